@@ -1,0 +1,129 @@
+# Builds the bridge, the library and the command under build/. docs/building.md lists the targets
+# and the variables. Sources are found by their folder, so a new file needs no line here.
+
+all:
+
+include scripts/config.mk
+
+# ---- Sources ----
+
+# $(call under,FOLDERS,PATTERNS): the matching files, at any depth.
+under = $(sort $(foreach f,$(wildcard $(1:=/*)),$(filter $2,$f) $(call under,$f,$2)))
+
+PROTOCOL_SRC := $(wildcard protocol/*.c)
+BRIDGE_SRC   := $(call under,bridge,%.c)
+LIBRARY_SRC  := $(call under,host/link host/files host/agent host/sandbox,%.c)
+COMMAND_SRC  := $(call under,host/cli,%.c) $(wildcard host/inspector/*.c)
+PROGRAM_SRC  := $(wildcard host/examples/*.c tests/fixtures/*.c tests/bench/*.c)
+UNIT_SRC     := $(wildcard tests/unit/*_test.c)
+PUBLIC_H     := $(call under,host/include,%.h)
+
+# protocol/ is compiled twice, since the two ends have different compilers and C libraries.
+BRIDGE_OBJ   := $(patsubst %.c,$(OBJ)/bridge/%.o,$(BRIDGE_SRC) $(PROTOCOL_SRC))
+PROTOCOL_OBJ := $(PROTOCOL_SRC:%.c=$(OBJ)/host/%.o)
+LIBRARY_OBJ  := $(LIBRARY_SRC:%.c=$(OBJ)/host/%.o) $(OBJ)/embed.o
+COMMAND_OBJ  := $(COMMAND_SRC:%.c=$(OBJ)/host/%.o)
+HEADERS      := $(PUBLIC_H:host/%=$(OUT)/%)
+PROGRAMS     := $(addprefix $(OUT)/,$(patsubst host/%,%,$(patsubst tests/%,%,$(PROGRAM_SRC:.c=))))
+
+# ---- Targets ----
+
+.PHONY: all bridge host library command programs deps clean distclean
+
+all: $(if $(wildcard bridge/main.c),bridge) host
+bridge: $(OUT)/gangway-bridge
+host: library $(if $(wildcard host/cli/main.c),command)
+library: $(OUT)/libgangway.a $(OUT)/libgangway.so $(HEADERS)
+command: $(OUT)/gangway
+programs: $(PROGRAMS)
+deps: $(BRIDGE_DEPS)/done $(HOST_DEPS)/done
+
+clean:
+	rm -rf $(filter-out $(BUILD)/deps,$(wildcard $(BUILD)/*))
+
+distclean:
+	rm -rf $(BUILD) tests/node_modules
+
+$(sort $(BRIDGE_DEPS)/done $(HOST_DEPS)/done): $(DEPS)/%/done:
+	$Q CC='$(CC)' BRIDGE_CC='$(BRIDGE_CC)' scripts/deps.sh $(firstword $(subst -, ,$*)) $(@D)
+
+# ---- The bridge ----
+
+BRIDGE_COMPILE := $(BRIDGE_DEPS)/cc $(BRIDGE_CPPFLAGS) $(WARNINGS) $(BRIDGE_CFLAGS)
+BRIDGE_LINK    := $(BRIDGE_DEPS)/cc $(BRIDGE_CFLAGS) $(BRIDGE_LDFLAGS) $(BRIDGE_OBJ) \
+                  $(RUNTIME) $(BRIDGE_LIBS)
+
+$(OBJ)/bridge/%.o: %.c $(call setting,BRIDGE_COMPILE) | $(BRIDGE_DEPS)/done
+	$(call step,CC,$< (bridge))
+	$Q $(BRIDGE_COMPILE) -MMD -MP -c -o $@ $<
+
+$(OUT)/gangway-bridge: $(BRIDGE_OBJ) $(RUNTIME) $(call setting,BRIDGE_LINK)
+	$(call step,LINK,$@)
+	$Q $(BRIDGE_LINK) -o $@
+
+# ---- The library ----
+
+HOST_COMPILE := $(CC) $(HOST_CPPFLAGS) $(WARNINGS) $(HOST_CFLAGS)
+HOST_LINK    := $(CC) $(HOST_CFLAGS) $(HOST_LDFLAGS)
+HOST_INPUTS  := $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(COMMAND_OBJ) $(HOST_LINK) $(HOST_LIBS)
+RELINK       := $(call setting,HOST_INPUTS)
+
+$(OBJ)/host/%.o: %.c $(call setting,HOST_COMPILE) | $(HOST_DEPS)/done
+	$(call step,CC,$<)
+	$Q $(HOST_COMPILE) -MMD -MP -c -o $@ $<
+
+$(OBJ)/embed.o: scripts/embed.S $(BRIDGE) $(call setting,BRIDGE) | $(HOST_DEPS)/done
+	$(call step,EMBED,$(BRIDGE))
+	$Q $(CC) -DBRIDGE_FILE='"$(BRIDGE)"' -c -o $@ $<
+
+# The library and its libuv become one object, so that every name but gw_* can be made local: none
+# can then clash with a name in the user's program, or with the user's own libuv.
+$(OBJ)/gangway.o: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(RELINK)
+	$(call step,MERGE,$@)
+	$Q $(CC) -r -nostdlib -o $@ $(filter %.o,$^) $(HOST_DEPS)/lib/libuv.a
+	$Q $(OBJCOPY) --wildcard --keep-global-symbol='gw_*' $@
+
+$(OUT)/libgangway.a: $(OBJ)/gangway.o
+$(OBJ)/protocol.a: $(PROTOCOL_OBJ) $(RELINK)
+
+$(OUT)/%.a:
+	$(call step,AR,$@)
+	$Q rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+$(OUT)/$(SONAME): $(OBJ)/gangway.o scripts/exports.map
+	$(call step,LINK,$@)
+	$Q $(HOST_LINK) -shared -Wl,-soname,$(SONAME),--version-script=scripts/exports.map \
+		-o $@ $< $(HOST_LIBS)
+
+$(OUT)/libgangway.so: $(OUT)/$(SONAME)
+	$Q ln -sf $(SONAME) $@
+
+$(HEADERS): $(OUT)/%: host/%
+	$Q mkdir -p $(@D) && cp $< $@
+
+# ---- The command, and other users of the library ----
+
+# The inspector's page is built in with .incbin, which the compiler's dependency lists do not show.
+$(filter $(OBJ)/host/host/inspector/%,$(COMMAND_OBJ)): \
+	$(filter-out %.c %.h,$(call under,host/inspector,%))
+
+$(OUT)/gangway: $(COMMAND_OBJ) $(OBJ)/protocol.a $(OUT)/libgangway.a $(RUNTIME)
+	$(call step,LINK,$@)
+	$Q $(HOST_LINK) -o $@ $^ $(HOST_LIBS)
+
+# These see what a user would: the public headers and the archive.
+define build-program
+	$(call step,CC,$<)
+	$Q $(HOST_LINK) $(POSIX) -I$(OUT)/include $(WARNINGS) -MMD -MP -o $@ $< \
+		$(OUT)/libgangway.a $(RUNTIME) $(HOST_LIBS)
+endef
+
+$(PROGRAMS): $(OUT)/libgangway.a $(HEADERS) $(RUNTIME)
+$(OUT)/examples/%: host/examples/%.c ; $(build-program)
+$(OUT)/fixtures/%: tests/fixtures/%.c ; $(build-program)
+$(OUT)/bench/%: tests/bench/%.c ; $(build-program)
+
+include scripts/test.mk
+
+-include $(patsubst %.o,%.d,$(BRIDGE_OBJ) $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(COMMAND_OBJ))
+-include $(PROGRAMS:=.d)

@@ -1,0 +1,72 @@
+# Where things go and how they are compiled, for each flavour of the build.
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+
+BUILD   ?= build
+DEPS    ?= $(BUILD)/deps
+FLAVOUR := plain
+OBJCOPY ?= objcopy
+CFLAGS  ?= -O2 -g
+
+override DEPS := $(abspath $(DEPS))
+
+VERSION := $(shell sed -n 's/^.define GW_VERSION  *"\(.*\)".*/\1/p' host/include/gangway/core.h 2>/dev/null)
+# The interface only ever grows, so this does not follow the version.
+SONAME  := libgangway.so.0
+
+# $(call deps-folder,KIND,COMPILER): named after all that goes into it, so it is never stale.
+deps-folder = $(DEPS)/$1-$(firstword \
+	$(shell echo '$2' | cat - scripts/deps.sh scripts/fetch.sh | cksum))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $(if $(WERROR),-Werror)
+POSIX    := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE
+
+ifeq ($(FLAVOUR),plain)
+OUT            := $(BUILD)
+BRIDGE_DEPS    := $(call deps-folder,bridge,$(BRIDGE_CC))
+HOST_DEPS      := $(call deps-folder,host,$(CC))
+RELEASE        := -pthread -fstack-protector-strong -ffunction-sections -fdata-sections
+RELEASE_LINK   := -Wl,--gc-sections,-z,relro,-z,now,-z,noexecstack
+BRIDGE_CFLAGS  := -O3 -g -fPIE $(RELEASE)
+BRIDGE_LDFLAGS := -static-pie $(RELEASE_LINK) $(if $(SYMBOLS),,-s)
+HOST_CFLAGS    := -fPIC -fno-semantic-interposition $(RELEASE) $(CFLAGS)
+HOST_LDFLAGS   := $(RELEASE_LINK) $(LDFLAGS)
+else ifeq ($(FLAVOUR),sanitize)
+OUT            := $(BUILD)/sanitize
+BRIDGE_DEPS    := $(call deps-folder,sanitize,$(CC))
+HOST_DEPS      := $(BRIDGE_DEPS)
+BRIDGE_CFLAGS  := -O1 -g -fPIC -pthread -fno-omit-frame-pointer \
+                  -fsanitize=address,undefined -fno-sanitize-recover=all
+# As two shared libraries, gcc's runtimes would send UBSan's reports to stderr, whatever we ask.
+BRIDGE_LDFLAGS := $(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)
+HOST_CFLAGS    := $(BRIDGE_CFLAGS)
+HOST_LDFLAGS   := $(BRIDGE_LDFLAGS)
+RUNTIME        := $(OUT)/obj/sanitizer.o
+else
+$(error FLAVOUR is plain or sanitize, not $(FLAVOUR))
+endif
+
+OBJ    := $(OUT)/obj
+BRIDGE := $(if $(wildcard bridge/main.c),$(OUT)/gangway-bridge,LICENSE)
+
+BRIDGE_CPPFLAGS := -std=c11 -D_GNU_SOURCE -I. -Ihost/include -isystem $(BRIDGE_DEPS)/include
+BRIDGE_LIBS     := $(BRIDGE_DEPS)/lib/libwebsockets.a $(BRIDGE_DEPS)/lib/libuv.a -lm
+HOST_CPPFLAGS   := $(POSIX) -I. -Ihost/include -isystem $(HOST_DEPS)/include $(CPPFLAGS)
+HOST_LIBS       := -lcurl -lm -ldl $(LDLIBS)
+
+# $(call step,VERB,WHAT) opens a recipe: one line of progress, and a folder for the target.
+# V=1 shows the commands as well.
+Q    := $(if $V,,@)
+step  = @printf '  %-7s %s\n' '$1' '$2'; mkdir -p $(@D)
+
+# $(call setting,VARIABLE): a file that is rewritten when the variable's value changes. What depends
+# on it is rebuilt after a change of flags, or after a source file is removed.
+setting = $(OBJ)/settings/$1$(if $(call same,$(file <$(OBJ)/settings/$1),$($1)),,$(call save,$1))
+same    = $(and $(findstring $(strip $1),$(strip $2)),$(findstring $(strip $2),$(strip $1)))
+save    = $(shell mkdir -p $(OBJ)/settings)$(file >$(OBJ)/settings/$1,$($1))
+
+# After `make clean` in the same run.
+$(OBJ)/settings/%:
+	$(call save,$*)
+.PRECIOUS: $(OBJ)/settings/%
