@@ -1,0 +1,278 @@
+#include "protocol/stream.h"
+
+#include "protocol/mux_private.h"
+
+/* Shorter samples of the rate would be mostly the clock's rounding. */
+#define SAMPLE_MIN_MS 2
+
+static size_t window_of(const struct stream *stream)
+{
+    return WINDOW_MIN + stream->window_share;
+}
+
+static void notify(struct stream *stream)
+{
+    if (stream->ops->changed)
+        stream->ops->changed(stream);
+}
+
+/* Credit is urgent once a quarter of the window could be granted anew. */
+static void note_progress(struct stream *stream)
+{
+    if (!list_is_linked(&stream->in_queue))
+        list_append(&stream->mux->unreported, &stream->in_queue);
+    size_t window = window_of(stream);
+    if (excess(stream->consumed + window, stream->limit) >= window / 4)
+        mux_report(stream->mux);
+    else
+        mux_report_soon(stream->mux);
+}
+
+void stream_open(struct stream *stream, struct mux *mux, uint32_t id,
+                 enum stream_direction direction, uint64_t offset, const struct stream_ops *ops)
+{
+    static const struct stream_ops no_ops;
+    *stream = (struct stream){
+        .id = id,
+        .consumed = offset,
+        .position = offset,
+        .limit = offset + WINDOW_MIN,
+        .ring = {.start = offset, .end = offset},
+        .mux = mux,
+        .ops = ops ? ops : &no_ops,
+        .direction = direction,
+        .sample_time = mux->now,
+        .sample_offset = offset,
+    };
+    list_prepend(&mux->streams, &stream->in_mux);
+    mux->stream_count++;
+    /* The sender may have opened its end on an earlier connection, and be waiting to hear. */
+    if (direction == STREAM_RECEIVES)
+        note_progress(stream);
+}
+
+static void detach(struct stream *stream)
+{
+    budget_settle(stream->mux->budget, &stream->window_share, 0);
+    list_remove(&stream->in_mux);
+    list_remove(&stream->in_queue);
+    stream->mux->stream_count--;
+    stream->mux = NULL;
+}
+
+static void tell_peer(struct stream *stream, const char *op, uint64_t offset,
+                      const struct fault *why)
+{
+    struct buf members = {0};
+    json_put_u64(&members, "stream", stream->id);
+    json_put_u64(&members, "offset", offset);
+    if (why)
+        fault_put(&members, why);
+    if (!mux_send(stream->mux, op, &members))
+        stream->mux->failed = true;
+    buf_free(&members);
+}
+
+void stream_close(struct stream *stream, const struct fault *why)
+{
+    if (stream_is_open(stream)) {
+        tell_peer(stream, "close", stream->consumed, why);
+        detach(stream);
+    }
+    ring_free(&stream->ring);
+}
+
+static void take_consumed(struct stream *stream, uint64_t consumed)
+{
+    stream->consumed = max_u64(stream->consumed, consumed);
+    ring_drop(&stream->ring, stream->consumed);
+}
+
+void stream_got_close(struct stream *stream, uint64_t consumed, const struct fault *why)
+{
+    if (stream->direction == STREAM_SENDS)
+        take_consumed(stream, min_u64(consumed, stream->position));
+    if (why)
+        stream->fault = *why;
+    stream->peer_closed = true;
+    detach(stream);
+    notify(stream);
+}
+
+void stream_connected(struct stream *stream)
+{
+    if (stream->direction == STREAM_RECEIVES)
+        note_progress(stream);
+    else
+        stream->awaits_credit = true;
+}
+
+/* Credit dies with its connection, so an absent peer holds only the budget that it has filled. */
+void stream_disconnected(struct stream *stream)
+{
+    if (stream->direction != STREAM_RECEIVES)
+        return;
+    size_t held = stream->position - stream->consumed;
+    budget_settle(stream->mux->budget, &stream->window_share, excess(held, WINDOW_MIN));
+    stream->limit = stream->consumed + window_of(stream);
+    ring_shrink(&stream->ring);
+}
+
+/* ---- Sending ---- */
+
+size_t stream_room(const struct stream *stream)
+{
+    if (!stream_is_open(stream) || stream->has_end)
+        return 0;
+    return excess(min_u64(stream->limit, stream->consumed + WINDOW_MAX), stream->ring.end);
+}
+
+bool stream_write(struct stream *stream, const void *data, size_t len)
+{
+    if (!ring_add(&stream->ring, data, len))
+        return false;
+    stream_wake(stream);
+    return true;
+}
+
+/* A stream that was idle goes first, which lets a keystroke overtake bulk data. */
+void stream_wake(struct stream *stream)
+{
+    if (!stream_is_open(stream) || list_is_linked(&stream->in_queue))
+        return;
+    list_prepend(&stream->mux->sendable, &stream->in_queue);
+    stream->mux->ops->wake(stream->mux);
+}
+
+void stream_end(struct stream *stream, uint64_t size)
+{
+    if (!stream_is_open(stream) || stream->has_end)
+        return;
+    stream->has_end = true;
+    stream->end = size;
+    tell_peer(stream, "end", size, NULL);
+}
+
+size_t stream_produce(struct stream *stream, uint8_t *out, size_t size)
+{
+    size = min_u64(size, excess(stream->limit, stream->position));
+    if (size == 0 || stream->awaits_credit)
+        return 0;
+    size_t len = stream->ops->fetch ? stream->ops->fetch(stream, stream->position, out, size)
+                                    : ring_get(&stream->ring, stream->position, out, size);
+    if (len > 0)
+        stream->position += len;
+    return len;
+}
+
+const char *stream_got_credit(struct stream *stream, uint64_t received, uint64_t consumed,
+                              uint64_t limit)
+{
+    if (stream->direction != STREAM_SENDS)
+        return "credit came for a stream that flows the other way";
+    if (received > stream->position || consumed > received || received < stream->consumed)
+        return "credit names bytes that were not sent, or were already released";
+    if (stream->awaits_credit) {
+        stream->awaits_credit = false;
+        stream->position = stream->limit = received;
+    }
+    stream->limit = max_u64(stream->limit, limit);
+    take_consumed(stream, consumed);
+    stream_wake(stream);
+    notify(stream);
+    return NULL;
+}
+
+/* ---- Receiving ---- */
+
+const char *stream_got_data(struct stream *stream, uint64_t offset, const uint8_t *data, size_t len)
+{
+    if (stream->direction != STREAM_RECEIVES)
+        return "data came for a stream that flows the other way";
+    if (offset > stream->position)
+        return "data skips part of its stream";
+    if (offset + len > stream->limit || (stream->has_end && offset + len > stream->end))
+        return "data goes past its stream's credit or end";
+    size_t repeated = min_u64(stream->position - offset, len);
+    if (repeated == len)
+        return NULL;
+    data += repeated;
+    len -= repeated;
+
+    if (!stream->ops->deliver && !ring_add(&stream->ring, data, len))
+        return "there is no memory for a stream's data";
+    stream->position += len;
+    note_progress(stream);
+    if (stream->ops->deliver)
+        stream->ops->deliver(stream, data, len);
+    else
+        notify(stream);
+    return NULL;
+}
+
+const char *stream_got_end(struct stream *stream, uint64_t size)
+{
+    if (stream->direction != STREAM_RECEIVES || stream->has_end || size < stream->position)
+        return "a stream's end is out of place";
+    stream->has_end = true;
+    stream->end = size;
+    notify(stream);
+    return NULL;
+}
+
+/* Credit cannot be taken back, so the window never shrinks below what is outstanding. */
+static void resize_window(struct stream *stream, uint64_t size)
+{
+    size = min_u64(max_u64(size, stream->window_wanted), WINDOW_MAX);
+    size = max_u64(size, stream->limit - stream->consumed);
+    budget_settle(stream->mux->budget, &stream->window_share, excess(size, WINDOW_MIN));
+    if (stream->ring.capacity > 4 * window_of(stream))
+        ring_shrink(&stream->ring);
+}
+
+/* Aims at twice what is consumed in one round trip: enough to grow until the link is full, and
+ * little enough that bulk data builds no long queue in front of everything else. */
+static void tune_window(struct stream *stream)
+{
+    const struct mux *mux = stream->mux;
+    uint64_t elapsed = mux->now - stream->sample_time;
+    if (mux->round_trip == 0 || elapsed < max_u64(mux->round_trip, SAMPLE_MIN_MS))
+        return;
+    uint64_t aim = 2 * (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
+    resize_window(stream, max_u64(aim, window_of(stream) - window_of(stream) / 8));
+    stream->sample_time = mux->now;
+    stream->sample_offset = stream->consumed;
+}
+
+void stream_consume(struct stream *stream, uint64_t offset)
+{
+    if (offset <= stream->consumed)
+        return;
+    take_consumed(stream, min_u64(offset, stream->position));
+    if (!stream_is_open(stream))
+        return;
+    tune_window(stream);
+    note_progress(stream);
+}
+
+size_t stream_read(struct stream *stream, void *out, size_t len)
+{
+    len = ring_get(&stream->ring, stream->consumed, out, len);
+    stream_consume(stream, stream->consumed + len);
+    return len;
+}
+
+void stream_want_window(struct stream *stream, size_t size)
+{
+    stream->window_wanted = size;
+    if (!stream_is_open(stream) || size <= window_of(stream))
+        return;
+    resize_window(stream, size);
+    note_progress(stream);
+}
+
+void stream_grant(struct stream *stream)
+{
+    resize_window(stream, window_of(stream));
+    stream->limit = stream->consumed + window_of(stream);
+}
