@@ -1,0 +1,5 @@
+#include "bridge/files/ops.h"
+
+const struct op file_ops[] = {
+    {0},
+};

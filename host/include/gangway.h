@@ -1,0 +1,13 @@
+/* Gangway: run commands and coding agents in a sandbox, over a link that loses nothing.
+ * Include this header alone. gangway/core.h states the rules that hold for every call. */
+#ifndef GANGWAY_H
+#define GANGWAY_H
+
+#include "gangway/agent.h"
+#include "gangway/client.h"
+#include "gangway/core.h"
+#include "gangway/files.h"
+#include "gangway/job.h"
+#include "gangway/sandbox.h"
+
+#endif

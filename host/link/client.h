@@ -1,0 +1,102 @@
+/* The inside of gw_client: a mux, kept connected to one bridge. The rest of the library makes calls
+ * and opens streams through it, and never sees a reconnect. Callers own their calls and streams. */
+#ifndef HOST_LINK_CLIENT_H
+#define HOST_LINK_CLIENT_H
+
+#include "host/link/loop.h"
+#include "protocol/mux.h"
+
+struct websocket;
+
+/* Why an attempt to connect came to nothing. */
+struct refusal {
+    int status;       /* the HTTP status of the answer to the upgrade, or 0 if there was none */
+    const char *body; /* the start of that answer's body, or "" */
+    CURLcode result;  /* without a status: what curl said */
+    const char *detail;
+};
+
+enum verdict {
+    VERDICT_DEFAULT,   /* the link's own judgement stands */
+    VERDICT_RETRY,     /* until the give-up time */
+    VERDICT_NO_BRIDGE, /* for a few seconds, then GW_ERR_BRIDGE_DOWN */
+    VERDICT_FATAL,     /* with the error that was filled in */
+};
+
+struct gw_view {
+    gw_client *client;
+};
+
+struct gw_client {
+    gw_loop *loop;
+    gw_view view;
+    void *user;
+    struct mux mux;
+    struct budget budget;
+    struct list calls;
+    struct list in_news;
+    uint32_t last_stream_id;
+    gw_error failure; /* set once the link has been given up */
+
+    /* A provider, which knows what its proxy's answers mean, may set these. The judge runs in the
+     * loop; it can also start an enquiry of its own and call client_fail() later. */
+    enum verdict (*judge)(void *judge_user, const struct refusal *refusal, gw_error *error);
+    void *judge_user;
+
+    /* From the bridge's latest hello. */
+    struct buf hello_text;
+    struct json_doc hello_doc;
+    struct json hello;
+    char *directory;
+    char instance[WIRE_ID_LEN + 1];
+
+    /* Connecting. */
+    char id[WIRE_ID_LEN + 1];
+    char *url;
+    struct buf headers;
+    struct websocket *socket;
+    struct redial *redial;
+    uv_timer_t timer;
+    uint64_t give_up_ms;
+};
+
+/* Like loop_wait(), but also ends when the link has failed. */
+gw_code client_wait(gw_client *client, ready_fn *ready, void *arg, int timeout_ms, gw_error *error);
+/* Gives the link up until gw_client_retry(). */
+void client_fail(gw_client *client, const gw_error *why);
+
+/* Put a new id in the request, and open the stream under it in the same turn of the loop. */
+uint32_t client_new_stream_id(gw_client *client);
+
+/* One request and its reply. Zero it, start it, and end it whatever happens. Start several before
+ * waiting for any, and they share one round trip. */
+struct call {
+    /* Optional. Runs in the loop once the call is done, and may end it. */
+    void (*finished)(struct call *call);
+    bool done;
+    struct fault fault; /* set if the bridge refused */
+    struct json reply;  /* holds until call_end() */
+
+    /* private */
+    gw_client *client;
+    struct list in_client;
+    uint64_t seq;
+    struct buf text;
+    struct json_doc doc;
+};
+
+/* `members` are the request's fields, written with json_put_*() and no braces; it may be NULL.
+ * With a NULL `call` the request is still carried out once, and its reply is dropped. */
+gw_code call_start(struct call *call, gw_client *client, const char *op, const struct buf *members,
+                   gw_error *error);
+/* Waits for the reply, and turns a refusal into an error. */
+gw_code call_wait(struct call *call, int timeout_ms, gw_error *error);
+/* Frees the reply. If the call is not done and the link is down, the request is withdrawn, so it
+ * cannot take effect long after its caller gave up. The call may then be started again. */
+void call_end(struct call *call);
+
+/* Starts and waits, and frees `members`. With a NULL `call` it also ends it. */
+gw_code call_run(struct call *call, gw_client *client, const char *op, struct buf *members,
+                 gw_error *error);
+
+#endif

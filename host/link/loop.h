@@ -1,0 +1,48 @@
+/* The loop behind gw_loop: libuv, the waiting that blocking calls do, and the log. It owns the
+ * libuv loop and the curl multi handle; those who add handles to either must close them. */
+#ifndef HOST_LINK_LOOP_H
+#define HOST_LINK_LOOP_H
+
+#include <curl/curl.h>
+#include <stdatomic.h>
+#include <uv.h>
+
+#include "host/link/error.h"
+#include "protocol/list.h"
+
+struct gw_loop {
+    uv_loop_t uv;
+    uv_async_t wakeup;
+    uv_timer_t wait_timer;
+    atomic_bool cancelled;
+    struct list news; /* clients for gw_loop_next_client() */
+
+    gw_log_fn *log;
+    void *log_user;
+    gw_log_level log_level;
+
+    CURLM *multi;
+    uv_timer_t multi_timer;
+    char *proxy, *no_proxy, *ca_file;
+};
+
+typedef bool ready_fn(void *arg);
+
+/* Runs the loop until ready(arg), which may be NULL for a plain sleep. Returns GW_OK, GW_AGAIN once
+ * `timeout_ms` has passed, or GW_ERR_CANCELLED. Never call it from one of the loop's callbacks. */
+gw_code loop_wait(gw_loop *loop, ready_fn *ready, void *arg, int timeout_ms, gw_error *error);
+
+/* Milliseconds on a clock that only goes forward. It also brings libuv's clock up to date, which
+ * a timer that is started between library calls needs. */
+uint64_t loop_now(gw_loop *loop);
+
+/* For a call that waits several times under one `timeout_ms`. */
+uint64_t deadline_after(gw_loop *loop, int timeout_ms);
+int timeout_until(gw_loop *loop, uint64_t deadline);
+
+void loop_log(gw_loop *loop, gw_log_level level, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Writes `digits` random hex digits, an even number of at most 64, and a NUL. */
+gw_code random_hex(char *out, size_t digits, gw_error *error);
+
+#endif
