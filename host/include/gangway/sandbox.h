@@ -1,6 +1,215 @@
+/* Sandboxes: making one, finding it again by name, pausing it, and deciding what it may reach.
+ *
+ * A provider holds the settings, and the folder in which names are saved. A gw_sandbox is a handle
+ * on one sandbox, which outlives it unless it is GW_SANDBOX_TEMPORARY. The caller owns providers,
+ * handles and lists; close a provider's sandboxes before freeing it. */
 #ifndef GANGWAY_SANDBOX_H
 #define GANGWAY_SANDBOX_H
 
 #include "client.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gw_provider gw_provider;
+typedef struct gw_sandbox gw_sandbox;
+
+/* ---- The provider ---- */
+
+#define GW_PROVIDER_NO_ENV 0x1u /* take no default from E2B_* or GANGWAY_HOME */
+
+typedef struct gw_provider_options {
+    size_t size;
+    const char *api_key;     /* default: E2B_API_KEY; needed only once E2B is called */
+    const char *domain;      /* default: E2B_DOMAIN, or e2b.app */
+    const char *api_url;     /* default: E2B_API_URL, or https://api.<domain> */
+    const char *sandbox_url; /* default: E2B_SANDBOX_URL; one address for all sandboxes' ports */
+    const char *home;        /* default: GANGWAY_HOME, or gangway/ in the XDG state directory */
+    uint64_t give_up_ms;     /* for its sandboxes' clients, as in gw_client_options */
+    uint32_t ping_ms;
+    uint32_t flags;
+} gw_provider_options;
+
+/* Touches neither the network nor the disk. */
+gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *options, gw_provider **provider,
+                        gw_error *error);
+void gw_provider_free(gw_provider *provider);
+
+/* ---- Getting a sandbox ---- */
+
+typedef enum gw_sandbox_kind {
+    GW_SANDBOX_E2B = 0,
+    GW_SANDBOX_LOCAL = 1, /* a bridge on this machine: no isolation at all */
+    GW_SANDBOX_LINKED = 2 /* a bridge that someone else runs, from gw_sandbox_link() */
+} gw_sandbox_kind;
+
+/* What a sandbox may connect to. With `allow`, all else is denied; with neither list, nothing is.
+ * On E2B an allow beats a deny, and names match only on ports 80 and 443. Each ends in NULL. */
+typedef struct gw_network_policy {
+    size_t size;
+    const char *const *allow; /* "host", "*.host", an address, a CIDR, or "all" */
+    const char *const *deny;  /* an address, a CIDR, or "all" */
+} gw_network_policy;
+
+#define GW_SANDBOX_PUBLIC          0x1u /* its ports need no traffic token */
+#define GW_SANDBOX_KILL_ON_EXPIRY  0x2u /* the default for a temporary one */
+#define GW_SANDBOX_PAUSE_ON_EXPIRY 0x4u /* the default for any other */
+/* gw_sandbox_close() destroys it. In case that is never called, it runs on a lease of at most three
+ * minutes, which is renewed while the loop runs. */
+#define GW_SANDBOX_TEMPORARY 0x8u
+
+typedef struct gw_sandbox_options {
+    size_t size;
+    const char *name;                 /* letters, digits and hyphens; default: a random one */
+    const char *template_name;        /* a template or a snapshot; default "base" */
+    const uint16_t *ports;            /* the bridge binds the first; default 4000 */
+    size_t port_count;                /* at most 64 */
+    const char *const *setup;         /* shell commands, run in order before the bridge starts */
+    const char *const *env;           /* "NAME=value", for setup commands and jobs */
+    const char *const *metadata;      /* "key=value"; like the two lists above, it ends in NULL */
+    const gw_network_policy *network; /* in force from the start, so also during setup */
+    const char *e2b_json;             /* an object: more fields for E2B's create request */
+    const char *directory;            /* local: the working directory; default: a scratch one */
+    uint64_t lifetime_ms;             /* until it expires, also after a resume; default 30 min */
+    uint64_t queue_ms;                /* how long to wait when E2B's cap is reached; default none */
+    gw_sandbox_kind kind;
+    uint32_t flags;
+} gw_sandbox_options;
+
+/* Creates a sandbox, runs its setup commands, launches the bridge and connects. If any of that
+ * fails or is cancelled, the sandbox is destroyed. GW_ERR_EXISTS if the name is taken. */
+gw_code gw_sandbox_create(gw_provider *provider, const gw_sandbox_options *options,
+                          gw_sandbox **sandbox, gw_error *error);
+
+/* Finds a sandbox by name, without waking it: among the saved ones, or else, given a key, among
+ * those that Gangway made on E2B from any machine. GW_ERR_CONFLICT if several match there. */
+gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **sandbox,
+                        gw_error *error);
+
+/* Names a running E2B sandbox that someone else made, joins its bridge or launches one, and
+ * connects. It is never paused, extended unasked or killed. `bridge_port` may be 0 for 4000. */
+gw_code gw_sandbox_adopt(gw_provider *provider, const char *name, const char *id,
+                         uint16_t bridge_port, gw_sandbox **sandbox, gw_error *error);
+
+/* Names the bridge that `url`, `token` and `headers` lead to, once it has let the token in. */
+gw_code gw_sandbox_link(gw_provider *provider, const char *name, const gw_client_options *bridge,
+                        gw_sandbox **sandbox, gw_error *error);
+
+/* Frees the handle and its client. A temporary sandbox is destroyed; a failure to do so is logged.
+ */
+void gw_sandbox_close(gw_sandbox *sandbox);
+
+/* ---- Using it ---- */
+
+/* Lends the sandbox's client, which lives as long as the handle, once its link is up. A bridge that
+ * has died is launched again. A paused sandbox is not woken: that is GW_ERR_PAUSED. */
+gw_code gw_sandbox_client(gw_sandbox *sandbox, gw_client **client, gw_error *error);
+/* The same, for the restricted view alone. */
+gw_code gw_sandbox_view(gw_sandbox *sandbox, gw_view **view, gw_error *error);
+
+typedef struct gw_endpoint {
+    const char *url;            /* ws:// or wss:// for the bridge, else http:// or https:// */
+    const char *const *headers; /* "Name: value" lines that requests need; secret; ends in NULL */
+} gw_endpoint;
+
+/* Where a port of the sandbox is reached, or with 0 its bridge. It holds until the next call. */
+gw_code gw_sandbox_endpoint(gw_sandbox *sandbox, uint16_t port, const gw_endpoint **endpoint,
+                            gw_error *error);
+
+/* Replaces the whole policy of a running E2B sandbox; NULL allows everything. */
+gw_code gw_sandbox_set_network(gw_sandbox *sandbox, const gw_network_policy *policy,
+                               gw_error *error);
+/* False if the policy, as last set or refreshed, keeps the sandbox from this host name. */
+bool gw_sandbox_may_reach(const gw_sandbox *sandbox, const char *host);
+
+/* ---- Its life ---- */
+
+/* Freezes it with its processes. Calls on its client fail with GW_ERR_PAUSED, here and elsewhere.
+ */
+gw_code gw_sandbox_pause(gw_sandbox *sandbox, gw_error *error);
+/* Wakes it for its whole lifetime, and connects. Open jobs carry on from where they were. */
+gw_code gw_sandbox_resume(gw_sandbox *sandbox, gw_error *error);
+/* Moves its deadline to `ms` from now, unless it is later already. E2B caps this by plan, so look
+ * at `deadline_ms` afterwards. */
+gw_code gw_sandbox_extend(gw_sandbox *sandbox, uint64_t ms, gw_error *error);
+/* While a handle has a client and its loop runs, the deadline is kept a few minutes away. Turn that
+ * off while idle, to let the sandbox expire. */
+void gw_sandbox_keep_alive(gw_sandbox *sandbox, bool on);
+/* Makes a temporary sandbox a lasting one, with its whole lifetime ahead. Even if that fails, it is
+ * no longer destroyed on closing. */
+gw_code gw_sandbox_keep(gw_sandbox *sandbox, gw_error *error);
+/* Saves its disk and memory for use as a `template_name`. `name` may be NULL. `*id` holds until the
+ * next call. */
+gw_code gw_sandbox_snapshot(gw_sandbox *sandbox, const char *name, const char **id,
+                            gw_error *error);
+/* Ends the sandbox and forgets its name; an adopted or linked one is only forgotten. A cancel does
+ * not cut it short. The handle must still be closed. */
+gw_code gw_sandbox_destroy(gw_sandbox *sandbox, gw_error *error);
+
+/* ---- Looking ---- */
+
+typedef struct gw_sandbox_info {
+    const char *name;
+    /* "running", "paused", "starting", "bridge-down", "expired", "killed", "gone" (one of those
+     * two), or "unknown" (not asked, or no answer) */
+    const char *state;
+    const char *id;            /* E2B's, or "" */
+    const char *template_name; /* or "" */
+    const char *directory;     /* the working directory, or "" if it is not known */
+    const char *json;          /* all of this and more, without secrets */
+    const uint16_t *ports;     /* the bridge's is the first */
+    size_t port_count;
+    uint64_t created_ms, deadline_ms; /* since 1970; 0 if there is none */
+    gw_sandbox_kind kind;
+    bool adopted;
+    bool pauses_on_expiry;
+} gw_sandbox_info;
+
+/* What the handle knows now. It holds until the next call on the handle. */
+const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox);
+/* Asks for its present state, without waking it. That it has gone is a state, and no failure. */
+gw_code gw_sandbox_refresh(gw_sandbox *sandbox, gw_error *error);
+
+/* Also those that Gangway made with this E2B key, and that are not saved here. */
+#define GW_LIST_ALL 0x1u
+
+typedef struct gw_sandbox_list {
+    size_t count;
+    gw_sandbox *const *sandboxes; /* by name; the list owns them */
+} gw_sandbox_list;
+
+/* The saved sandboxes, each with its present state if that can be had. */
+gw_code gw_sandboxes(gw_provider *provider, uint32_t flags, gw_sandbox_list **list,
+                     gw_error *error);
+void gw_sandbox_list_free(gw_sandbox_list *list);
+
+/* ---- Bridges and their tokens ---- */
+
+/* The bridge that this library carries: a static Linux executable. */
+const void *gw_bridge_executable(size_t *size);
+
+typedef struct gw_token {
+    char secret[72]; /* for clients */
+    char sha256[72]; /* in hex, for the bridge */
+} gw_token;
+
+gw_code gw_token_new(gw_token *token, gw_error *error);
+
+typedef enum gw_scope {
+    GW_SCOPE_OWNER = 1,
+    GW_SCOPE_RESTRICTED = 2, /* what a gw_view can do */
+    GW_SCOPE_OBSERVER = 3    /* read journals and status */
+} gw_scope;
+
+/* Has the bridge accept the token with this hash, until the bridge ends. Owners only. */
+gw_code gw_token_add(gw_client *client, const char *sha256, gw_scope scope, gw_error *error);
+
+/* True for E2B_* and GANGWAY_*: variables that configure the host, and never enter a sandbox. */
+bool gw_is_host_variable(const char *name);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
