@@ -17,7 +17,7 @@ host    libcurl4-openssl-dev  <curl/curl.h>
 git     git                   git
 node    nodejs                node
 node    npm                   npm
-test    libcmocka-dev         <cmocka.h>
+unit    libcmocka-dev         <cmocka.h>
 test    git                   git
 test    iproute2              ip
 test    openssl               openssl
@@ -25,7 +25,6 @@ test    procps                ps
 test    tmux                  tmux
 lint    clang-format          clang-format
 lint    clang-tidy            clang-tidy
-lint    libcmocka-dev         <cmocka.h>
 lint    shellcheck            shellcheck
 bench   iproute2              ip
 bench   openssh-client        ssh

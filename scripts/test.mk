@@ -1,20 +1,44 @@
-# The sanitized flavour and the unit tests.
+# The sanitized flavour, the tests, the benchmarks and the demo.
 
-.PHONY: sanitize units
+.PHONY: sanitize units node-packages test bench demo
+
+# The oldest versions of Node.js that will do for our own JavaScript, and for E2B's SDK.
+NODE     = "$$(DEPS='$(DEPS)' scripts/node.sh get 20.19)"
+SDK_NODE = "$$(DEPS='$(DEPS)' scripts/node.sh get 22.19)"
 
 ifeq ($(FLAVOUR),plain)
 
 sanitize:
-	$Q $(MAKE) FLAVOUR=sanitize all programs
+	$Q $(MAKE) FLAVOUR=sanitize all programs units
 
-units:
-	$Q $(MAKE) FLAVOUR=sanitize units
+# So that one sanitized file can be asked for by name.
+$(OUT)/sanitize/%: FORCE
+	$Q $(MAKE) FLAVOUR=sanitize $@
+FORCE:
+
+node-packages:
+	$Q scripts/npm.sh all
+
+# Without a Node for the SDK its tests say that they are skipped, and the rest still run.
+test: all programs sanitize node-packages
+	$Q scripts/packages.sh test
+	$Q GANGWAY_NODE22=$(SDK_NODE) GANGWAY_BUILD='$(OUT)' $(NODE) tests/run.mjs $(FILES)
+
+bench: all programs node-packages
+	$Q scripts/packages.sh test bench
+	$Q for file in $(or $(FILES),$(wildcard tests/bench/*.bench.mjs)); do \
+		printf '\n== %s\n' $$file; GANGWAY_BUILD='$(OUT)' $(NODE) $$file || exit; \
+	done
+
+demo: all
+	$Q scripts/npm.sh demo
+	$Q scripts/demo.sh $(OUT)/gangway
 
 else
 
-UNITS        := $(UNIT_SRC:tests/%.c=$(OUT)/%)
-UNIT_LIBS    := $(addprefix $(OBJ)/,command.a library.a bridge.a protocol.a)
-REPORTS      := $(abspath $(OUT))/reports
+UNITS     := $(UNIT_SRC:tests/%.c=$(OUT)/%)
+UNIT_LIBS := $(addprefix $(OBJ)/,command.a library.a bridge.a protocol.a)
+REPORTS   := $(abspath $(OUT))/reports
 
 units: $(UNITS)
 
@@ -28,11 +52,15 @@ $(OBJ)/library.a: $(LIBRARY_OBJ) $(RELINK)
 $(OBJ)/bridge.a: $(filter-out %/bridge/main.o,$(BRIDGE_SRC:%.c=$(OBJ)/bridge/%.o)) \
 	$(call setting,BRIDGE_LINK)
 
-$(UNITS): $(OUT)/%: tests/%.c $(UNIT_LIBS) $(RUNTIME) | $(HOST_DEPS)/done
+.PHONY: cmocka
+cmocka:
+	$Q scripts/packages.sh unit
+
+$(UNITS): $(OUT)/%: tests/%.c $(UNIT_LIBS) $(RUNTIME) | cmocka
 	$(call step,CC,$<)
-	$Q scripts/packages.sh test
-	$Q $(BRIDGE_COMPILE) $(HOST_LDFLAGS) -MMD -MP -o $@ $< $(UNIT_LIBS) $(RUNTIME) \
-		$(BRIDGE_LIBS) $(HOST_LIBS) -lcmocka
+	$Q $(BRIDGE_COMPILE) $(HOST_LDFLAGS) -MMD -MP -o $@ $< \
+		-Wl,--start-group $(UNIT_LIBS) -Wl,--end-group \
+		$(RUNTIME) $(BRIDGE_LIBS) $(HOST_LIBS) -lcmocka
 
 -include $(UNITS:=.d)
 
