@@ -7,8 +7,9 @@ include scripts/config.mk
 
 # ---- Sources ----
 
-# $(call under,FOLDERS,PATTERNS): the matching files, at any depth.
-under = $(sort $(foreach f,$(wildcard $(1:=/*)),$(filter $2,$f) $(call under,$f,$2)))
+# $(call under,FOLDERS,PATTERNS): our matching files, at any depth.
+under = $(sort $(foreach f,$(filter-out %/node_modules %/dist,$(wildcard $(1:=/*))), \
+	$(filter $2,$f) $(call under,$f,$2)))
 
 PROTOCOL_SRC := $(wildcard protocol/*.c)
 BRIDGE_SRC   := $(call under,bridge,%.c)
@@ -124,6 +125,7 @@ $(OUT)/fixtures/%: tests/fixtures/%.c ; $(build-program)
 $(OUT)/bench/%: tests/bench/%.c ; $(build-program)
 
 include scripts/test.mk
+include scripts/lint.mk
 
 -include $(patsubst %.o,%.d,$(BRIDGE_OBJ) $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(COMMAND_OBJ))
 -include $(PROGRAMS:=.d)

@@ -11,7 +11,7 @@ CFLAGS  ?= -O2 -g
 
 override DEPS := $(abspath $(DEPS))
 
-VERSION := $(shell sed -n 's/^.define GW_VERSION  *"\(.*\)".*/\1/p' host/include/gangway/core.h 2>/dev/null)
+VERSION := $(shell sed -n 's/^.define GW_VERSION  *"\(.*\)".*/\1/p' host/include/gangway/core.h)
 # The interface only ever grows, so this does not follow the version.
 SONAME  := libgangway.so.0
 
@@ -50,7 +50,9 @@ endif
 OBJ    := $(OUT)/obj
 BRIDGE := $(if $(wildcard bridge/main.c),$(OUT)/gangway-bridge,LICENSE)
 
-BRIDGE_CPPFLAGS := -std=c11 -D_GNU_SOURCE -I. -Ihost/include -isystem $(BRIDGE_DEPS)/include
+# The bridge includes nothing of the host's, so it is told the version.
+BRIDGE_CPPFLAGS := -std=c11 -D_GNU_SOURCE -DGW_VERSION='"$(VERSION)"' \
+                   -I. -Ihost/include -isystem $(BRIDGE_DEPS)/include
 BRIDGE_LIBS     := $(BRIDGE_DEPS)/lib/libwebsockets.a $(BRIDGE_DEPS)/lib/libuv.a -lm
 HOST_CPPFLAGS   := $(POSIX) -I. -Ihost/include -isystem $(HOST_DEPS)/include $(CPPFLAGS)
 HOST_LIBS       := -lcurl -lm -ldl $(LDLIBS)

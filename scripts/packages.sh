@@ -6,6 +6,7 @@ set -eu
 
 # Group, Debian package, and a command or <header> that shows it is there, however it was installed.
 PACKAGES='
+build   make                  make
 build   gcc                   cc
 build   libc6-dev             <stdio.h>
 build   binutils              ar

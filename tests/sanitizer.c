@@ -5,7 +5,7 @@
 
 #define LOG_TO_FILE "log_path='" REPORTS "/report':log_exe_name=1"
 
-/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the sanitizers chose these names. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers chose these names. */
 const char *__asan_default_options(void)
 {
     return LOG_TO_FILE ":handle_abort=1:detect_stack_use_after_return=1";
@@ -15,4 +15,4 @@ const char *__ubsan_default_options(void)
 {
     return LOG_TO_FILE ":print_stacktrace=1";
 }
-/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,0 +1,48 @@
+# The linters, over the whole tree or over FILES.
+
+.PHONY: lint format lint-tools lint-format lint-tidy lint-shell lint-js lint-includes lint-binaries
+
+LINTED    := $(or $(FILES),.ci/run $(call under,protocol bridge host scripts tests,%.c %.h %.sh %.js %.mjs))
+LINTED_C  := $(filter %.c %.h,$(LINTED))
+LINTED_SH := $(filter %.sh .ci/run,$(LINTED))
+LINTED_JS := $(filter %.js %.mjs,$(LINTED))
+TIDIED    := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINTED)))
+
+lint: lint-format lint-includes lint-shell lint-js lint-tidy $(if $(FILES),,lint-binaries)
+
+lint-tools:
+	$Q scripts/packages.sh lint unit
+
+format: lint-tools
+	$Q $(if $(LINTED_C),clang-format -i $(LINTED_C))
+
+lint-format: lint-tools
+	$Q $(if $(LINTED_C),clang-format --dry-run -Werror $(LINTED_C))
+
+lint-includes:
+	$Q $(if $(LINTED_C),awk -f scripts/check-includes.awk $(LINTED_C))
+
+lint-shell: lint-tools
+	$Q $(if $(LINTED_SH),shellcheck -x $(LINTED_SH))
+
+lint-js: $(if $(LINTED_JS),node-packages)
+	$Q $(if $(LINTED_JS),$(NODE) tests/node_modules/eslint/bin/eslint.js \
+		--config tests/eslint.config.mjs --max-warnings 0 $(LINTED_JS))
+
+lint-binaries: all
+	$Q scripts/check-binaries.sh $(OUT)
+
+lint-tidy: $(TIDIED)
+
+TIDY_FLAGS = $(HOST_CPPFLAGS)
+$(BUILD)/tidy/bridge/%.ok $(BUILD)/tidy/tests/unit/%.ok: TIDY_FLAGS = $(BRIDGE_CPPFLAGS)
+$(BUILD)/tidy/tests/sanitizer.ok: TIDY_FLAGS = -DREPORTS='""'
+
+# A clean file is checked again only when it, a header of its, or the set of checks has changed.
+$(BUILD)/tidy/%.ok: %.c .clang-tidy tests/.clang-tidy | lint-tools deps
+	$(call step,TIDY,$<)
+	$Q found=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { printf '%s\n' "$$found"; exit 1; }
+	$Q $(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	$Q touch $@
+
+-include $(TIDIED:.ok=.d)
