@@ -13,6 +13,7 @@ scratch=$(mktemp -d)
 started=
 
 # gangway destroys its sandbox before it exits, so nothing outlives the wait.
+# shellcheck disable=SC2317 # called by the trap
 clean_up() {
     trap '' HUP INT TERM
     for pid in $started; do

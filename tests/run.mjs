@@ -109,7 +109,10 @@ async function execute(t, job, dir) {
   const end = () => child.pid && child.exitCode === null && !child.signalCode && stop([child.pid]);
   defer(t, end);
   let hung = false;
-  const timer = setTimeout(() => (hung = true) && end(), FILE_SECONDS * 1000);
+  const timer = setTimeout(() => {
+    hung = true;
+    end();
+  }, FILE_SECONDS * 1000);
   const [code, signal] = await once(child, 'exit').catch((error) => [error.message]);
   clearTimeout(timer);
   return { code, signal, hung, output: fs.readFileSync(`${dir}/output`, 'utf8') };
