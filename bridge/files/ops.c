@@ -3,3 +3,7 @@
 const struct op file_ops[] = {
     {0},
 };
+
+void files_start(void)
+{
+}

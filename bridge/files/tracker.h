@@ -1,0 +1,26 @@
+/* Tells which files under a directory were added, changed and removed. The scans run on another
+ * thread, and callbacks come later on the loop, never from within these calls. A callback may free
+ * the tracker. The caller owns it. */
+#ifndef BRIDGE_FILES_TRACKER_H
+#define BRIDGE_FILES_TRACKER_H
+
+#include "protocol/json.h"
+
+#define TRACKER_REPORT_MAX (64 * KIB)
+
+struct tracker;
+
+/* `report` is a JSON object that holds during the call: the one in docs/protocol-files.md, or
+ * {"error": {"code", "message"}} if this scan or the first one failed. */
+typedef void tracker_fn(void *user, const struct buf *report);
+
+/* Takes the baseline, then calls `ready` with an empty report or the error. `exclude` is NULL, or
+ * patterns as in .gitignore, one on each line. Returns NULL when out of memory. */
+struct tracker *tracker_start(const char *directory, const char *exclude, tracker_fn *ready,
+                              void *user);
+/* Reports what has changed since the last scan. Call it only after the last callback has come. */
+void tracker_report(struct tracker *tracker, tracker_fn *done, void *user);
+/* At any time; no callback follows. Takes NULL. */
+void tracker_free(struct tracker *tracker);
+
+#endif
