@@ -11,7 +11,7 @@ include scripts/config.mk
 under = $(sort $(foreach f,$(filter-out %/node_modules %/dist,$(wildcard $(1:=/*))), \
 	$(filter $2,$f) $(call under,$f,$2)))
 
-PROTOCOL_SRC := $(wildcard protocol/*.c)
+PROTOCOL_SRC := $(call under,protocol,%.c)
 BRIDGE_SRC   := $(call under,bridge,%.c)
 LIBRARY_SRC  := $(call under,host/link host/files host/agent host/sandbox,%.c)
 COMMAND_SRC  := $(call under,host/cli,%.c) $(wildcard host/inspector/*.c)
@@ -126,6 +126,7 @@ $(OUT)/bench/%: tests/bench/%.c ; $(build-program)
 
 include scripts/test.mk
 include scripts/lint.mk
+include $(wildcard tests/*/rules.mk)
 
 -include $(patsubst %.o,%.d,$(BRIDGE_OBJ) $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(COMMAND_OBJ))
 -include $(PROGRAMS:=.d)
