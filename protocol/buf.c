@@ -34,7 +34,7 @@ void buf_drop_front(struct buf *buf, size_t len)
 
 static bool make_room(struct buf *buf, size_t len)
 {
-    size_t max = buf->max ? buf->max : BUF_MAX_DEFAULT;
+    size_t max = buf->max ? min_u64(buf->max, SIZE_MAX / 2) : BUF_MAX_DEFAULT;
     if (len > excess(max, buf->len))
         return false;
     size_t needed = buf->len + len + 1;

@@ -280,7 +280,8 @@ const char *json_bytes(struct json value, size_t *len)
     if (json_type(value) != JSON_OBJECT)
         return json_string(value, len);
     struct json digits = json_get(value, "base64");
-    const char *text = json_string(digits, len);
+    *len = 0;
+    const char *text = json_exists(digits) ? json_string(digits, len) : NULL;
     if (!text || !base64_decode(text, *len, scratch_of(digits), len))
         return NULL;
     scratch_of(digits)[*len] = '\0';

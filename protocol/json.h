@@ -103,6 +103,7 @@ void json_put_null(struct buf *out, const char *key);
 void json_put_bool(struct buf *out, const char *key, bool value);
 void json_put_u64(struct buf *out, const char *key, uint64_t value);
 void json_put_i64(struct buf *out, const char *key, int64_t value);
+/* To 15 digits, which hides the noise of sums; null if it is not finite. */
 void json_put_double(struct buf *out, const char *key, double value);
 /* Bytes that are not UTF-8 become U+FFFD. A NULL `text` writes nothing at all. */
 void json_put_string(struct buf *out, const char *key, const char *text, size_t len);

@@ -144,6 +144,8 @@ void json_put_bytes_text(struct buf *out, const char *key, const char *text)
 
 void json_put_source(struct buf *out, const char *key, const char *source, size_t len)
 {
+    while (len > 0 && source[len - 1] == '\n') /* it would hide the need for a comma */
+        len--;
     if (len == 0)
         return;
     begin_value(out, key);

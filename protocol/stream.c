@@ -41,6 +41,7 @@ void stream_open(struct stream *stream, struct mux *mux, uint32_t id,
         .mux = mux,
         .ops = ops ? ops : &no_ops,
         .direction = direction,
+        .furthest = offset,
         .sample_time = mux->now,
         .sample_offset = offset,
     };
@@ -91,7 +92,7 @@ static void take_consumed(struct stream *stream, uint64_t consumed)
 void stream_got_close(struct stream *stream, uint64_t consumed, const struct fault *why)
 {
     if (stream->direction == STREAM_SENDS)
-        take_consumed(stream, min_u64(consumed, stream->position));
+        take_consumed(stream, min_u64(consumed, stream->furthest));
     if (why)
         stream->fault = *why;
     stream->peer_closed = true;
@@ -160,8 +161,10 @@ size_t stream_produce(struct stream *stream, uint8_t *out, size_t size)
         return 0;
     size_t len = stream->ops->fetch ? stream->ops->fetch(stream, stream->position, out, size)
                                     : ring_get(&stream->ring, stream->position, out, size);
-    if (len > 0)
-        stream->position += len;
+    if (len == 0)
+        return 0;
+    stream->position += len;
+    stream->furthest = max_u64(stream->furthest, stream->position);
     return len;
 }
 
@@ -170,7 +173,10 @@ const char *stream_got_credit(struct stream *stream, uint64_t received, uint64_t
 {
     if (stream->direction != STREAM_SENDS)
         return "credit came for a stream that flows the other way";
-    if (received > stream->position || consumed > received || received < stream->consumed)
+    /* A connection that the peer has given up can arrive late, and set `position` back too far.
+     * The next one then names bytes beyond it. */
+    uint64_t sent = stream->awaits_credit ? stream->furthest : stream->position;
+    if (received > sent || consumed > received || received < stream->consumed)
         return "credit names bytes that were not sent, or were already released";
     if (stream->awaits_credit) {
         stream->awaits_credit = false;

@@ -46,6 +46,7 @@ struct stream {
     const struct stream_ops *ops;
     enum stream_direction direction;
     struct list in_mux, in_queue;
+    uint64_t furthest;   /* that `position` has been: the receiver may hold all before it */
     bool awaits_credit;  /* after a reconnect, the receiver says where to go on from */
     size_t window_share; /* the window is WINDOW_MIN and this much of the budget */
     size_t window_wanted;
