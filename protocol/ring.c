@@ -77,7 +77,7 @@ void ring_spans(const struct ring *ring, uint64_t offset, size_t len, struct spa
 {
     size_t position = position_of(ring, offset);
     size_t first = min_u64(len, ring->capacity - position);
-    spans[0] = (struct span){ring->data ? ring->data + position : NULL, first};
+    spans[0] = (struct span){position > 0 ? ring->data + position : ring->data, first};
     spans[1] = (struct span){ring->data, len - first};
 }
 
