@@ -10,7 +10,17 @@ import { connect as connectTls } from 'node:tls';
 import WebSocket from 'ws';
 import { envelope, listen, parseJson } from '../fixtures/e2b/http.mjs';
 import { noSandboxes, realUsers, startE2B } from '../fixtures/e2b/index.mjs';
-import { alive, defer, descendants, environment, paths, plainTest, start, waitFor } from '../fixtures/harness.mjs';
+import {
+  alive,
+  defer,
+  descendants,
+  environment,
+  paths,
+  plainTest,
+  scope,
+  start,
+  waitFor,
+} from '../fixtures/harness.mjs';
 
 function standInTest(name, options, body) {
   plainTest(name, { skip: noSandboxes }, async (t) => body(await startE2B(t, options), t));
@@ -34,7 +44,11 @@ function callApi(e2b, method, path, json, headers) {
 }
 
 const routeTo = ({ id }, port) => ({ 'e2b-sandbox-id': id, 'e2b-sandbox-port': port });
-const toEnvd = (sandbox, type) => ({ ...routeTo(sandbox, 49983), 'x-access-token': sandbox.envdToken, 'content-type': type });
+const toEnvd = (sandbox, type) => ({
+  ...routeTo(sandbox, 49983),
+  'x-access-token': sandbox.envdToken,
+  'content-type': type,
+});
 const upload = (e2b, sandbox, path, data, type = 'application/octet-stream') =>
   ask(e2b, 'POST', `/files?path=${path}`, toEnvd(sandbox, type), data);
 
@@ -69,24 +83,33 @@ async function assertEchoes(ws) {
   assert.ok(sent.equals((await once(ws, 'message'))[0]));
 }
 
-standInTest('sandboxes share nothing with each other or with the machine', { diskMB: 8, memoryMB: 256 }, async (e2b) => {
-  const [first, second] = await Promise.all([create(e2b), create(e2b)]);
-  const marks = ['/home/user', '/tmp', '/var/tmp', '/etc', '/usr', '/usr/local/bin'].map((dir) => `${dir}/${first.id}`);
-  assert.equal((await first.run(`touch ${marks.join(' ')}`, { user: 'root' })).code, 0);
-  assert.equal((await second.run(`ls ${marks.join(' ')}`)).stdout, '');
-  assert.deepEqual(marks.filter((path) => fs.existsSync(path)), []);
-  assert.match((await first.run(`touch "${paths.root}/tests/mark"`, { user: 'root' })).stderr, /Read-only/);
-  assert.equal((await first.run('command -v claude codex pnpm')).stdout, '');
-  assert.match((await first.run('cat /proc/meminfo')).stdout, /^MemTotal: 262144 kB/);
-  if (realUsers) assert.equal((await first.run('touch /etc/x || sudo -n id -u')).stdout, '0\n');
+standInTest(
+  'sandboxes share nothing with each other or with the machine',
+  { diskMB: 8, memoryMB: 256 },
+  async (e2b) => {
+    const [first, second] = await Promise.all([create(e2b), create(e2b)]);
+    const marks = ['/home/user', '/tmp', '/var/tmp', '/etc', '/usr', '/usr/local/bin'].map(
+      (dir) => `${dir}/${first.id}`,
+    );
+    assert.equal((await first.run(`touch ${marks.join(' ')}`, { user: 'root' })).code, 0);
+    assert.equal((await second.run(`ls ${marks.join(' ')}`)).stdout, '');
+    assert.deepEqual(
+      marks.filter((path) => fs.existsSync(path)),
+      [],
+    );
+    assert.match((await first.run(`touch "${paths.root}/tests/mark"`, { user: 'root' })).stderr, /Read-only/);
+    assert.equal((await first.run('command -v claude codex pnpm')).stdout, '');
+    assert.match((await first.run('cat /proc/meminfo')).stdout, /^MemTotal: 262144 kB/);
+    if (realUsers) assert.equal((await first.run('touch /etc/x || sudo -n id -u')).stdout, '0\n');
 
-  await Promise.all([first, second].map(serveEcho));
-  for (const sandbox of [first, second]) {
-    const { body } = await ask(e2b, 'GET', '/', { host: `4000-${sandbox.id}.e2b.test` });
-    assert.equal(body, `${sandbox.id} 4000-${sandbox.id}.e2b.test`);
-  }
-  assert.equal((await upload(e2b, first, 'big', Buffer.alloc(9 << 20))).status, 507);
-});
+    await Promise.all([first, second].map(serveEcho));
+    for (const sandbox of [first, second]) {
+      const { body } = await ask(e2b, 'GET', '/', { host: `4000-${sandbox.id}.e2b.test` });
+      assert.equal(body, `${sandbox.id} 4000-${sandbox.id}.e2b.test`);
+    }
+    assert.equal((await upload(e2b, first, 'big', Buffer.alloc(9 << 20))).status, 507);
+  },
+);
 
 standInTest('a pause freezes processes and drops sockets without a goodbye', {}, async (e2b) => {
   const sandbox = await create(e2b);
@@ -104,7 +127,10 @@ standInTest('a pause freezes processes and drops sockets without a goodbye', {},
   const ticks = () => fs.statSync(sandbox.path('/home/user/ticks')).size;
   const before = ticks();
   const { status, body } = await ask(e2b, 'GET', '/', routeTo(sandbox, 4000));
-  assert.deepEqual([status, body], [502, { sandboxId: sandbox.id, message: 'The sandbox was not found', code: 502 }]);
+  assert.deepEqual(
+    [status, body],
+    [502, { sandboxId: sandbox.id, message: 'The sandbox was not found', code: 502 }],
+  );
   assert.equal(ticks(), before);
 
   await sandbox.resume();
@@ -128,12 +154,24 @@ plainTest('a test that is killed leaves no process, even a frozen one', { skip: 
     await e2b.sandboxes[0].run('setsid sleep 600 >/dev/null 2>&1 &');
     await e2b.sandboxes[0].pause();
     console.log('paused');`;
-  const program = start(t, process.execPath, ['--input-type=module', '-e', doomed], { cwd: paths.root, env: environment(t) });
+  const program = start(t, process.execPath, ['--input-type=module', '-e', doomed], {
+    cwd: paths.root,
+    env: environment(t),
+  });
   await program.waitForOutput('paused');
   const everything = descendants(program.pid);
   assert.ok(everything.length >= 4);
   program.kill('SIGKILL');
   await waitFor(() => !everything.some((pid) => alive(pid)));
+});
+
+plainTest('a test may end while a sandbox is still starting', { skip: noSandboxes }, async () => {
+  const t = scope();
+  const e2b = await startE2B(t);
+  const creating = e2b.api('POST', '/v2/sandboxes', { templateID: 'base' });
+  await t.close();
+  assert.equal((await creating).status, 503);
+  assert.deepEqual(descendants(process.pid), []);
 });
 
 standInTest('the edge guards ports, and says why it cannot reach one', { tls: true }, async (e2b) => {
@@ -155,8 +193,12 @@ standInTest('the edge guards ports, and says why it cannot reach one', { tls: tr
   assert.deepEqual([(await get(token)).body, sandbox.state], [`${sandbox.id} localhost:4000`, 'running']);
 
   const servername = `4000-${sandbox.id}.e2b.test`;
-  const [, socket] = await once(request(e2b.env.HTTPS_PROXY, { method: 'CONNECT', path: `${servername}:443` }).end(), 'connect');
-  const createConnection = () => connectTls({ socket, servername, ca: fs.readFileSync(e2b.env.SSL_CERT_FILE) });
+  const [, socket] = await once(
+    request(e2b.env.HTTPS_PROXY, { method: 'CONNECT', path: `${servername}:443` }).end(),
+    'connect',
+  );
+  const createConnection = () =>
+    connectTls({ socket, servername, ca: fs.readFileSync(e2b.env.SSL_CERT_FILE) });
   const ws = new WebSocket(`wss://${servername}`, { headers: token, createConnection });
   await assertEchoes(ws);
   e2b.settings.maxConnections = 1;
@@ -170,10 +212,17 @@ standInTest('envd has the traps of the real one', {}, async (e2b) => {
   const sandbox = await create(e2b);
   const endOf = async (...args) => (await startProcess(e2b, sandbox, ...args)).at(-2).event.end;
   assert.deepEqual(await endOf('true'), { exited: true, status: 'exit status 0' });
-  assert.deepEqual(await endOf('kill -9 $$'), { exitCode: -1, status: 'signal: killed', error: 'signal: killed' });
+  assert.deepEqual(await endOf('kill -9 $$'), {
+    exitCode: -1,
+    status: 'signal: killed',
+    error: 'signal: killed',
+  });
   const late = await startProcess(e2b, sandbox, '(sleep 0.3; echo late) &');
   assert.deepEqual(late[1], { event: { data: { stdout: btoa('late\n') } } });
-  const cut = await startProcess(e2b, sandbox, 'sleep 600 & wait', { 'connect-timeout-ms': 2500, 'keepalive-ping-interval': 1 });
+  const cut = await startProcess(e2b, sandbox, 'sleep 600 & wait', {
+    'connect-timeout-ms': 2500,
+    'keepalive-ping-interval': 1,
+  });
   assert.deepEqual([cut[1], cut.at(-1).error.code], [{ event: { keepalive: {} } }, 'deadline_exceeded']);
   await waitFor(async () => String((await sandbox.processes()).map(({ argv }) => argv)) === 'sleep,600');
 
@@ -194,18 +243,26 @@ standInTest('envd has the traps of the real one', {}, async (e2b) => {
 
 standInTest('lifetimes are capped, shortened and enforced', { maxLifetime: 1000 }, async (e2b) => {
   assert.equal((await e2b.api('POST', '/v2/sandboxes', { templateID: 'base', timeout: 1001 })).status, 400);
-  const [mortal, sleeper] = [await create(e2b, { timeout: 900 }), await create(e2b, { timeout: 1, autoPause: true })];
-  const change = (action, timeout) => e2b.api('POST', `${action === 'connect' ? '/v2' : ''}/sandboxes/${mortal.id}/${action}`, { timeout });
+  const [mortal, sleeper] = [
+    await create(e2b, { timeout: 900 }),
+    await create(e2b, { timeout: 1, autoPause: true }),
+  ];
+  const change = (action, timeout) =>
+    e2b.api('POST', `${action === 'connect' ? '/v2' : ''}/sandboxes/${mortal.id}/${action}`, { timeout });
   const { endAt } = mortal;
   assert.deepEqual([(await change('connect', 5)).status, mortal.endAt], [200, endAt]);
-  assert.deepEqual([(await change('timeout', 5000)).status, mortal.endAt], [204, mortal.startedAt + 1000_000]);
+  assert.deepEqual(
+    [(await change('timeout', 5000)).status, mortal.endAt],
+    [204, mortal.startedAt + 1000_000],
+  );
   await change('timeout', 1);
   await waitFor(() => mortal.state === 'killed' && sleeper.state === 'paused');
   assert.equal((await e2b.api('POST', `/sandboxes/${sleeper.id}/timeout`, { timeout: 9 })).status, 404);
 });
 
 standInTest('keys, limits and idempotency are checked', {}, async (e2b) => {
-  const make = (key, fields) => callApi(e2b, 'POST', '/v2/sandboxes', { templateID: 'base', ...fields }, { 'idempotency-key': key });
+  const make = (key, fields) =>
+    callApi(e2b, 'POST', '/v2/sandboxes', { templateID: 'base', ...fields }, { 'idempotency-key': key });
   const racing = await Promise.all([make('one'), make('one')]);
   assert.ok(racing.some(({ status }) => status === 201));
   assert.equal((await make('one')).body.sandboxID, e2b.sandboxes[0].id);
@@ -257,7 +314,9 @@ standInTest('faults strike before or after the action', {}, async (e2b) => {
 
   e2b.fault('upgrade', { status: 429 });
   const socket = connect(new URL(e2b.url).port, '127.0.0.1');
-  socket.write(`GET / HTTP/1.1\r\nHost: 4000-${sandbox.id}.e2b.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n`);
+  socket.write(
+    `GET / HTTP/1.1\r\nHost: 4000-${sandbox.id}.e2b.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n`,
+  );
   assert.match(await text(socket), /^HTTP\/1.1 429/);
 });
 
@@ -282,7 +341,11 @@ standInTest('network policy decides what reaches an exposed service', {}, async 
   ]) {
     assert.deepEqual([await put(policy), await reaches()], [204, open], JSON.stringify(policy));
   }
-  for (const policy of [{ denyOut: ['a.example'] }, { allowOut: ['a.example'] }, { allowOut: ['1.2.3.4/33'], denyOut: all }]) {
+  for (const policy of [
+    { denyOut: ['a.example'] },
+    { allowOut: ['a.example'] },
+    { allowOut: ['1.2.3.4/33'], denyOut: all },
+  ]) {
     assert.equal(await put(policy), 400);
   }
 
@@ -298,7 +361,10 @@ standInTest('a sandbox from a snapshot can inherit a running program', {}, async
   const original = await create(e2b);
   await original.run('echo kept >/var/tmp/state');
   const { body } = await e2b.api('POST', `/sandboxes/${original.id}/snapshots`, {});
-  Object.assign(e2b.template(body.snapshotID), { startCmd: 'cp /var/tmp/state seen; exec sleep 600', readyCmd: 'test -s seen' });
+  Object.assign(e2b.template(body.snapshotID), {
+    startCmd: 'cp /var/tmp/state seen; exec sleep 600',
+    readyCmd: 'test -s seen',
+  });
   const copy = await create(e2b, { templateID: body.snapshotID });
   assert.equal((await copy.run('cat seen')).stdout, 'kept\n');
   await waitFor(async () => (await copy.processes()).some(({ argv }) => argv[0] === 'sleep'));
@@ -310,11 +376,11 @@ standInTest('real CLIs come with their templates, and install from the registry'
     assert.match(stdout, /\d+\.\d+\.\d+/);
   }
   const sandbox = await create(e2b);
-  const installPnpm = () => sandbox.run('npm install --global --prefix ~/.local pnpm');
+  const installPnpm = () => sandbox.run('npm install --global pnpm');
   e2b.registry.breakDownload('pnpm');
   assert.notEqual((await installPnpm()).code, 0);
   assert.equal((await installPnpm()).code, 0);
-  const install = '~/.local/bin/pnpm add --allow-build=@anthropic-ai/claude-code @anthropic-ai/claude-code >&2';
+  const install = 'pnpm add --allow-build=@anthropic-ai/claude-code @anthropic-ai/claude-code >&2';
   const { stdout, stderr } = await sandbox.run(`${install} && node_modules/.bin/claude --version`);
   assert.match(stdout, /^\d+\.\d+\.\d+ \(Claude Code\)/, stderr);
 });

@@ -14,13 +14,18 @@ function sdkTest(name, options, body) {
 }
 
 async function create(sdk, e2b, template = 'base', options = {}) {
-  await sdk(async ({ Sandbox }, kept, ...args) => void (kept.box = await Sandbox.create(...args)), template, options);
+  await sdk(
+    async ({ Sandbox }, kept, ...args) => void (kept.box = await Sandbox.create(...args)),
+    template,
+    options,
+  );
   return e2b.sandboxes.at(-1);
 }
 
 const run = (sdk, ...args) => sdk((_, { box }, ...rest) => box.commands.run(...rest), ...args);
 const secondsLeft = (sandbox) => (sandbox.endAt - Date.now()) / 1000;
-const assertAbout = (seconds, wanted) => assert.ok(seconds <= wanted && seconds > wanted - 60, `${seconds} s`);
+const assertAbout = (seconds, wanted) =>
+  assert.ok(seconds <= wanted && seconds > wanted - 60, `${seconds} s`);
 
 sdkTest('the SDK writes and reads files', {}, async (sdk, e2b) => {
   const sandbox = await create(sdk, e2b);
@@ -28,7 +33,10 @@ sdkTest('the SDK writes and reads files', {}, async (sdk, e2b) => {
     const bytes = Uint8Array.from({ length: 256 }, (_zero, i) => i);
     await files.write('/home/user/a b.txt', 'hi');
     await files.write('deep/er/bytes', bytes.buffer, { useOctetStream: true, gzip: true });
-    await files.write([{ path: '/tmp/a', data: '1' }, { path: '/tmp/é', data: '' }]);
+    await files.write([
+      { path: '/tmp/a', data: '1' },
+      { path: '/tmp/é', data: '' },
+    ]);
     await files.write('/etc/mine', 'root', { user: 'root' });
     await files.makeDir('made');
     await files.rename('/tmp/a', 'made/b');
@@ -41,14 +49,25 @@ sdkTest('the SDK writes and reads files', {}, async (sdk, e2b) => {
       removed: !(await files.exists('/etc/mine')),
     };
   });
-  assert.deepEqual(found, { text: 'hi', empty: '', bytes: true, listed: [['/home/user/made/b', 1]], removed: true });
+  assert.deepEqual(found, {
+    text: 'hi',
+    empty: '',
+    bytes: true,
+    listed: [['/home/user/made/b', 1]],
+    removed: true,
+  });
   assert.equal((await sandbox.run('stat -c "%U %a" deep deep/er/bytes')).stdout, 'user 755\nuser 644\n');
-  await assert.rejects(sdk((_, { box }) => box.files.read('missing')), { name: /NotFound/ });
+  await assert.rejects(
+    sdk((_, { box }) => box.files.read('missing')),
+    { name: /NotFound/ },
+  );
 });
 
 sdkTest('the SDK runs commands', {}, async (sdk, e2b) => {
   const sandbox = await create(sdk, e2b, 'base', { envs: { A: 'b' } });
-  const { stdout, exitCode } = await run(sdk, 'echo $(id -un) $PWD $A $X $E2B_SANDBOX_ID', { envs: { X: '1' } });
+  const { stdout, exitCode } = await run(sdk, 'echo $(id -un) $PWD $A $X $E2B_SANDBOX_ID', {
+    envs: { X: '1' },
+  });
   assert.deepEqual([stdout, exitCode], [`user /home/user b 1 ${sandbox.id}\n`, 0]);
   assert.equal((await run(sdk, 'id -u; pwd', { user: 'root', cwd: '/tmp' })).stdout, '0\n/tmp\n');
   await assert.rejects(run(sdk, 'echo oh >&2; exit 3'), { exitCode: 3, stderr: 'oh\n' });
@@ -70,20 +89,30 @@ sdkTest('the SDK runs commands', {}, async (sdk, e2b) => {
     const code = await again.wait().catch((error) => error.exitCode);
     return { echoed, listed, killed, code, twice: await commands.kill(sleeper.pid) };
   });
-  assert.deepEqual(background, { echoed: 'abc', listed: ['sleep 600'], killed: true, code: -1, twice: false });
+  assert.deepEqual(background, {
+    echoed: 'abc',
+    listed: ['sleep 600'],
+    killed: true,
+    code: -1,
+    twice: false,
+  });
 });
 
 sdkTest('the SDK lists by metadata, a page at a time', {}, async (sdk, e2b) => {
   const [simple, awkward] = [{ aiSdkSessionId: 'demo-1' }, { k: 'a b/c', k2: 'x&y=z+%é' }];
   const ids = [];
-  for (const metadata of [simple, awkward, simple]) ids.push((await create(sdk, e2b, 'base', { metadata })).id);
+  for (const metadata of [simple, awkward, simple])
+    ids.push((await create(sdk, e2b, 'base', { metadata })).id);
   await e2b.sandboxes[0].pause();
   const list = async ({ Sandbox }, _, query, limit) => {
     const [paginator, pages] = [Sandbox.list({ query, limit }), []];
     while (paginator.hasNext) pages.push((await paginator.nextItems()).map(({ sandboxId }) => sandboxId));
     return pages;
   };
-  assert.deepEqual(await sdk(list, { metadata: simple, state: ['running', 'paused'] }, 1), [[ids[2]], [ids[0]]]);
+  assert.deepEqual(await sdk(list, { metadata: simple, state: ['running', 'paused'] }, 1), [
+    [ids[2]],
+    [ids[0]],
+  ]);
   assert.deepEqual(await sdk(list, { state: ['paused'] }, 100), [[ids[0]]]);
   const { value, requests } = await sdk.record(list, { metadata: awkward }, 100);
   assert.deepEqual(value, [[ids[1]]]);
@@ -97,7 +126,10 @@ sdkTest('the SDK lists by metadata, a page at a time', {}, async (sdk, e2b) => {
 sdkTest('the SDK takes a sandbox through its life', {}, async (sdk, e2b) => {
   const sandbox = await create(sdk, e2b, 'base', { timeoutMs: 1800_000, metadata: { a: 'b' } });
   const info = await sdk((_, { box }) => box.getInfo());
-  assert.deepEqual([info.state, info.metadata, Date.parse(info.endAt)], ['running', { a: 'b' }, sandbox.endAt]);
+  assert.deepEqual(
+    [info.state, info.metadata, Date.parse(info.endAt)],
+    ['running', { a: 'b' }, sandbox.endAt],
+  );
 
   const { requests } = await sdk.record((_, { box }) => box.setTimeout(600_500));
   const { path, json } = normalise(requests[0]);
@@ -119,7 +151,10 @@ sdkTest('the SDK takes a sandbox through its life', {}, async (sdk, e2b) => {
   await assert.rejects(run(sdk, 'true'), { message: /not found/ });
 
   const listed = await sdk(({ Sandbox }) => Sandbox.listSnapshots({ name: 'snap' }).nextItems());
-  assert.deepEqual(listed.map((snapshot) => snapshot.snapshotId), [snapshotId]);
+  assert.deepEqual(
+    listed.map((snapshot) => snapshot.snapshotId),
+    [snapshotId],
+  );
   await create(sdk, e2b, snapshotId);
   assert.equal((await run(sdk, 'cat note')).stdout, 'saved\n');
   const remove = ({ Sandbox }, _, id) => Sandbox.deleteSnapshot(id);
@@ -139,19 +174,30 @@ sdkTest('the SDK builds a template whose steps really run', { pageSize: 7 }, asy
       .setWorkdir('/srv/app')
       .copy('site', 'www')
       .setEnvs({ MARK: 'at $HOME' })
-      .runCmd('seq 30; echo "$(id -un) $MARK" >made')
+      .runCmd('seq 30; touch /tmp/scrap; echo "$(id -un) $MARK" >made')
       .setStartCmd('echo "$MARK" >/tmp/started; exec sleep 600', 'test -s /tmp/started');
     const lines = [];
     await Template.build(template, 'mine', { onBuildLogs: ({ message }) => lines.push(message) });
     return lines;
   });
   const counted = log.flatMap((line) => /\[stdout\]: (\d+)$/.exec(line)?.[1] ?? []).map(Number);
-  assert.deepEqual(counted, Array.from({ length: 30 }, (_, i) => i + 1));
+  assert.deepEqual(
+    counted,
+    Array.from({ length: 30 }, (_, i) => i + 1),
+  );
 
   await create(sdk, e2b, 'mine');
-  const { stdout } = await run(sdk, 'gangway-hello; cat made www/page /tmp/started; echo "[$MARK]"; pnpm --version');
-  assert.match(stdout, /^hello\nbuilder at \/home\/builder\npage\nat \/home\/builder\n\[\]\n\d+\.\d+\.\d+\n$/);
-  if (realUsers) assert.equal((await run(sdk, 'stat -c %U /usr/bin/gangway-hello www/page')).stdout, 'root\nbuilder\n');
+  const { stdout } = await run(
+    sdk,
+    'gangway-hello; cat made www/page /tmp/started; echo "[$MARK]"; pnpm --version',
+  );
+  assert.match(
+    stdout,
+    /^hello\nbuilder at \/home\/builder\npage\nat \/home\/builder\n\[\]\n\d+\.\d+\.\d+\n$/,
+  );
+  if (realUsers)
+    assert.equal((await run(sdk, 'stat -c %U /usr/bin/gangway-hello www/page')).stdout, 'root\nbuilder\n');
+  assert.equal((await run(sdk, 'stat -Lc %a /usr/local/bin/pnpm; ls /tmp/scrap || true')).stdout, '777\n');
   assert.ok(!fs.existsSync('/usr/bin/gangway-hello'));
   const exists = ({ Template }, _, name) => Template.exists(name);
   assert.deepEqual([await sdk(exists, 'mine'), await sdk(exists, 'nothing')], [true, false]);
@@ -167,7 +213,10 @@ sdkTest('the SDK understands refusals, and retries what it should', { maxSandbox
   await assert.rejects(create(sdk, e2b, 'base', { apiKey: 'e2b_00' }), { name: 'AuthenticationError' });
   e2b.fault('create', { status: 503, times: 2 });
   await create(sdk, e2b);
-  assert.deepEqual(e2b.sent('create').map(({ status }) => status), [401, 503, 503, 201]);
+  assert.deepEqual(
+    e2b.sent('create').map(({ status }) => status),
+    [401, 503, 503, 201],
+  );
   await assert.rejects(create(sdk, e2b), { name: 'RateLimitError' });
 });
 
