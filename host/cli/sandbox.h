@@ -16,6 +16,11 @@ gw_sandbox *cli_open_sandbox(struct cli *cli, const char *name);
 gw_sandbox *cli_sandbox(const struct cli *cli);
 /* Hands a sandbox to `cli->box`, which closes the one before it. */
 void cli_hold_sandbox(struct cli *cli, gw_sandbox *sandbox);
+/* GANGWAY_TOKEN, which goes with a bridge's URL. */
+const char *cli_bridge_token(struct cli *cli);
+
+/* ---- sandbox_show.c ---- */
+
 /* For --detach and the like: says on stderr when cli_sandbox() expires, if it does. */
 void cli_say_deadline(struct cli *cli);
 
@@ -47,9 +52,15 @@ void invitation_write(struct buf *out, const gw_endpoint *bridge, const char *to
 
 /* ---- env.c ---- */
 
+/* --env-file alone, for a command that sends no variables but may need a key. */
+extern const struct option_spec settings_option[];
+
 /* A variable as --env-file sets it, or else as the environment does; NULL if it is unset or empty,
  * or if a file cannot be read, which cli_env() and cli_provider() report. It lives until
  * cli_disconnect(). */
 const char *cli_setting(struct cli *cli, const char *name);
+/* Keeps these names, a lasting list that ends in NULL, out of cli_env() and so out of a sandbox
+ * that is created afterwards. */
+void cli_withhold(struct cli *cli, const char *const *names);
 
 #endif

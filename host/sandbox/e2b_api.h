@@ -14,7 +14,7 @@ struct request {
     size_t body_len;
     uint64_t timeout_ms; /* for each attempt; default REQUEST_TIMEOUT_MS, UINT64_MAX for none */
     bool once;           /* it is not safe to repeat if it may have arrived */
-    bool shielded;       /* a cancel does not cut an attempt short, and stays pending */
+    bool shielded;       /* a cancel does not cut it short, and stays pending */
     /* Optional. Takes the body of a 2xx answer as it comes; false abandons the request. */
     bool (*receive)(struct request *request, const char *data, size_t len);
     /* Optional. Runs in the loop once the request is done, and may end it. */
@@ -38,12 +38,18 @@ struct request {
     struct json_doc doc;
 };
 
-/* Adds a header, before starting. "Name:" takes away one that curl would send. */
+/* Adds a header for the next attempt. "Name:" takes away one that curl would send. */
 void request_header(struct request *request, const char *format, ...) PRINTF_LIKE(2, 3);
 /* One attempt, with no key and no retry. Redirects are never followed. */
 gw_code request_start(struct request *request, gw_loop *loop, const char *url, gw_error *error);
 /* GW_OK for an answer of any status; GW_ERR_UNREACHABLE if none came. */
 gw_code request_wait(struct request *request, gw_error *error);
+/* Why no answer came. */
+const char *request_trouble(const struct request *request);
+/* False only if the server cannot have seen it. */
+bool request_may_have_arrived(const struct request *request);
+/* Drops the answer and the headers, and keeps the first part for another attempt. */
+void request_rewind(struct request *request);
 /* Abandons it if it is running, frees the answer, and zeroes it. */
 void request_end(struct request *request);
 
@@ -57,6 +63,14 @@ gw_code api_start(struct request *request, gw_provider *provider, const char *pa
                   gw_error *error);
 /* The error that an answer other than 2xx stands for. */
 gw_code api_explain(const struct request *request, const gw_provider *provider, gw_error *error);
+
+/* A time in the answer, moved to our clock; 0 if it is not one. */
+uint64_t api_time(const struct request *request, struct json value);
+bool api_is_at_cap(const struct request *request);
+/* True if E2B says, by its status or its Should-Retry, that another attempt may do better. */
+bool api_is_retryable(const struct request *request);
+/* How long to wait before the attempt after this many: Retry-After or a backoff, with jitter. */
+uint64_t api_retry_delay(const struct request *request, unsigned attempts);
 
 /* Appends `text` with all but letters, digits and "-._~" percent-encoded. */
 void url_encode(struct buf *out, const char *text);

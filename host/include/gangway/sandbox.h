@@ -52,6 +52,9 @@ typedef struct gw_network_policy {
     const char *const *deny;  /* an address, a CIDR, or "all" */
 } gw_network_policy;
 
+/* Finds the mistakes that creating or setting would, for a policy that is to be applied later. */
+gw_code gw_network_policy_check(const gw_network_policy *policy, gw_error *error);
+
 #define GW_SANDBOX_PUBLIC          0x1u /* its ports need no traffic token */
 #define GW_SANDBOX_KILL_ON_EXPIRY  0x2u /* the default for a temporary one */
 #define GW_SANDBOX_PAUSE_ON_EXPIRY 0x4u /* the default for any other */
@@ -87,8 +90,8 @@ gw_code gw_sandbox_create(gw_provider *provider, const gw_sandbox_options *optio
 gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **sandbox,
                         gw_error *error);
 
-/* Names a running E2B sandbox that someone else made, joins its bridge or launches one, and
- * connects. It is never paused, extended unasked or killed. `bridge_port` may be 0 for 4000. */
+/* Names an E2B sandbox that someone else made. Unless it is paused, this joins its bridge, or
+ * launches one on `bridge_port` (0: 4000). It is never paused, extended unasked or killed. */
 gw_code gw_sandbox_adopt(gw_provider *provider, const char *name, const char *id,
                          uint16_t bridge_port, gw_sandbox **sandbox, gw_error *error);
 
@@ -111,6 +114,7 @@ gw_code gw_sandbox_view(gw_sandbox *sandbox, gw_view **view, gw_error *error);
 typedef struct gw_endpoint {
     const char *url;            /* ws:// or wss:// for the bridge, else http:// or https:// */
     const char *const *headers; /* "Name: value" lines that requests need; secret; ends in NULL */
+    const char *host_url; /* as E2B's getHost has it; `url` differs only with a `sandbox_url` */
 } gw_endpoint;
 
 /* Where a port of the sandbox is reached, or with 0 its bridge. It holds until the next call. */
@@ -125,8 +129,8 @@ bool gw_sandbox_may_reach(const gw_sandbox *sandbox, const char *host);
 
 /* ---- Its life ---- */
 
-/* Freezes it with its processes. Calls on its client fail with GW_ERR_PAUSED, here and elsewhere.
- */
+/* Freezes it with its processes. This handle's client then fails with GW_ERR_PAUSED. Clients
+ * elsewhere wait for a resume until their give-up time, and then do the same. */
 gw_code gw_sandbox_pause(gw_sandbox *sandbox, gw_error *error);
 /* Wakes it for its whole lifetime, and connects. Open jobs carry on from where they were. */
 gw_code gw_sandbox_resume(gw_sandbox *sandbox, gw_error *error);
@@ -139,6 +143,8 @@ void gw_sandbox_keep_alive(gw_sandbox *sandbox, bool on);
 /* Makes a temporary sandbox a lasting one, with its whole lifetime ahead. Even if that fails, it is
  * no longer destroyed on closing. */
 gw_code gw_sandbox_keep(gw_sandbox *sandbox, gw_error *error);
+/* Stops its bridge, and so all its jobs, and launches the one that this library carries. */
+gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error);
 /* Saves its disk and memory for use as a `template_name`. `name` may be NULL. `*id` holds until the
  * next call. */
 gw_code gw_sandbox_snapshot(gw_sandbox *sandbox, const char *name, const char **id,
@@ -146,13 +152,15 @@ gw_code gw_sandbox_snapshot(gw_sandbox *sandbox, const char *name, const char **
 /* Ends the sandbox and forgets its name; an adopted or linked one is only forgotten. A cancel does
  * not cut it short. The handle must still be closed. */
 gw_code gw_sandbox_destroy(gw_sandbox *sandbox, gw_error *error);
+/* Forgets its name, and leaves it running: for an E2B sandbox that can no longer be reached. */
+gw_code gw_sandbox_forget(gw_sandbox *sandbox, gw_error *error);
 
 /* ---- Looking ---- */
 
 typedef struct gw_sandbox_info {
     const char *name;
-    /* "running", "paused", "starting", "bridge-down", "expired", "killed", "gone" (one of those
-     * two), or "unknown" (not asked, or no answer) */
+    /* "starting", "running", "bridge-down", "paused", "expired", "killed", "unseen" (by this key in
+     * this region, which are not the ones that made it) or "unknown" (not asked, or no answer) */
     const char *state;
     const char *id;            /* E2B's, or "" */
     const char *template_name; /* or "" */
@@ -205,8 +213,8 @@ typedef enum gw_scope {
 /* Has the bridge accept the token with this hash, until the bridge ends. Owners only. */
 gw_code gw_token_add(gw_client *client, const char *sha256, gw_scope scope, gw_error *error);
 
-/* True for E2B_* and GANGWAY_*: variables that configure the host, and never enter a sandbox. */
-bool gw_is_host_variable(const char *name);
+/* True for the names of the variables that must never enter a sandbox, such as E2B_API_KEY. */
+bool gw_is_host_secret(const char *name);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,29 @@
+/* What hangs from `cli->box`. It owns all of this, and cli_disconnect() frees it. */
+#ifndef HOST_CLI_BOX_H
+#define HOST_CLI_BOX_H
+
+#include "host/cli/env_file.h"
+#include "host/cli/sandbox.h"
+
+struct box {
+    gw_provider *provider;
+    gw_sandbox *sandbox;
+    gw_client *client; /* if BOX was a URL */
+
+    /* Each --env-file is read once, since it may be a pipe. */
+    bool files_read;
+    struct variables from_files;
+    gw_error file_error;
+    const char *const *withheld;
+};
+
+/* Makes it if need be; NULL with cli->error set. */
+struct box *box_of(struct cli *cli);
+/* False with cli->error set. */
+bool box_read_env_files(struct cli *cli);
+
+bool is_bridge_url(const char *box);
+/* Fills in `error` as the library would, and returns false. */
+bool box_fail(gw_error *error, gw_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+
+#endif

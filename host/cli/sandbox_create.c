@@ -1,0 +1,226 @@
+/* `new`, `adopt` and `net`: from options to a sandbox and its network policy. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/cli/sandbox_commands.h"
+
+#define PORTS_MAX        64
+#define QUEUE_DEFAULT_MS (60 * MINUTE_MS)
+
+/* clang-format off */
+#define ALLOW_OPTION {"allow", 0, OPTION_LIST, "X", "allow a host, *.host or CIDR and deny the rest, or \"all\""}
+#define DENY_OPTION  {"deny", 0, OPTION_LIST, "X", "deny a CIDR, or \"all\""}
+/* clang-format on */
+
+const struct option_spec create_options[] = {
+    {"provider", 0, OPTION_TEXT, "e2b|local", "where it runs (default e2b); local is no isolation"},
+    {"template", 0, OPTION_TEXT, "NAME", "an E2B template or snapshot (default base)"},
+    {"bridge-port", 0, OPTION_TEXT, "N", "the bridge's port (default 4000; local: any free one)"},
+    {"port", 0, OPTION_LIST, "N", "another port to list"},
+    {"setup", 0, OPTION_LIST, "CMD", "a shell command to run once, when it is new"},
+    {"meta", 0, OPTION_LIST, "K=V", "metadata to keep with it"},
+    ALLOW_OPTION,
+    DENY_OPTION,
+    {"public", 0, OPTION_FLAG, NULL, "let anyone who knows its id reach its ports"},
+    {"lifetime", 0, OPTION_DURATION, "D", "how long it runs when left alone (default 30m)"},
+    {"on-expiry", 0, OPTION_TEXT, "pause|kill", "what happens then"},
+    {"queue", 0, OPTION_DURATION, "D", "how long to wait for a turn at E2B's concurrency cap"},
+    {"e2b-json", 0, OPTION_TEXT, "JSON", "more fields for E2B's create request"},
+    {"dir", 0, OPTION_TEXT, "DIR", "local: the working directory (default: a scratch one)"},
+    {0},
+};
+
+const struct option_spec network_options[] = {ALLOW_OPTION, DENY_OPTION, {0}};
+
+const struct option_spec adopt_options[] = {
+    {"sandbox", 0, OPTION_TEXT, "ID", "the sandbox's id on E2B"},
+    {"bridge-port", 0, OPTION_TEXT, "N", "where to launch a bridge if none runs (default 4000)"},
+    {0},
+};
+
+/* ---- Reading the options ---- */
+
+bool parse_port(struct cli *cli, const char *text, uint16_t *port)
+{
+    unsigned long number = strtoul(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] || number == 0 || number > UINT16_MAX)
+        return box_fail(&cli->error, GW_ERR_INVALID, "\"%s\" is not a port; use 1 to 65535", text);
+    *port = (uint16_t)number;
+    return true;
+}
+
+/* 0 leaves the choice to the provider. */
+static bool read_bridge_port(struct cli *cli, uint16_t *port)
+{
+    const char *text = cli_text(cli, "bridge-port");
+    *port = 0;
+    return !text || strcmp(text, "0") == 0 || parse_port(cli, text, port);
+}
+
+static bool read_ports(struct cli *cli, gw_sandbox_options *options, uint16_t ports[PORTS_MAX])
+{
+    options->ports = ports;
+    options->port_count = 1;
+    for (const char *const *port = cli_list(cli, "port"); *port; port++) {
+        if (options->port_count == PORTS_MAX)
+            return box_fail(&cli->error, GW_ERR_LIMIT, "a sandbox can list at most %d ports",
+                            PORTS_MAX);
+        if (!parse_port(cli, *port, &ports[options->port_count++]))
+            return false;
+    }
+    return read_bridge_port(cli, &ports[0]);
+}
+
+static bool read_kind(struct cli *cli, gw_sandbox_options *options)
+{
+    const char *provider = cli_text(cli, "provider");
+    if (provider && strcmp(provider, "local") == 0)
+        options->kind = GW_SANDBOX_LOCAL;
+    else if (provider && strcmp(provider, "e2b") != 0)
+        return box_fail(&cli->error, GW_ERR_INVALID, "--provider is e2b or local, not \"%s\"",
+                        provider);
+    return true;
+}
+
+static bool read_expiry(struct cli *cli, gw_sandbox_options *options, unsigned flags)
+{
+    const char *action = cli_text(cli, "on-expiry");
+    if (cli_has(cli, "lifetime") && options->lifetime_ms == 0)
+        return box_fail(&cli->error, GW_ERR_INVALID, "--lifetime must be more than 0");
+    if (!action && flags & CREATE_TO_KEEP && options->kind == GW_SANDBOX_E2B)
+        action = "pause";
+    if (action && strcmp(action, "pause") == 0)
+        options->flags |= GW_SANDBOX_PAUSE_ON_EXPIRY;
+    else if (action && strcmp(action, "kill") == 0)
+        options->flags |= GW_SANDBOX_KILL_ON_EXPIRY;
+    else if (action)
+        return box_fail(&cli->error, GW_ERR_INVALID, "--on-expiry is pause or kill, not \"%s\"",
+                        action);
+    return true;
+}
+
+static bool has_policy(const struct cli *cli)
+{
+    return *cli_list(cli, "allow") || *cli_list(cli, "deny");
+}
+
+static gw_network_policy policy_of(const struct cli *cli)
+{
+    return (gw_network_policy){.size = sizeof(gw_network_policy),
+                               .allow = cli_list(cli, "allow"),
+                               .deny = cli_list(cli, "deny")};
+}
+
+/* Even a policy that is applied later is checked before anything is paid for. */
+static bool check_policy(struct cli *cli, const gw_network_policy *policy, gw_sandbox_kind kind)
+{
+    if (kind == GW_SANDBOX_LOCAL && has_policy(cli))
+        return box_fail(
+            &cli->error, GW_ERR_UNSUPPORTED,
+            "a local sandbox cannot have a network policy; --allow and --deny take E2B");
+    return !gw_network_policy_check(policy, &cli->error);
+}
+
+/* ---- Creating ---- */
+
+gw_sandbox *cli_create_sandbox(struct cli *cli, const char *name, unsigned flags)
+{
+    uint16_t ports[PORTS_MAX];
+    gw_network_policy policy = policy_of(cli);
+    gw_sandbox_options options = {
+        .size = sizeof options,
+        .name = name,
+        .template_name = cli_text(cli, "template"),
+        .setup = flags & CREATE_WITHOUT_SETUP ? NULL : cli_list(cli, "setup"),
+        .metadata = cli_list(cli, "meta"),
+        .network = flags & CREATE_WITHOUT_NETWORK ? NULL : &policy,
+        .e2b_json = cli_text(cli, "e2b-json"),
+        .directory = cli_text(cli, "dir"),
+        .lifetime_ms = cli_number(cli, "lifetime", 0),
+        .queue_ms = cli_number(cli, "queue", flags & CREATE_QUEUED ? QUEUE_DEFAULT_MS : 0),
+        .flags = (cli_has(cli, "public") ? GW_SANDBOX_PUBLIC : 0) |
+                 (flags & CREATE_TEMPORARY ? GW_SANDBOX_TEMPORARY : 0),
+    };
+    if (!read_kind(cli, &options) || !read_ports(cli, &options, ports) ||
+        !read_expiry(cli, &options, flags) || !check_policy(cli, &policy, options.kind))
+        return NULL;
+    gw_provider *provider = cli_provider(cli);
+    char **env = provider ? cli_env(cli) : NULL;
+    if (!env)
+        return NULL;
+
+    gw_sandbox *sandbox;
+    options.env = (const char *const *)env;
+    cli_catch_signals(cli);
+    if (!gw_sandbox_create(provider, &options, &sandbox, &cli->error))
+        cli_hold_sandbox(cli, sandbox);
+    cli_env_free(env);
+    return sandbox;
+}
+
+gw_code cli_apply_network(struct cli *cli)
+{
+    gw_network_policy policy = policy_of(cli);
+    return has_policy(cli) ? gw_sandbox_set_network(cli_sandbox(cli), &policy, &cli->error) : GW_OK;
+}
+
+static void model_host(struct cli *cli, const char *variable, const char *fallback, char *host,
+                       size_t size)
+{
+    const char *url = cli_setting(cli, variable);
+    const char *start = url && strstr(url, "://") ? strstr(url, "://") + strlen("://") : fallback;
+    const char *at = memchr(start, '@', strcspn(start, "/"));
+    start = at ? at + 1 : start;
+    (void)snprintf(host, size, "%.*s", (int)strcspn(start, ":/"), start);
+}
+
+static void warn_if_models_are_cut_off(struct cli *cli, const gw_sandbox *sandbox)
+{
+    char claude[256], codex[256];
+    model_host(cli, "ANTHROPIC_BASE_URL", "api.anthropic.com", claude, sizeof claude);
+    model_host(cli, "OPENAI_BASE_URL", "api.openai.com", codex, sizeof codex);
+    if (!gw_sandbox_may_reach(sandbox, claude) && !gw_sandbox_may_reach(sandbox, codex))
+        cli_say(
+            "this policy cuts an agent off from its model (%s, %s); allow that host, or run the "
+            "agent with --key-on-host",
+            claude, codex);
+}
+
+int command_new(struct cli *cli)
+{
+    gw_sandbox *sandbox = cli_create_sandbox(cli, cli->args[0], 0);
+    if (!sandbox)
+        return cli_report(cli);
+    warn_if_models_are_cut_off(cli, sandbox);
+    cli_say_deadline(cli);
+    return print_name(cli, sandbox);
+}
+
+int command_adopt(struct cli *cli)
+{
+    const char *id = cli_text(cli, "sandbox");
+    if (!id)
+        return cli_fail("say which sandbox to adopt, with --sandbox ID");
+
+    uint16_t port;
+    gw_sandbox *sandbox;
+    gw_provider *provider = cli_provider(cli);
+    cli_catch_signals(cli);
+    if (!provider || !read_bridge_port(cli, &port) ||
+        gw_sandbox_adopt(provider, cli->args[0], id, port, &sandbox, &cli->error))
+        return cli_report(cli);
+    cli_hold_sandbox(cli, sandbox);
+    cli_say_deadline(cli);
+    return print_name(cli, sandbox);
+}
+
+int command_net(struct cli *cli)
+{
+    gw_sandbox *sandbox = cli_open_sandbox(cli, cli->args[0]);
+    if (!sandbox ||
+        (has_policy(cli) ? cli_apply_network(cli) : gw_sandbox_refresh(sandbox, &cli->error)))
+        return cli_report(cli);
+    if (has_policy(cli))
+        warn_if_models_are_cut_off(cli, sandbox);
+    return print_policy(cli, sandbox);
+}

@@ -1,0 +1,102 @@
+#include "host/sandbox/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host/sandbox/timing.h"
+
+#define RUN_MAX_MS  MINUTE_MS
+#define LOOK_MAX_MS 50
+#define OUTPUT_MAX  (64 * KIB)
+
+static int set_descriptors(posix_spawn_file_actions_t *actions, int output)
+{
+    int trouble = posix_spawn_file_actions_adddup2(actions, output, STDOUT_FILENO);
+    if (!trouble)
+        trouble = posix_spawn_file_actions_adddup2(actions, output, STDERR_FILENO);
+    if (!trouble)
+        trouble = posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    return trouble;
+}
+
+/* It takes none of our signal settings, and Ctrl-C at the terminal does not reach it. */
+static int set_signals(posix_spawnattr_t *attributes)
+{
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    int trouble = posix_spawnattr_setsigdefault(attributes, &all);
+    if (!trouble)
+        trouble = posix_spawnattr_setsigmask(attributes, &none);
+    if (!trouble)
+        trouble = posix_spawnattr_setflags(
+            attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    return trouble;
+}
+
+/* Returns 0 or an errno value. */
+static int spawn(const char *const *argv, const char *const *env, int output, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    int trouble = posix_spawn_file_actions_init(&actions);
+    if (trouble)
+        return trouble;
+    if (!(trouble = posix_spawnattr_init(&attributes))) {
+        if (!(trouble = set_descriptors(&actions, output)) && !(trouble = set_signals(&attributes)))
+            trouble = posix_spawn(pid, argv[0], &actions, &attributes, (char *const *)argv,
+                                  (char *const *)env);
+        posix_spawnattr_destroy(&attributes);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    return trouble;
+}
+
+static void take_output(struct child *child, int fd)
+{
+    char chunk[4096];
+    ssize_t len;
+    while ((len = read(fd, chunk, sizeof chunk)) > 0)
+        if (child->output.len < OUTPUT_MAX)
+            buf_add(&child->output, chunk, (size_t)len);
+}
+
+static gw_code await(struct child *child, gw_loop *loop, pid_t pid, int output, gw_error *error)
+{
+    uint64_t began = loop_now(loop);
+    bool killed = false;
+    int status = 0; /* it stays so if the application reaps children itself */
+    while (waitpid(pid, &status, WNOHANG) == 0) {
+        uint64_t spent = loop_now(loop) - began;
+        if (spent > RUN_MAX_MS && !killed)
+            killed = kill(pid, SIGKILL) == 0;
+        wait_for(loop, min_u64(1 + spent / 8, LOOK_MAX_MS), true, NULL);
+        take_output(child, output);
+    }
+    take_output(child, output);
+    child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    if (killed)
+        return fail(error, GW_ERR_TIMEOUT, "the local bridge did not answer within a minute");
+    return child->output.failed ? fail_no_memory(error) : GW_OK;
+}
+
+gw_code child_run(struct child *child, gw_loop *loop, const char *const *argv,
+                  const char *const *env, gw_error *error)
+{
+    uv_file ends[2];
+    pid_t pid;
+    buf_clear(&child->output);
+    int trouble = -uv_pipe(ends, UV_NONBLOCK_PIPE, 0);
+    if (trouble)
+        return fail_errno(error, trouble, "cannot make a pipe");
+    trouble = spawn(argv, env, ends[1], &pid);
+    close(ends[1]);
+    gw_code code = trouble ? fail_errno(error, trouble, "cannot run %s", argv[0])
+                           : await(child, loop, pid, ends[0], error);
+    close(ends[0]);
+    return code;
+}

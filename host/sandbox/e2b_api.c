@@ -1,0 +1,158 @@
+#include "host/sandbox/e2b_api.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/sandbox/provider.h"
+#include "host/sandbox/timing.h"
+
+#define ATTEMPTS_MAX         4
+#define BACKOFF_FIRST_MS     100
+#define BACKOFF_MAX_MS       (10 * SECOND_MS)
+#define SHIELDED_PATIENCE_MS MINUTE_MS
+/* A Date header counts in seconds and takes a while to arrive, so a small skew cannot be told. */
+#define SKEW_NOTICED_MS 5000
+
+gw_code api_start(struct request *request, gw_provider *provider, const char *path, gw_error *error)
+{
+    gw_code code = provider_check_key(provider, error);
+    if (code)
+        return code;
+    char *url = NULL;
+    if (!text_printf(&url, "%s%s", provider->api_url, path))
+        return fail_no_memory(error);
+
+    loop_log(provider->loop, GW_LOG_DEBUG, "E2B: %s %s", text_or(request->method, "GET"), path);
+    request_header(request, "X-API-Key: %s", provider->api_key);
+    request_header(request, "Accept: application/json");
+    if (request->body)
+        request_header(request, "Content-Type: application/json");
+    code = request_start(request, provider->loop, url, error);
+    free(url);
+    return code;
+}
+
+uint64_t api_time(const struct request *request, struct json value)
+{
+    uint64_t theirs = calendar_parse(json_text(value));
+    int64_t skew = request->date_ms ? (int64_t)request->date_ms - (int64_t)calendar_now() : 0;
+    if (!theirs || llabs(skew) < SKEW_NOTICED_MS)
+        return theirs;
+    return theirs - (uint64_t)skew;
+}
+
+static bool is_certificate_trouble(CURLcode result)
+{
+    return result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+}
+
+/* The concurrency cap is a 429 too, and the only one without Retry-After. */
+bool api_is_at_cap(const struct request *request)
+{
+    return request->status == 429 && !request->retry_after_ms;
+}
+
+static gw_code explain_answer(const struct request *request, const gw_provider *provider,
+                              gw_error *error)
+{
+    const char *said = json_text_or(json_get(request->json, "message"), "no reason was given");
+    if (strstr(said, provider->api_key))
+        said = "its reason quotes the key";
+
+    if (request->status == 401)
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "%s refused E2B_API_KEY: the key was revoked or mistyped, or it belongs to "
+                    "another region; check it at https://e2b.dev/dashboard, and check E2B_DOMAIN",
+                    provider->api_url);
+    if (api_is_at_cap(request))
+        return fail(error, GW_ERR_RATE_LIMITED,
+                    "the team is running as many sandboxes as E2B allows it (%s); pause or destroy "
+                    "one (`gangway ls --all` lists them), or create with --queue to wait",
+                    said);
+    if (request->status == 429)
+        return fail(error, GW_ERR_RATE_LIMITED,
+                    "E2B's rate limit is still being hit; try again in %" PRIu64 " s",
+                    whole_seconds(request->retry_after_ms));
+
+    gw_code code = request->status == 400   ? GW_ERR_INVALID
+                   : request->status == 403 ? GW_ERR_FORBIDDEN
+                   : request->status == 404 ? GW_ERR_NOT_FOUND
+                   : request->status == 409 ? GW_ERR_CONFLICT
+                                            : GW_ERR_PROVIDER;
+    return fail(error, code, "E2B answered %d: %s%s", request->status, said,
+                request->status >= 500 ? "; try again later" : "");
+}
+
+gw_code api_explain(const struct request *request, const gw_provider *provider, gw_error *error)
+{
+    if (request->status)
+        return explain_answer(request, provider, error);
+    return fail(error, GW_ERR_UNREACHABLE, "cannot reach E2B at %s: %s; %s", provider->api_url,
+                request_trouble(request),
+                is_certificate_trouble(request->result)
+                    ? "if a proxy inspects TLS, name its CA in SSL_CERT_FILE"
+                    : "check the network, HTTPS_PROXY, E2B_DOMAIN and E2B_API_URL");
+}
+
+bool api_is_retryable(const struct request *request)
+{
+    if (request->should_retry)
+        return request->should_retry > 0;
+    if (!request->status)
+        return !is_certificate_trouble(request->result);
+    return request->status == 429 || (request->status >= 502 && request->status <= 504);
+}
+
+uint64_t api_retry_delay(const struct request *request, unsigned attempts)
+{
+    uint64_t backoff = min_u64((uint64_t)BACKOFF_FIRST_MS << min_u64(attempts, 16), BACKOFF_MAX_MS);
+    char digits[5] = "0"; /* without randomness there is only no jitter */
+    (void)random_hex(digits, 4, NULL);
+    uint64_t jitter = strtoul(digits, NULL, 16) % (backoff / 2);
+    return (request->retry_after_ms ? request->retry_after_ms : backoff / 2) + jitter;
+}
+
+static bool may_repeat(const struct request *request, unsigned attempts)
+{
+    if (!api_is_retryable(request) || api_is_at_cap(request))
+        return false;
+    if (request->status == 429)
+        return true;
+    return attempts < ATTEMPTS_MAX && !(request->once && request_may_have_arrived(request));
+}
+
+static gw_code call(struct request *request, gw_provider *provider, const char *path,
+                    gw_error *error)
+{
+    gw_loop *loop = provider->loop;
+    uint64_t patience = request->shielded ? SHIELDED_PATIENCE_MS : provider_patience(provider);
+    uint64_t began = loop_now(loop);
+    for (unsigned attempts = 1;; attempts++) {
+        request_rewind(request);
+        gw_code code = api_start(request, provider, path, error);
+        if (!code)
+            code = request_wait(request, error);
+        if (!request->done || code == GW_ERR_CANCELLED || request->status / 100 == 2)
+            return code;
+
+        uint64_t delay = api_retry_delay(request, attempts);
+        if (!may_repeat(request, attempts) || loop_now(loop) - began + delay > patience)
+            return api_explain(request, provider, error);
+        if ((code = wait_for(loop, delay, request->shielded, error)))
+            return code;
+    }
+}
+
+gw_code api_call(struct request *request, gw_provider *provider, gw_error *error, const char *path,
+                 ...)
+{
+    struct buf full = {0};
+    va_list args;
+    va_start(args, path);
+    buf_vprintf(&full, path, args);
+    va_end(args);
+    gw_code code = full.failed ? fail_no_memory(error) : call(request, provider, full.data, error);
+    buf_free(&full);
+    return code;
+}

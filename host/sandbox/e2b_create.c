@@ -1,0 +1,255 @@
+/* Creating and killing. A sandbox bills by the second, so whatever goes wrong here, exactly one
+ * exists afterwards, or none. */
+#include <string.h>
+
+#include "host/sandbox/e2b.h"
+#include "host/sandbox/launch.h"
+#include "host/sandbox/timing.h"
+#include "protocol/encoding.h"
+
+#define TEMPLATE_DEFAULT   "base"
+#define FAILURES_MAX       4
+#define QUEUE_BACKOFF_STEP 5 /* those who wait their turn back off no further: about 3 s */
+#define KILL_TIMEOUT_MS    (20 * SECOND_MS)
+#define IDEMPOTENCY_DIGITS 32
+
+/* ---- Killing ---- */
+
+/* GW_ERR_NOT_FOUND if it had gone already. */
+static gw_code kill_by_id(gw_provider *provider, const char *id, gw_error *error)
+{
+    struct request request = {.method = "DELETE", .shielded = true, .timeout_ms = KILL_TIMEOUT_MS};
+    gw_code code = api_call(&request, provider, error, "/sandboxes/%s", id);
+    request_end(&request);
+    return code;
+}
+
+static gw_code collect_id(void *ids, const struct request *request, struct json item,
+                          gw_error *error)
+{
+    const char *id = json_text(json_get(item, "sandboxID"));
+    (void)request;
+    return !text_is_made_of(id, TEXT_ALNUM) || texts_add(ids, "%s", id) ? GW_OK
+                                                                        : fail_no_memory(error);
+}
+
+/* Lists all that our create requests have made. */
+static gw_code find_tagged(gw_sandbox *sandbox, char ***ids, gw_error *error)
+{
+    struct search search = {.key = META_TAG,
+                            .value = sandbox->saved.tag,
+                            .shielded = true,
+                            .found = collect_id,
+                            .arg = ids};
+    return e2b_search(sandbox->provider, &search, error);
+}
+
+static gw_code kill_twins(gw_sandbox *sandbox, gw_error *error)
+{
+    char **ids = NULL;
+    gw_code code = sandbox->saved.may_have_twins ? find_tagged(sandbox, &ids, error) : GW_OK;
+    for (const char *const *id = texts_view(ids); *id && !code; id++) {
+        if (strcmp(*id, text_or(sandbox->saved.id, "")) != 0)
+            code = kill_by_id(sandbox->provider, *id, error);
+        if (code == GW_ERR_NOT_FOUND)
+            code = GW_OK;
+    }
+    texts_free(&ids);
+    return code;
+}
+
+gw_code e2b_destroy(gw_sandbox *sandbox, gw_error *error)
+{
+    gw_code code =
+        sandbox->saved.id ? kill_by_id(sandbox->provider, sandbox->saved.id, error) : GW_OK;
+    if (code == GW_ERR_NOT_FOUND) {
+        e2b_note_gone(sandbox);
+        code = sandbox->state == STATE_UNSEEN ? e2b_check_running(sandbox, error) : GW_OK;
+    }
+    return code ? code : kill_twins(sandbox, error);
+}
+
+/* ---- Creating ---- */
+
+uint64_t e2b_first_term(const gw_sandbox *sandbox, const gw_sandbox_options *options)
+{
+    return options->flags & GW_SANDBOX_TEMPORARY ? e2b_lease(sandbox) : sandbox->saved.lifetime_ms;
+}
+
+gw_code e2b_plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
+{
+    struct saved *saved = &sandbox->saved;
+    uint32_t flags = options->flags;
+    if (options->directory)
+        return fail(error, GW_ERR_INVALID,
+                    "only a local sandbox takes a directory; on E2B it is the template's own");
+    if (flags & GW_SANDBOX_KILL_ON_EXPIRY && flags & GW_SANDBOX_PAUSE_ON_EXPIRY)
+        return fail(error, GW_ERR_INVALID, "a sandbox cannot both pause and be killed at expiry");
+    for (const char *const *command = options->setup; command && *command; command++)
+        if (!utf8_is_valid(*command, strlen(*command)))
+            return fail(error, GW_ERR_INVALID, "E2B takes only UTF-8, which `%s` is not", *command);
+    if (!text_set(&saved->template_name, text_or(options->template_name, TEMPLATE_DEFAULT)))
+        return fail_no_memory(error);
+
+    uint64_t lifetime = options->lifetime_ms ? options->lifetime_ms : LIFETIME_DEFAULT_MS;
+    saved->lifetime_ms = whole_seconds(min_u64(lifetime, LIFETIME_MAX_MS)) * SECOND_MS;
+    saved->ports[0] = saved->ports[0] ? saved->ports[0] : BRIDGE_PORT_DEFAULT;
+    saved->pauses_on_expiry = flags & GW_SANDBOX_PAUSE_ON_EXPIRY ||
+                              !(flags & (GW_SANDBOX_KILL_ON_EXPIRY | GW_SANDBOX_TEMPORARY));
+    return provider_check_key(sandbox->provider, error);
+}
+
+struct creation {
+    gw_sandbox *sandbox;
+    struct request request;
+    char key[IDEMPOTENCY_DIGITS + 1]; /* "" when the next attempt needs a new one */
+    uint64_t began, queue_ms, term_ms;
+    unsigned attempts, failures;
+    bool unsure; /* some attempt may have made a sandbox without saying so */
+    bool queued;
+};
+
+static bool has_error_code(const struct request *request, const char *code)
+{
+    return json_is(json_get(request->json, "error_code"), code);
+}
+
+static bool is_ambiguous(const struct request *request)
+{
+    if (!request->status)
+        return request_may_have_arrived(request);
+    return request->status >= 500 || request->status == 409 || request->status == 422;
+}
+
+static bool is_worth_repeating(const struct request *request)
+{
+    if (has_error_code(request, "sandbox_create_refused") || request->should_retry < 0)
+        return false;
+    return api_is_retryable(request) || has_error_code(request, "sandbox_create_failed") ||
+           has_error_code(request, "idempotency_in_progress") ||
+           has_error_code(request, "idempotency_outcome_unknown");
+}
+
+/* E2B replays its first answer to a key, even a refusal. So a key is used again only while that
+ * answer has not been heard. */
+static bool needs_new_key(const struct request *request)
+{
+    return json_exists(request->json) && !has_error_code(request, "idempotency_in_progress");
+}
+
+static gw_code send_create(struct creation *creation, gw_error *error)
+{
+    struct request *request = &creation->request;
+    gw_code code = *creation->key ? GW_OK : random_hex(creation->key, IDEMPOTENCY_DIGITS, error);
+    if (code)
+        return code;
+    request_rewind(request);
+    request_header(request, "Idempotency-Key: %s", creation->key);
+    if ((code = api_start(request, creation->sandbox->provider, "/v2/sandboxes", error)))
+        return code;
+    (void)request_wait(request, NULL); /* it is shielded, and its status says the rest */
+    creation->attempts++;
+    if (needs_new_key(request))
+        *creation->key = '\0';
+    return GW_OK;
+}
+
+/* E2B may ignore the key, so after an ambiguous failure look before asking again. GW_AGAIN if
+ * nothing is to be seen. */
+static gw_code recover(struct creation *creation, gw_error *error)
+{
+    char **ids = NULL;
+    gw_code code = GW_AGAIN;
+    creation->unsure = true;
+    if (!find_tagged(creation->sandbox, &ids, NULL) && ids &&
+        !(code = e2b_note_id(creation->sandbox, ids[0], error)))
+        code = e2b_connect(creation->sandbox, creation->term_ms, error);
+    texts_free(&ids);
+    return code;
+}
+
+static gw_code explain(const struct creation *creation, gw_error *error)
+{
+    const gw_sandbox *sandbox = creation->sandbox;
+    if (creation->request.status != 404 || !json_exists(creation->request.json))
+        return api_explain(&creation->request, sandbox->provider, error);
+    return fail(error, GW_ERR_NOT_FOUND,
+                "E2B has no template or snapshot \"%s\" for this team; `gangway template ls` lists "
+                "them, and `gangway template build` makes one",
+                sandbox->saved.template_name);
+}
+
+static gw_code wait_to_repeat(struct creation *creation, gw_error *error)
+{
+    gw_provider *provider = creation->sandbox->provider;
+    const struct request *request = &creation->request;
+    uint64_t delay =
+        api_retry_delay(request, (unsigned)min_u64(creation->attempts, QUEUE_BACKOFF_STEP));
+    uint64_t patience = api_is_at_cap(request)
+                            ? creation->queue_ms
+                            : max_u64(creation->queue_ms, provider_patience(provider));
+    bool is_turn = request->status == 429;
+    if (loop_now(provider->loop) - creation->began + delay > patience ||
+        (!is_turn && (!is_worth_repeating(request) || ++creation->failures == FAILURES_MAX)))
+        return explain(creation, error);
+
+    if (is_turn && !creation->queued)
+        loop_log(provider->loop, GW_LOG_INFO, "waiting for a turn: E2B's %s has been reached",
+                 api_is_at_cap(request) ? "cap on running sandboxes" : "rate limit");
+    creation->queued |= is_turn;
+    return wait_for(provider->loop, delay, false, error);
+}
+
+static gw_code obtain(struct creation *creation, gw_error *error)
+{
+    const struct request *request = &creation->request;
+    for (;;) {
+        gw_code code = send_create(creation, error);
+        if (code)
+            return code;
+        if (request->status / 100 == 2)
+            return e2b_note_access(creation->sandbox, request->json, error);
+        if (is_ambiguous(request) && (code = recover(creation, error)) != GW_AGAIN)
+            return code;
+        if ((code = wait_to_repeat(creation, error)))
+            return code;
+    }
+}
+
+static gw_code request_sandbox(gw_sandbox *sandbox, const gw_sandbox_options *options,
+                               const struct buf *body, gw_error *error)
+{
+    struct creation creation = {
+        .sandbox = sandbox,
+        .request = {.method = "POST",
+                    .body = body->data,
+                    .body_len = body->len,
+                    .once = true,
+                    .shielded = true},
+        .began = loop_now(sandbox->provider->loop),
+        .queue_ms = options->queue_ms,
+        .term_ms = e2b_first_term(sandbox, options),
+    };
+    /* If this process is killed before the answer comes, `destroy` must look by the tag. */
+    sandbox->saved.may_have_twins = true;
+    gw_code code = handle_save(sandbox, error);
+    if (!code)
+        code = obtain(&creation, error);
+    sandbox->saved.may_have_twins = creation.unsure;
+    sandbox->saved.deadline_ms = calendar_now() + creation.term_ms;
+    request_end(&creation.request);
+    return code ? code : kill_twins(sandbox, error);
+}
+
+gw_code e2b_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
+{
+    struct buf body = {0};
+    gw_code code = e2b_write_body(sandbox, options, &body, error);
+    if (!code)
+        code = request_sandbox(sandbox, options, &body, error);
+    buf_free(&body);
+    if (code || (code = watch_start(sandbox, error)) ||
+        (code = launch_fresh(sandbox, options->setup, error)))
+        return code;
+    return handle_connect(sandbox, error);
+}

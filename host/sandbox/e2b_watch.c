@@ -1,0 +1,280 @@
+/* The watch on a sandbox that is in use. It runs in the loop, and never waits.
+ *
+ * It keeps the deadline away: it looks, renews if the time is near, and looks again to learn what
+ * E2B granted. Renewing is always preceded by a look, because it can also shorten a lifetime.
+ *
+ * It also judges for the client. The edge proxy answers alike for a paused sandbox and a dead one,
+ * so a look decides: the link waits out a pause, and fails at once for the others. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/sandbox/e2b.h"
+#include "host/sandbox/timing.h"
+
+#define LOOK_TIMEOUT_MS (15 * SECOND_MS)
+#define LOOK_SOON_MS    (2 * SECOND_MS)
+
+enum step { STEP_IDLE, STEP_LOOKING, STEP_RENEWING, STEP_CONFIRMING };
+
+struct watch {
+    gw_sandbox *sandbox;
+    uv_timer_t timer;
+    struct request request;
+    char body[TIMEOUT_BODY_MAX];
+    enum step step;
+    bool missed;  /* the edge has just failed to find the sandbox */
+    bool cleared; /* it was seen running after the link went down, so a dial will not wake it */
+    bool told_of_pause, told_of_end;
+};
+
+static void on_timer(uv_timer_t *timer);
+static void on_answer(struct request *request);
+
+/* ---- Keeping it alive ---- */
+
+static uint64_t time_left(const gw_sandbox *sandbox)
+{
+    return excess(sandbox->saved.deadline_ms, calendar_now());
+}
+
+static uint64_t look_interval(const gw_sandbox *sandbox)
+{
+    return max_u64(e2b_lease(sandbox), SECOND_MS) / 3;
+}
+
+static uint64_t time_to_renewal(const gw_sandbox *sandbox)
+{
+    return excess(time_left(sandbox), 2 * look_interval(sandbox));
+}
+
+static bool is_kept_alive(const gw_sandbox *sandbox)
+{
+    return !sandbox->idle && !sandbox->saved.adopted;
+}
+
+static void rest(struct watch *watch, uint64_t ms)
+{
+    request_end(&watch->request);
+    watch->step = STEP_IDLE;
+    loop_now(watch->sandbox->provider->loop);
+    uv_timer_start(&watch->timer, on_timer, ms, 0);
+}
+
+/* Someone else can shorten the deadline, so even a distant one is looked at now and then. */
+static void rest_until_due(struct watch *watch)
+{
+    const gw_sandbox *sandbox = watch->sandbox;
+    rest(watch, min_u64(time_to_renewal(sandbox), look_interval(sandbox)));
+}
+
+static void rest_briefly(struct watch *watch)
+{
+    rest(watch, min_u64(LOOK_SOON_MS, look_interval(watch->sandbox) / 2));
+}
+
+static void tell_of_end(struct watch *watch, const char *why)
+{
+    const gw_sandbox *sandbox = watch->sandbox;
+    if (watch->told_of_end || !is_kept_alive(sandbox) || time_to_renewal(sandbox) > 0)
+        return;
+    watch->told_of_end = true;
+    loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+             "sandbox %s will %s in %u s, and cannot be extended: %s", sandbox->saved.name,
+             sandbox->saved.pauses_on_expiry ? "pause" : "be killed",
+             (unsigned)whole_seconds(time_left(sandbox)), why);
+}
+
+static void on_trouble(struct watch *watch, const gw_error *trouble)
+{
+    gw_sandbox *sandbox = watch->sandbox;
+    const struct request *request = &watch->request;
+    bool passing = request->done && api_is_retryable(request);
+    if (watch->missed && sandbox->dialling && request->status != 429) {
+        gw_error why;
+        fail(&why, GW_ERR_GONE, "sandbox %s is paused or gone, and E2B cannot be asked which: %s",
+             sandbox->saved.name, trouble->message);
+        client_fail(sandbox->client, &why);
+    } else if (!watch->missed && (!passing || time_left(sandbox) < look_interval(sandbox))) {
+        tell_of_end(watch, trouble->message);
+    }
+    watch->missed = false;
+    if (request->retry_after_ms || !passing)
+        rest(watch, request->retry_after_ms ? request->retry_after_ms : look_interval(sandbox));
+    else
+        rest_briefly(watch);
+}
+
+static void ask(struct watch *watch, enum step step)
+{
+    gw_sandbox *sandbox = watch->sandbox;
+    struct request *request = &watch->request;
+    char path[128];
+    gw_error trouble;
+    (void)snprintf(path, sizeof path, "/sandboxes/%s%s", sandbox->saved.id,
+                   step == STEP_RENEWING ? "/timeout" : "");
+    request_end(request);
+    request->finished = on_answer;
+    request->timeout_ms = LOOK_TIMEOUT_MS;
+    if (step == STEP_RENEWING)
+        e2b_ask_for_time(request, watch->body, e2b_lease(sandbox));
+    watch->step = step;
+    if (api_start(request, sandbox->provider, path, &trouble))
+        on_trouble(watch, &trouble);
+}
+
+static void on_running(struct watch *watch)
+{
+    const gw_sandbox *sandbox = watch->sandbox;
+    watch->told_of_pause = false;
+    watch->cleared = sandbox->client && !sandbox->client->mux.connected;
+    if (!is_kept_alive(sandbox)) {
+        rest(watch, look_interval(sandbox));
+    } else if (time_to_renewal(sandbox) > 0) {
+        rest_until_due(watch);
+    } else if (watch->step == STEP_LOOKING) {
+        ask(watch, STEP_RENEWING);
+    } else {
+        tell_of_end(watch, "it has run for as long as the team's E2B plan allows");
+        rest(watch, look_interval(sandbox));
+    }
+}
+
+static void on_stopped(struct watch *watch, const gw_error *why)
+{
+    const gw_sandbox *sandbox = watch->sandbox;
+    gw_client *client = sandbox->client;
+    watch->cleared = false;
+    /* Another key's 404 says nothing of a link that works. */
+    bool waiting =
+        client && !client->failure.code && (watch->missed || sandbox->state != STATE_UNSEEN);
+    if (waiting && (why->code != GW_ERR_PAUSED || sandbox->dialling || sandbox->pausing)) {
+        client_fail(client, why);
+        waiting = false;
+    }
+    if (waiting && !watch->told_of_pause)
+        loop_log(sandbox->provider->loop, GW_LOG_WARNING, "%s; waiting for that", why->message);
+    watch->told_of_pause = waiting;
+    if (waiting)
+        rest_briefly(watch);
+    else
+        rest(watch, look_interval(sandbox));
+}
+
+static void on_answer(struct request *request)
+{
+    struct watch *watch = CONTAINER_OF(request, struct watch, request);
+    gw_sandbox *sandbox = watch->sandbox;
+    bool granted = request->status / 100 == 2;
+    gw_error why;
+    if (watch->step == STEP_RENEWING && (granted || request->status == 404)) {
+        ask(watch, STEP_CONFIRMING);
+        return;
+    }
+    if (request->status == 404) {
+        e2b_note_gone(sandbox);
+    } else if (granted ? e2b_note_info(sandbox, request, request->json, &why)
+                       : api_explain(request, sandbox->provider, &why)) {
+        on_trouble(watch, &why);
+        return;
+    }
+    if (e2b_check_running(sandbox, &why))
+        on_stopped(watch, &why);
+    else
+        on_running(watch);
+    watch->missed = false;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
+    const gw_sandbox *sandbox = watch->sandbox;
+    bool linked = !sandbox->client || sandbox->client->mux.connected;
+    if (is_kept_alive(sandbox) || !linked)
+        ask(watch, STEP_LOOKING);
+}
+
+/* ---- Judging for the client ---- */
+
+/* By way of the timer, since a look can fail the client that is calling. */
+static void look_soon(struct watch *watch)
+{
+    if (watch->step == STEP_IDLE)
+        rest(watch, 0);
+}
+
+static enum verdict judge(void *user, const struct refusal *refusal, gw_error *error)
+{
+    gw_sandbox *sandbox = user;
+    if (refusal->status == 502 && strstr(refusal->body, EDGE_PORT_CLOSED)) {
+        fail(error, GW_ERR_BRIDGE_DOWN, "no bridge listens on port %u of sandbox %s",
+             sandbox->saved.ports[0], sandbox->saved.name);
+        return sandbox->dialling && !sandbox->revived ? VERDICT_FATAL : VERDICT_NO_BRIDGE;
+    }
+    if (refusal->status == 403 && strstr(refusal->body, "traffic")) {
+        fail(error, GW_ERR_FORBIDDEN,
+             "E2B refused the traffic token that is saved for sandbox %s; `gangway resume %s` "
+             "fetches it again",
+             sandbox->saved.name, sandbox->saved.name);
+        return VERDICT_FATAL;
+    }
+    if (refusal->status == 502 && strstr(refusal->body, EDGE_NOT_FOUND)) {
+        sandbox->watch->missed = true;
+        look_soon(sandbox->watch);
+    }
+    bool passing = refusal->status >= 500 || refusal->status == 409 || refusal->status == 429;
+    return passing ? VERDICT_RETRY : VERDICT_DEFAULT;
+}
+
+/* ---- Starting and stopping ---- */
+
+gw_code watch_start(gw_sandbox *sandbox, gw_error *error)
+{
+    if (!sandbox->watch) {
+        struct watch *watch = calloc(1, sizeof *watch);
+        if (!watch)
+            return fail_no_memory(error);
+        watch->sandbox = sandbox;
+        uv_timer_init(&sandbox->provider->loop->uv, &watch->timer);
+        sandbox->watch = watch;
+        rest_until_due(watch);
+    }
+    if (sandbox->client) {
+        sandbox->client->judge = judge;
+        sandbox->client->judge_user = sandbox;
+    }
+    return GW_OK;
+}
+
+void watch_prompt(gw_sandbox *sandbox)
+{
+    if (sandbox->watch)
+        rest_until_due(sandbox->watch);
+}
+
+static bool is_resting(void *watch)
+{
+    return !watch || ((struct watch *)watch)->step == STEP_IDLE;
+}
+
+gw_code watch_settle(gw_sandbox *sandbox, gw_error *error)
+{
+    return loop_wait(sandbox->provider->loop, is_resting, sandbox->watch, GW_FOREVER, error);
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    free(CONTAINER_OF(timer, struct watch, timer));
+}
+
+void watch_stop(gw_sandbox *sandbox)
+{
+    if (!sandbox->watch)
+        return;
+    if (sandbox->client) {
+        sandbox->client->judge = NULL;
+    }
+    request_end(&sandbox->watch->request);
+    uv_close((uv_handle_t *)&sandbox->watch->timer, on_closed);
+    sandbox->watch = NULL;
+}

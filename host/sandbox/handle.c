@@ -1,0 +1,277 @@
+/* A handle's life: opening it, connecting, destroying its sandbox, and closing it. */
+#include "host/sandbox/handle.h"
+
+#include <stdlib.h>
+
+#include "host/sandbox/e2b.h"
+#include "host/sandbox/timing.h"
+
+#define RANDOM_NAME_DIGITS 10
+
+const struct kind_ops *ops_of(const gw_sandbox *sandbox)
+{
+    static const struct kind_ops *const ops[] = {
+        [GW_SANDBOX_E2B] = &e2b_ops,
+        [GW_SANDBOX_LOCAL] = &local_ops,
+        [GW_SANDBOX_LINKED] = &linked_ops,
+    };
+    return ops[sandbox->saved.kind];
+}
+
+gw_sandbox *handle_new(gw_provider *provider)
+{
+    gw_sandbox *sandbox = calloc(1, sizeof *sandbox);
+    if (sandbox)
+        sandbox->provider = provider;
+    return sandbox;
+}
+
+gw_code handle_christen(gw_sandbox *sandbox, gw_sandbox_kind kind, const char *name,
+                        gw_error *error)
+{
+    struct saved *saved = &sandbox->saved;
+    char tag[TAG_LEN + 1];
+    gw_token token;
+    gw_code code;
+    if ((name && (code = store_check_name(name, error))) ||
+        (code = random_hex(tag, TAG_LEN, error)) || (code = gw_token_new(&token, error)))
+        return code;
+
+    saved->kind = kind;
+    saved->created_ms = calendar_now();
+    bool named = name ? text_set(&saved->name, name)
+                      : text_printf(&saved->name, "box-%.*s", RANDOM_NAME_DIGITS, tag);
+    if (!named || !text_set(&saved->tag, tag) || !text_set(&saved->token, token.secret))
+        return fail_no_memory(error);
+    return GW_OK;
+}
+
+gw_code handle_save(const gw_sandbox *sandbox, gw_error *error)
+{
+    return store_update(sandbox->provider->home, &sandbox->saved, error);
+}
+
+gw_code handle_deliver(gw_sandbox *sandbox, gw_code code, gw_sandbox **out)
+{
+    if (code)
+        gw_sandbox_close(sandbox);
+    *out = code ? NULL : sandbox;
+    return code;
+}
+
+/* ---- Opening ---- */
+
+static gw_code open_unsaved(gw_sandbox *sandbox, const char *name, gw_error *error)
+{
+    const char *home = sandbox->provider->home;
+    gw_code code = e2b_find(sandbox, name, error);
+    if (!code)
+        code = store_add(home, &sandbox->saved, error);
+    if (code != GW_ERR_EXISTS)
+        return code;
+    saved_free(&sandbox->saved); /* another process has just found it too */
+    return store_load(home, name, &sandbox->saved, error);
+}
+
+gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **out, gw_error *error)
+{
+    gw_sandbox *sandbox = handle_new(provider);
+    gw_code code = sandbox ? store_check_name(name, error) : fail_no_memory(error);
+    if (!code)
+        code = store_load(provider->home, name, &sandbox->saved, error);
+    if (code == GW_ERR_NOT_FOUND)
+        code = open_unsaved(sandbox, name, error);
+    return handle_deliver(sandbox, code, out);
+}
+
+/* ---- Connecting ---- */
+
+static gw_code aim(gw_sandbox *sandbox, gw_error *error)
+{
+    const struct kind_ops *ops = ops_of(sandbox);
+    gw_code code = ops->locate(sandbox, 0, error);
+    if (code)
+        return code;
+    gw_client_options options = {
+        .size = sizeof options,
+        .url = sandbox->url,
+        .token = sandbox->saved.token,
+        .headers = texts_view(sandbox->headers),
+        .user = sandbox,
+        .give_up_ms = sandbox->provider->give_up_ms,
+        .ping_ms = sandbox->provider->ping_ms,
+        .flags = GW_CONNECT_ASYNC,
+    };
+    if (sandbox->client) {
+        gw_client_retry(sandbox->client);
+        return GW_OK;
+    }
+    code = gw_connect(sandbox->provider->loop, &options, &sandbox->client, error);
+    return code || !ops->attend ? code : ops->attend(sandbox, error);
+}
+
+static gw_code dial(gw_sandbox *sandbox, gw_error *error)
+{
+    const struct kind_ops *ops = ops_of(sandbox);
+    gw_code code = ops->approach ? ops->approach(sandbox, error) : GW_OK;
+    if (code || (code = aim(sandbox, error)))
+        return code;
+
+    sandbox->dialling = true;
+    code = gw_client_ready(sandbox->client, GW_FOREVER, error);
+    if (code == GW_ERR_OUTCOME_UNKNOWN) {
+        /* Open jobs have heard that the bridge is a new one. This caller only wants a link. */
+        gw_client_retry(sandbox->client);
+        code = gw_client_ready(sandbox->client, GW_FOREVER, error);
+    }
+    sandbox->dialling = false;
+    return code;
+}
+
+static gw_code note_link(gw_sandbox *sandbox, gw_error *error)
+{
+    sandbox->state = STATE_RUNNING;
+    if (sandbox->saved.directory)
+        return GW_OK;
+    if (!text_set(&sandbox->saved.directory, gw_view_directory(gw_client_view(sandbox->client))))
+        return fail_no_memory(error);
+    return handle_save(sandbox, error);
+}
+
+gw_code handle_connect(gw_sandbox *sandbox, gw_error *error)
+{
+    const struct kind_ops *ops = ops_of(sandbox);
+    gw_code code = dial(sandbox, error);
+    bool shut_out = code == GW_ERR_BRIDGE_DOWN || code == GW_ERR_UNAUTHORIZED;
+    if (shut_out && ops->revive && !sandbox->revived && !(code = ops->revive(sandbox, error)))
+        code = dial(sandbox, error);
+    sandbox->revived = false;
+    return code ? code : note_link(sandbox, error);
+}
+
+gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error)
+{
+    const char *name = sandbox->saved.name;
+    if (sandbox->destroyed)
+        return fail(error, GW_ERR_GONE, "sandbox %s has been destroyed", name);
+    if (!sandbox->saved.ready)
+        return fail(error, GW_ERR_CONFLICT,
+                    "sandbox %s is still being created; if that was cut short, `gangway destroy "
+                    "%s` clears it away",
+                    name, name);
+    return GW_OK;
+}
+
+static bool is_linked(const gw_client *client)
+{
+    return client && client->mux.connected && !client->failure.code;
+}
+
+gw_code gw_sandbox_client(gw_sandbox *sandbox, gw_client **client, gw_error *error)
+{
+    gw_code code = handle_check_usable(sandbox, error);
+    if (!code && !is_linked(sandbox->client))
+        code = handle_connect(sandbox, error);
+    *client = code ? NULL : sandbox->client;
+    return code;
+}
+
+gw_code gw_sandbox_view(gw_sandbox *sandbox, gw_view **view, gw_error *error)
+{
+    gw_client *client;
+    gw_code code = gw_sandbox_client(sandbox, &client, error);
+    *view = code ? NULL : gw_client_view(client);
+    return code;
+}
+
+gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error)
+{
+    const struct kind_ops *ops = ops_of(sandbox);
+    gw_client *client;
+    gw_code code;
+    if (!ops->revive)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "%s is only a link to a bridge, which whoever runs it must launch",
+                    sandbox->saved.name);
+    if ((code = gw_sandbox_client(sandbox, &client, error)) ||
+        (code = ops->stop_bridge(sandbox, error)) || (code = ops->revive(sandbox, error)))
+        return code;
+    gw_error why;
+    fail(&why, GW_ERR_BRIDGE_DOWN, "the bridge of sandbox %s was replaced", sandbox->saved.name);
+    client_fail(client, &why);
+    return handle_connect(sandbox, error);
+}
+
+gw_code gw_sandbox_endpoint(gw_sandbox *sandbox, uint16_t port, const gw_endpoint **endpoint,
+                            gw_error *error)
+{
+    *endpoint = NULL;
+    gw_code code = handle_check_usable(sandbox, error);
+    if (code || (code = ops_of(sandbox)->locate(sandbox, port, error)))
+        return code;
+    sandbox->endpoint = (gw_endpoint){
+        .url = sandbox->url,
+        .headers = texts_view(sandbox->headers),
+        .host_url = text_or(sandbox->host_url, sandbox->url),
+    };
+    *endpoint = &sandbox->endpoint;
+    return GW_OK;
+}
+
+/* ---- Ending ---- */
+
+static gw_code let_go(gw_sandbox *sandbox, gw_error *error)
+{
+    gw_error why;
+    sandbox->destroyed = true;
+    sandbox->temporary = false;
+    watch_stop(sandbox);
+    if (sandbox->client && handle_check_usable(sandbox, &why))
+        client_fail(sandbox->client, &why);
+    return store_remove(sandbox->provider->home, &sandbox->saved, error);
+}
+
+gw_code gw_sandbox_forget(gw_sandbox *sandbox, gw_error *error)
+{
+    if (sandbox->saved.kind == GW_SANDBOX_LOCAL)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "the bridge of a local sandbox lives in the folder that forgetting would "
+                    "remove; destroy %s instead",
+                    sandbox->saved.name);
+    return let_go(sandbox, error);
+}
+
+gw_code gw_sandbox_destroy(gw_sandbox *sandbox, gw_error *error)
+{
+    const struct kind_ops *ops = ops_of(sandbox);
+    if (sandbox->destroyed)
+        return GW_OK;
+    sandbox->temporary = false; /* whatever comes of it, closing need not try again */
+    if (ops->destroy && !sandbox->saved.adopted) {
+        gw_code code = ops->destroy(sandbox, error);
+        if (code)
+            return code;
+        sandbox->state = STATE_KILLED;
+    }
+    return let_go(sandbox, error);
+}
+
+void gw_sandbox_close(gw_sandbox *sandbox)
+{
+    gw_error error;
+    if (!sandbox)
+        return;
+    if (sandbox->temporary && gw_sandbox_destroy(sandbox, &error))
+        loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+                 "sandbox %s may be left over, so try `gangway destroy %s`: %s",
+                 sandbox->saved.name, sandbox->saved.name, error.message);
+    watch_stop(sandbox);
+    gw_client_free(sandbox->client);
+    saved_free(&sandbox->saved);
+    texts_free(&sandbox->headers);
+    buf_free(&sandbox->info_json);
+    free(sandbox->url);
+    free(sandbox->host_url);
+    free(sandbox->snapshot_id);
+    free(sandbox);
+}

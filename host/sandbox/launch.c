@@ -1,0 +1,205 @@
+#include "host/sandbox/launch.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "host/sandbox/envd.h"
+#include "host/sandbox/executable.h"
+#include "protocol/encoding.h"
+
+/* Outside the working directory, on the disk, and named by its content. */
+#define UPLOADED_BRIDGE_PATH "/var/tmp/gangway-bridge-%.16s"
+#define BRIDGE_PATH_MAX      64
+#define DRAFT_DIGITS         8
+
+bool bridge_report_read(struct bridge_report *report, const char *output)
+{
+    const char *line = strrchr(output, '{');
+    if (!line)
+        return false;
+    struct json_doc doc = {0};
+    struct json fields = json_parse(&doc, line, strcspn(line, "\n"), 2);
+    uint64_t port = json_u64_or(json_get(fields, "port"), 0);
+    report->port = (uint16_t)port;
+    report->pid = json_u64_or(json_get(fields, "pid"), 0);
+    (void)snprintf(report->version, sizeof report->version, "%s",
+                   json_text_or(json_get(fields, "version"), ""));
+    json_doc_free(&doc);
+    return port > 0 && port <= UINT16_MAX;
+}
+
+/* Some tools report their errors on stdout. */
+static const struct buf *complaint_of(const struct script *script)
+{
+    return script->err.len ? &script->err : &script->out;
+}
+
+/* Runs one of our own scripts, which must succeed. */
+static gw_code run_step(gw_sandbox *sandbox, struct script *script, const char *step,
+                        gw_error *error)
+{
+    gw_code code = envd_run(sandbox, script, error);
+    if (code || script->status == 0)
+        return code;
+    const char *complaint = text_or(complaint_of(script)->data, "nothing was printed");
+    size_t len = strlen(complaint);
+    return fail(error, GW_ERR_SETUP, "could not %s in sandbox %s (exit code %d): %.*s", step,
+                sandbox->saved.name, script->status, (int)(len - (complaint[len - 1] == '\n')),
+                complaint);
+}
+
+/* ---- The bridge's file ---- */
+
+/* Prints the machine, and then the first of the files that has the hash $1. */
+static const char survey_script[] = "hash=$1; shift; uname -m || exit\n"
+                                    "for file; do\n"
+                                    "  case $([ -x \"$file\" ] && sha256sum <\"$file\") in "
+                                    "\"$hash\"*) echo \"$file\"; break; esac\n"
+                                    "done";
+
+/* Sets `path` to where our bridge is, or belongs. */
+static gw_code survey(gw_sandbox *sandbox, char path[BRIDGE_PATH_MAX], bool *present,
+                      gw_error *error)
+{
+    size_t size;
+    const void *executable = gw_bridge_executable(&size);
+    uint8_t digest[SHA256_LEN];
+    char hash[SHA256_HEX_LEN + 1], machine[32];
+    sha256_of(executable, size, digest);
+    hex_encode(digest, sizeof digest, hash);
+    (void)snprintf(path, BRIDGE_PATH_MAX, UPLOADED_BRIDGE_PATH, hash);
+
+    struct script script = {.text = survey_script,
+                            .args = (const char *[]){hash, TEMPLATE_BRIDGE_PATH, path, NULL}};
+    gw_code code = run_step(sandbox, &script, "look for the bridge", error);
+    const char *said = buf_text(&script.out);
+    (void)snprintf(machine, sizeof machine, "%.*s", (int)strcspn(said, "\n"), said);
+    if (strstr(said, TEMPLATE_BRIDGE_PATH))
+        (void)snprintf(path, BRIDGE_PATH_MAX, TEMPLATE_BRIDGE_PATH);
+    *present = strstr(said, path) != NULL;
+    script_free(&script);
+    return code ? code : executable_check_fit("Linux", machine, "the sandbox", error);
+}
+
+/* envd writes in place, and cannot set a mode. */
+static gw_code upload(gw_sandbox *sandbox, const char *path, gw_error *error)
+{
+    size_t size;
+    const void *executable = gw_bridge_executable(&size);
+    char digits[DRAFT_DIGITS + 1], draft[BRIDGE_PATH_MAX + sizeof digits];
+    gw_code code = random_hex(digits, DRAFT_DIGITS, error);
+    if (code)
+        return code;
+    (void)snprintf(draft, sizeof draft, "%s.%s", path, digits);
+    if ((code = envd_write(sandbox, draft, executable, size, error)))
+        return code;
+
+    struct script script = {.text =
+                                "[ ! -e \"$1\" ] || { chmod 755 \"$1\" && mv -f \"$1\" \"$2\"; }",
+                            .args = (const char *[]){draft, path, NULL}};
+    code = run_step(sandbox, &script, "install the bridge", error);
+    script_free(&script);
+    return code;
+}
+
+static gw_code install(gw_sandbox *sandbox, char path[BRIDGE_PATH_MAX], gw_error *error)
+{
+    bool present;
+    gw_code code = survey(sandbox, path, &present, error);
+    return code || present ? code : upload(sandbox, path, error);
+}
+
+/* ---- The bridge's process ---- */
+
+/* A launch also fails when another host has just made one, so joining gets a second try. */
+static const char launch_script[] =
+    "bridge=$1 port=$2 hash=$3\n"
+    "join() { \"$bridge\" authorize --token-sha256 \"$hash\" 2>/dev/null && \"$bridge\" status; }\n"
+    "join || { echo gangway-launch; \"$bridge\" --port \"$port\" --token-sha256 \"$hash\" "
+    "--daemon; } ||\n"
+    "  { sleep 1; join; } || exit 1";
+
+static gw_code note_bridge(gw_sandbox *sandbox, const char *output, gw_error *error)
+{
+    gw_loop *loop = sandbox->provider->loop;
+    struct saved *saved = &sandbox->saved;
+    struct bridge_report report;
+    if (!bridge_report_read(&report, output))
+        return fail(error, GW_ERR_PROTOCOL, "the bridge in sandbox %s did not report its port",
+                    saved->name);
+    if (strstr(output, "gangway-launch") && saved->directory)
+        loop_log(loop, GW_LOG_WARNING, "the bridge of sandbox %s was down, and was launched again",
+                 saved->name);
+    if (*report.version && strcmp(report.version, GW_VERSION) != 0)
+        loop_log(loop, GW_LOG_INFO,
+                 "sandbox %s runs bridge %s, and this is " GW_VERSION
+                 "; `gangway relaunch %s` replaces it",
+                 saved->name, report.version, saved->name);
+    sandbox->revived = true;
+    if (saved->ports[0] == report.port)
+        return GW_OK;
+    saved->ports[0] = report.port;
+    return handle_save(sandbox, error);
+}
+
+/* Jobs inherit the bridge's environment, which is why this is a login shell. */
+static gw_code start(gw_sandbox *sandbox, const char *path, gw_error *error)
+{
+    char hash[SHA256_HEX_LEN + 1], port[8];
+    token_hash(sandbox->saved.token, hash);
+    (void)snprintf(port, sizeof port, "%u", sandbox->saved.ports[0]);
+    struct script script = {
+        .text = launch_script, .args = (const char *[]){path, port, hash, NULL}, .login = true};
+    gw_code code = run_step(sandbox, &script, "launch the bridge", error);
+    if (!code)
+        code = note_bridge(sandbox, buf_text(&script.out), error);
+    script_free(&script);
+    return code;
+}
+
+static gw_code stop(gw_sandbox *sandbox, const char *path, gw_error *error)
+{
+    struct script script = {.text = "\"$1\" stop || [ $? = 3 ]",
+                            .args = (const char *[]){path, NULL}};
+    gw_code code = run_step(sandbox, &script, "stop a bridge", error);
+    script_free(&script);
+    return code;
+}
+
+static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *error)
+{
+    struct script script = {.text = command, .login = true, .once = true};
+    loop_log(sandbox->provider->loop, GW_LOG_INFO, "setup: %.200s", command);
+    gw_code code = envd_run(sandbox, &script, error);
+    if (!code && script.status != 0)
+        code = fail_setup(error, command, script.status, buf_text(complaint_of(&script)),
+                          complaint_of(&script)->len);
+    script_free(&script);
+    return code;
+}
+
+/* An inherited bridge would accept the tokens of whoever made the snapshot. */
+gw_code launch_fresh(gw_sandbox *sandbox, const char *const *setup, gw_error *error)
+{
+    char path[BRIDGE_PATH_MAX];
+    gw_code code = install(sandbox, path, error);
+    if (!code)
+        code = stop(sandbox, path, error);
+    for (; setup && *setup && !code; setup++)
+        code = run_setup(sandbox, *setup, error);
+    return code ? code : start(sandbox, path, error);
+}
+
+gw_code launch_or_join(gw_sandbox *sandbox, gw_error *error)
+{
+    char path[BRIDGE_PATH_MAX];
+    gw_code code = install(sandbox, path, error);
+    return code ? code : start(sandbox, path, error);
+}
+
+gw_code launch_undo(gw_sandbox *sandbox, gw_error *error)
+{
+    char path[BRIDGE_PATH_MAX];
+    gw_code code = install(sandbox, path, error);
+    return code ? code : stop(sandbox, path, error);
+}

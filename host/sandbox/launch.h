@@ -1,0 +1,27 @@
+/* Getting a bridge to run in an E2B sandbox, and reading what any bridge prints at its launch. */
+#ifndef HOST_SANDBOX_LAUNCH_H
+#define HOST_SANDBOX_LAUNCH_H
+
+#include "host/sandbox/handle.h"
+
+#define BRIDGE_PORT_DEFAULT     4000
+#define BRIDGE_EXIT_NOT_RUNNING 3 /* from its commands authorize, status and stop */
+
+struct bridge_report {
+    uint16_t port;
+    uint64_t pid;
+    char version[32]; /* or "" */
+};
+
+/* Reads the last line of `output`, since a login profile may print before it. */
+bool bridge_report_read(struct bridge_report *report, const char *output);
+
+/* For a new sandbox: stops a bridge that came with its snapshot, runs the setup commands, and
+ * launches a bridge last. */
+gw_code launch_fresh(gw_sandbox *sandbox, const char *const *setup, gw_error *error);
+/* For any other: adds our token to the bridge that is running, or else launches one. */
+gw_code launch_or_join(gw_sandbox *sandbox, gw_error *error);
+/* Stops the bridge, if one is running. */
+gw_code launch_undo(gw_sandbox *sandbox, gw_error *error);
+
+#endif

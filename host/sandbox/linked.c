@@ -1,0 +1,54 @@
+/* Linked sandboxes: a name for a bridge that someone else runs. */
+#include "host/sandbox/handle.h"
+
+static gw_code linked_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
+{
+    if (port)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "%s is only a link to a bridge, so its other ports have no known address",
+                    sandbox->saved.name);
+    texts_free(&sandbox->headers);
+    if (!text_set(&sandbox->url, sandbox->saved.url) ||
+        !texts_add_all(&sandbox->headers, texts_view(sandbox->saved.headers)))
+        return fail_no_memory(error);
+    return GW_OK;
+}
+
+static gw_code linked_refresh(gw_sandbox *sandbox, gw_error *error)
+{
+    gw_client *client;
+    gw_code code = gw_sandbox_client(sandbox, &client, error);
+    if (code != GW_ERR_UNREACHABLE && code != GW_ERR_BRIDGE_DOWN)
+        return code;
+    sandbox->state = code == GW_ERR_BRIDGE_DOWN ? STATE_BRIDGE_DOWN : STATE_UNKNOWN;
+    return GW_OK;
+}
+
+const struct kind_ops linked_ops = {.locate = linked_locate, .refresh = linked_refresh};
+
+static gw_code link_to(gw_sandbox *sandbox, const char *name, const gw_client_options *given,
+                       gw_error *error)
+{
+    struct saved *saved = &sandbox->saved;
+    gw_client_options bridge;
+    gw_code code;
+    if ((code = options_read(&bridge, sizeof bridge, given, error)) ||
+        (code = handle_christen(sandbox, GW_SANDBOX_LINKED, name, error)))
+        return code;
+    if (!text_set(&saved->url, bridge.url) || !text_set(&saved->token, bridge.token) ||
+        !texts_add_all(&saved->headers, bridge.headers))
+        return fail_no_memory(error);
+    if ((code = handle_connect(sandbox, error)))
+        return code;
+
+    saved->ready = true;
+    return store_add(sandbox->provider->home, saved, error);
+}
+
+gw_code gw_sandbox_link(gw_provider *provider, const char *name, const gw_client_options *bridge,
+                        gw_sandbox **out, gw_error *error)
+{
+    gw_sandbox *sandbox = handle_new(provider);
+    return handle_deliver(
+        sandbox, sandbox ? link_to(sandbox, name, bridge, error) : fail_no_memory(error), out);
+}

@@ -1,0 +1,302 @@
+/* Local sandboxes: the embedded bridge on this machine's loopback. Its executable, its state and
+ * by default its working directory lie in the sandbox's saved folder, and go when that does. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "host/sandbox/child.h"
+#include "host/sandbox/executable.h"
+#include "host/sandbox/handle.h"
+#include "host/sandbox/launch.h"
+#include "host/sandbox/network.h"
+#include "host/sandbox/timing.h"
+#include "protocol/wire.h"
+
+#define LAUNCH_ATTEMPTS 3
+#define RIVAL_WAIT_MS   200
+
+extern char **environ;
+
+struct bridge_files {
+    char program[PATH_MAX], state[PATH_MAX];
+};
+
+/* The paths are absolute, since the bridge starts in another directory. */
+static gw_code find_files(const gw_sandbox *sandbox, struct bridge_files *files, gw_error *error)
+{
+    char home[PATH_MAX];
+    if (!realpath(sandbox->provider->home, home))
+        return fail_errno(error, errno, "cannot use %s", sandbox->provider->home);
+    gw_code code = store_path(home, sandbox->saved.name, "gangway-bridge", files->program, error);
+    return code ? code : store_path(home, sandbox->saved.name, "bridge", files->state, error);
+}
+
+/* Enough to find programs and read text. No credential of the user's comes along unasked. */
+static bool is_inherited(const char *variable)
+{
+    static const char *const prefixes[] = {
+        "PATH=", "HOME=", "USER=", "LOGNAME=", "SHELL=", "LANG=", "LC_", "TERM=", "TZ=", "TMPDIR="};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts(variable, prefixes[i]))
+            return true;
+    return false;
+}
+
+static bool is_set_in(const char *const *env, const char *variable)
+{
+    size_t len = strcspn(variable, "=") + 1;
+    for (; *env; env++)
+        if (strncmp(*env, variable, len) == 0)
+            return true;
+    return false;
+}
+
+static bool gather_env(char ***env, const char *const *own)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        if (is_inherited(*variable) && !is_set_in(own, *variable) &&
+            !texts_add(env, "%s", *variable))
+            return false;
+    return texts_add_all(env, own);
+}
+
+/* Runs `gangway-bridge VERB --state DIR`, with the hash of `token` if that is not NULL. */
+static gw_code command_bridge(const gw_sandbox *sandbox, const char *verb, const char *token,
+                              struct child *child, gw_error *error)
+{
+    struct bridge_files files;
+    char hash[SHA256_HEX_LEN + 1] = "";
+    gw_code code = find_files(sandbox, &files, error);
+    if (code)
+        return code;
+    child->status = BRIDGE_EXIT_NOT_RUNNING;
+    if (access(files.program, F_OK) != 0)
+        return GW_OK;
+    if (token)
+        token_hash(token, hash);
+
+    const char *argv[] = {
+        files.program, verb, "--state", files.state, token ? "--token-sha256" : NULL, hash, NULL};
+    code = child_run(child, sandbox->provider->loop, argv, texts_view(NULL), error);
+    if (code || child->status == 0 || child->status == BRIDGE_EXIT_NOT_RUNNING)
+        return code;
+    return fail(error, GW_ERR_IO, "`gangway-bridge %s` failed for sandbox %s: %s", verb,
+                sandbox->saved.name, buf_text(&child->output));
+}
+
+static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, gw_error *error)
+{
+    /* POSIX has no way to spawn in a directory. */
+    static const char script[] = "cd \"$0\" && unset OLDPWD && exec \"$@\"";
+    const struct saved *saved = &sandbox->saved;
+    struct bridge_files files;
+    size_t size;
+    const void *executable = gw_bridge_executable(&size);
+    gw_code code;
+    if ((code = find_files(sandbox, &files, error)) ||
+        (code = replace_file(files.program, executable, size, S_IRWXU, error)))
+        return code;
+
+    char hash[SHA256_HEX_LEN + 1], digits[8];
+    token_hash(saved->token, hash);
+    (void)snprintf(digits, sizeof digits, "%u", port);
+    /* clang-format off */
+    const char *argv[] = {"/bin/sh", "-c", script, saved->directory, files.program, "--daemon",
+                          "--port", digits, "--bind", "127.0.0.1", "--state", files.state,
+                          "--token-sha256", hash, NULL};
+    /* clang-format on */
+    char **env = NULL;
+    code = gather_env(&env, texts_view(saved->env))
+               ? child_run(child, sandbox->provider->loop, argv, texts_view(env), error)
+               : fail_no_memory(error);
+    texts_free(&env);
+    return code;
+}
+
+/* Takes the port and the pid from what a launch or `status` printed. */
+static gw_code note_bridge(gw_sandbox *sandbox, const struct child *child, gw_error *error)
+{
+    struct bridge_report report;
+    if (child->status != 0 || !bridge_report_read(&report, buf_text(&child->output)))
+        return fail(error, GW_ERR_BRIDGE_DOWN, "the local bridge did not start: %s",
+                    text_or(child->output.data, "it printed nothing"));
+    sandbox->saved.ports[0] = report.port;
+    sandbox->saved.pid = report.pid;
+    sandbox->revived = true;
+    return handle_save(sandbox, error);
+}
+
+static gw_code join_or_launch(gw_sandbox *sandbox, uint16_t port, struct child *child,
+                              gw_error *error)
+{
+    gw_code code = command_bridge(sandbox, "authorize", sandbox->saved.token, child, error);
+    if (code)
+        return code;
+    if (child->status == 0)
+        return command_bridge(sandbox, "status", NULL, child, error);
+    loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+             "the bridge of sandbox %s was down, and is being launched again", sandbox->saved.name);
+    return launch(sandbox, port, child, error);
+}
+
+/* The old token may have been shown to whatever took the dead bridge's port, so it is replaced.
+ * A launch fails if another process has just made one, or if the old port is taken. */
+static gw_code local_revive(gw_sandbox *sandbox, gw_error *error)
+{
+    struct child child = {0};
+    gw_token token;
+    gw_code code = gw_token_new(&token, error);
+    if (!code && !text_set(&sandbox->saved.token, token.secret))
+        code = fail_no_memory(error);
+    for (int attempt = 1; !code; attempt++) {
+        code = join_or_launch(sandbox, attempt == 1 ? sandbox->saved.ports[0] : 0, &child, error);
+        if (code || child.status == 0 || attempt == LAUNCH_ATTEMPTS)
+            break;
+        code = wait_for(sandbox->provider->loop, RIVAL_WAIT_MS, false, error);
+    }
+    if (!code)
+        code = note_bridge(sandbox, &child, error);
+    buf_free(&child.output);
+    return code;
+}
+
+static gw_code local_plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
+{
+    struct utsname machine;
+    if (network_restricts(options->network))
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "a local sandbox cannot have a network policy; that takes E2B");
+    if (options->template_name || options->e2b_json || options->lifetime_ms ||
+        options->flags & ~GW_SANDBOX_TEMPORARY)
+        loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+                 "a local sandbox has no template, lifetime or public ports; those settings are "
+                 "ignored");
+    if (uname(&machine) < 0)
+        return fail_errno(error, errno, "cannot tell what machine this is");
+    if (!texts_add_all(&sandbox->saved.env, options->env))
+        return fail_no_memory(error);
+    return executable_check_fit(machine.sysname, machine.machine, "this machine", error);
+}
+
+static gw_code make_directory(gw_sandbox *sandbox, const char *wanted, gw_error *error)
+{
+    char scratch[PATH_MAX], path[PATH_MAX];
+    struct stat status;
+    gw_code code = store_path(sandbox->provider->home, sandbox->saved.name, "work", scratch, error);
+    if (code)
+        return code;
+    wanted = text_or(wanted, scratch);
+    if ((mkdir(wanted, 0777) != 0 && errno != EEXIST) || !realpath(wanted, path) ||
+        stat(path, &status) != 0)
+        return fail_errno(error, errno, "cannot use %s as the working directory", wanted);
+    if (!S_ISDIR(status.st_mode))
+        return fail_errno(error, ENOTDIR, "cannot use %s as the working directory", wanted);
+    return text_set(&sandbox->saved.directory, path) ? GW_OK : fail_no_memory(error);
+}
+
+/* Here setup commands are jobs, so that destroying the sandbox ends what they leave running. */
+static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *error)
+{
+    gw_job_options job = {.size = sizeof job, .shell = command, .flags = GW_JOB_KEEP_CHILDREN};
+    gw_output *output;
+    loop_log(sandbox->provider->loop, GW_LOG_INFO, "setup: %.200s", command);
+    gw_code code = gw_run(gw_client_view(sandbox->client), &job, NULL, 0, &output, error);
+    if (!code && output->result->status != 0)
+        code = fail_setup(error, command, output->result->status, output->err, output->err_len);
+    gw_output_free(output);
+    return code;
+}
+
+static gw_code local_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
+{
+    struct child child = {0};
+    gw_code code;
+    if (!(code = make_directory(sandbox, options->directory, error)) &&
+        !(code = launch(sandbox, sandbox->saved.ports[0], &child, error)))
+        code = note_bridge(sandbox, &child, error);
+    buf_free(&child.output);
+    if (code || (code = handle_connect(sandbox, error)))
+        return code;
+
+    loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+             "a local sandbox is no isolation: its jobs run on this machine as you, in %s",
+             sandbox->saved.directory);
+    for (const char *const *command = options->setup; command && *command && !code; command++)
+        code = run_setup(sandbox, *command, error);
+    return code;
+}
+
+static gw_code local_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
+{
+    bool set =
+        port ? text_printf(&sandbox->url, "http://127.0.0.1:%u", port)
+             : text_printf(&sandbox->url, "ws://127.0.0.1:%u" WIRE_PATH, sandbox->saved.ports[0]);
+    return set ? GW_OK : fail_no_memory(error);
+}
+
+static gw_code fail_bridge_down(const gw_sandbox *sandbox, gw_error *error)
+{
+    return fail(error, GW_ERR_BRIDGE_DOWN,
+                "the bridge of sandbox %s has died, and its jobs with it; the next command "
+                "launches it again",
+                sandbox->saved.name);
+}
+
+/* Once the bridge is dead, its port may be anyone's. */
+static gw_code local_approach(gw_sandbox *sandbox, gw_error *error)
+{
+    pid_t pid = (pid_t)sandbox->saved.pid;
+    return pid > 0 && kill(pid, 0) == 0 ? GW_OK : fail_bridge_down(sandbox, error);
+}
+
+/* On loopback, a refused connection is no passing trouble. */
+static enum verdict local_judge(void *sandbox, const struct refusal *refusal, gw_error *error)
+{
+    if (refusal->status || refusal->result != CURLE_COULDNT_CONNECT)
+        return VERDICT_DEFAULT;
+    fail_bridge_down(sandbox, error);
+    return VERDICT_FATAL;
+}
+
+static gw_code local_attend(gw_sandbox *sandbox, gw_error *error)
+{
+    (void)error;
+    sandbox->client->judge = local_judge;
+    sandbox->client->judge_user = sandbox;
+    return GW_OK;
+}
+
+static gw_code local_refresh(gw_sandbox *sandbox, gw_error *error)
+{
+    struct child child = {0};
+    gw_code code = command_bridge(sandbox, "status", NULL, &child, error);
+    if (!code)
+        sandbox->state = child.status == 0 ? STATE_RUNNING : STATE_BRIDGE_DOWN;
+    buf_free(&child.output);
+    return code;
+}
+
+static gw_code local_stop(gw_sandbox *sandbox, gw_error *error)
+{
+    struct child child = {0};
+    gw_code code = command_bridge(sandbox, "stop", NULL, &child, error);
+    buf_free(&child.output);
+    return code;
+}
+
+const struct kind_ops local_ops = {
+    .plan = local_plan,
+    .create = local_create,
+    .locate = local_locate,
+    .refresh = local_refresh,
+    .approach = local_approach,
+    .attend = local_attend,
+    .revive = local_revive,
+    .stop_bridge = local_stop,
+    .destroy = local_stop,
+};

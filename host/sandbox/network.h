@@ -1,0 +1,17 @@
+/* Network policies: checking one, and putting it in E2B's terms. Owns nothing. */
+#ifndef HOST_SANDBOX_NETWORK_H
+#define HOST_SANDBOX_NETWORK_H
+
+#include "host/link/loop.h"
+
+/* True unless the policy, which may be NULL, lets everything through. */
+bool network_restricts(const gw_network_policy *policy);
+
+/* Appends the members "allowOut" and "denyOut", and warns of what will not work as it reads. */
+gw_code network_put(struct buf *out, const gw_network_policy *policy, gw_loop *loop,
+                    gw_error *error);
+
+/* Whether an object with those members lets HTTPS through to a host name or an address. */
+bool network_permits(struct json rules, const char *host);
+
+#endif

@@ -1,0 +1,141 @@
+#include "host/sandbox/provider.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "protocol/encoding.h"
+#include "protocol/sha256.h"
+
+#define DEFAULT_DOMAIN      "e2b.app"
+#define DEFAULT_PATIENCE_MS (5 * MINUTE_MS)
+#define KEY_PREFIX          "e2b_"
+
+/* An option beats a variable, and an empty one is unset. */
+static const char *setting(const gw_provider_options *options, const char *given,
+                           const char *variable)
+{
+    return text_or(given,
+                   options->flags & GW_PROVIDER_NO_ENV ? NULL : text_or(getenv(variable), NULL));
+}
+
+static bool set_base_url(char **field, const char *url)
+{
+    if (!url)
+        return true;
+    size_t len = strlen(url);
+    while (len > 0 && url[len - 1] == '/')
+        len--;
+    return text_printf(field, "%.*s", (int)len, url);
+}
+
+static bool set_home(gw_provider *provider, const char *given)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (given)
+        return text_set(&provider->home, given);
+    if (state && *state == '/')
+        return text_printf(&provider->home, "%s/gangway", state);
+    if (home && *home)
+        return text_printf(&provider->home, "%s/.local/state/gangway", home);
+    return true;
+}
+
+static bool resolve(gw_provider *provider, const gw_provider_options *options)
+{
+    const char *domain = text_or(setting(options, options->domain, "E2B_DOMAIN"), DEFAULT_DOMAIN);
+    return text_set(&provider->api_key, setting(options, options->api_key, "E2B_API_KEY")) &&
+           text_set(&provider->domain, domain) &&
+           text_printf(&provider->api_url, "https://api.%s", domain) &&
+           set_base_url(&provider->api_url, setting(options, options->api_url, "E2B_API_URL")) &&
+           set_base_url(&provider->sandbox_url,
+                        setting(options, options->sandbox_url, "E2B_SANDBOX_URL")) &&
+           set_home(provider, setting(options, options->home, "GANGWAY_HOME"));
+}
+
+static gw_code check_url(const char *url, const char *variable, gw_error *error)
+{
+    if (!url ||
+        (text_is_word(url) && (text_starts(url, "http://") || text_starts(url, "https://"))))
+        return GW_OK;
+    return fail(error, GW_ERR_INVALID, "%s must be a URL that starts with https:// or http://",
+                variable);
+}
+
+static gw_code check_addresses(const gw_provider *provider, gw_error *error)
+{
+    if (!text_is_made_of(provider->domain, DOMAIN_CHARS))
+        return fail(error, GW_ERR_INVALID,
+                    "E2B_DOMAIN must be a bare domain such as " DEFAULT_DOMAIN
+                    ", with no https:// or spaces");
+    gw_code code = check_url(provider->api_url, "E2B_API_URL", error);
+    return code ? code : check_url(provider->sandbox_url, "E2B_SANDBOX_URL", error);
+}
+
+gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *given, gw_provider **out,
+                        gw_error *error)
+{
+    gw_provider_options options;
+    *out = NULL;
+    gw_code code = options_read(&options, sizeof options, given, error);
+    if (code)
+        return code;
+
+    gw_provider *provider = malloc(sizeof *provider);
+    if (!provider)
+        return fail_no_memory(error);
+    *provider =
+        (gw_provider){.loop = loop, .give_up_ms = options.give_up_ms, .ping_ms = options.ping_ms};
+    code = resolve(provider, &options) ? check_addresses(provider, error) : fail_no_memory(error);
+    if (code)
+        gw_provider_free(provider);
+    else
+        *out = provider;
+    return code;
+}
+
+void gw_provider_free(gw_provider *provider)
+{
+    if (!provider)
+        return;
+    free(provider->api_key);
+    free(provider->domain);
+    free(provider->api_url);
+    free(provider->sandbox_url);
+    free(provider->home);
+    free(provider);
+}
+
+/* A key is never repaired: one that was mangled in one way may have been in others. */
+gw_code provider_check_key(const gw_provider *provider, gw_error *error)
+{
+    if (!provider->api_key)
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "E2B_API_KEY is not set; get a key at https://e2b.dev/dashboard, then export "
+                    "it or pass --env-file");
+    if (!text_starts(provider->api_key, KEY_PREFIX))
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "E2B_API_KEY does not start with \"" KEY_PREFIX "\"; copy the whole API key, "
+                    "without quotes, from https://e2b.dev/dashboard (an access token will not do)");
+    if (!text_is_word(provider->api_key))
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "E2B_API_KEY holds a space, a line ending or another stray character; set it "
+                    "again without that");
+    return GW_OK;
+}
+
+void provider_account(const gw_provider *provider, char account[ACCOUNT_LEN + 1])
+{
+    const char *key = text_or(provider->api_key, "");
+    struct sha256 hash;
+    uint8_t digest[SHA256_LEN];
+    sha256_init(&hash);
+    sha256_add(&hash, key, strlen(key) + 1);
+    sha256_add(&hash, provider->api_url, strlen(provider->api_url));
+    sha256_finish(&hash, digest);
+    hex_encode(digest, ACCOUNT_LEN / 2, account);
+}
+
+uint64_t provider_patience(const gw_provider *provider)
+{
+    return provider->give_up_ms ? provider->give_up_ms : DEFAULT_PATIENCE_MS;
+}

@@ -1,0 +1,57 @@
+/* What is remembered of a sandbox, and its form on disk, which docs/sandboxes.md describes.
+ * A zeroed `saved` is empty. It owns its strings, each of which may be NULL. */
+#ifndef HOST_SANDBOX_SAVED_H
+#define HOST_SANDBOX_SAVED_H
+
+#include "host/link/error.h"
+
+#define SAVED_VERSION 1
+#define PORTS_MAX     64
+#define TAG_LEN       32
+
+struct saved {
+    gw_sandbox_kind kind;
+    char *name;
+    char *tag;   /* random; it tells this sandbox from any other of the same name */
+    char *token; /* the bridge's */
+    char *directory;
+    char *metadata; /* a JSON object */
+    uint16_t ports[PORTS_MAX];
+    size_t port_count;
+    uint64_t created_ms;
+    bool ready; /* its creation was completed */
+
+    /* E2B */
+    char *id, *template_name, *domain, *sandbox_url;
+    char *account; /* see provider_account() */
+    char *envd_token, *envd_version, *traffic_token;
+    char *network;        /* a JSON object: the policy as E2B has it */
+    char *network_extras; /* a JSON object: settings that each new policy must repeat */
+    uint64_t deadline_ms, lifetime_ms;
+    bool adopted, pauses_on_expiry;
+    bool auto_resume;    /* any traffic wakes it */
+    bool may_have_twins; /* a create request went unanswered, and may have made another */
+
+    /* local */
+    char **env;
+    uint64_t pid;
+
+    /* linked */
+    char *url;
+    char **headers;
+};
+
+/* "e2b", "local" or "linked". */
+const char *kind_name(gw_sandbox_kind kind);
+
+/* Keeps a copy of `value` if it is an object, and else NULL. False if memory is short. */
+bool saved_set_object(char **field, struct json value);
+bool saved_has_port(const struct saved *saved, uint16_t port);
+void saved_put_ports(const struct saved *saved, struct buf *out);
+
+void saved_write(const struct saved *saved, struct buf *out);
+/* Fills a zeroed `saved`, which must be freed either way. */
+gw_code saved_read(struct saved *saved, const char *text, size_t len, gw_error *error);
+void saved_free(struct saved *saved);
+
+#endif

@@ -1,0 +1,29 @@
+/* The saved names: a folder HOME/sandboxes/NAME for each, holding sandbox.json. Every change is one
+ * rename, so any number of processes can share the store without a lock. Owns nothing. */
+#ifndef HOST_SANDBOX_STORE_H
+#define HOST_SANDBOX_STORE_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "host/sandbox/saved.h"
+
+gw_code store_check_name(const char *name, gw_error *error);
+/* The path of `file`, which may be "", in a sandbox's folder. */
+gw_code store_path(const char *home, const char *name, const char *file, char path[PATH_MAX],
+                   gw_error *error);
+
+/* GW_ERR_EXISTS if the name is taken. */
+gw_code store_add(const char *home, const struct saved *saved, gw_error *error);
+/* Fills a zeroed `saved`, which must be freed either way. GW_ERR_NOT_FOUND if there is none. */
+gw_code store_load(const char *home, const char *name, struct saved *saved, gw_error *error);
+/* These two do nothing if the name has been forgotten, or now stands for another sandbox. */
+gw_code store_update(const char *home, const struct saved *saved, gw_error *error);
+gw_code store_remove(const char *home, const struct saved *saved, gw_error *error);
+/* Adds every name to a list of texts. */
+gw_code store_names(const char *home, char ***names, gw_error *error);
+
+/* Replaces the file at `path` as a whole. */
+gw_code replace_file(const char *path, const void *data, size_t len, mode_t mode, gw_error *error);
+
+#endif
