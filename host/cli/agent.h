@@ -24,6 +24,8 @@ struct agent_plan {
     /* private */
     char **owned;
     size_t owned_count;
+    char **given_env;
+    const char **variables;
     gw_tool *tools;
     const gw_tool **tool_list;
 };
@@ -34,7 +36,7 @@ struct agent_plan {
 bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *plan);
 void agent_plan_free(struct agent_plan *plan);
 
-/* ---- One prompt (agent.c) ---- */
+/* ---- One prompt (agent_drive.c) ---- */
 
 /* Runs the plan's prompt, shows the turn, prints the answer, and stops the CLI, unless the turn is
  * left going by --detach or a pending approval. `box` names the sandbox in hints. Returns the exit

@@ -1,0 +1,128 @@
+/* The inside of gw_agent: a decoder fed from a session's jobs, and the duties of a host. Whatever a
+ * handle says goes into the journal, and takes effect on its state only when it is read back from
+ * there. A handle owns its job, decoder, settings and calls.
+ *
+ *   agent.c    opening, and reading on     launch.c   starting and stopping the CLI
+ *   prompt.c   prompts and interrupts      answer.c   approvals and host tools
+ *   watch.c    caps and stalls             files.c    the files that a turn changed */
+#ifndef HOST_AGENT_AGENT_H
+#define HOST_AGENT_AGENT_H
+
+#include "host/agent/decoder.h"
+#include "host/agent/sessions.h"
+#include "host/link/client.h"
+
+#define NEVER UINT64_MAX
+
+struct startup {
+    bool under_way;
+    unsigned next_step; /* of the handshake; those before it have been said */
+    bool greeted;
+    uint64_t deadline;
+};
+
+struct watch {
+    uint64_t turn; /* that the times below belong to */
+    uint64_t began, heard;
+    bool stall_told;
+    struct call processes;
+
+    uint64_t stopping_turn; /* this handle has asked it to stop */
+    bool interrupt_sent;
+    uint64_t stop_deadline;
+};
+
+struct file_scan {
+    struct call baseline, report;
+    bool baseline_asked;
+    uint64_t due_turn, asked_turn;
+};
+
+struct gw_agent {
+    gw_client *client;
+    struct settings settings;
+    struct launch launch;
+    struct string_list launch_texts;
+    struct signature running; /* of the CLI that `job` is */
+
+    gw_job *job; /* NULL until a new session is launched */
+    uint64_t job_number;
+    gw_decoder *decoder;
+    struct conversation *talk;
+    uint64_t joined_number, joined_end; /* where the session stood when it was opened */
+    uint64_t muted_until;
+
+    struct buf checkpoint; /* the members of the last one */
+    uint64_t checkpoint_turn;
+
+    struct startup startup;
+    struct watch watch;
+    struct file_scan files;
+    uv_timer_t alarm;
+};
+
+static inline bool agent_is_consumer(const gw_agent *agent)
+{
+    return !(agent->settings.options.flags & GW_AGENT_OBSERVE);
+}
+
+static inline bool agent_is_running(const gw_agent *agent)
+{
+    return agent->job && !agent->talk->exited;
+}
+
+/* ---- agent.c ---- */
+
+bool agent_is_behind(const gw_agent *agent);
+/* Reads a little further, queueing events. GW_AGAIN at the deadline, GW_END if there is no more. */
+gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error);
+/* Reads all that was there when the handle was opened, and all that has arrived since. */
+gw_code agent_catch_up(gw_agent *agent, gw_error *error);
+/* Takes over a job that has just been spawned. */
+void agent_adopt(gw_agent *agent, gw_job *job, const char *meta);
+
+/* These do not wait, and free `lines` or `note`. `key` may be NULL. */
+gw_code agent_post(gw_agent *agent, const char *key, struct buf *lines, gw_error *error);
+/* Opens the object of a note about a turn; agent_post_note() closes it. */
+void begin_note(struct buf *note, const char *kind, uint64_t turn);
+gw_code agent_post_note(gw_agent *agent, const char *key, struct buf *note, gw_error *error);
+/* This one waits until the lines are in the journal. */
+gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error *error);
+
+/* ---- launch.c ---- */
+
+gw_code agent_require_consumer(const gw_agent *agent, gw_error *error);
+/* Says the next part of the handshake, if one is due. */
+gw_code agent_greet(gw_agent *agent, gw_error *error);
+/* Makes the command and environment of a CLI, to which the caller adds the arguments. */
+gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
+                       gw_error *error);
+
+/* ---- answer.c ---- */
+
+/* Answers what needs nobody: chores, and approvals that the policy settles. Does not wait. */
+gw_code answer_routine(gw_agent *agent, gw_error *error);
+/* Runs the caller's tools and approver. */
+gw_code answer_by_callback(gw_agent *agent, gw_error *error);
+/* Claims a call that the caller is about to be told of, and will answer itself. */
+gw_code claim_for_caller(gw_agent *agent, gw_event *event, gw_error *error);
+
+/* ---- watch.c ---- */
+
+/* Acts on caps, silences and unheeded interrupts, and lowers *wake to when it is next needed. */
+gw_code watch_turn(gw_agent *agent, uint64_t *wake, gw_error *error);
+void watch_hear(gw_agent *agent);
+gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error);
+
+/* ---- files.c ---- */
+
+gw_code files_start_baseline(gw_agent *agent, gw_error *error);
+gw_code files_await_baseline(gw_agent *agent, uint64_t deadline, gw_error *error);
+void files_note_turn_end(gw_agent *agent);
+/* Asks for the report that is due, if any, and puts it in the journal when it comes. */
+gw_code files_ask(gw_agent *agent, gw_error *error);
+/* Puts the report in the queue ahead of this event, if it ends a turn that is due one. */
+gw_code files_tell_before(gw_agent *agent, const gw_event *event, uint64_t deadline,
+                          gw_error *error);
+
+#endif

@@ -1,0 +1,230 @@
+/* Answering the CLI's requests. A request's id is the key of its answer, so the bridge takes only
+ * the first, from whichever process. A host tool claims a call in the same way before it runs. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/agent/agent.h"
+
+#define DENIED   "The user denied this action."
+#define UNSERVED "The host that is attached now does not have this tool."
+#define ORPHANED                                                                                   \
+    "The host ended while it was running this call, so it may or may not have taken effect."
+
+struct gw_tool_call {
+    struct buf output;
+    bool failed;
+};
+
+void gw_tool_reply(gw_tool_call *call, const char *output, bool failed)
+{
+    buf_clear(&call->output);
+    buf_add_text(&call->output, output ? output : "");
+    call->failed = failed;
+}
+
+static gw_code send_answer(gw_agent *agent, struct request *request, const struct answer *answer,
+                           gw_error *error)
+{
+    struct buf lines = {0};
+    agent->settings.driver->answer(request, &agent->launch, answer, &lines);
+    gw_code code = agent_send(agent, request->id, &lines, error);
+    request->answered = code == GW_OK || code == GW_ERR_EXISTS;
+    return code;
+}
+
+/* ---- Unasked ---- */
+
+static bool policy_allows(const gw_agent *agent, const struct request *request)
+{
+    gw_approve approve = agent->settings.options.approve;
+    /* An agent that has this policy of its own asks only about what lies outside it. */
+    bool is_ours = !(agent->settings.driver->abilities & CAN_ACCEPT_EDITS);
+    bool is_edit = request->event.kind && strcmp(request->event.kind, "edit") == 0;
+    return approve == GW_APPROVE_ALL || (approve == GW_APPROVE_EDITS && is_ours && is_edit);
+}
+
+static bool is_routine(const gw_agent *agent, const struct request *request)
+{
+    return request->kind == REQUEST_CHORE ||
+           (request->kind == REQUEST_APPROVAL && policy_allows(agent, request));
+}
+
+gw_code answer_routine(gw_agent *agent, gw_error *error)
+{
+    LIST_EACH (struct request, request, &agent->talk->requests, link) {
+        if (request->answered || !is_routine(agent, request))
+            continue;
+        struct buf lines = {0};
+        agent->settings.driver->answer(request, &agent->launch, &(struct answer){.yes = true},
+                                       &lines);
+        gw_code code = agent_post(agent, request->id, &lines, error);
+        if (code != GW_OK)
+            return code;
+        request->answered = true;
+    }
+    return GW_OK;
+}
+
+/* ---- Host tools ---- */
+
+static const gw_tool *find_tool(const gw_agent *agent, const char *name)
+{
+    for (const gw_tool *const *tool = agent->settings.options.tools; tool && *tool; tool++) {
+        if (strcmp((*tool)->name, name) == 0)
+            return *tool;
+    }
+    return NULL;
+}
+
+static gw_code claim(gw_agent *agent, struct request *request, gw_error *error)
+{
+    char key[REQUEST_ID_SIZE + 8];
+    struct buf note = {0};
+    snprintf(key, sizeof key, "claim:%s", request->id);
+    json_put_text(&note, "job", gw_job_id(agent->job));
+    json_put_text(&note, "key", key);
+    begin_note(&note, "claim", request->event.turn);
+    json_put_text(&note, "id", request->id);
+    json_close_object(&note);
+    gw_code code = call_run(NULL, agent->client, "job.note", &note, error);
+    if (code != GW_OK && code != GW_ERR_EXISTS && code != GW_ERR_CLOSED)
+        return code;
+    request->served = true;
+    request->event.claimed = code != GW_OK;
+    return GW_OK;
+}
+
+gw_code claim_for_caller(gw_agent *agent, gw_event *event, gw_error *error)
+{
+    struct request *request = find_request(agent->talk, event->id);
+    const gw_tool *tool = find_tool(agent, event->name);
+    if (!request || request->served || !tool || tool->run)
+        return GW_OK;
+    gw_code code = claim(agent, request, error);
+    event->claimed = request->event.claimed;
+    return code;
+}
+
+static gw_code run_tool(gw_agent *agent, struct request *request, gw_error *error)
+{
+    const gw_tool *tool = find_tool(agent, request->event.name);
+    if (tool && !tool->run)
+        return GW_OK;
+    gw_code code = tool ? claim(agent, request, error) : GW_OK;
+    if (code != GW_OK)
+        return code;
+
+    gw_tool_call call = {.output.max = AGENT_LINE_MAX / 8}; /* escapes can make it six times that */
+    request->served = true;
+    if (!tool || request->event.claimed)
+        gw_tool_reply(&call, request->event.claimed ? ORPHANED : UNSERVED, true);
+    else
+        tool->run(tool->user, gw_client_view(agent->client), request->event.json, &call);
+    if (call.output.failed)
+        gw_tool_reply(&call, "The tool ran, but its output was more than 8 MiB.", true);
+    const struct answer answer = {.yes = !call.failed, .text = buf_text(&call.output)};
+    code = send_answer(agent, request, &answer, error);
+    buf_free(&call.output);
+    return code;
+}
+
+static gw_code run_approver(gw_agent *agent, struct request *request, gw_error *error)
+{
+    const gw_agent_options *options = &agent->settings.options;
+    request->served = true;
+    gw_decision decision = options->approver(options->approver_user, &request->event);
+    const struct answer answer = {.yes = decision == GW_ALLOW, .text = DENIED};
+    return decision == GW_LEAVE_PENDING ? GW_OK : send_answer(agent, request, &answer, error);
+}
+
+gw_code answer_by_callback(gw_agent *agent, gw_error *error)
+{
+    bool is_consumer = agent_is_consumer(agent);
+    LIST_EACH (struct request, request, &agent->talk->requests, link) {
+        gw_code code = GW_OK;
+        if (request->served || request->answered || (is_consumer && is_routine(agent, request)))
+            continue;
+        if (request->kind == REQUEST_TOOL && is_consumer)
+            code = run_tool(agent, request, error);
+        else if (request->kind == REQUEST_APPROVAL && agent->settings.options.approver)
+            code = run_approver(agent, request, error);
+        /* Another process was quicker, or the CLI has gone: the journal will say so. */
+        if (code != GW_OK && code != GW_ERR_EXISTS && code != GW_ERR_CLOSED)
+            return code;
+    }
+    return GW_OK;
+}
+
+/* ---- By the caller ---- */
+
+/* Whether the id names a place in this session that has been read. */
+static bool is_past(const gw_agent *agent, const char *id)
+{
+    const char *session = agent->settings.options.session;
+    size_t len = strlen(session);
+    if (!starts_with(id, session) || id[len] != '.')
+        return false;
+    char *end;
+    uint64_t number = strtoull(id + len + 1, &end, 10);
+    if (*end != ':')
+        return false;
+    uint64_t offset = strtoull(end + 1, &end, 10);
+    return !*end && (number < agent->job_number ||
+                     (number == agent->job_number && offset < agent->decoder->position));
+}
+
+static gw_code answer_by_id(gw_agent *agent, const char *id, enum request_kind kind,
+                            const struct answer *answer, gw_error *error)
+{
+    if (!id)
+        return fail(error, GW_ERR_INVALID, "an answer needs the id of its request");
+    gw_code code = find_request(agent->talk, id) ? GW_OK : agent_catch_up(agent, error);
+    if (code != GW_OK)
+        return code;
+    struct request *request = find_request(agent->talk, id);
+    if (request && request->kind != kind)
+        return fail(error, GW_ERR_INVALID, "%s is not %s", id,
+                    kind == REQUEST_TOOL ? "a call of a host tool" : "a request for approval");
+    if (!request && !is_past(agent, id))
+        return fail(error, GW_ERR_NOT_FOUND, "there is no request %s", id);
+    code = request ? send_answer(agent, request, answer, error) : GW_ERR_EXISTS;
+    if (code == GW_ERR_EXISTS)
+        return fail(error, code, "%s has already been answered, or was withdrawn", id);
+    return code;
+}
+
+gw_code gw_agent_allow(gw_agent *agent, const char *id, const char *input, gw_error *error)
+{
+    const struct driver *driver = agent->settings.driver;
+    if (!input)
+        return answer_by_id(agent, id, REQUEST_APPROVAL, &(struct answer){.yes = true}, error);
+    if (!(driver->abilities & CAN_REPLACE_INPUT))
+        return fail(error, GW_ERR_UNSUPPORTED, "%s cannot be given another input", driver->title);
+
+    struct json_doc doc = {0};
+    struct buf line = {0};
+    struct json value = json_parse(&doc, input, strlen(input), JSON_DEPTH_MAX / 2);
+    json_put_value(&line, NULL, value);
+    const struct answer answer = {.yes = true, .input = line.data};
+    gw_code code = json_type(value) != JSON_OBJECT
+                       ? fail(error, GW_ERR_INVALID, "a call's input must be a JSON object")
+                   : line.failed ? fail_no_memory(error)
+                                 : answer_by_id(agent, id, REQUEST_APPROVAL, &answer, error);
+    buf_free(&line);
+    json_doc_free(&doc);
+    return code;
+}
+
+gw_code gw_agent_deny(gw_agent *agent, const char *id, const char *reason, gw_error *error)
+{
+    const struct answer answer = {.text = reason && *reason ? reason : DENIED};
+    return answer_by_id(agent, id, REQUEST_APPROVAL, &answer, error);
+}
+
+gw_code gw_agent_tool_result(gw_agent *agent, const char *id, const char *output, bool failed,
+                             gw_error *error)
+{
+    const struct answer answer = {.yes = !failed, .text = output ? output : ""};
+    return answer_by_id(agent, id, REQUEST_TOOL, &answer, error);
+}

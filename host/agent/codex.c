@@ -1,0 +1,204 @@
+/* Codex's app-server protocol: how it is launched, and what we say to it. */
+#include "host/agent/codex.h"
+
+#include <string.h>
+
+static void command(const struct conversation *talk, const struct launch *launch,
+                    struct string_list *argv, struct string_list *env)
+{
+    (void)talk, (void)env;
+    string_list_add(argv, "app-server");
+    /* Or a model that cannot be reached is waited for without end. */
+    string_list_add(argv, "--disable=unbounded_connection_retries");
+    if (launch->base_url) {
+        /* These need a ChatGPT login, and would only try the network. */
+        string_list_add(argv, "--disable=plugins");
+        string_list_add(argv, "--disable=apps");
+    }
+}
+
+static void put_provider(struct buf *out, const char *base_url)
+{
+    json_put_text(out, "model_provider", CODEX_PROVIDER);
+    json_open_object(out, "model_providers." CODEX_PROVIDER);
+    json_put_text(out, "name", "Gangway");
+    json_put_text(out, "base_url", base_url);
+    json_put_text(out, "env_key", CODEX_KEY_VARIABLE);
+    json_put_text(out, "wire_api", "responses");
+    json_close_object(out);
+    json_open_array(out, "shell_environment_policy.exclude");
+    json_put_text(out, NULL, CODEX_KEY_VARIABLE);
+    json_close_array(out);
+}
+
+static void put_mcp_servers(struct buf *out, const char *servers)
+{
+    struct json_doc doc = {0};
+    json_open_object(out, "mcp_servers");
+    JSON_EACH_MEMBER (name, parse_own(&doc, servers, out)) {
+        struct json server = json_next(name);
+        json_open_object(out, json_text(name));
+        json_put_value(out, "command", json_get(server, "command"));
+        json_put_value(out, "args", json_get(server, "args"));
+        json_put_value(out, "env", json_get(server, "env"));
+        json_put_value(out, "url", json_get(server, "url"));
+        json_put_value(out, "http_headers", json_get(server, "headers"));
+        json_close_object(out);
+    }
+    json_close_object(out);
+    json_doc_free(&doc);
+}
+
+static void put_tools(struct buf *out, const gw_tool *const *tools)
+{
+    json_open_array(out, "dynamicTools");
+    for (; *tools; tools++) {
+        json_open_object(out, NULL);
+        json_put_text(out, "type", "function");
+        put_tool(out, *tools);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
+static void open_thread(const struct conversation *talk, const struct launch *launch,
+                        struct buf *out)
+{
+    const gw_agent_options *options = launch->options;
+    if (*talk->id) {
+        rpc_request(out, "thread/resume", "resume", "");
+        json_put_text(out, "threadId", talk->id);
+        json_put_bool(out, "excludeTurns", true);
+    } else {
+        rpc_request(out, "thread/start", "open", "");
+        if (options->tools)
+            put_tools(out, options->tools);
+    }
+    json_put_text(out, "cwd", launch->cwd);
+    json_put_text(out, "model", options->model);
+    json_put_text(out, "modelProvider", launch->base_url ? CODEX_PROVIDER : NULL);
+    json_put_text(out, "developerInstructions", options->instructions);
+    json_put_text(out, "approvalPolicy",
+                  options->approve == GW_APPROVE_ALL ? "never" : "untrusted");
+    json_put_text(out, "sandbox", "danger-full-access"); /* no second sandbox inside ours */
+    json_open_object(out, "config");
+    if (launch->base_url)
+        put_provider(out, launch->base_url);
+    if (options->mcp_servers)
+        put_mcp_servers(out, options->mcp_servers);
+    json_close_object(out);
+    line_end(out);
+}
+
+static void initialize(struct buf *out)
+{
+    rpc_request(out, "initialize", "initialize", "");
+    json_open_object(out, "clientInfo");
+    json_put_text(out, "name", "gangway");
+    json_put_text(out, "version", GW_VERSION);
+    json_close_object(out);
+    json_open_object(out, "capabilities");
+    json_put_bool(out, "experimentalApi", true); /* for host tools, and to stop commands */
+    json_close_object(out);
+    line_end(out);
+}
+
+static void add_skills(const char *folder, struct buf *out)
+{
+    struct buf root = {0};
+    out->failed |= !buf_printf(&root, "%s/" SKILLS_PATH, folder);
+    rpc_request(out, "skills/extraRoots/set", "skills", "");
+    json_open_array(out, "extraRoots");
+    json_put_text(out, NULL, buf_text(&root));
+    json_close_array(out);
+    line_end(out);
+    buf_free(&root);
+}
+
+static bool greet(const struct conversation *talk, const struct launch *launch, struct buf *out)
+{
+    switch ((enum codex_step)talk->step) {
+    case CODEX_START:
+        initialize(out);
+        return true;
+    case CODEX_INITIALIZED:
+        rpc_notification(out, "initialized");
+        line_end(out);
+        if (launch->skills)
+            add_skills(launch->skills, out);
+        open_thread(talk, launch, out);
+        return true;
+    case CODEX_NOT_RESUMED:
+        open_thread(talk, launch, out);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* During a turn, a second turn/start steers it. */
+static void prompt(const struct conversation *talk, const struct launch *launch,
+                   const struct prompt *prompt, struct buf *out)
+{
+    const char *schema = launch->options->output_schema;
+    rpc_request(out, prompt->compact ? "thread/compact/start" : "turn/start", "prompt",
+                prompt->nonce);
+    json_put_text(out, "threadId", talk->id);
+    if (!prompt->compact) {
+        json_open_array(out, "input");
+        put_text_block(out, "text", prompt->text);
+        json_close_array(out);
+        if (schema)
+            json_put_source(out, "outputSchema", schema, strlen(schema));
+    }
+    line_end(out);
+}
+
+static bool interrupt(const struct conversation *talk, const char *nonce, struct buf *out)
+{
+    if (!talk->turn.engaged)
+        return false;
+    rpc_request(out, "turn/interrupt", "interrupt", nonce);
+    json_put_text(out, "threadId", talk->id);
+    json_put_text(out, "turnId", talk->turn.id);
+    line_end(out);
+    /* An interrupt alone leaves the command running. */
+    rpc_request(out, "thread/backgroundTerminals/clean", "clean", nonce);
+    json_put_text(out, "threadId", talk->id);
+    line_end(out);
+    return true;
+}
+
+static void answer(const struct request *request, const struct launch *launch,
+                   const struct answer *answer, struct buf *out)
+{
+    (void)launch;
+    if (request->kind == REQUEST_CHORE) {
+        rpc_refuse(out, request->wire_id);
+        return;
+    }
+    rpc_result(out, request->wire_id);
+    if (request->kind == REQUEST_TOOL) {
+        json_put_bool(out, "success", answer->yes);
+        json_open_array(out, "contentItems");
+        put_text_block(out, "inputText", answer->text);
+        json_close_array(out);
+    } else {
+        bool for_mcp = *request->asked->event.text;
+        json_put_text(out, for_mcp ? "action" : "decision", answer->yes ? "accept" : "decline");
+    }
+    line_end(out);
+}
+
+const struct driver codex_driver = {
+    .name = "codex",
+    .title = "Codex",
+    .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS | CAN_SHOW_TUI,
+    .command = command,
+    .read_output = codex_read_output,
+    .read_input = codex_read_input,
+    .greet = greet,
+    .prompt = prompt,
+    .interrupt = interrupt,
+    .answer = answer,
+};

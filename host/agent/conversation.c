@@ -1,0 +1,476 @@
+#include "host/agent/conversation.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HELD_BYTES_MAX (192 * MIB) /* in open calls and requests together */
+#define ANSWER_MAX     (64 * MIB)
+
+static const struct turn fresh_turn = {.usage.cost_usd = -1, .estimate.cost_usd = -1};
+
+void conversation_init(struct conversation *talk)
+{
+    *talk = (struct conversation){.turn = fresh_turn};
+    list_init(&talk->calls);
+    list_init(&talk->requests);
+    list_init(&talk->events);
+}
+
+static void forget_request(struct conversation *talk, struct request *request)
+{
+    list_remove(&request->link);
+    talk->request_count--;
+    talk->held_bytes -= request->asked->size;
+    free(request->asked);
+    free(request);
+}
+
+void conversation_free(struct conversation *talk)
+{
+    LIST_EACH (struct request, request, &talk->requests, link)
+        forget_request(talk, request);
+    event_list_clear(&talk->calls);
+    event_list_clear(&talk->events);
+    buf_free(&talk->offers);
+    buf_free(&talk->refusal);
+    buf_free(&talk->answer);
+    buf_free(&talk->text);
+    buf_free(&talk->json);
+}
+
+static void queue_event(struct conversation *talk, struct held_event *held)
+{
+    talk->out_of_memory |= !held;
+    if (!held)
+        return;
+    list_append(&talk->events, &held->link);
+    talk->queued_bytes += held->size;
+}
+
+void conversation_reset(struct conversation *talk)
+{
+    struct list queued;
+    list_init(&queued);
+    for (struct held_event *held; (held = take_event(talk));)
+        list_append(&queued, &held->link);
+    bool muted = talk->muted;
+
+    conversation_free(talk);
+    conversation_init(talk);
+    talk->muted = muted;
+    LIST_EACH (struct held_event, held, &queued, link) {
+        list_remove(&held->link);
+        queue_event(talk, held);
+    }
+}
+
+void conversation_save(const struct conversation *talk, struct buf *out, const char *key,
+                       bool same_process)
+{
+    json_open_object(out, key);
+    json_put_text(out, "conversation", talk->id);
+    json_put_u64(out, "turn", talk->turn_number);
+    json_put_u64(out, "total_tokens", talk->total_tokens);
+    json_put_double(out, "total_cost", talk->total_cost);
+    if (same_process) {
+        json_put_bool(out, "ready", talk->ready);
+        json_put_bool(out, "can_steer", talk->can_steer);
+        json_put_u64(out, "turn_offset", talk->turn_offset);
+    }
+    json_close_object(out);
+}
+
+void conversation_load(struct conversation *talk, struct json saved)
+{
+    set_id(talk->id, json_text(json_get(saved, "conversation")));
+    talk->turn_number = json_u64_or(json_get(saved, "turn"), 0);
+    talk->total_tokens = json_u64_or(json_get(saved, "total_tokens"), 0);
+    talk->total_cost = json_double_or(json_get(saved, "total_cost"), 0);
+    talk->ready = json_is_true(json_get(saved, "ready"));
+    talk->can_steer = json_is_true(json_get(saved, "can_steer"));
+    talk->turn_offset = json_u64_or(json_get(saved, "turn_offset"), 0);
+}
+
+/* ---- Events ---- */
+
+static gw_event stamped(const struct conversation *talk, gw_event event)
+{
+    event.turn = event.turn ? event.turn : talk->turn_number;
+    event.job = talk->job;
+    event.offset = talk->offset;
+    event.time_us = talk->time_us;
+    return event;
+}
+
+void emit(struct conversation *talk, gw_event event)
+{
+    if (event.type != GW_EVENT_RAW && event.type != GW_EVENT_STALL)
+        talk->last_type = event.type;
+    if (talk->muted)
+        return;
+    event = stamped(talk, event);
+    queue_event(talk, event_hold(&event));
+}
+
+void emit_first(struct conversation *talk, const gw_event *event)
+{
+    struct held_event *held = event_hold(event);
+    talk->out_of_memory |= !held;
+    if (!held)
+        return;
+    list_prepend(&talk->events, &held->link);
+    talk->queued_bytes += held->size;
+}
+
+void announce_requests(struct conversation *talk)
+{
+    LIST_EACH (struct request, request, &talk->requests, link) {
+        if (request->kind != REQUEST_CHORE)
+            queue_event(talk, event_hold(&request->event));
+    }
+}
+
+struct held_event *take_event(struct conversation *talk)
+{
+    struct held_event *held = LIST_HEAD_ITEM(struct held_event, &talk->events, link);
+    if (held) {
+        list_remove(&held->link);
+        talk->queued_bytes -= held->size;
+    }
+    return held;
+}
+
+/* A copy for the lists of calls and requests, or NULL if they have no room for it. */
+static struct held_event *hold_outstanding(struct conversation *talk, gw_event event, size_t count)
+{
+    if (count >= OUTSTANDING_MAX || talk->held_bytes >= HELD_BYTES_MAX)
+        return NULL;
+    event = stamped(talk, event);
+    struct held_event *held = event_hold(&event);
+    talk->out_of_memory |= !held;
+    talk->held_bytes += held ? held->size : 0;
+    return held;
+}
+
+/* ---- Small helpers for drivers ---- */
+
+void set_id(char id[ID_SIZE], const char *text)
+{
+    size_t len = text ? strnlen(text, ID_SIZE - 1) : 0;
+    memmove(id, text ? text : "", len);
+    id[len] = '\0';
+}
+
+const char *quote_json(struct conversation *talk, struct json value)
+{
+    buf_clear(&talk->json);
+    json_put_value(&talk->json, NULL, value);
+    talk->out_of_memory |= talk->json.failed;
+    return talk->json.len && !talk->json.failed ? talk->json.data : NULL;
+}
+
+static void gather_string(struct conversation *talk, struct json value)
+{
+    size_t len;
+    const char *text = json_string(value, &len);
+    if (!text)
+        return;
+    if (talk->text.len)
+        buf_add_char(&talk->text, '\n');
+    talk->out_of_memory |= !buf_add(&talk->text, text, len);
+}
+
+void gather_text(struct conversation *talk, struct json content)
+{
+    gather_string(talk, content);
+    JSON_EACH (block, content)
+        gather_string(talk, json_get(block, "text"));
+}
+
+/* ---- Tool calls ---- */
+
+/* An open call is held as a GW_EVENT_TOOL_INPUT until it has been announced. */
+static struct held_event *held_call(const struct conversation *talk, const char *call_id)
+{
+    LIST_EACH (struct held_event, held, &talk->calls, link) {
+        if (call_id && strcmp(held->event.call_id, call_id) == 0)
+            return held;
+    }
+    return NULL;
+}
+
+const gw_event *find_call(const struct conversation *talk, const char *call_id)
+{
+    const struct held_event *held = held_call(talk, call_id);
+    return held ? &held->event : NULL;
+}
+
+static void forget_call(struct conversation *talk, struct held_event *call)
+{
+    list_remove(&call->link);
+    talk->call_count--;
+    talk->held_bytes -= call->size;
+    free(call);
+}
+
+static void announce(struct conversation *talk, struct held_event *call)
+{
+    if (!call || call->event.type == GW_EVENT_TOOL_CALL)
+        return;
+    call->event.type = GW_EVENT_TOOL_CALL;
+    emit(talk, call->event);
+}
+
+void announce_call(struct conversation *talk, const char *call_id)
+{
+    announce(talk, held_call(talk, call_id));
+}
+
+void report_call(struct conversation *talk, gw_event call, bool announced)
+{
+    call.call_id = call.call_id ? call.call_id : "";
+    call.name = call.name ? call.name : "tool";
+    call.json = call.json ? call.json : "{}";
+    call.type = GW_EVENT_TOOL_INPUT;
+    talk->turn.used_tools = true;
+
+    struct held_event *earlier = held_call(talk, call.call_id);
+    if (earlier && earlier->event.type == GW_EVENT_TOOL_CALL)
+        return;
+    struct held_event *held = hold_outstanding(talk, call, talk->call_count);
+    if (!held) {
+        call.type = GW_EVENT_TOOL_CALL;
+        emit(talk, call);
+        return;
+    }
+    if (earlier)
+        forget_call(talk, earlier);
+    list_append(&talk->calls, &held->link);
+    talk->call_count++;
+    if (announced)
+        announce(talk, held);
+}
+
+static void close_call(struct conversation *talk, struct held_event *call, gw_event result)
+{
+    announce(talk, call);
+    result.type = GW_EVENT_TOOL_RESULT;
+    result.call_id = call->event.call_id;
+    result.parent_id = call->event.parent_id;
+    result.name = call->event.name;
+    result.kind = call->event.kind;
+    emit(talk, result);
+    forget_call(talk, call);
+}
+
+bool report_result(struct conversation *talk, const char *call_id, bool failed)
+{
+    struct held_event *call = held_call(talk, call_id);
+    gw_event result = {.text = buf_text(&talk->text), .text_len = talk->text.len, .failed = failed};
+    if (call)
+        close_call(talk, call, result);
+    return call != NULL;
+}
+
+/* ---- Requests ---- */
+
+bool report_request(struct conversation *talk, enum request_kind kind, struct json wire_id,
+                    gw_event about, struct json context)
+{
+    size_t len;
+    const char *source = json_source(wire_id, &len);
+    enum json_type type = json_type(wire_id);
+    if ((type != JSON_STRING && type != JSON_NUMBER) || len >= ID_SIZE)
+        return false;
+    struct request *request = calloc(1, sizeof *request);
+    talk->out_of_memory |= !request;
+    if (!request)
+        return false;
+    request->kind = kind;
+    memcpy(request->wire_id, source, len);
+    snprintf(request->id, sizeof request->id, "%s:%" PRIu64, talk->job, talk->line_offset);
+
+    about.type = kind == REQUEST_TOOL ? GW_EVENT_TOOL_REQUEST : GW_EVENT_APPROVAL_REQUEST;
+    about.id = request->id;
+    about.name = about.name ? about.name : "tool";
+    about.json = about.json ? about.json : "{}";
+    about.text_len = 0;
+    about.text = json_exists(context) ? json_source(context, &about.text_len) : "";
+    request->asked = hold_outstanding(talk, about, talk->request_count);
+    if (!request->asked) {
+        free(request);
+        return false;
+    }
+    request->event = request->asked->event;
+    request->event.text = NULL;
+    request->event.text_len = 0;
+    list_append(&talk->requests, &request->link);
+    talk->request_count++;
+    if (kind != REQUEST_CHORE)
+        emit(talk, request->event);
+    return true;
+}
+
+struct request *find_request(const struct conversation *talk, const char *id)
+{
+    LIST_EACH (struct request, request, &talk->requests, link) {
+        if (strcmp(request->id, id) == 0)
+            return request;
+    }
+    return NULL;
+}
+
+struct request *find_wire_request(const struct conversation *talk, struct json wire_id)
+{
+    size_t len = 0;
+    const char *source = json_exists(wire_id) ? json_source(wire_id, &len) : "";
+    LIST_EACH (struct request, request, &talk->requests, link) {
+        if (strlen(request->wire_id) == len && memcmp(request->wire_id, source, len) == 0)
+            return request;
+    }
+    return NULL;
+}
+
+void settle_request(struct conversation *talk, struct request *request, gw_outcome outcome)
+{
+    if (!request)
+        return;
+    if (request->kind == REQUEST_APPROVAL) {
+        emit(talk, (gw_event){.type = GW_EVENT_APPROVAL_OUTCOME,
+                              .id = request->id,
+                              .call_id = request->event.call_id,
+                              .name = request->event.name,
+                              .outcome = outcome});
+    }
+    forget_request(talk, request);
+}
+
+void withdraw_requests(struct conversation *talk)
+{
+    LIST_EACH (struct request, request, &talk->requests, link)
+        settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
+}
+
+/* ---- Turns ---- */
+
+void report_ready(struct conversation *talk, const char *agent)
+{
+    if (!talk->ready)
+        emit(talk, (gw_event){.type = GW_EVENT_READY, .name = agent});
+    talk->ready = true;
+}
+
+static void begin_turn(struct conversation *talk, const char *prompt, size_t len)
+{
+    talk->turn = fresh_turn;
+    talk->turn.active = true;
+    talk->turn_number++;
+    talk->turn_offset = talk->offset;
+    buf_clear(&talk->answer);
+    emit(talk, (gw_event){.type = GW_EVENT_TURN_START, .text = prompt, .text_len = len});
+}
+
+void report_prompt(struct conversation *talk, const char *prompt_id)
+{
+    const char *prompt = buf_text(&talk->text);
+    if (talk->turn.active)
+        emit(talk, (gw_event){.type = GW_EVENT_STEER, .text = prompt, .text_len = talk->text.len});
+    else
+        begin_turn(talk, prompt, talk->text.len);
+    set_id(talk->turn.prompt_id, prompt_id);
+}
+
+void report_activity(struct conversation *talk)
+{
+    if (!talk->turn.active)
+        begin_turn(talk, NULL, 0);
+    talk->turn.engaged = true;
+}
+
+void report_delta(struct conversation *talk, gw_event delta, struct json text)
+{
+    delta.text = json_string(text, &delta.text_len);
+    if (!delta.text || delta.text_len == 0)
+        return;
+    emit(talk, delta);
+    bool fits = talk->answer.len + delta.text_len <= ANSWER_MAX;
+    if (delta.type == GW_EVENT_TEXT && !delta.parent_id && fits)
+        talk->out_of_memory |= !buf_add(&talk->answer, delta.text, delta.text_len);
+}
+
+static bool is_refusal(int status)
+{
+    return status == 401 || status == 403;
+}
+
+void report_retry(struct conversation *talk, gw_event retry)
+{
+    retry.type = GW_EVENT_RETRY;
+    talk->turn.retries++;
+    retry.attempt = retry.attempt ? retry.attempt : talk->turn.retries;
+    if (is_refusal(retry.status))
+        talk->turn.refused_status = retry.status;
+    emit(talk, retry);
+}
+
+static const char *explain(gw_outcome outcome)
+{
+    switch (outcome) {
+    case GW_TURN_INTERRUPTED:
+        return "the turn was interrupted";
+    case GW_TURN_UNAUTHORIZED:
+        return "the model's API refused the credential; check the key and the base URL";
+    case GW_TURN_TIMED_OUT:
+        return "the turn reached its time limit";
+    case GW_TURN_MAX_COST:
+        return "the turn reached its limit on cost";
+    case GW_TURN_MAX_TOKENS:
+        return "the turn reached its limit on tokens";
+    case GW_TURN_MAX_STEPS:
+        return "the turn reached its limit on steps";
+    default:
+        return "the turn failed, and the agent did not say why";
+    }
+}
+
+/* A turn that was told to stop ends for that reason, whatever the CLI makes of it. */
+static gw_event judged(const struct turn *turn, gw_event end)
+{
+    if (end.outcome == GW_TURN_COMPLETED)
+        return end;
+    if (turn->stopping)
+        end.outcome = turn->stopping;
+    else if (is_refusal(end.status))
+        end.outcome = GW_TURN_UNAUTHORIZED;
+    if (end.outcome == GW_TURN_UNAUTHORIZED && !end.status)
+        end.status = turn->refused_status;
+    bool in_own_words = end.outcome == GW_TURN_FAILED || end.outcome == GW_TURN_CRASHED;
+    if (!in_own_words || !end.error || !*end.error)
+        end.error = explain(end.outcome);
+    end.failed = true;
+    return end;
+}
+
+void report_end(struct conversation *talk, gw_event end)
+{
+    struct turn *turn = &talk->turn;
+    if (!turn->active)
+        return;
+    /* A subagent may go on in the background. */
+    LIST_EACH (struct held_event, call, &talk->calls, link) {
+        if (!call->event.parent_id || end.outcome != GW_TURN_COMPLETED)
+            close_call(talk, call, (gw_event){.text = "the turn ended first", .failed = true});
+    }
+    usage_add(&turn->usage, &turn->estimate);
+    turn->estimate = fresh_turn.estimate;
+    turn->active = false;
+
+    end = judged(turn, end);
+    end.type = GW_EVENT_TURN_END;
+    end.text = buf_text(&talk->answer);
+    end.text_len = talk->answer.len;
+    end.usage = &turn->usage;
+    emit(talk, end);
+}

@@ -1,0 +1,27 @@
+/* An event that owns its strings, all in one allocation. Whoever holds one frees it with free(). */
+#ifndef HOST_AGENT_EVENT_H
+#define HOST_AGENT_EVENT_H
+
+#include <gangway.h>
+
+#include "protocol/list.h"
+
+struct held_event {
+    struct list link;
+    size_t size; /* of the allocation */
+    gw_event event;
+    gw_usage usage;
+    char strings[];
+};
+
+/* A `text_len` of 0 stands for strlen(text). NULL if memory ran out. */
+struct held_event *event_hold(const gw_event *event);
+void event_list_clear(struct list *events);
+
+/* 0 for a name that is not an outcome's. */
+gw_outcome outcome_named(const char *name);
+
+void usage_add(gw_usage *sum, const gw_usage *more);
+uint64_t usage_tokens(const gw_usage *usage);
+
+#endif

@@ -1,0 +1,330 @@
+/* Starting a session's CLI, telling whether the running one will do, and stopping it. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/agent/agent.h"
+
+#define STOP_GRACE_MS (2 * SECOND_MS)
+
+gw_code agent_require_consumer(const gw_agent *agent, gw_error *error)
+{
+    if (agent_is_consumer(agent))
+        return GW_OK;
+    return fail(error, GW_ERR_INVALID,
+                "this handle only observes: open one without GW_AGENT_OBSERVE");
+}
+
+/* ---- What a launch needs ---- */
+
+static gw_code find_program(gw_client *client, const struct settings *settings,
+                            struct string_list *argv, gw_error *error)
+{
+    (void)client, (void)error;
+    const gw_agent_options *options = &settings->options;
+    string_list_add(argv, options->program ? options->program : options->agent);
+    return GW_OK;
+}
+
+static gw_code check_skills(const char *const *skills, gw_error *error)
+{
+    gw_code code = GW_OK;
+    struct buf path = {0};
+    for (; skills && *skills && code == GW_OK; skills++) {
+        buf_clear(&path);
+        if (!buf_printf(&path, "%s/SKILL.md", *skills))
+            code = fail_no_memory(error);
+        else if (access(path.data, R_OK) != 0)
+            code = fail(error, GW_ERR_NOT_FOUND, "%s is no skill: it has no SKILL.md", *skills);
+    }
+    buf_free(&path);
+    return code;
+}
+
+static gw_code check_launch(const struct settings *settings, gw_error *error)
+{
+    gw_code code = settings_check_launch(settings, error);
+    return code == GW_OK ? check_skills(settings->options.skills, error) : code;
+}
+
+static gw_code check_new(struct settings *settings, const gw_agent_options *options,
+                         gw_error *error)
+{
+    gw_code code = settings_read(settings, options, error);
+    return code == GW_OK ? settings_complete(settings, (struct json){0}, error) : code;
+}
+
+gw_code gw_agent_check(const gw_agent_options *options, gw_error *error)
+{
+    struct settings settings = {0};
+    gw_code code = check_new(&settings, options, error);
+    if (code == GW_OK)
+        code = check_launch(&settings, error);
+    settings_free(&settings);
+    return code;
+}
+
+gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_error *error)
+{
+    struct settings settings = {0};
+    struct string_list argv = {0};
+    gw_code code = check_new(&settings, options, error);
+    if (code == GW_OK)
+        code = find_program(client, &settings, &argv, error);
+    string_list_free(&argv);
+    settings_free(&settings);
+    return code;
+}
+
+/* They go in a folder of the session's own, so neither the project nor the home is touched. */
+static gw_code upload_skills(gw_agent *agent, gw_error *error)
+{
+    gw_view *view = gw_client_view(agent->client);
+    struct string_list *texts = &agent->launch_texts;
+    const char *state = json_bytes_text(json_get(agent->client->hello, "state"));
+    const char *folder = string_list_printf(texts, "%s/skills/%s", state ? state : "/tmp",
+                                            agent->settings.options.session);
+    const char *inner = folder ? string_list_printf(texts, "%s/" SKILLS_PATH, folder) : NULL;
+    if (!inner)
+        return fail_no_memory(error);
+    agent->launch.skills = folder;
+
+    const gw_copy_options tree = {.size = sizeof tree, .flags = GW_COPY_RECURSIVE};
+    gw_code code = gw_file_remove(view, inner, GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error);
+    if (code == GW_OK)
+        code = gw_file_mkdir(view, inner, error);
+    for (const char *const *skill = agent->settings.options.skills; *skill && code == GW_OK;
+         skill++)
+        code = gw_upload(view, *skill, inner, &tree, error);
+    return code;
+}
+
+static const char *absolute_cwd(gw_agent *agent)
+{
+    const char *cwd = agent->settings.options.cwd ? agent->settings.options.cwd : "";
+    const char *base = *cwd == '/' ? "" : gw_view_directory(gw_client_view(agent->client));
+    return string_list_printf(&agent->launch_texts, "%s%s%s", base, *base && *cwd ? "/" : "", cwd);
+}
+
+/* A credential that the sandbox has of its own could outrank the chosen one, so all are unset. */
+static void add_environment(gw_agent *agent, struct string_list *env)
+{
+    const struct credentials *credentials = &agent->settings.credentials;
+    if (credentials->chosen)
+        unset_credentials(env);
+    for (const char *const *item = agent->settings.options.env; item && *item; item++) {
+        if (!credentials->chosen || !is_credential(*item))
+            string_list_add(env, *item);
+    }
+    string_list_add_all(env, string_list_items(&credentials->env));
+    agent->launch.base_url = credentials->base_url;
+}
+
+gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
+                       gw_error *error)
+{
+    const struct settings *settings = &agent->settings;
+    if (settings->options.flags & GW_AGENT_KEY_ON_HOST)
+        return fail(error, GW_ERR_UNSUPPORTED, "this build cannot keep the key on the host");
+    string_list_free(&agent->launch_texts);
+    agent->launch = (struct launch){.options = &settings->options, .cwd = absolute_cwd(agent)};
+    if (!agent->launch.cwd)
+        return fail_no_memory(error);
+    gw_code code = check_launch(settings, error);
+    if (code == GW_OK)
+        code = find_program(agent->client, settings, argv, error);
+    if (code == GW_OK && settings->options.skills)
+        code = upload_skills(agent, error);
+    if (code == GW_OK)
+        add_environment(agent, env);
+    return code;
+}
+
+/* ---- Starting ---- */
+
+static void say_credential(const gw_agent *agent)
+{
+    const struct settings *settings = &agent->settings;
+    const char *chosen = settings->credentials.chosen;
+    bool on_host = settings->options.flags & GW_AGENT_KEY_ON_HOST;
+    loop_log(agent->client->loop, GW_LOG_INFO, "starting %s with %s%s", settings->driver->title,
+             chosen ? chosen : "no credential from the host",
+             on_host ? ", which stays on the host" : "");
+}
+
+static gw_code spawn(gw_agent *agent, const struct string_list *argv, const struct string_list *env,
+                     gw_error *error)
+{
+    const gw_agent_options *options = &agent->settings.options;
+    struct buf meta = {0}, id = {0};
+    buf_printf(&id, "%s.%" PRIu64, options->session, agent->job_number + 1);
+    json_open_object(&meta, NULL);
+    json_put_u64(&meta, "agent_format", AGENT_FORMAT);
+    settings_save(&agent->settings, &meta);
+    conversation_save(agent->talk, &meta, "state", false);
+    json_close_object(&meta);
+
+    const gw_job_options job_options = {
+        .size = sizeof job_options,
+        .argv = string_list_items(argv),
+        .env = string_list_items(env),
+        .id = id.data,
+        .cwd = agent->launch.cwd,
+        .meta = meta.data,
+        .grace_ms = STOP_GRACE_MS,
+        .flags =
+            GW_JOB_STDIN | GW_JOB_RECORD | GW_JOB_RECORD_STDIN | GW_JOB_CHECKPOINTS | GW_JOB_ASYNC,
+    };
+    gw_job *job;
+    gw_code code = argv->failed || env->failed || meta.failed || id.failed
+                       ? fail_no_memory(error)
+                       : gw_spawn(gw_client_view(agent->client), &job_options, &job, error);
+    if (code == GW_OK) {
+        agent_adopt(agent, job, meta.data);
+        agent->running = settings_signature(&agent->settings);
+        uint64_t now = loop_now(agent->client->loop);
+        agent->startup = (struct startup){
+            .under_way = true, .deadline = now + min_u64(options->startup_timeout_ms, NEVER - now)};
+    }
+    buf_free(&meta);
+    buf_free(&id);
+    return code;
+}
+
+static gw_code launch(gw_agent *agent, gw_error *error)
+{
+    struct string_list argv = {0}, env = {0};
+    gw_code code = prepare_launch(agent, &argv, &env, error);
+    if (code == GW_OK)
+        code = gw_agent_stop(agent, error);
+    if (code == GW_OK)
+        code = files_start_baseline(agent, error);
+    if (code == GW_OK) {
+        say_credential(agent);
+        agent->settings.driver->command(agent->talk, &agent->launch, &argv, &env);
+        string_list_add_all(&argv, agent->settings.options.args);
+        code = spawn(agent, &argv, &env, error);
+    }
+    string_list_free(&argv);
+    string_list_free(&env);
+    return code;
+}
+
+gw_code agent_greet(gw_agent *agent, gw_error *error)
+{
+    struct startup *startup = &agent->startup;
+    if (!startup->under_way || startup->greeted || agent->talk->step < startup->next_step)
+        return GW_OK;
+    struct buf lines = {0};
+    startup->next_step = agent->talk->step + 1;
+    startup->greeted = !agent->settings.driver->greet(agent->talk, &agent->launch, &lines);
+    return lines.len || lines.failed ? agent_post(agent, NULL, &lines, error) : GW_OK;
+}
+
+static void put_startup_failure(const gw_agent *agent, struct buf *why)
+{
+    const gw_result *result = gw_job_result(agent->job);
+    buf_printf(why, "%s ", agent->settings.driver->title);
+    if (agent->talk->refusal.len)
+        buf_printf(why, "refused to start: %s", buf_text(&agent->talk->refusal));
+    else if (!result)
+        buf_printf(why, "was not ready after %g s; --startup-timeout allows it longer",
+                   (double)agent->settings.options.startup_timeout_ms / 1000);
+    else if (result->reason == GW_JOB_NOT_STARTED)
+        buf_printf(why, "could not be started: %s; --agent-bin says where it is in the sandbox",
+                   result->message);
+    else
+        buf_printf(why, "ended before it was ready: %s", result->message);
+    decoder_put_last_words(agent->decoder, why);
+}
+
+static gw_code fail_startup(gw_agent *agent, gw_code code, gw_error *error)
+{
+    struct buf why = {0};
+    put_startup_failure(agent, &why);
+    gw_agent_stop(agent, NULL);
+    fail(error, code, "%s", buf_text(&why));
+    buf_free(&why);
+    return code;
+}
+
+static void warn_if_forgotten(const gw_agent *agent)
+{
+    if (agent->talk->forgotten)
+        loop_log(agent->client->loop, GW_LOG_WARNING,
+                 "%s could not resume the conversation, so it begins a new one",
+                 agent->settings.driver->title);
+}
+
+static gw_code await_greeting(gw_agent *agent, uint64_t deadline, gw_error *error)
+{
+    const struct conversation *talk = agent->talk;
+    gw_code code = GW_OK;
+    while (code == GW_OK && !agent->startup.greeted) {
+        if (talk->exited && talk->forgotten && !talk->refusal.len) {
+            warn_if_forgotten(agent);
+            code = launch(agent, error);
+        } else if (talk->exited || talk->refusal.len) {
+            return fail_startup(agent, GW_ERR_AGENT, error);
+        } else if (loop_now(agent->client->loop) >= agent->startup.deadline) {
+            return fail_startup(agent, GW_ERR_TIMEOUT, error);
+        } else {
+            code = agent_advance(agent, min_u64(deadline, agent->startup.deadline), error);
+            if (code == GW_AGAIN && agent->startup.deadline < deadline)
+                code = GW_OK;
+            if (code == GW_OK)
+                code = agent_greet(agent, error);
+        }
+    }
+    return code;
+}
+
+static bool suits(const gw_agent *agent)
+{
+    const struct signature wanted = settings_signature(&agent->settings), *has = &agent->running;
+    /* Claude Code counts its budget from the start of its process. */
+    bool budget_used = agent->settings.options.max_cost_usd > 0 && agent->talk->turn_offset;
+    return agent->talk->ready && !budget_used && wanted.launch == has->launch &&
+           (!wanted.setup || wanted.setup == has->setup) &&
+           (!wanted.credentials || wanted.credentials == has->credentials);
+}
+
+gw_code gw_agent_start(gw_agent *agent, int timeout_ms, gw_error *error)
+{
+    uint64_t deadline = deadline_after(agent->client->loop, timeout_ms);
+    gw_code code = agent_require_consumer(agent, error);
+    if (code == GW_OK && !agent->startup.under_way) {
+        code = agent_catch_up(agent, error);
+        if (code != GW_OK ||
+            (agent_is_running(agent) && (agent->talk->turn.active || suits(agent))))
+            return code;
+        code = launch(agent, error);
+    }
+    if (code == GW_OK)
+        code = await_greeting(agent, deadline, error);
+    if (code == GW_OK)
+        code = files_await_baseline(agent, deadline, error);
+    if (code == GW_OK) {
+        agent->startup.under_way = false;
+        warn_if_forgotten(agent);
+    }
+    return code;
+}
+
+/* ---- Stopping ---- */
+
+gw_code gw_agent_stop(gw_agent *agent, gw_error *error)
+{
+    agent->startup.under_way = false;
+    gw_code code = agent_catch_up(agent, error);
+    if (code != GW_OK || !agent_is_running(agent))
+        return code;
+    if (agent->talk->turn.active)
+        code = stop_turn(agent, GW_TURN_INTERRUPTED, error);
+    if (code == GW_OK)
+        code = gw_job_stop(gw_client_view(agent->client), gw_job_id(agent->job), 0, error);
+    while (code == GW_OK && agent_is_running(agent))
+        code = agent_advance(agent, NEVER, error);
+    return code == GW_END ? GW_OK : code;
+}

@@ -1,0 +1,40 @@
+/* A handle's options: copied, completed from what the session remembers, and checked. A `struct
+ * settings` owns all that its options point to. */
+#ifndef HOST_AGENT_SETTINGS_H
+#define HOST_AGENT_SETTINGS_H
+
+#include "host/agent/credentials.h"
+
+#define SESSION_NAME_MAX 48
+
+struct settings {
+    gw_agent_options options; /* lists that are empty are NULL, and JSON is on one line */
+    const struct driver *driver;
+    struct credentials credentials;
+
+    struct string_list texts, args, env, skills;
+    gw_tool *tools;
+    const gw_tool **tool_list;
+};
+
+/* Short digests of what a CLI was launched with, to tell whether it suits another handle. */
+struct signature {
+    uint32_t launch;
+    uint32_t setup, credentials; /* 0: none were given, so any will do */
+};
+
+/* Copies a caller's options into zeroed settings. Free them whatever happens. */
+gw_code settings_read(struct settings *settings, const gw_agent_options *options, gw_error *error);
+/* Fills the gaps from the meta of the session's last job, which may be missing, and then with
+ * defaults. Refuses what the agent cannot do. */
+gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error);
+/* Whether there is all that it takes to launch the CLI. */
+gw_code settings_check_launch(const struct settings *settings, gw_error *error);
+void settings_free(struct settings *settings);
+
+struct signature settings_signature(const struct settings *settings);
+/* Writes the members of a job's meta that the next two read back. */
+void settings_save(const struct settings *settings, struct buf *out);
+struct signature signature_of_meta(struct json meta);
+
+#endif
