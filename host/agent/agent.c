@@ -336,28 +336,32 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
     return code;
 }
 
-gw_code gw_agent_open(gw_client *client, const gw_agent_options *options, gw_agent **handle,
-                      gw_error *error)
+gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent **handle,
+                  gw_error *error)
 {
-    *handle = NULL;
-    gw_agent *agent = calloc(1, sizeof *agent);
+    gw_agent *agent = *handle = calloc(1, sizeof *agent);
     if (!agent)
         return fail_no_memory(error);
     agent->client = client;
     agent->launch.options = &agent->settings.options;
     uv_timer_init(&client->loop->uv, &agent->alarm);
-
     gw_code code = gw_decoder_new(&agent->decoder, error);
-    if (code == GW_OK) {
-        agent->talk = &agent->decoder->talk;
-        code = settings_read(&agent->settings, options, error);
+    if (code != GW_OK)
+        return code;
+    agent->talk = &agent->decoder->talk;
+    return settings_read(&agent->settings, options, error);
+}
+
+gw_code gw_agent_open(gw_client *client, const gw_agent_options *options, gw_agent **agent,
+                      gw_error *error)
+{
+    gw_code code = agent_new(client, options, agent, error);
+    if (code == GW_OK)
+        code = find_session(*agent, error);
+    if (code != GW_OK) {
+        gw_agent_close(*agent);
+        *agent = NULL;
     }
-    if (code == GW_OK)
-        code = find_session(agent, error);
-    if (code == GW_OK)
-        *handle = agent;
-    else
-        gw_agent_close(agent);
     return code;
 }
 

@@ -73,6 +73,9 @@ static inline bool agent_is_running(const gw_agent *agent)
 
 /* ---- agent.c ---- */
 
+/* A handle with its options read, and no session. Close it whatever happens. */
+gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent **agent,
+                  gw_error *error);
 bool agent_is_behind(const gw_agent *agent);
 /* Reads a little further, queueing events. GW_AGAIN at the deadline, GW_END if there is no more. */
 gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error);
@@ -94,9 +97,12 @@ gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error
 gw_code agent_require_consumer(const gw_agent *agent, gw_error *error);
 /* Says the next part of the handshake, if one is due. */
 gw_code agent_greet(gw_agent *agent, gw_error *error);
+/* A folder of the session's own, outside the project and the home. NULL if memory ran out. */
+const char *agent_folder(gw_agent *agent, const char *purpose);
 /* Makes the command and environment of a CLI, to which the caller adds the arguments. */
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
                        gw_error *error);
+void say_credential(const gw_agent *agent);
 
 /* ---- answer.c ---- */
 

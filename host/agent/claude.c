@@ -4,37 +4,27 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void add_policy(gw_approve approve, struct string_list *argv, struct string_list *env)
+void claude_add_options(const struct launch *launch, struct string_list *argv,
+                        struct string_list *env)
 {
-    const char *mode = approve == GW_APPROVE_ALL     ? "bypassPermissions"
-                       : approve == GW_APPROVE_EDITS ? "acceptEdits"
-                                                     : "default";
-    string_list_printf(argv, "--permission-mode=%s", mode);
-    if (approve != GW_APPROVE_ALL)
-        return;
-    /* These wait for a person in any mode. */
-    string_list_add(argv, "--disallowedTools=AskUserQuestion,EnterPlanMode");
-    string_list_add(env, "IS_SANDBOX=1"); /* or it refuses this mode to root */
-}
-
-static void command(const struct conversation *talk, const struct launch *launch,
-                    struct string_list *argv, struct string_list *env)
-{
-    static const char *const fixed[] = {
-        "--print",   "--input-format=stream-json", "--output-format=stream-json",
-        "--verbose", "--include-partial-messages", "--permission-prompt-tool=stdio",
-        NULL};
     const gw_agent_options *options = launch->options;
-    string_list_add_all(argv, fixed);
+    const char *mode = options->approve == GW_APPROVE_ALL     ? "bypassPermissions"
+                       : options->approve == GW_APPROVE_EDITS ? "acceptEdits"
+                                                              : "default";
+    string_list_printf(argv, "--permission-mode=%s", mode);
+    if (options->approve == GW_APPROVE_ALL)
+        string_list_add(env, "IS_SANDBOX=1"); /* or it refuses this mode to root */
     string_list_add(env, "DISABLE_AUTOUPDATER=1");
-    add_policy(options->approve, argv, env);
-    if (*talk->id)
-        string_list_printf(argv, "--resume=%s", talk->id);
-    /* Otherwise a resumed conversation keeps the instructions that it began with. */
-    if (*talk->id && options->instructions)
-        string_list_add(argv, "--system-prompt-snapshot=off");
     if (options->model)
         string_list_printf(argv, "--model=%s", options->model);
+    if (options->mcp_servers)
+        string_list_printf(argv, "--mcp-config={\"mcpServers\":%s}", options->mcp_servers);
+    if (launch->skills)
+        string_list_printf(argv, "--add-dir=%s", launch->skills);
+}
+
+static void add_caps(const gw_agent_options *options, struct string_list *argv)
+{
     if (options->max_steps)
         string_list_printf(argv, "--max-turns=%" PRIu64, options->max_steps);
     if (options->max_cost_usd > 0) {
@@ -44,12 +34,32 @@ static void command(const struct conversation *talk, const struct launch *launch
         string_list_printf(argv, "--max-budget-usd=%s", buf_text(&number));
         buf_free(&number);
     }
-    if (options->mcp_servers)
-        string_list_printf(argv, "--mcp-config={\"mcpServers\":%s}", options->mcp_servers);
+}
+
+static void command(const struct conversation *talk, const struct launch *launch,
+                    struct string_list *argv, struct string_list *env)
+{
+    static const char *const fixed[] = {"--print",
+                                        "--input-format=stream-json",
+                                        "--output-format=stream-json",
+                                        "--verbose",
+                                        "--include-partial-messages",
+                                        "--permission-prompt-tool=stdio",
+                                        NULL};
+    const gw_agent_options *options = launch->options;
+    string_list_add_all(argv, fixed);
+    claude_add_options(launch, argv, env);
+    add_caps(options, argv);
+    /* These wait for a person in any mode. */
+    if (options->approve == GW_APPROVE_ALL)
+        string_list_add(argv, "--disallowedTools=AskUserQuestion,EnterPlanMode");
     if (options->tools)
         string_list_add(argv, "--allowedTools=mcp__" CLAUDE_HOST_SERVER);
-    if (launch->skills)
-        string_list_printf(argv, "--add-dir=%s", launch->skills);
+    if (*talk->id)
+        string_list_printf(argv, "--resume=%s", talk->id);
+    /* Otherwise a resumed conversation keeps the instructions that it began with. */
+    if (*talk->id && options->instructions)
+        string_list_add(argv, "--system-prompt-snapshot=off");
 }
 
 static void open_request(struct buf *out, const char *subtype, const char *id)
@@ -182,7 +192,7 @@ const struct driver claude_driver = {
     .name = "claude",
     .title = "Claude Code",
     .abilities = CAN_CAP_COST | CAN_CAP_TOKENS | CAN_CAP_STEPS | CAN_FIT_SCHEMA | CAN_CALL_HOST |
-                 CAN_LOAD_SKILLS | CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS | CAN_SHOW_TUI,
+                 CAN_LOAD_SKILLS | CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS,
     .command = command,
     .read_output = claude_read_output,
     .read_input = claude_read_input,

@@ -193,7 +193,7 @@ static void answer(const struct request *request, const struct launch *launch,
 const struct driver codex_driver = {
     .name = "codex",
     .title = "Codex",
-    .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS | CAN_SHOW_TUI,
+    .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS,
     .command = command,
     .read_output = codex_read_output,
     .read_input = codex_read_input,

@@ -18,7 +18,6 @@ enum ability {
     CAN_LOAD_SKILLS = 1 << 5,
     CAN_REPLACE_INPUT = 1 << 6,
     CAN_ACCEPT_EDITS = 1 << 7, /* by a policy of its own, with no host to answer for it */
-    CAN_SHOW_TUI = 1 << 8,
 };
 
 /* The options of one CLI process, with all that had to be looked up. */

@@ -77,14 +77,18 @@ gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_
     return code;
 }
 
-/* They go in a folder of the session's own, so neither the project nor the home is touched. */
+const char *agent_folder(gw_agent *agent, const char *purpose)
+{
+    const char *state = json_bytes_text(json_get(agent->client->hello, "state"));
+    return string_list_printf(&agent->launch_texts, "%s/agents/%s/%s", state ? state : "/tmp",
+                              agent->settings.options.session, purpose);
+}
+
 static gw_code upload_skills(gw_agent *agent, gw_error *error)
 {
     gw_view *view = gw_client_view(agent->client);
     struct string_list *texts = &agent->launch_texts;
-    const char *state = json_bytes_text(json_get(agent->client->hello, "state"));
-    const char *folder = string_list_printf(texts, "%s/skills/%s", state ? state : "/tmp",
-                                            agent->settings.options.session);
+    const char *folder = agent_folder(agent, "skills");
     const char *inner = folder ? string_list_printf(texts, "%s/" SKILLS_PATH, folder) : NULL;
     if (!inner)
         return fail_no_memory(error);
@@ -143,7 +147,7 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
 
 /* ---- Starting ---- */
 
-static void say_credential(const gw_agent *agent)
+void say_credential(const gw_agent *agent)
 {
     const struct settings *settings = &agent->settings;
     const char *chosen = settings->credentials.chosen;

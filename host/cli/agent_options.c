@@ -5,6 +5,7 @@
 
 #include "host/cli/agent.h"
 #include "host/cli/agent_drive.h"
+#include "host/cli/sandbox.h"
 
 extern char **environ;
 
@@ -208,32 +209,19 @@ static bool read_caps(struct cli *cli, gw_agent_options *options)
            misuse(cli, "--max-cost takes an amount in dollars, such as 0.50, not '%s'", cost);
 }
 
-/* `run` gives --env to the whole sandbox, where the agent's launch cannot hold a key back. */
-static bool check_key_stays(struct cli *cli, char **env)
-{
-    static const char *const keys[] = {"ANTHROPIC_API_KEY=", "ANTHROPIC_AUTH_TOKEN=",
-                                       "OPENAI_API_KEY=", "CODEX_API_KEY=", "AI_GATEWAY_API_KEY="};
-    if (!cli_has(cli, "key-on-host") || strcmp(cli->command->name, "run") != 0)
-        return true;
-    for (; *env; env++) {
-        for (size_t i = 0; i < COUNT_OF(keys); i++) {
-            int len = (int)strlen(keys[i]);
-            if (strncmp(*env, keys[i], (size_t)len) == 0)
-                return misuse(cli,
-                              "--env or --env-file would put %.*s in the sandbox, against "
-                              "--key-on-host: export it instead",
-                              len - 1, keys[i]);
-        }
-    }
-    return true;
-}
-
 /* A credential may come from the environment, or from --env and --env-file, which outrank it. */
 static bool read_variables(struct cli *cli, struct agent_plan *plan)
 {
+    static const char *const keys[] = {"ANTHROPIC_API_KEY",  "ANTHROPIC_AUTH_TOKEN",
+                                       "OPENAI_API_KEY",     "CODEX_API_KEY",
+                                       "AI_GATEWAY_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN",
+                                       NULL};
     plan->given_env = cli_env(cli);
-    if (!plan->given_env || !check_key_stays(cli, plan->given_env))
+    if (!plan->given_env)
         return false;
+    /* `run` gives --env to the whole sandbox, where the launch could not hold a key back. */
+    if (cli_has(cli, "key-on-host"))
+        cli_withhold(cli, keys);
     size_t inherited = count_of_list((const char *const *)environ);
     size_t given = count_of_list((const char *const *)plan->given_env);
     plan->variables = calloc(inherited + given + 1, sizeof *plan->variables);
