@@ -4,7 +4,7 @@
 #ifndef BRIDGE_FILES_TRACKER_H
 #define BRIDGE_FILES_TRACKER_H
 
-#include "protocol/json.h"
+#include "protocol/fault.h"
 
 #define TRACKER_REPORT_MAX (64 * KIB)
 
@@ -20,6 +20,8 @@ struct tracker *tracker_start(const char *directory, const char *exclude, tracke
                               void *user);
 /* Reports what has changed since the last scan. Call it only after the last callback has come. */
 void tracker_report(struct tracker *tracker, tracker_fn *done, void *user);
+/* Within a callback: the error in the report, or NULL. */
+const struct fault *tracker_fault(const struct tracker *tracker);
 /* At any time; no callback follows. Takes NULL. */
 void tracker_free(struct tracker *tracker);
 

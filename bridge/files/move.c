@@ -1,0 +1,193 @@
+/* Removing and moving. A move between file systems is a copy and then a removal. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "bridge/files/operations.h"
+#include "protocol/files/disk.h"
+#include "protocol/files/tree.h"
+#include "protocol/files/walk.h"
+
+#ifndef RENAME_NOREPLACE
+#define RENAME_NOREPLACE 1
+#endif
+
+/* Copies `path` without its last slashes, with which "link/" would mean what the link leads to. */
+static bool name_itself(struct buf *out, const char *path, const char *verb, struct fault *fault)
+{
+    size_t len = strlen(path);
+    while (len > 0 && path[len - 1] == '/')
+        len--;
+    if (!buf_add(out, path, len))
+        return fault_set_errno(fault, ENOMEM, "cannot %s %s", verb, path);
+    const char *name = path_name(buf_text(out));
+    return (*name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) ||
+           fault_set(fault, FAULT_INVALID,
+                     "will not %s %.300s: name a directory by its own name, not as /, . or ..",
+                     verb, path);
+}
+
+/* ---- Removing ---- */
+
+struct removal {
+    const char *top;
+    struct fault *fault;
+};
+
+static enum walk_verdict unlink_seen(void *user, const struct sighting *seen)
+{
+    struct removal *removal = user;
+    int flags = seen->entry.type == ENTRY_DIRECTORY ? AT_REMOVEDIR : 0;
+    if (unlinkat(seen->parent, seen->name, flags) == 0 || errno == ENOENT)
+        return WALK_ON;
+    fault_set_errno(removal->fault, errno, "cannot remove %s/%s", removal->top, seen->entry.path);
+    return WALK_STOP;
+}
+
+static enum walk_verdict unlink_unless_directory(void *user, const struct sighting *seen)
+{
+    return seen->entry.type == ENTRY_DIRECTORY ? WALK_ON : unlink_seen(user, seen);
+}
+
+static bool remove_path(const char *path, bool recursive, struct fault *fault)
+{
+    struct stat status;
+    if (remove(path) == 0)
+        return true;
+    int error = errno;
+    if (!recursive || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return fault_set_errno(fault, error, "cannot remove %s", path);
+    struct walk walk = {
+        .top = path,
+        .drafts = DRAFTS_SHOWN,
+        .visit = unlink_unless_directory,
+        .leave = unlink_seen,
+        .user = &(struct removal){path, fault},
+    };
+    return walk_tree(&walk, fault);
+}
+
+bool fs_remove(struct task *task, struct json args)
+{
+    const char *given;
+    bool recursive = false, missing_ok = false;
+    struct buf path = {0};
+    bool ok = arg_path(args, "path", &given, task->fault) &&
+              arg_bool(args, "recursive", &recursive, task->fault) &&
+              arg_bool(args, "missing_ok", &missing_ok, task->fault) &&
+              name_itself(&path, given, "remove", task->fault) &&
+              remove_path(path.data, recursive, task->fault);
+    buf_free(&path);
+    return ok || (missing_ok && fault_is(task->fault, FAULT_NOT_FOUND));
+}
+
+/* ---- Moving ---- */
+
+static bool copy_entry(struct tree *tree, const struct sighting *seen)
+{
+    struct entry entry = seen->entry;
+    struct fault *fault = &tree->channel->fault;
+    entry.action = ACTION_MAKE;
+    if (entry.type == ENTRY_OTHER)
+        return require_regular(seen->status, "move to another file system", seen->name, fault);
+    if (entry.type != ENTRY_FILE)
+        return tree_apply(tree, &entry);
+    int fd = openat(seen->parent, seen->name, OPEN_TO_READ | O_NOFOLLOW);
+    bool ok = fd >= 0 ? tree_copy_in(tree, &entry, fd)
+                      : fault_set_errno(fault, errno, "cannot read %s", entry.path);
+    close_fd(&fd);
+    return ok;
+}
+
+static enum walk_verdict copy_seen(void *tree, const struct sighting *seen)
+{
+    return copy_entry(tree, seen) ? WALK_ON : WALK_STOP;
+}
+
+static enum walk_verdict settle_seen(void *tree, const struct sighting *seen)
+{
+    struct entry entry = seen->entry;
+    entry.action = ACTION_SETTLE;
+    return tree_apply(tree, &entry) ? WALK_ON : WALK_STOP;
+}
+
+static bool copy_directory(struct task *task, const char *from, const char *to)
+{
+    if (rmdir(to) != 0 && errno != ENOENT) /* as a rename would, replace only an empty one */
+        return fault_set_errno(task->fault, errno, "cannot move %s to %s", from, to);
+    struct tree tree;
+    struct walk walk = {.top = from, .visit = copy_seen, .leave = settle_seen, .user = &tree};
+    bool ok = tree_open(&tree, to, TREE_CREATE, &task->channel, &task->ledger.drafting) &&
+              walk_tree(&walk, task->fault);
+    if (!ok && tree.made_top)
+        remove_path(to, true, &(struct fault){0});
+    tree_close(&tree);
+    return ok;
+}
+
+static bool copy_single(struct task *task, const char *from, const char *to,
+                        const struct stat *status)
+{
+    char target[ENTRY_TARGET_MAX] = "";
+    struct sighting seen = {entry_of(path_name(to), status), status, AT_FDCWD, from};
+    seen.entry.target = target;
+    struct buf parent = {0};
+    buf_add(&parent, to, (size_t)(path_name(to) - to));
+    if (!buf_add_char(&parent, '.') ||
+        (S_ISLNK(status->st_mode) && readlink(from, target, sizeof target - 1) < 0)) {
+        buf_free(&parent);
+        return fault_set_errno(task->fault, errno, "cannot move %s", from);
+    }
+    struct tree tree;
+    bool ok = tree_open(&tree, parent.data, 0, &task->channel, &task->ledger.drafting) &&
+              copy_entry(&tree, &seen);
+    tree_close(&tree);
+    buf_free(&parent);
+    return ok;
+}
+
+static int rename_path(const char *from, const char *to, bool replace)
+{
+    if (replace)
+        return rename(from, to) == 0 ? 0 : errno;
+    if (syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS && errno != EXDEV)
+        return errno;
+    struct stat status; /* these two cannot be done in one step here */
+    return lstat(to, &status) == 0 ? EEXIST : rename(from, to) == 0 ? 0 : errno;
+}
+
+static bool move_path(struct task *task, const char *from, const char *to, bool replace)
+{
+    struct stat status;
+    if (lstat(from, &status) != 0)
+        return fault_set_errno(task->fault, errno, "cannot move %s", from);
+    if (!make_parents(to, task->fault))
+        return false;
+    int error = rename_path(from, to, replace);
+    if (error != EXDEV)
+        return error == 0 || fault_set_errno(task->fault, error, "cannot move %s to %s", from, to);
+    return (S_ISDIR(status.st_mode) ? copy_directory(task, from, to)
+                                    : copy_single(task, from, to, &status)) &&
+           remove_path(from, true, task->fault);
+}
+
+bool fs_move(struct task *task, struct json args)
+{
+    const char *given_from, *given_to;
+    bool into = false, replace = true;
+    struct buf from = {0}, to = {0};
+    bool ok = arg_path(args, "from", &given_from, task->fault) &&
+              arg_path(args, "to", &given_to, task->fault) &&
+              arg_bool(args, "into", &into, task->fault) &&
+              arg_bool(args, "replace", &replace, task->fault) &&
+              name_itself(&from, given_from, "move", task->fault) &&
+              path_into(&to, given_to, into ? path_name(from.data) : NULL, task->fault) &&
+              move_path(task, from.data, to.data, replace);
+    buf_free(&from);
+    buf_free(&to);
+    return ok;
+}

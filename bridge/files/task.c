@@ -1,0 +1,308 @@
+#include "bridge/files/task.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "bridge/bridge.h"
+#include "bridge/files/work.h"
+#include "protocol/files/disk.h"
+
+/* A transfer waits on its client, so one in a queue could be waiting for another that waits for it:
+ * past the limit they are refused. Other operations wait only on the disk, and take turns. */
+#define TRANSFERS_MAX 256
+#define QUICK_WIDTH   16
+#define QUICK_QUEUE   16384
+
+/* These spare an upload the first round trips of the window's growth. */
+#define FIRST_WINDOW (1 * MIB)
+#define BURST_WINDOW (4 * MIB)
+
+static struct lane quick = {.width = QUICK_WIDTH}, streaming = {.width = TRANSFERS_MAX};
+static size_t transfers;
+
+struct runner {
+    struct task task;
+    struct work work;
+    task_fn *run;
+    struct buf text;
+    struct json_doc doc;
+    struct json args;
+    bool succeeded;
+
+    /* The loop's alone. */
+    struct request request;
+    struct stream input, output;
+    size_t output_share; /* of the bridge's budget */
+    bool is_transfer, finished;
+
+    /* Both threads', under the lock. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct ring inbox, outbox;
+    uint64_t outbox_limit; /* the thread sends no more once the outbox ends past this */
+    bool input_ended;
+    atomic_bool cancelled;
+    int cancel_fd; /* for a thread that waits in poll() */
+};
+
+/* ---- On the task's thread ---- */
+
+static struct runner *runner_of(struct channel *channel)
+{
+    return CONTAINER_OF(channel, struct runner, task.channel);
+}
+
+static bool pulse(struct channel *channel)
+{
+    return !runner_of(channel)->cancelled ||
+           fault_set(&channel->fault, FAULT_CLOSED, "the client gave the operation up");
+}
+
+static size_t receive(struct channel *channel, void *out, size_t size)
+{
+    struct runner *runner = runner_of(channel);
+    struct ring *inbox = &runner->inbox;
+    pthread_mutex_lock(&runner->lock);
+    while (ring_len(inbox) == 0 && !runner->input_ended && !runner->cancelled)
+        pthread_cond_wait(&runner->changed, &runner->lock);
+    size_t len = ring_get(inbox, inbox->start, out, size);
+    ring_drop(inbox, inbox->start + len);
+    pthread_mutex_unlock(&runner->lock);
+    if (!pulse(channel))
+        return 0;
+    if (len == 0)
+        fault_set(&channel->fault, FAULT_CORRUPT, "the input ended before its end piece");
+    work_notify(&runner->work);
+    return len;
+}
+
+static bool send_bytes(struct channel *channel, const void *data, size_t len)
+{
+    struct runner *runner = runner_of(channel);
+    pthread_mutex_lock(&runner->lock);
+    while (runner->outbox.end > runner->outbox_limit && !runner->cancelled)
+        pthread_cond_wait(&runner->changed, &runner->lock);
+    bool added = ring_add(&runner->outbox, data, len);
+    pthread_mutex_unlock(&runner->lock);
+    work_notify(&runner->work);
+    return added ? pulse(channel) : fault_set_errno(&channel->fault, ENOMEM, "cannot send");
+}
+
+bool task_await(struct task *task, int fd)
+{
+    struct runner *runner = runner_of(&task->channel);
+    if (runner->cancel_fd < 0) {
+        int created = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (created < 0)
+            return fault_set_errno(task->fault, errno, "cannot wait");
+        pthread_mutex_lock(&runner->lock);
+        runner->cancel_fd = created;
+        pthread_mutex_unlock(&runner->lock);
+    }
+    struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
+                           {.fd = runner->cancel_fd, .events = POLLIN}};
+    if (!runner->cancelled && poll(fds, COUNT_OF(fds), -1) < 0 && errno != EINTR)
+        return fault_set_errno(task->fault, errno, "cannot wait");
+    return pulse(&task->channel);
+}
+
+static void run_task(struct work *work)
+{
+    struct runner *runner = CONTAINER_OF(work, struct runner, work);
+    struct task *task = &runner->task;
+    runner->succeeded = runner->run(task, runner->args) && channel_flush(&task->channel);
+    channel_free(&task->channel);
+    ledger_close(&task->ledger);
+}
+
+/* ---- On the loop ---- */
+
+static void release(struct runner *runner, const struct fault *why)
+{
+    stream_close(&runner->input, why);
+    stream_close(&runner->output, why);
+    budget_settle(&bridge.budget, &runner->output_share, 0);
+    transfers -= runner->is_transfer;
+    close_fd(&runner->cancel_fd);
+    ring_free(&runner->inbox);
+    ring_free(&runner->outbox);
+    pthread_cond_destroy(&runner->changed);
+    pthread_mutex_destroy(&runner->lock);
+    json_doc_free(&runner->doc);
+    buf_free(&runner->text);
+    buf_free(&runner->task.reply);
+    free(runner);
+}
+
+static void fail_task(struct runner *runner)
+{
+    reply_fault(&runner->request, runner->task.fault);
+    release(runner, runner->task.fault);
+}
+
+/* Tells the thread how the streams stand. The outbox is charged for all that credit lets it hold.
+ */
+static void update(struct runner *runner, bool cancel)
+{
+    const struct stream *output = &runner->output;
+    size_t window = min_u64(excess(output->limit, output->consumed), WINDOW_MAX);
+    budget_settle(&bridge.budget, &runner->output_share, excess(window, WINDOW_MIN));
+
+    pthread_mutex_lock(&runner->lock);
+    ring_drop(&runner->outbox, output->consumed);
+    runner->outbox_limit = output->consumed + WINDOW_MIN + runner->output_share;
+    runner->input_ended = stream_is_complete(&runner->input);
+    if (cancel || runner->input.peer_closed || output->peer_closed)
+        runner->cancelled = true;
+    if (runner->cancelled && runner->cancel_fd >= 0)
+        (void)eventfd_write(runner->cancel_fd, 1);
+    pthread_mutex_unlock(&runner->lock);
+    pthread_cond_signal(&runner->changed);
+
+    if (runner->finished && (!stream_is_open(output) || output->consumed >= output->end))
+        release(runner, NULL);
+}
+
+static void input_changed(struct stream *stream)
+{
+    update(CONTAINER_OF(stream, struct runner, input), false);
+}
+
+static void deliver(struct stream *stream, const uint8_t *data, size_t len)
+{
+    struct runner *runner = CONTAINER_OF(stream, struct runner, input);
+    stream_want_window(stream, 0); /* from here on it tunes itself */
+    pthread_mutex_lock(&runner->lock);
+    bool added = ring_add(&runner->inbox, data, len);
+    pthread_mutex_unlock(&runner->lock);
+    if (!added) {
+        struct fault why;
+        fault_set_errno(&why, ENOMEM, "cannot receive");
+        stream_close(stream, &why);
+    }
+    update(runner, !added);
+}
+
+static void output_changed(struct stream *stream)
+{
+    update(CONTAINER_OF(stream, struct runner, output), false);
+}
+
+static size_t fetch(struct stream *stream, uint64_t offset, void *out, size_t len)
+{
+    struct runner *runner = CONTAINER_OF(stream, struct runner, output);
+    pthread_mutex_lock(&runner->lock);
+    len = ring_get(&runner->outbox, offset, out, len);
+    pthread_mutex_unlock(&runner->lock);
+    return len;
+}
+
+static void on_news(struct work *work)
+{
+    struct runner *runner = CONTAINER_OF(work, struct runner, work);
+    pthread_mutex_lock(&runner->lock);
+    uint64_t consumed = runner->inbox.start;
+    pthread_mutex_unlock(&runner->lock);
+    stream_consume(&runner->input, consumed);
+    stream_wake(&runner->output);
+}
+
+/* The runner stays until the client has taken all the output. */
+static void on_done(struct work *work, int error)
+{
+    struct runner *runner = CONTAINER_OF(work, struct runner, work);
+    if (error != 0)
+        fault_set_errno(runner->task.fault, error, "cannot start a thread");
+    if (!runner->succeeded) {
+        fail_task(runner);
+        return;
+    }
+    on_news(work);
+    reply(&runner->request, &runner->task.reply);
+    runner->task.reply = (struct buf){0};
+    stream_close(&runner->input, NULL);
+    stream_end(&runner->output, runner->outbox.end);
+    runner->finished = true;
+    update(runner, false);
+}
+
+static bool open_streams(struct runner *runner, struct json args, unsigned flags)
+{
+    static const struct stream_ops input_ops = {.changed = input_changed, .deliver = deliver};
+    static const struct stream_ops output_ops = {.changed = output_changed, .fetch = fetch};
+    struct fault *fault = runner->task.fault;
+    if ((flags & TASK_INPUT) &&
+        !request_open_stream(&runner->request, args, "input", &runner->input, STREAM_RECEIVES, 0,
+                             &input_ops, fault))
+        return false;
+    stream_want_window(&runner->input, flags & TASK_BURST ? BURST_WINDOW : FIRST_WINDOW);
+    return !(flags & TASK_OUTPUT) ||
+           request_open_stream(&runner->request, args, "output", &runner->output, STREAM_SENDS, 0,
+                               &output_ops, fault);
+}
+
+static bool admit(struct runner *runner, struct json args)
+{
+    struct fault *fault = runner->task.fault;
+    if (transfers > TRANSFERS_MAX)
+        return fault_set(fault, FAULT_LIMIT,
+                         "the bridge has %d transfers and watches open; close some", TRANSFERS_MAX);
+    if (!runner->is_transfer && quick.waiting >= QUICK_QUEUE)
+        return fault_set(fault, FAULT_LIMIT, "%d file operations are waiting for the disk",
+                         QUICK_QUEUE);
+    json_put_value(&runner->text, NULL, args);
+    runner->args =
+        json_parse(&runner->doc, buf_text(&runner->text), runner->text.len, MESSAGE_DEPTH_MAX);
+    return json_exists(runner->args) || fault_set_errno(fault, ENOMEM, "cannot keep the request");
+}
+
+void task_start(const struct request *request, struct json args, task_fn *run, unsigned flags)
+{
+    static const struct channel_ops channel_ops = {receive, send_bytes, pulse};
+    struct runner *runner = malloc(sizeof *runner);
+    if (!runner) {
+        reply_error(request, FAULT_NO_MEMORY, "the bridge has no memory for a file operation");
+        return;
+    }
+    *runner = (struct runner){
+        .task = {.channel.ops = &channel_ops, .fault = &runner->task.channel.fault},
+        .work = {.run = run_task, .news = on_news, .done = on_done},
+        .run = run,
+        .request = *request,
+        .is_transfer = flags != 0,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .outbox_limit = WINDOW_MIN,
+        .cancel_fd = -1,
+    };
+    ledger_init(&runner->task.ledger);
+    transfers += runner->is_transfer;
+    if (open_streams(runner, args, flags) && admit(runner, args))
+        work_start(&runner->work, runner->is_transfer ? &streaming : &quick);
+    else
+        fail_task(runner);
+}
+
+/* ---- Arguments ---- */
+
+bool arg_path(struct json args, const char *key, const char **out, struct fault *fault)
+{
+    return arg_required(args, key, fault) && arg_string(args, key, out, fault) &&
+           (**out || fault_set(fault, FAULT_INVALID, "a path is empty"));
+}
+
+bool arg_patterns(struct json args, const char *key, struct buf *lines, struct fault *fault)
+{
+    struct json array = json_get(args, key);
+    bool ok = !json_is_set(array) || json_type(array) == JSON_ARRAY;
+    JSON_EACH (item, array) {
+        const char *pattern = json_bytes_text(item);
+        ok = ok && pattern && buf_printf(lines, "%s\n", pattern);
+    }
+    return ok || fault_set(fault, FAULT_INVALID, "\"%s\" must be an array of patterns", key);
+}

@@ -1,0 +1,37 @@
+/* Runs a file operation as blocking code on a thread. The task gives it a copy of the arguments and
+ * a channel onto the request's streams, makes the reply, and frees itself. */
+#ifndef BRIDGE_FILES_TASK_H
+#define BRIDGE_FILES_TASK_H
+
+#include "bridge/files/scratch.h"
+#include "bridge/request.h"
+#include "protocol/files/channel.h"
+
+/* What an operation's thread may touch. */
+struct task {
+    struct channel channel; /* fails once the client closes a stream, or is forgotten */
+    struct fault *fault;    /* the channel's */
+    struct ledger ledger;
+    struct buf reply; /* its members */
+};
+
+/* Returns false with the fault set. */
+typedef bool task_fn(struct task *task, struct json args);
+
+enum task_flag {
+    TASK_INPUT = 1,  /* the client sends on the stream that "input" names */
+    TASK_OUTPUT = 2, /* the client receives on the stream that "output" names */
+    TASK_BURST = 4,  /* the input is a whole tree, and starts with a wide window */
+};
+
+void task_start(const struct request *request, struct json args, task_fn *run, unsigned flags);
+
+/* Waits until `fd` is readable, or fails as the channel would. */
+bool task_await(struct task *task, int fd);
+
+/* A required path. */
+bool arg_path(struct json args, const char *key, const char **out, struct fault *fault);
+/* Appends an optional array of patterns to `lines`, one on each. */
+bool arg_patterns(struct json args, const char *key, struct buf *lines, struct fault *fault);
+
+#endif

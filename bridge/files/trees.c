@@ -1,0 +1,88 @@
+/* Whole trees. The client decides what is to move; the bridge describes, sends and applies. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "bridge/files/operations.h"
+#include "protocol/files/tree.h"
+#include "protocol/files/walk.h"
+
+static enum walk_verdict send_seen(void *channel, const struct sighting *seen)
+{
+    return entry_write(channel, &seen->entry) ? WALK_ON : WALK_STOP;
+}
+
+static bool arg_lineage(struct json given, struct lineage *lineage, struct fault *fault)
+{
+    const char *prefix = "", *rules = "";
+    if (!arg_string(given, "prefix", &prefix, fault) || !arg_string(given, "rules", &rules, fault))
+        return false;
+    if (*path_name(prefix))
+        return fault_set(fault, FAULT_INVALID, "\"prefix\" must be empty or end in a slash");
+    return (buf_add_text(&lineage->prefix, prefix) && buf_add_text(&lineage->rules, rules)) ||
+           fault_set_errno(fault, ENOMEM, "cannot keep the rules");
+}
+
+bool fs_scan(struct task *task, struct json args)
+{
+    struct walk walk = {.visit = send_seen, .user = &task->channel};
+    struct json inherited = json_get(args, "inherited");
+    struct lineage lineage = {0};
+    struct buf exclude = {0};
+    bool ok = arg_path(args, "path", &walk.top, task->fault) &&
+              arg_bool(args, "gitignore", &walk.gitignore, task->fault) &&
+              arg_bool(args, "lenient", &walk.lenient, task->fault) &&
+              arg_patterns(args, "exclude", &exclude, task->fault) &&
+              arg_lineage(inherited, &lineage, task->fault);
+    walk.exclude = buf_text(&exclude);
+    walk.lineage = json_is_set(inherited) ? &lineage : NULL;
+    ok = ok && walk_tree(&walk, task->fault) && channel_write_end(&task->channel);
+    lineage_free(&lineage);
+    buf_free(&exclude);
+    return ok;
+}
+
+static bool answer(struct tree *tree, const char *path, bool digests)
+{
+    struct entry entry;
+    return digests ? tree_describe(tree, path, &entry) && entry_write(tree->channel, &entry)
+                   : tree_send(tree, path, false, &entry);
+}
+
+bool fs_get(struct task *task, struct json args)
+{
+    const char *path;
+    bool digests = false;
+    if (!arg_path(args, "path", &path, task->fault) ||
+        !arg_bool(args, "digests", &digests, task->fault))
+        return false;
+    struct tree tree;
+    struct entry wanted;
+    bool ok = tree_open(&tree, path, 0, &task->channel, NULL);
+    while (ok && (ok = entry_read(&task->channel, &wanted)) && wanted.path)
+        ok = answer(&tree, wanted.path, digests);
+    tree_close(&tree);
+    return ok && channel_write_end(&task->channel);
+}
+
+static bool apply_all(struct task *task, const char *path)
+{
+    struct tree tree;
+    struct entry entry;
+    bool ok = tree_open(&tree, path, TREE_CREATE, &task->channel, &task->ledger.drafting);
+    while (ok && (ok = entry_read(&task->channel, &entry)) && entry.path)
+        ok = tree_apply(&tree, &entry);
+    tree_close(&tree);
+    return ok;
+}
+
+bool fs_put(struct task *task, struct json args)
+{
+    const char *given, *name = NULL;
+    struct buf path = {0};
+    bool ok = arg_path(args, "path", &given, task->fault) &&
+              arg_string(args, "name", &name, task->fault) &&
+              path_into(&path, given, access(given, F_OK) == 0 ? name : NULL, task->fault) &&
+              apply_all(task, path.data);
+    buf_free(&path);
+    return ok;
+}
