@@ -1,0 +1,203 @@
+/* gangway cp and gangway sync. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "host/cli/file_private.h"
+
+#define BOX_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
+#define BLOCK_SIZE     (128 * KIB)
+
+/* ---- Streams ---- */
+
+int read_to_fd(struct cli *cli, gw_view *view, const char *path, const gw_read_options *options,
+               int fd)
+{
+    gw_reader *reader;
+    const void *data;
+    size_t len;
+    int error = 0;
+    gw_code code = gw_reader_open(view, path, options, &reader, &cli->error);
+    while (code == GW_OK && error == 0 &&
+           (code = gw_reader_next(reader, &data, &len, GW_FOREVER, &cli->error)) == GW_OK)
+        error = write_fully(fd, data, len) ? 0 : errno;
+    gw_reader_close(reader);
+    if (error == EPIPE || error == EINTR)
+        return 128 + (error == EPIPE ? SIGPIPE : cli_pending_signal());
+    if (error != 0)
+        return cli_fail("cannot write out %s: %s", path, strerror(error));
+    return code == GW_END ? 0 : cli_report(cli);
+}
+
+/* Keeps the link alive while the input is silent. Returns -1 with errno set, even for a signal. */
+static ssize_t read_block(struct cli *cli, int fd, char *block)
+{
+    while (!cli_pending_signal()) {
+        struct pollfd input = {.fd = fd, .events = POLLIN};
+        cli_poll(cli, &input, 1, GW_FOREVER);
+        ssize_t got = input.revents ? read(fd, block, BLOCK_SIZE) : -1;
+        if (input.revents && (got >= 0 || (errno != EINTR && errno != EAGAIN)))
+            return got;
+    }
+    errno = EINTR;
+    return -1;
+}
+
+int write_from_fd(struct cli *cli, gw_view *view, const char *path, uint32_t flags, int fd)
+{
+    static char block[BLOCK_SIZE];
+    gw_write_options options = {.size = sizeof options, .flags = flags};
+    gw_writer *writer;
+    ssize_t got = 0;
+    gw_code code = gw_writer_open(view, path, &options, &writer, &cli->error);
+    while (code == GW_OK && (got = read_block(cli, fd, block)) > 0)
+        code = gw_writer_write(writer, block, (size_t)got, &cli->error);
+    int error = got < 0 ? errno : 0;
+    /* Ctrl-C also ends the program that feeds us, and its end-of-file must not pass for the end. */
+    int signal = cli_pending_signal();
+    if (code == GW_OK && error == 0 && signal == 0)
+        code = gw_writer_commit(writer, GW_FOREVER, &cli->error);
+    gw_writer_close(writer);
+    if (signal != 0)
+        return 128 + signal;
+    if (error != 0)
+        return cli_fail("cannot read the input for %s: %s", path, strerror(error));
+    return code == GW_OK ? 0 : cli_report(cli);
+}
+
+/* ---- The two sides ---- */
+
+/* The length of the sandbox's name in BOX:PATH, or 0 for a path on the host. */
+static size_t box_len(const char *argument)
+{
+    size_t len = strspn(argument, BOX_CHARACTERS);
+    return argument[len] == ':' ? len : 0;
+}
+
+static const char *path_of(const char *argument)
+{
+    size_t len = box_len(argument);
+    return len == 0 ? argument : argument[len + 1] ? argument + len + 1 : ".";
+}
+
+/* Finds the one sandbox, which is either that of the last argument or that of all the others. */
+static gw_view *connect_sides(struct cli *cli, bool *upward)
+{
+    const char *const *args = cli->args, *last = args[cli->arg_count - 1];
+    *upward = box_len(last) > 0;
+    const char *remote = *upward ? last : args[0];
+    size_t len = box_len(remote);
+    if (strncmp(remote, "ws://", 5) == 0 || strncmp(remote, "wss://", 6) == 0) {
+        cli_fail("a URL cannot stand before a path; name it first with `gangway link NAME URL`");
+        return NULL;
+    }
+    for (size_t i = 0; i + 1 < cli->arg_count; i++) {
+        if (len == 0 || (*upward ? box_len(args[i]) > 0 : strncmp(args[i], remote, len + 1) != 0)) {
+            cli_fail("one side must be BOX:PATH and the other a local path; \"./\" makes a name "
+                     "with a colon local");
+            return NULL;
+        }
+    }
+    char box[256];
+    (void)snprintf(box, sizeof box, "%.*s", (int)min_u64(len, sizeof box), remote);
+    gw_view *view = open_view(cli, box);
+    if (!view)
+        cli_report(cli);
+    return view;
+}
+
+static int exit_code_of_failure(void)
+{
+    return cli_pending_signal() ? 128 + cli_pending_signal() : EXIT_GANGWAY;
+}
+
+static int transfer(struct cli *cli, gw_view *view, bool upward, const char *from, const char *to,
+                    uint64_t flags)
+{
+    struct meter meter;
+    flags |= cli_has(cli, "gitignore") ? GW_COPY_GITIGNORE : 0;
+    gw_copy_options options = meter_start_for(&meter, cli, flags);
+    gw_code code = (upward ? gw_upload : gw_download)(view, from, to, &options, &cli->error);
+    meter_clear(&meter);
+    if (code != GW_OK)
+        return cli_report(cli);
+    if (flags & GW_COPY_SYNC)
+        meter_summarise(&meter, options.flags & GW_COPY_DRY_RUN ? "dry run" : "synced");
+    return finish_output();
+}
+
+/* ---- cp ---- */
+
+/* "-", /dev/null and the pipe of a shell's <(...) can only be read or written straight through. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 ||
+           (stat(path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)));
+}
+
+static int copy_stream(struct cli *cli, gw_view *view, bool upward, const char *local,
+                       const char *remote)
+{
+    bool is_stdio = strcmp(local, "-") == 0 || strcmp(local, "/dev/stdout") == 0;
+    int fd = is_stdio ? (upward ? STDIN_FILENO : STDOUT_FILENO)
+                      : open(local, (upward ? O_RDONLY : O_WRONLY) | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return cli_fail("cannot open %s: %s", local, strerror(errno));
+    int status =
+        upward ? write_from_fd(cli, view, remote, 0, fd) : read_to_fd(cli, view, remote, NULL, fd);
+    if (!is_stdio)
+        close(fd);
+    return status;
+}
+
+static int require_directory(struct cli *cli, gw_view *view, bool remote, const char *path)
+{
+    struct stat status;
+    gw_file_info *info = NULL;
+    gw_code code = remote ? gw_file_stat(view, path, GW_STAT_FOLLOW, &info, &cli->error) : GW_OK;
+    bool is_directory = remote ? info && info->type == GW_FILE_DIRECTORY
+                               : stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    gw_file_info_free(info);
+    if (code != GW_OK && code != GW_ERR_NOT_FOUND)
+        return cli_report(cli);
+    return is_directory ? 0
+                        : cli_fail("several sources need a directory to go into, and %s is "
+                                   "none",
+                                   path);
+}
+
+int run_cp(struct cli *cli)
+{
+    bool upward;
+    gw_view *view = connect_sides(cli, &upward);
+    if (!view)
+        return exit_code_of_failure();
+    size_t sources = cli->arg_count - 1;
+    const char *to = path_of(cli->args[sources]);
+    bool to_stream = !upward && is_stream(to);
+    uint64_t flags = cli_has(cli, "recursive") ? GW_COPY_RECURSIVE : 0;
+    int status = sources > 1 && !to_stream ? require_directory(cli, view, upward, to) : 0;
+    for (size_t i = 0; status == 0 && i < sources; i++) {
+        const char *from = path_of(cli->args[i]);
+        status = to_stream                   ? copy_stream(cli, view, false, to, from)
+                 : upward && is_stream(from) ? copy_stream(cli, view, true, from, to)
+                                             : transfer(cli, view, upward, from, to, flags);
+    }
+    return status;
+}
+
+int run_sync(struct cli *cli)
+{
+    if (strcmp(cli->args[0], "-") == 0 || strcmp(cli->args[1], "-") == 0)
+        return cli_fail("sync takes directories; `gangway cp` takes \"-\"");
+    bool upward;
+    gw_view *view = connect_sides(cli, &upward);
+    if (!view)
+        return exit_code_of_failure();
+    return transfer(cli, view, upward, path_of(cli->args[0]), path_of(cli->args[1]),
+                    GW_COPY_SYNC | (cli_has(cli, "delete") ? GW_COPY_DELETE : 0));
+}

@@ -1,0 +1,187 @@
+/* Reading and writing one file, as a stream or all at once. */
+#include <stdlib.h>
+
+#include "host/files/conduit.h"
+
+#define READ_MAX_DEFAULT (256 * MIB)
+
+/* ---- Reading ---- */
+
+struct gw_reader {
+    struct conduit conduit;
+    bool ended;
+};
+
+static void put_unless_zero(struct buf *members, const char *key, uint64_t value)
+{
+    if (value != 0)
+        json_put_u64(members, key, value);
+}
+
+gw_code gw_reader_open(gw_view *view, const char *path, const gw_read_options *options,
+                       gw_reader **reader, gw_error *error)
+{
+    gw_read_options range;
+    *reader = NULL;
+    gw_code code = options_read(&range, sizeof range, options, error);
+    if (code != GW_OK)
+        return code;
+    gw_reader *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_no_memory(error);
+
+    struct buf members = {0};
+    json_put_bytes_text(&members, "path", path);
+    put_unless_zero(&members, "offset", range.offset);
+    put_unless_zero(&members, "length", range.length);
+    put_unless_zero(&members, "line", range.first_line);
+    put_unless_zero(&members, "lines", range.line_count);
+    conduit_init(&made->conduit, view->client);
+    code = conduit_start(&made->conduit, "fs.read", &members, CONDUIT_RECEIVES, error);
+    if (code == GW_OK)
+        *reader = made;
+    else
+        gw_reader_close(made);
+    return code;
+}
+
+gw_code gw_reader_next(gw_reader *reader, const void **data, size_t *len, int timeout_ms,
+                       gw_error *error)
+{
+    struct conduit *conduit = &reader->conduit;
+    struct piece piece = {0};
+    *data = NULL;
+    *len = 0;
+    if (!reader->ended && !(conduit_allow(conduit, timeout_ms) &&
+                            channel_read(&conduit->channel, PIECE_DATA, &piece)))
+        return conduit_explain(conduit, error);
+    reader->ended = piece.kind != PIECE_DATA;
+    if (reader->ended)
+        return GW_END;
+    *data = piece.data;
+    *len = piece.len;
+    return GW_OK;
+}
+
+void gw_reader_close(gw_reader *reader)
+{
+    if (reader)
+        conduit_close(&reader->conduit);
+    free(reader);
+}
+
+static gw_code read_into(gw_reader *reader, struct buf *content, const char *path, gw_error *error)
+{
+    const void *data;
+    size_t len;
+    gw_code code;
+    while ((code = gw_reader_next(reader, &data, &len, GW_FOREVER, error)) == GW_OK) {
+        if (len > content->max - content->len)
+            return fail(error, GW_ERR_LIMIT,
+                        "%s is larger than %zu bytes; read a range, or use gw_reader_open()", path,
+                        content->max);
+        if (!buf_add(content, data, len))
+            return fail_no_memory(error);
+    }
+    return code == GW_END ? GW_OK : code;
+}
+
+gw_code gw_file_read(gw_view *view, const char *path, const gw_read_options *options, char **data,
+                     size_t *len, gw_error *error)
+{
+    gw_read_options limits;
+    gw_reader *reader;
+    *data = NULL;
+    gw_code code = options_read(&limits, sizeof limits, options, error);
+    if (code != GW_OK || (code = gw_reader_open(view, path, options, &reader, error)) != GW_OK)
+        return code;
+    struct buf content = {.max = limits.max_size ? min_u64(limits.max_size, SIZE_MAX / 2)
+                                                 : READ_MAX_DEFAULT};
+    code = read_into(reader, &content, path, error);
+    gw_reader_close(reader);
+    if (len)
+        *len = code == GW_OK ? content.len : 0;
+    if (code == GW_OK && !(*data = buf_take(&content)))
+        code = fail_no_memory(error);
+    buf_free(&content);
+    return code;
+}
+
+/* ---- Writing ---- */
+
+struct gw_writer {
+    struct conduit conduit;
+    enum { WRITER_OPEN, WRITER_ENDED, WRITER_BROKEN } state;
+};
+
+gw_code gw_writer_open(gw_view *view, const char *path, const gw_write_options *options,
+                       gw_writer **writer, gw_error *error)
+{
+    gw_write_options how;
+    *writer = NULL;
+    gw_code code = options_read(&how, sizeof how, options, error);
+    if (code != GW_OK)
+        return code;
+    gw_writer *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_no_memory(error);
+
+    struct buf members = {0};
+    json_put_bytes_text(&members, "path", path);
+    put_unless_zero(&members, "mode", how.mode);
+    json_put_bool(&members, "append", how.flags & GW_WRITE_APPEND);
+    json_put_bool(&members, "exclusive", how.flags & GW_WRITE_EXCLUSIVE);
+    conduit_init(&made->conduit, view->client);
+    code = conduit_start(&made->conduit, "fs.write", &members, CONDUIT_SENDS, error);
+    if (code == GW_OK)
+        *writer = made;
+    else
+        gw_writer_close(made);
+    return code;
+}
+
+gw_code gw_writer_write(gw_writer *writer, const void *data, size_t len, gw_error *error)
+{
+    struct conduit *conduit = &writer->conduit;
+    if (writer->state == WRITER_ENDED)
+        return fail(error, GW_ERR_CLOSED, "the writer has been committed, and takes no more");
+    if (writer->state == WRITER_OPEN && channel_write_data(&conduit->channel, data, len) &&
+        channel_flush(&conduit->channel))
+        return GW_OK;
+    writer->state = WRITER_BROKEN;
+    return conduit_explain(conduit, error);
+}
+
+size_t gw_writer_room(const gw_writer *writer)
+{
+    return conduit_room(&writer->conduit);
+}
+
+gw_code gw_writer_commit(gw_writer *writer, int timeout_ms, gw_error *error)
+{
+    struct conduit *conduit = &writer->conduit;
+    if (writer->state == WRITER_OPEN)
+        writer->state = channel_write_end(&conduit->channel) ? WRITER_ENDED : WRITER_BROKEN;
+    if (writer->state == WRITER_ENDED && conduit_allow(conduit, timeout_ms) &&
+        conduit_finish(conduit))
+        return GW_OK;
+    return conduit_explain(conduit, error);
+}
+
+void gw_writer_close(gw_writer *writer)
+{
+    if (writer)
+        conduit_close(&writer->conduit);
+    free(writer);
+}
+
+gw_code gw_file_write(gw_view *view, const char *path, const gw_write_options *options,
+                      const void *data, size_t len, gw_error *error)
+{
+    gw_writer *writer;
+    gw_code code = gw_writer_open(view, path, options, &writer, error);
+    if (code == GW_OK && (code = gw_writer_write(writer, data, len, error)) == GW_OK)
+        code = gw_writer_commit(writer, GW_FOREVER, error);
+    gw_writer_close(writer);
+    return code;
+}

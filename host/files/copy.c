@@ -1,0 +1,249 @@
+/* gw_upload() and gw_download(): one file as cp would copy it, or a tree by scan, plan and carry.
+ */
+#include <string.h>
+
+#include "host/files/carry.h"
+#include "host/files/plan.h"
+#include "host/files/scan.h"
+#include "protocol/files/disk.h"
+#include "protocol/files/draft.h"
+
+#define PERMISSION_BITS 0777
+
+struct copy {
+    gw_view *view;
+    const char *from, *to;
+    gw_copy_options options;
+    struct buf exclude;
+    struct buf name; /* that of `from`; empty for ".", which stands for its contents */
+    struct manifest source, target, steps;
+};
+
+static bool has_flag(const struct copy *copy, unsigned flags)
+{
+    return copy->options.flags & flags;
+}
+
+static void take_name(struct buf *name, const char *path)
+{
+    size_t end = strlen(path);
+    while (end > 0 && path[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && path[start - 1] != '/')
+        start--;
+    if (end - start > 2 || strspn(path + start, ".") < end - start)
+        buf_add(name, path + start, end - start);
+}
+
+static gw_code copy_begin(struct copy *copy, const gw_copy_options *options, gw_error *error)
+{
+    gw_code code = options_read(&copy->options, sizeof copy->options, options, error);
+    if (code != GW_OK)
+        return code;
+    if (!copy->from || !*copy->from || !copy->to || !*copy->to)
+        return fail(error, GW_ERR_INVALID, "a path is empty");
+    if (has_flag(copy, GW_COPY_DELETE) && !has_flag(copy, GW_COPY_SYNC))
+        return fail(error, GW_ERR_INVALID, "GW_COPY_DELETE needs GW_COPY_SYNC");
+    take_name(&copy->name, copy->from);
+    return copy->name.failed ? fail_no_memory(error)
+                             : join_patterns(copy->options.exclude, &copy->exclude, error);
+}
+
+static void copy_end(struct copy *copy)
+{
+    manifest_free(&copy->source);
+    manifest_free(&copy->target);
+    manifest_free(&copy->steps);
+    buf_free(&copy->exclude);
+    buf_free(&copy->name);
+}
+
+/* ---- One file ---- */
+
+static void announce_file(const struct copy *copy, struct conduit *conduit, uint64_t size)
+{
+    conduit->options = &copy->options;
+    conduit->progress = (gw_progress){.total_files = 1, .total_bytes = size};
+    struct entry entry = {.path = buf_text(&copy->name), .type = ENTRY_FILE};
+    tell_change(&copy->options, GW_CHANGE_ADDED, &entry);
+}
+
+static gw_code finish_file(struct conduit *conduit, bool ok, gw_error *error)
+{
+    conduit->progress.files = 1;
+    return ok && conduit_finish(conduit) ? GW_OK : conduit_explain(conduit, error);
+}
+
+static gw_code upload_file(const struct copy *copy, struct conduit *conduit, gw_error *error)
+{
+    struct stat status;
+    int fd = open_regular(copy->from, &status, &conduit->channel.fault);
+    if (fd < 0)
+        return conduit_explain(conduit, error);
+    announce_file(copy, conduit, (uint64_t)status.st_size);
+    gw_code code = GW_OK;
+    if (!has_flag(copy, GW_COPY_DRY_RUN)) {
+        struct buf members = {0};
+        json_put_bytes_text(&members, "path", copy->to);
+        json_put_bytes_text(&members, "name", buf_text(&copy->name));
+        json_put_u64(&members, "mode", status.st_mode & PERMISSION_BITS);
+        code = conduit_start(conduit, "fs.write", &members, CONDUIT_SENDS, error);
+        if (code == GW_OK)
+            code = finish_file(
+                conduit, send_content(&conduit->channel, fd, UINT64_MAX, NULL, copy->from), error);
+    }
+    close_fd(&fd);
+    return code;
+}
+
+/* The conduit is already reading it. */
+static gw_code download_file(const struct copy *copy, struct conduit *conduit,
+                             const gw_file_info *info, gw_error *error)
+{
+    announce_file(copy, conduit, info->size);
+    if (has_flag(copy, GW_COPY_DRY_RUN))
+        return GW_OK;
+    struct stat status;
+    bool inside =
+        !*path_name(copy->to) || (stat(copy->to, &status) == 0 && S_ISDIR(status.st_mode));
+    struct buf path = {0};
+    buf_add_text(&path, copy->to);
+    if (!path_append(&path, inside ? buf_text(&copy->name) : "")) {
+        buf_free(&path);
+        return fail_no_memory(error);
+    }
+    /* The user chose `to`. What has a name inside it may be a symlink from an earlier download. */
+    struct draft draft;
+    struct drafting drafting = {0};
+    struct fault *fault = &conduit->channel.fault;
+    bool ok = draft_open(&draft, &drafting, path.data, info->mode & PERMISSION_BITS,
+                         inside ? 0 : DRAFT_FOLLOW, fault) &&
+              receive_content(&conduit->channel, draft.fd, path.data) &&
+              draft_commit(&draft, NULL, fault);
+    draft_close(&draft);
+    buf_free(&path);
+    return finish_file(conduit, ok, error);
+}
+
+/* ---- Trees ---- */
+
+static struct walk walk_of(const struct copy *copy, bool is_target)
+{
+    return (struct walk){
+        .top = is_target ? copy->to : copy->from,
+        .exclude = buf_text(&copy->exclude),
+        .gitignore = has_flag(copy, GW_COPY_GITIGNORE),
+        .lenient = is_target,
+        .drafts = is_target && !has_flag(copy, GW_COPY_DRY_RUN) ? DRAFTS_TIDIED : DRAFTS_HIDDEN,
+    };
+}
+
+/* A target that is not there is an empty one. */
+static gw_code forgive_absence(gw_code code, bool is_target)
+{
+    return is_target && code == GW_ERR_NOT_FOUND ? GW_OK : code;
+}
+
+/* Both ends scan at once. Only a sync looks at the target. */
+static gw_code scan_both(struct copy *copy, bool upward, gw_error *error)
+{
+    gw_client *client = copy->view->client;
+    struct walk here = walk_of(copy, !upward), there = walk_of(copy, upward);
+    if (!has_flag(copy, GW_COPY_SYNC))
+        return upward ? scan_host(client, &here, &copy->source, error)
+                      : scan_sandbox(client, &there, &copy->source, error);
+
+    struct manifest *ours = upward ? &copy->source : &copy->target;
+    struct manifest *theirs = upward ? &copy->target : &copy->source;
+    struct conduit conduit;
+    conduit_init(&conduit, client);
+    gw_code code = scan_sandbox_start(&conduit, &there, error);
+    if (code == GW_OK)
+        code = forgive_absence(scan_host(client, &here, ours, error), !upward);
+    if (code == GW_OK)
+        code = forgive_absence(scan_sandbox_collect(&conduit, &there, theirs, error), upward);
+    conduit_close(&conduit);
+    return code;
+}
+
+static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
+{
+    if (!has_flag(copy, GW_COPY_RECURSIVE | GW_COPY_SYNC))
+        return fail(error, GW_ERR_INVALID,
+                    "%s is a directory; copy it with -r (GW_COPY_RECURSIVE), or sync it",
+                    copy->from);
+    gw_code code = scan_both(copy, upward, error);
+    if (code != GW_OK)
+        return code;
+
+    uint32_t mode_bits = upward ? MODE_BITS : MODE_BITS & ~(uint32_t)(S_ISUID | S_ISGID);
+    struct planning planning = {&copy->source, &copy->target, mode_bits, &copy->options};
+    struct fault fault;
+    if (!plan_copy(&planning, &copy->steps, &fault))
+        return fail_with_fault(error, &fault);
+    if (copy->steps.count == 0 || has_flag(copy, GW_COPY_DRY_RUN))
+        return GW_OK;
+
+    struct carrying carrying = {
+        .client = copy->view->client,
+        .from = copy->from,
+        .to = copy->to,
+        .name = has_flag(copy, GW_COPY_SYNC) ? NULL : copy->name.data,
+        .steps = &copy->steps,
+        .options = &copy->options,
+    };
+    return upward ? carry_up(&carrying, NULL, error) : carry_down(&carrying, error);
+}
+
+/* ---- Either ---- */
+
+gw_code gw_upload(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
+                  gw_error *error)
+{
+    struct copy copy = {.view = view, .from = from, .to = to};
+    struct conduit conduit;
+    struct stat status;
+    conduit_init(&conduit, view->client);
+    gw_code code = copy_begin(&copy, options, error);
+    if (code == GW_OK)
+        code = stat(from, &status) == 0 && S_ISDIR(status.st_mode)
+                   ? copy_tree(&copy, true, error)
+                   : upload_file(&copy, &conduit, error);
+    conduit_close(&conduit);
+    copy_end(&copy);
+    return code;
+}
+
+/* The read sets out beside the question of what `from` is, which saves a file one round trip. */
+static gw_code download(struct copy *copy, struct conduit *conduit, gw_error *error)
+{
+    struct buf members = {0};
+    json_put_bytes_text(&members, "path", copy->from);
+    gw_code code = conduit_start(conduit, "fs.read", &members, CONDUIT_RECEIVES, error);
+    if (code != GW_OK)
+        return code;
+    gw_file_info *info;
+    code = gw_file_stat(copy->view, copy->from, GW_STAT_FOLLOW, &info, error);
+    if (error && (code == GW_ERR_NOT_FOUND || code == GW_ERR_NOT_ALLOWED))
+        fail(error, code, "in the sandbox: %s", error->message);
+    if (code == GW_OK)
+        code = info->type == GW_FILE_DIRECTORY ? copy_tree(copy, false, error)
+                                               : download_file(copy, conduit, info, error);
+    gw_file_info_free(info);
+    return code;
+}
+
+gw_code gw_download(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
+                    gw_error *error)
+{
+    struct copy copy = {.view = view, .from = from, .to = to};
+    struct conduit conduit;
+    conduit_init(&conduit, view->client);
+    gw_code code = copy_begin(&copy, options, error);
+    if (code == GW_OK)
+        code = download(&copy, &conduit, error);
+    conduit_close(&conduit);
+    copy_end(&copy);
+    return code;
+}

@@ -1,0 +1,23 @@
+/* Lists a tree on the host or in the sandbox, by the same rules. Callers own everything. */
+#ifndef HOST_FILES_SCAN_H
+#define HOST_FILES_SCAN_H
+
+#include "host/files/conduit.h"
+#include "host/files/manifest.h"
+#include "protocol/files/walk.h"
+
+/* Joins patterns, which end in NULL and may be NULL, into the lines that a walk takes. */
+gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *error);
+
+/* Of `walk` these use all but the visitor. */
+gw_code scan_host(gw_client *client, const struct walk *walk, struct manifest *manifest,
+                  gw_error *error);
+/* In two halves, so that the bridge can work while the host does. */
+gw_code scan_sandbox_start(struct conduit *conduit, const struct walk *walk, gw_error *error);
+/* Whatever the bridge sends, the result is a tree, in order, with nothing that is excluded. */
+gw_code scan_sandbox_collect(struct conduit *conduit, const struct walk *walk,
+                             struct manifest *manifest, gw_error *error);
+gw_code scan_sandbox(gw_client *client, const struct walk *walk, struct manifest *manifest,
+                     gw_error *error);
+
+#endif

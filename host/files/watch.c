@@ -1,0 +1,83 @@
+/* Watches: the bridge sends an entry for each change. */
+#include <stdlib.h>
+
+#include "host/files/conduit.h"
+#include "protocol/files/entry.h"
+
+struct gw_watch {
+    struct conduit conduit;
+    gw_change change;
+    bool ended;
+};
+
+const char *gw_change_kind_name(gw_change_kind kind)
+{
+    static const char *const names[] = {
+        [GW_CHANGE_ADDED] = "added",       [GW_CHANGE_CHANGED] = "changed",
+        [GW_CHANGE_REMOVED] = "removed",   [GW_CHANGE_SKIPPED] = "skipped",
+        [GW_CHANGE_CONFLICT] = "conflict", [GW_CHANGE_OVERFLOW] = "overflow",
+    };
+    return (size_t)kind < COUNT_OF(names) && names[kind] ? names[kind] : "unknown";
+}
+
+gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *options,
+                      gw_watch **watch, gw_error *error)
+{
+    gw_watch_options how;
+    *watch = NULL;
+    gw_code code = options_read(&how, sizeof how, options, error);
+    if (code != GW_OK)
+        return code;
+    gw_watch *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_no_memory(error);
+
+    struct buf members = {0};
+    json_put_bytes_text(&members, "path", path);
+    put_patterns(&members, "exclude", how.exclude);
+    conduit_init(&made->conduit, view->client);
+    code = conduit_start(&made->conduit, "fs.watch", &members, CONDUIT_RECEIVES, error);
+    struct entry ready;
+    if (code == GW_OK && !entry_read(&made->conduit.channel, &ready))
+        code = conduit_explain(&made->conduit, error);
+    if (code == GW_OK)
+        *watch = made;
+    else
+        gw_watch_close(made);
+    return code;
+}
+
+/* 0 for an action from a later release. */
+static gw_change_kind kind_of(enum entry_action action)
+{
+    return action == ACTION_MAKE       ? GW_CHANGE_ADDED
+           : action == ACTION_SETTLE   ? GW_CHANGE_CHANGED
+           : action == ACTION_REMOVE   ? GW_CHANGE_REMOVED
+           : action == ACTION_OVERFLOW ? GW_CHANGE_OVERFLOW
+                                       : 0;
+}
+
+gw_code gw_watch_next(gw_watch *watch, const gw_change **change, int timeout_ms, gw_error *error)
+{
+    struct conduit *conduit = &watch->conduit;
+    *change = NULL;
+    bool ok = conduit_allow(conduit, timeout_ms);
+    for (struct entry entry; !watch->ended; watch->ended = !entry.path) {
+        if (!ok || !entry_read(&conduit->channel, &entry))
+            return conduit_explain(conduit, error);
+        watch->change =
+            (gw_change){kind_of(entry.action), entry.type == ENTRY_DIRECTORY, entry.path};
+        if (watch->change.kind != 0) {
+            *change = &watch->change;
+            return GW_OK;
+        }
+    }
+    return GW_END;
+}
+
+void gw_watch_close(gw_watch *watch)
+{
+    if (watch)
+        conduit_close(&watch->conduit);
+    free(watch);
+}
