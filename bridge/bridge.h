@@ -17,6 +17,9 @@ struct bridge {
     const char *program;             /* how to execute this binary again */
     struct budget budget;            /* for every window and buffer beyond its floor */
     uint64_t job_quota, total_quota; /* bytes of journal on disk */
+    uint64_t open_files_limit; /* the soft limit that we were started with, and give to jobs */
+    uint16_t port;
+    bool owns_log; /* stderr is the log file in the state folder */
     bool stopping;
 };
 

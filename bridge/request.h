@@ -36,6 +36,9 @@ void reply_error(const struct request *request, const char *code, const char *fo
 bool request_open_stream(const struct request *request, struct json args, const char *key,
                          struct stream *stream, enum stream_direction direction, uint64_t offset,
                          const struct stream_ops *ops, struct fault *fault);
+/* Whether that would succeed. */
+bool request_check_stream(const struct request *request, struct json args, const char *key,
+                          struct fault *fault);
 
 /* Typed arguments. One that is absent or null leaves *out as it is; one of the wrong type is a
  * fault. They chain with &&. Strings may come in either form of bytes, and may hold no NUL. */

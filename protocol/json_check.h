@@ -1,5 +1,5 @@
 /* The grammar check that runs before jsmn, which accepts much that is not JSON and takes quadratic
- * time on deep nesting. Private to the JSON module; it allocates nothing. */
+ * time on deep nesting. It allocates nothing. */
 #ifndef PROTOCOL_JSON_CHECK_H
 #define PROTOCOL_JSON_CHECK_H
 

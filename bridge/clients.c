@@ -1,0 +1,143 @@
+#include "bridge/clients.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bridge/bridge.h"
+#include "bridge/dispatch.h"
+
+#define PING_INTERVAL_MS (10 * SECOND_MS)
+#define ABSENCE_MAX_MS   (60 * MINUTE_MS)
+#define ABSENT_MAX       1024
+#define BACKLOG_MAX      (16 * MIB) /* of replies that a client has not acknowledged */
+
+static struct list present = {&present, &present};
+static struct list absent = {&absent, &absent}; /* longest away first */
+static size_t absent_count;
+
+static void on_message(struct mux *mux, uint64_t seq, struct json message)
+{
+    dispatch(CONTAINER_OF(mux, struct client, mux), seq, message);
+}
+
+static void on_wake(struct mux *mux)
+{
+    struct carrier *carrier = CONTAINER_OF(mux, struct client, mux)->carrier;
+    if (carrier)
+        carrier->wake(carrier);
+}
+
+static struct client *create(const struct token *token, const char *id)
+{
+    static const struct mux_ops ops = {on_message, on_wake};
+    static uint64_t last_serial;
+    struct client *client = calloc(1, sizeof *client);
+    if (!client)
+        return NULL;
+    client->serial = ++last_serial;
+    client->token = token;
+    (void)snprintf(client->id, sizeof client->id, "%s", id);
+    mux_init(&client->mux, &ops, &bridge.budget, PING_INTERVAL_MS, uv_now(bridge.loop));
+    return client;
+}
+
+static void unlist(struct client *client)
+{
+    if (alarm_is_set(&client->expiry))
+        absent_count--;
+    alarm_cancel(&client->expiry);
+    list_remove(&client->node);
+}
+
+static void forget(struct client *client)
+{
+    struct fault why;
+    fault_set(&why, FAULT_CLOSED, "the client has gone");
+    unlist(client);
+    mux_reset(&client->mux, &why);
+    free(client);
+}
+
+static void on_expiry(struct alarm *alarm)
+{
+    absent_count--;
+    forget(CONTAINER_OF(alarm, struct client, expiry));
+}
+
+static struct client *find_id(struct list *clients, const struct token *token, const char *id)
+{
+    LIST_EACH (struct client, client, clients, node)
+        if (*id && client->token == token && strcmp(client->id, id) == 0)
+            return client;
+    return NULL;
+}
+
+struct client *client_attach(const struct token *token, const char *id, struct carrier *carrier)
+{
+    struct client *client = find_id(&present, token, id);
+    if (client)
+        client->carrier->dismiss(client->carrier, "the client has connected again");
+    client = find_id(&absent, token, id);
+    if (!client && !(client = create(token, id)))
+        return NULL;
+    unlist(client);
+    list_prepend(&present, &client->node);
+    client->carrier = carrier;
+    mux_advance(&client->mux, uv_now(bridge.loop));
+    mux_connect(&client->mux);
+    return client;
+}
+
+void client_detach(struct client *client)
+{
+    client->carrier = NULL;
+    if (!client->id[0] || client_end_reason(client)) {
+        forget(client);
+        return;
+    }
+    mux_disconnect(&client->mux);
+    unlist(client);
+    list_append(&absent, &client->node);
+    alarm_set(&client->expiry, ABSENCE_MAX_MS, on_expiry);
+    if (++absent_count > ABSENT_MAX)
+        forget(LIST_HEAD_ITEM(struct client, &absent, node));
+}
+
+const char *client_end_reason(const struct client *client)
+{
+    if (client->leaving)
+        return "goodbye";
+    if (client->mux.failed)
+        return "the bridge is out of memory";
+    return client->mux.outbox.bytes > BACKLOG_MAX ? "over 16 MiB of replies are unacknowledged"
+                                                  : NULL;
+}
+
+struct client *client_find(uint64_t serial)
+{
+    struct list *lists[] = {&present, &absent};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH (struct client, client, lists[i], node)
+            if (client->serial == serial)
+                return client;
+    return NULL;
+}
+
+size_t clients_stream_count(void)
+{
+    size_t count = 0;
+    struct list *lists[] = {&present, &absent};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH (struct client, client, lists[i], node)
+            count += client->mux.stream_count;
+    return count;
+}
+
+bool clients_are_served(void)
+{
+    LIST_EACH (struct client, client, &present, node)
+        if (client->mux.stream_count > 0 || client->mux.outbox.bytes > 0)
+            return false;
+    return true;
+}

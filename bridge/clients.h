@@ -1,0 +1,42 @@
+/* The bridge's end of each conversation. A client that gave an id outlives its connection, so that
+ * it can come back and go on. This module owns the clients; a connection borrows one. */
+#ifndef BRIDGE_CLIENTS_H
+#define BRIDGE_CLIENTS_H
+
+#include "bridge/alarm.h"
+#include "bridge/tokens.h"
+#include "protocol/mux.h"
+
+/* How a client reaches the connection that carries it. */
+struct carrier {
+    void (*wake)(struct carrier *carrier);
+    /* Let go of the client, and close with this reason. */
+    void (*dismiss)(struct carrier *carrier, const char *reason);
+};
+
+struct client {
+    struct list node;
+    uint64_t serial;
+    char id[WIRE_ID_LEN + 1]; /* empty for one that ends with its connection */
+    const struct token *token;
+    struct mux mux;
+    struct carrier *carrier; /* NULL while it is away */
+    struct alarm expiry;
+    size_t pending; /* requests that await their reply */
+    bool leaving;
+};
+
+/* The token's client of that id, or a new one; NULL if memory is short. A connection that still
+ * carries it is dismissed, so a dead one never holds up a live one. */
+struct client *client_attach(const struct token *token, const char *id, struct carrier *carrier);
+/* Its connection is gone. The client may be freed. */
+void client_detach(struct client *client);
+/* NULL, or why the conversation cannot go on. */
+const char *client_end_reason(const struct client *client);
+
+struct client *client_find(uint64_t serial);
+size_t clients_stream_count(void);
+/* No connected client has anything more coming. */
+bool clients_are_served(void);
+
+#endif

@@ -1,0 +1,166 @@
+#include "bridge/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "bridge/bridge.h"
+#include "bridge/status.h"
+#include "bridge/tokens.h"
+#include "bridge/watch.h"
+
+#define PACKET_MAX    2048
+#define ANSWER_WAIT_S 60
+
+/* Relative to the state folder, whose own path may be too long for a socket's address. */
+static const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "control"};
+
+struct caller {
+    struct list node;
+    struct watch watch;
+};
+
+static struct watch listener;
+static struct list callers = {&callers, &callers};
+
+/* ---- The bridge's side ---- */
+
+static void carry_out(struct json request, struct buf *answer)
+{
+    struct fault fault;
+    struct json op = json_get(request, "op");
+    if (json_is(op, "status"))
+        bridge_put_status(answer);
+    else if (json_is(op, "stop"))
+        bridge_stop();
+    else if (!tokens_add(json_text_or(json_get(request, "sha256"), ""),
+                         json_text_or(json_get(request, "scope"), "owner"), &fault))
+        fault_put(answer, &fault);
+}
+
+static bool answer_packet(int fd, const char *packet, size_t len)
+{
+    struct json_doc doc = {0};
+    struct buf answer = {0};
+    json_open_object(&answer, NULL);
+    carry_out(json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), &answer);
+    json_close_object(&answer);
+    bool sent = !answer.failed && send(fd, answer.data, answer.len, MSG_NOSIGNAL) > 0;
+    buf_free(&answer);
+    json_doc_free(&doc);
+    return sent;
+}
+
+/* The caller hangs up first, so one that asked us to stop sees the end of the process. */
+static void on_packet(struct watch *watch)
+{
+    char packet[PACKET_MAX];
+    ssize_t len = recv(watch->fd, packet, sizeof packet, 0);
+    if (len < 0 ? errno == EAGAIN : len > 0 && answer_packet(watch->fd, packet, (size_t)len))
+        return;
+    struct caller *caller = CONTAINER_OF(watch, struct caller, watch);
+    watch_close(watch);
+    list_remove(&caller->node);
+    free(caller);
+}
+
+static void on_caller(struct watch *watch)
+{
+    struct caller *caller = calloc(1, sizeof *caller);
+    int fd = caller ? accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+    if (fd < 0 || watch_open(&caller->watch, fd, on_packet) != 0) {
+        free(caller);
+        watch_rest(watch);
+        return;
+    }
+    list_append(&callers, &caller->node);
+    watch_want(&caller->watch, UV_READABLE);
+}
+
+static int bind_in_state_dir(int fd)
+{
+    int home = open(".", O_PATH | O_CLOEXEC);
+    if (home < 0)
+        return errno;
+    bool bound = chdir(bridge.state_dir) == 0 &&
+                 (unlink(address.sun_path) == 0 || errno == ENOENT) &&
+                 bind(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
+                 listen(fd, SOMAXCONN) == 0;
+    int error = bound ? 0 : errno;
+    if (fchdir(home) < 0)
+        error = errno;
+    close(home);
+    return error;
+}
+
+bool control_start(struct fault *fault)
+{
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    int error = fd < 0 ? errno : watch_open(&listener, fd, on_caller);
+    if (error || (error = bind_in_state_dir(fd)))
+        return fault_set_errno(fault, error, "cannot listen on %s/%s", bridge.state_dir,
+                               address.sun_path);
+    watch_want(&listener, UV_READABLE);
+    return true;
+}
+
+/* ---- The caller's side ---- */
+
+static int connect_to_bridge(const char *state_dir)
+{
+    const struct timeval patience = {.tv_sec = ANSWER_WAIT_S};
+    int fd = chdir(state_dir) < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+        connect(fd, (const struct sockaddr *)&address, sizeof address) == 0)
+        return fd;
+    return -1;
+}
+
+static int print_answer(const char *packet, size_t len, bool is_wanted)
+{
+    struct json_doc doc = {0};
+    struct fault fault;
+    bool refused = fault_get(json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), &fault);
+    json_doc_free(&doc);
+    if (refused)
+        (void)fprintf(stderr, "gangway-bridge: %s\n", fault.message);
+    return refused || (is_wanted && printf("%.*s\n", (int)len, packet) < 0) ? EXIT_FAILURE : 0;
+}
+
+static ssize_t ask(int fd, const char *op, const char *hash, const char *scope,
+                   char answer[PACKET_MAX])
+{
+    struct buf request = {.max = PACKET_MAX};
+    json_open_object(&request, NULL);
+    json_put_text(&request, "op", op);
+    json_put_text(&request, "sha256", hash);
+    json_put_text(&request, "scope", scope);
+    json_close_object(&request);
+    bool sent = !request.failed && send(fd, request.data, request.len, MSG_NOSIGNAL) > 0;
+    buf_free(&request);
+    return sent ? recv(fd, answer, PACKET_MAX, 0) : -1;
+}
+
+int control_call(const char *state_dir, const char *op, const char *hash, const char *scope)
+{
+    int fd = connect_to_bridge(state_dir);
+    if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED)) {
+        (void)fprintf(stderr,
+                      "gangway-bridge: no bridge is running with the state folder %s; start one, "
+                      "or name its folder with --state\n",
+                      state_dir);
+        return EXIT_NO_BRIDGE;
+    }
+    char answer[PACKET_MAX], more;
+    ssize_t len = fd < 0 ? -1 : ask(fd, op, hash, scope, answer);
+    if (len > 0 && (strcmp(op, "stop") != 0 || recv(fd, &more, 1, 0) == 0))
+        return print_answer(answer, (size_t)len, strcmp(op, "status") == 0);
+    (void)fprintf(stderr, "gangway-bridge: the bridge of %s did not answer: %s\n", state_dir,
+                  strerror(len ? errno : ECONNRESET));
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,42 @@
+/* A job's stdin: one queue, apart from the journal so that neither can block the other. The
+ * consumer's stream feeds it, and so do whole lines from anyone. It outlives both.
+ * The job embeds its input, which owns the queue and our end of the pipe. */
+#ifndef BRIDGE_JOBS_INPUT_H
+#define BRIDGE_JOBS_INPUT_H
+
+#include "bridge/jobs/pipe_size.h"
+#include "bridge/request.h"
+#include "bridge/watch.h"
+
+struct job;
+
+struct input {
+    bool is_open;      /* more may be queued */
+    uint64_t accepted; /* in all */
+
+    /* private */
+    struct watch pipe;
+    struct pipe_size size;
+    struct ring queue;
+    struct stream stream;
+    size_t share; /* of the allowance for queued bytes that no stream's window covers */
+    uint64_t unlogged;
+    bool is_mid_line;
+};
+
+/* Takes `fd`, and returns 0 or an errno value. */
+int input_connect(struct job *job, int fd);
+/* The program has exited: whatever is queued can never be read. */
+void input_end(struct job *job);
+void input_free(struct job *job);
+void input_update(struct job *job);
+
+/* Opens the stream args["stdin_stream"], if there is one, for a new consumer. */
+bool input_attach(struct job *job, const struct request *request, struct json args,
+                  struct fault *fault);
+void input_detach(struct job *job, const struct fault *why);
+
+/* Queues all of it, or none. */
+bool input_add_whole(struct job *job, const void *data, size_t len, struct fault *fault);
+
+#endif

@@ -1,0 +1,81 @@
+/* A job: a supervised process tree and its journal. The registry owns every job; a job owns all
+ * that it embeds, its readers and the requests that wait on it.
+ *
+ * Whatever happens to a job, the code that learns of it notes the fact and calls job_update(),
+ * which brings everything else into line: the phase, what is polled, the readers and the waiters.
+ */
+#ifndef BRIDGE_JOBS_JOB_H
+#define BRIDGE_JOBS_JOB_H
+
+#include "bridge/jobs/input.h"
+#include "bridge/jobs/journal.h"
+#include "bridge/jobs/output.h"
+#include "bridge/jobs/run.h"
+#include "bridge/jobs/spec.h"
+#include "bridge/request.h"
+
+#define SUMMARY_VERSION 1
+
+enum job_phase {
+    JOB_SCANNING, /* taking the baseline for a report of changes */
+    JOB_RUNNING,
+    JOB_DRAINING,   /* the program has exited; descendants get a moment to finish writing */
+    JOB_SWEEPING,   /* stopping those descendants */
+    JOB_FLUSHING,   /* reading the last of the output */
+    JOB_RESTARTING, /* waiting to run again */
+    JOB_REPORTING,  /* scanning for changes */
+    JOB_ENDED,      /* the exit record is written; kept children may live on */
+};
+
+enum job_wait { UNTIL_STARTED, UNTIL_ENDED, UNTIL_GONE, UNTIL_REMOVED };
+
+struct job {
+    struct list node;
+    uint64_t serial;
+    struct spec spec;
+    struct journal journal;
+    struct run run;
+    struct output output;
+    struct input input;
+
+    enum job_phase phase;
+    struct alarm phase_alarm, timeout_alarm, expiry_alarm;
+    struct tracker *tracker;
+    bool phase_is_over; /* its alarm has rung, or its scan is done */
+    bool stop_wanted, timed_out, removal_wanted, told_of_disk;
+    unsigned restarts, quick_failures;
+    uint64_t started_us, ended_us, run_began_ms;
+    char *result; /* JSON, once it is known; that can be before the exit record has room */
+
+    struct list readers, waiters;
+    struct reader *consumer;
+    uint64_t epoch;
+    struct buf keys;       /* hashes of the keys that inputs and notes have used */
+    struct buf checkpoint; /* JSON */
+};
+
+/* Takes the spec, unless it returns NULL for want of memory. */
+struct job *job_new(const struct spec *spec);
+/* Journals the request and starts the program. */
+bool job_start(struct job *job, struct json request, struct fault *fault);
+/* Only when no process of it is left. */
+void job_free(struct job *job);
+
+/* May free the job, if its removal was asked for. */
+void job_update(struct job *job);
+
+/* These note a wish. Call job_update() after them. */
+void job_stop(struct job *job, uint64_t grace_ms);
+bool job_await(struct job *job, const struct request *request, enum job_wait until,
+               struct fault *fault);
+
+/* No process is left, and none will start. */
+static inline bool job_is_over(const struct job *job)
+{
+    return job->result && !job->run.is_live;
+}
+
+/* Appends a JSON record, and frees `payload`. */
+bool job_log(struct job *job, enum record_type type, struct buf *payload);
+
+#endif

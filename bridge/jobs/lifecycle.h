@@ -1,0 +1,13 @@
+/* A job's way through its phases, from the first run to the exit record. For job.c; it owns the
+ * job's phase and timeout alarms and its tracker. */
+#ifndef BRIDGE_JOBS_LIFECYCLE_H
+#define BRIDGE_JOBS_LIFECYCLE_H
+
+#include "bridge/jobs/job.h"
+
+void lifecycle_begin(struct job *job);
+/* Moves on through every phase whose work is done. */
+void lifecycle_advance(struct job *job);
+void lifecycle_free(struct job *job);
+
+#endif

@@ -1,0 +1,244 @@
+#include "bridge/jobs/ops.h"
+
+#include <string.h>
+
+#include "bridge/jobs/description.h"
+#include "bridge/jobs/keyed.h"
+#include "bridge/jobs/plumbing.h"
+#include "bridge/jobs/queries.h"
+#include "bridge/jobs/reader.h"
+#include "bridge/jobs/registry.h"
+#include "protocol/signals.h"
+
+struct job *requested_job(const struct request *request, struct json args)
+{
+    struct fault fault;
+    const char *id = "";
+    if (arg_required(args, "job", &fault) && arg_string(args, "job", &id, &fault)) {
+        struct job *job = registry_find(id);
+        if (job)
+            return job;
+        fault_set(&fault, FAULT_NOT_FOUND,
+                  "the sandbox has no job named \"%.80s\"; `gangway jobs` lists those that it has",
+                  id);
+    }
+    reply_fault(request, &fault);
+    return NULL;
+}
+
+static void reply_when(struct job *job, const struct request *request, enum job_wait until)
+{
+    struct fault fault;
+    if (!job_await(job, request, until, &fault))
+        reply_fault(request, &fault);
+    job_update(job);
+}
+
+typedef bool open_reader_fn(struct job *, const struct request *, struct json, uint64_t *,
+                            struct fault *);
+
+/* The reply goes at once, since the client cannot take the stream without its offset. */
+static void reply_with_reader(struct job *job, const struct request *request, struct json args,
+                              open_reader_fn *open_reader)
+{
+    struct fault fault;
+    uint64_t start;
+    if (open_reader(job, request, args, &start, &fault)) {
+        struct buf members = {0};
+        json_put_u64(&members, "offset", start);
+        job_describe(&members, job);
+        reply(request, &members);
+    } else {
+        reply_fault(request, &fault);
+    }
+    job_update(job);
+}
+
+/* ---- Starting and reading ---- */
+
+/* Takes the spec. */
+static struct job *create_job(struct spec *spec, struct json args, struct fault *fault)
+{
+    struct job *job = job_new(spec);
+    if (!job) {
+        spec_free(spec);
+        fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for another job");
+        return NULL;
+    }
+    if (!job_start(job, args, fault)) {
+        job_free(job);
+        return NULL;
+    }
+    registry_add(job);
+    return job;
+}
+
+static struct job *find_or_create_job(struct json args, struct fault *fault)
+{
+    struct spec spec;
+    struct job *job = NULL;
+    if (spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) && registry_admits(fault))
+        return create_job(&spec, args, fault);
+    if (job && memcmp(job->spec.argv_hash, spec.argv_hash, sizeof spec.argv_hash) != 0) {
+        fault_set(fault, FAULT_CONFLICT,
+                  "job %s exists with another command (%.200s); choose another id", spec.id,
+                  job->spec.command);
+        job = NULL;
+    }
+    spec_free(&spec);
+    return job;
+}
+
+/* Beforehand, since a refusal must mean that nothing has run. */
+static bool check_streams(const struct request *request, struct json args, struct fault *fault)
+{
+    struct json output = json_get(args, "stream"), input = json_get(args, "stdin_stream");
+    if (json_is_set(input) && json_u64_or(input, 0) == json_u64_or(output, json_u64_or(input, 0)))
+        return fault_set(fault, FAULT_INVALID,
+                         "\"stdin_stream\" needs a \"stream\" with another id");
+    return (!json_is_set(output) || request_check_stream(request, args, "stream", fault)) &&
+           (!json_is_set(input) || request_check_stream(request, args, "stdin_stream", fault));
+}
+
+static void spawn(const struct request *request, struct json args)
+{
+    struct fault fault;
+    bool has_reader = json_is_set(json_get(args, "stream"));
+    struct job *job =
+        check_streams(request, args, &fault) ? find_or_create_job(args, &fault) : NULL;
+    if (!job)
+        reply_fault(request, &fault);
+    else if (has_reader)
+        reply_with_reader(job, request, args, reader_consume);
+    else
+        reply_when(job, request, UNTIL_STARTED);
+}
+
+static void attach(const struct request *request, struct json args)
+{
+    struct job *job = requested_job(request, args);
+    if (job)
+        reply_with_reader(job, request, args, reader_consume);
+}
+
+static void observe(const struct request *request, struct json args)
+{
+    struct job *job = requested_job(request, args);
+    if (job)
+        reply_with_reader(job, request, args, reader_observe);
+}
+
+static void wait_for_end(const struct request *request, struct json args)
+{
+    struct job *job = requested_job(request, args);
+    if (job)
+        reply_when(job, request, UNTIL_ENDED);
+}
+
+/* ---- Acting on one ---- */
+
+/* The act itself never waits for room in the journal. */
+static void log_and_reply(struct job *job, const struct request *request, enum record_type type,
+                          struct buf *payload)
+{
+    if (journal_has_reserve(&job->journal))
+        job_log(job, type, payload);
+    buf_free(payload);
+    reply(request, NULL);
+    job_update(job);
+}
+
+static void send_signal(const struct request *request, struct json args)
+{
+    struct job *job = requested_job(request, args);
+    if (!job)
+        return;
+    const char *given = json_text_or(json_get(args, "signal"), "");
+    int number = signal_number(given);
+    if (!number) {
+        reply_error(request, FAULT_INVALID,
+                    "\"%.40s\" is no signal; give a name such as TERM, or a number up to 64",
+                    given);
+    } else if (!run_signal(&job->run, number)) {
+        reply_error(request, job->result ? FAULT_CLOSED : FAULT_CONFLICT, "job %s %s", job->spec.id,
+                    job->result ? "has ended" : "has no process to take a signal just now");
+    } else {
+        char name[SIGNAL_NAME_SIZE];
+        struct buf payload = {0};
+        buf_printf(&payload, "{\"signal\":\"%s\"}", signal_name(number, name));
+        log_and_reply(job, request, RECORD_SIGNAL, &payload);
+    }
+}
+
+static bool apply_size(struct job *job, struct json args, struct fault *fault)
+{
+    uint64_t rows = job->spec.rows, cols = job->spec.cols;
+    if (!arg_u64(args, "rows", UINT16_MAX, &rows, fault) ||
+        !arg_u64(args, "cols", UINT16_MAX, &cols, fault))
+        return false;
+    if (!job->spec.pty)
+        return fault_set(fault, FAULT_INVALID, "job %s has no terminal to resize", job->spec.id);
+    job->spec.rows = rows;
+    job->spec.cols = cols;
+    int error = plumbing_resize(job);
+    return !error ||
+           fault_set_errno(fault, error, "cannot resize the terminal of job %s", job->spec.id);
+}
+
+static void resize(const struct request *request, struct json args)
+{
+    struct fault fault;
+    struct job *job = requested_job(request, args);
+    if (!job)
+        return;
+    if (!apply_size(job, args, &fault)) {
+        reply_fault(request, &fault);
+        return;
+    }
+    struct buf payload = {0};
+    buf_printf(&payload, "{\"rows\":%u,\"cols\":%u}", (unsigned)job->spec.rows,
+               (unsigned)job->spec.cols);
+    log_and_reply(job, request, RECORD_RESIZE, &payload);
+}
+
+static void stop_until(const struct request *request, struct json args, enum job_wait until)
+{
+    struct fault fault;
+    struct job *job = requested_job(request, args);
+    if (!job)
+        return;
+    uint64_t grace = job->spec.grace_ms;
+    if (!arg_u64(args, "grace_ms", DURATION_MAX_MS, &grace, &fault)) {
+        reply_fault(request, &fault);
+        return;
+    }
+    job->removal_wanted |= until == UNTIL_REMOVED;
+    job_stop(job, grace);
+    reply_when(job, request, until);
+}
+
+static void stop(const struct request *request, struct json args)
+{
+    stop_until(request, args, UNTIL_GONE);
+}
+
+static void remove_job(const struct request *request, struct json args)
+{
+    stop_until(request, args, UNTIL_REMOVED);
+}
+
+const struct op job_ops[] = {
+    {"job.spawn", SCOPE_RESTRICTED, spawn},
+    {"job.attach", SCOPE_RESTRICTED, attach},
+    {"job.signal", SCOPE_RESTRICTED, send_signal},
+    {"job.resize", SCOPE_RESTRICTED, resize},
+    {"job.stop", SCOPE_RESTRICTED, stop},
+    {"job.remove", SCOPE_RESTRICTED, remove_job},
+    {"job.input", 0, add_input},
+    {"job.note", 0, add_note},
+    {"job.observe", SCOPE_RESTRICTED | SCOPE_OBSERVER, observe},
+    {"job.wait", SCOPE_RESTRICTED | SCOPE_OBSERVER, wait_for_end},
+    {"job.get", SCOPE_RESTRICTED | SCOPE_OBSERVER, get_job},
+    {"job.list", SCOPE_RESTRICTED | SCOPE_OBSERVER, list_jobs},
+    {0},
+};

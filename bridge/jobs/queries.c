@@ -1,0 +1,111 @@
+#include "bridge/jobs/queries.h"
+
+#include <stdlib.h>
+
+#include "bridge/bridge.h"
+#include "bridge/jobs/description.h"
+#include "bridge/jobs/ops.h"
+#include "bridge/jobs/process_table.h"
+#include "bridge/jobs/registry.h"
+
+#define PAGE_BYTES  (512 * KIB)
+#define QUERIES_MAX 32
+
+struct query {
+    struct list node;
+    uv_work_t work;
+    struct request request;
+    struct buf members;
+    pid_t keeper;
+};
+
+/* One runs at a time, so that they leave the worker threads to the journals. */
+static struct list queries = {&queries, &queries};
+static size_t query_count;
+
+static void list_processes(uv_work_t *work)
+{
+    struct query *query = CONTAINER_OF(work, struct query, work);
+    struct process_table table = {0};
+    if (query->keeper)
+        process_table_read(&table);
+    process_table_keep_descendants(&table, query->keeper);
+    process_table_put(&query->members, "processes", &table);
+    process_table_free(&table);
+}
+
+static void on_listed(uv_work_t *work, int status);
+
+static void run_first_query(void)
+{
+    struct query *query = LIST_HEAD_ITEM(struct query, &queries, node);
+    if (query && uv_queue_work(bridge.loop, &query->work, list_processes, on_listed) < 0)
+        abort(); /* only for a NULL callback */
+}
+
+static void on_listed(uv_work_t *work, int status)
+{
+    (void)status;
+    struct query *query = CONTAINER_OF(work, struct query, work);
+    reply(&query->request, &query->members);
+    list_remove(&query->node);
+    query_count--;
+    free(query);
+    run_first_query();
+}
+
+static void query_processes(const struct request *request, struct job *job)
+{
+    struct query *query = query_count < QUERIES_MAX ? calloc(1, sizeof *query) : NULL;
+    if (!query) {
+        reply_error(request, FAULT_LIMIT, "the bridge is busy listing processes; try again");
+        return;
+    }
+    query->request = *request;
+    query->keeper = job->run.is_live ? job->run.keeper : 0;
+    job_describe(&query->members, job);
+    list_append(&queries, &query->node);
+    if (++query_count == 1)
+        run_first_query();
+}
+
+void get_job(const struct request *request, struct json args)
+{
+    struct job *job = requested_job(request, args);
+    if (!job)
+        return;
+    if (json_is_true(json_get(args, "processes"))) {
+        query_processes(request, job);
+        return;
+    }
+    struct buf members = {0};
+    job_describe(&members, job);
+    reply(request, &members);
+}
+
+void list_jobs(const struct request *request, struct json args)
+{
+    struct fault fault;
+    uint64_t first = 0, next = 0;
+    if (!arg_u64(args, "page", UINT64_MAX, &first, &fault)) {
+        reply_fault(request, &fault);
+        return;
+    }
+    struct buf members = {0};
+    json_open_array(&members, "jobs");
+    LIST_EACH (struct job, job, &registry, node) {
+        if (members.len >= PAGE_BYTES) {
+            next = job->serial;
+            break;
+        }
+        if (job->serial >= first) {
+            json_open_object(&members, NULL);
+            job_describe(&members, job);
+            json_close_object(&members);
+        }
+    }
+    json_close_array(&members);
+    if (next)
+        json_put_u64(&members, "next_page", next);
+    reply(request, &members);
+}

@@ -1,0 +1,274 @@
+#include "bridge/jobs/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bridge/bridge.h"
+#include "bridge/system.h"
+
+#define PAGE_FLOOR (8 * KIB)
+#define PAGE_MAX   (512 * KIB)
+
+/* A stretch of the journal, read from disk by a worker thread. */
+struct page {
+    uv_work_t work;
+    struct reader *reader; /* NULL if it left while the page was loading */
+    char path[PATH_MAX];
+    off_t position;
+    uint64_t offset;
+    size_t len, share;
+    int error;
+    bool is_loaded;
+    uint8_t data[];
+};
+
+struct reader {
+    struct list node;
+    struct job *job;
+    struct stream stream;
+    struct page *page;
+};
+
+static void free_page(struct page *page)
+{
+    budget_settle(&bridge.budget, &page->share, 0);
+    free(page);
+}
+
+static void drop_page(struct reader *reader)
+{
+    if (reader->page && reader->page->is_loaded)
+        free_page(reader->page);
+    else if (reader->page)
+        reader->page->reader = NULL;
+    reader->page = NULL;
+}
+
+static void close_reader(struct reader *reader, const struct fault *why)
+{
+    struct job *job = reader->job;
+    if (job->consumer == reader) {
+        job->consumer = NULL;
+        journal_acknowledge(&job->journal, 0, 0);
+    }
+    drop_page(reader);
+    stream_close(&reader->stream, why);
+    list_remove(&reader->node);
+    free(reader);
+}
+
+static bool set_gap(struct fault *fault, const struct job *job, uint64_t offset)
+{
+    return fault_set(fault, FAULT_GAP,
+                     "job %s no longer keeps offset %" PRIu64 "; its journal starts at %" PRIu64,
+                     job->spec.id, offset, journal_oldest(&job->journal));
+}
+
+static void fail_reader(struct reader *reader, int error)
+{
+    struct fault why;
+    if (reader->stream.position < journal_oldest(&reader->job->journal))
+        set_gap(&why, reader->job, reader->stream.position);
+    else
+        fault_set(&why, FAULT_IO, "the journal of job %s cannot be read: %s", reader->job->spec.id,
+                  strerror(error));
+    close_reader(reader, &why);
+}
+
+/* ---- From disk ---- */
+
+static void load_page(uv_work_t *work)
+{
+    struct page *page = CONTAINER_OF(work, struct page, work);
+    int fd = open(page->path, O_RDONLY | O_CLOEXEC);
+    page->error = fd < 0 ? errno : read_at(fd, page->data, page->len, page->position);
+    close_once(&fd);
+}
+
+static void on_page_loaded(uv_work_t *work, int status)
+{
+    (void)status;
+    struct page *page = CONTAINER_OF(work, struct page, work);
+    page->is_loaded = true;
+    if (!page->reader)
+        free_page(page);
+    else if (page->error)
+        fail_reader(page->reader, page->error);
+    else
+        stream_wake(&page->reader->stream);
+}
+
+/* Returns 0 or an errno value. */
+static int request_page(struct reader *reader, uint64_t offset)
+{
+    const struct store *store = reader->job->journal.store;
+    struct page wanted = {.reader = reader, .offset = offset};
+    uint64_t len = store ? store_locate(store, offset, wanted.path, &wanted.position) : 0;
+    if (len == 0)
+        return ENOENT;
+    len = min_u64(len, min_u64(reader->stream.limit - offset, PAGE_MAX));
+    budget_settle(&bridge.budget, &wanted.share, excess(len, PAGE_FLOOR));
+    wanted.len = min_u64(len, PAGE_FLOOR + wanted.share);
+
+    struct page *page = malloc(sizeof *page + wanted.len);
+    if (!page) {
+        budget_settle(&bridge.budget, &wanted.share, 0);
+        return ENOMEM;
+    }
+    *page = wanted;
+    reader->page = page;
+    return -uv_queue_work(bridge.loop, &page->work, load_page, on_page_loaded);
+}
+
+static size_t fetch_from_disk(struct reader *reader, uint64_t offset, void *out, size_t len)
+{
+    const struct page *page = reader->page;
+    if (page && !page->is_loaded)
+        return 0;
+    if (page && offset >= page->offset && offset < page->offset + page->len) {
+        len = min_u64(len, page->offset + page->len - offset);
+        memcpy(out, page->data + (offset - page->offset), len);
+        if (offset + len == page->offset + page->len)
+            drop_page(reader);
+        return len;
+    }
+    drop_page(reader);
+    int error = request_page(reader, offset);
+    if (error)
+        fail_reader(reader, error);
+    return 0;
+}
+
+/* ---- The stream ---- */
+
+static size_t fetch(struct stream *stream, uint64_t offset, void *out, size_t len)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    const struct journal *journal = &reader->job->journal;
+    len = min_u64(len, excess(journal_visible(journal), offset));
+    if (len == 0)
+        return 0;
+    if (offset < journal->memory.start)
+        return fetch_from_disk(reader, offset, out, len);
+    return ring_get(&journal->memory, offset, out, len);
+}
+
+static void on_changed(struct stream *stream)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    struct job *job = reader->job;
+    bool is_consumer = job->consumer == reader;
+    if (is_consumer)
+        journal_acknowledge(&job->journal, stream->consumed, stream->limit - stream->consumed);
+    if (stream->peer_closed)
+        close_reader(reader, NULL);
+    if (is_consumer)
+        job_update(job);
+}
+
+static struct reader *open_reader(struct job *job, const struct request *request, struct json args,
+                                  uint64_t start, struct fault *fault)
+{
+    static const struct stream_ops ops = {.changed = on_changed, .fetch = fetch};
+    struct reader *reader = calloc(1, sizeof *reader);
+    if (!reader) {
+        fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for another reader");
+        return NULL;
+    }
+    if (!request_open_stream(request, args, "stream", &reader->stream, STREAM_SENDS, start, &ops,
+                             fault)) {
+        free(reader);
+        return NULL;
+    }
+    reader->job = job;
+    list_append(&job->readers, &reader->node);
+    return reader;
+}
+
+/* Nobody starts past the exit record, so every reader learns how the job ended. */
+static bool read_start(const struct job *job, struct json args, uint64_t *start,
+                       struct fault *fault)
+{
+    const struct journal *journal = &job->journal;
+    if (!arg_u64(args, "from", INT64_MAX, start, fault))
+        return false;
+    if (*start > journal_end(journal))
+        return fault_set(fault, FAULT_INVALID,
+                         "offset %" PRIu64 " is past the end of the journal of job %s, at %" PRIu64,
+                         *start, job->spec.id, journal_end(journal));
+    *start = min_u64(*start, journal->exit_offset);
+    return true;
+}
+
+bool reader_observe(struct job *job, const struct request *request, struct json args,
+                    uint64_t *start, struct fault *fault)
+{
+    *start = 0;
+    if (!read_start(job, args, start, fault))
+        return false;
+    *start = max_u64(*start, journal_oldest(&job->journal));
+    return open_reader(job, request, args, *start, fault) != NULL;
+}
+
+static void set_displaced(struct fault *fault, const struct job *job)
+{
+    fault_set(fault, FAULT_DISPLACED, "another client has attached to job %s, which goes on",
+              job->spec.id);
+}
+
+bool reader_consume(struct job *job, const struct request *request, struct json args,
+                    uint64_t *start, struct fault *fault)
+{
+    /* One who names an epoch is coming back, and must not take the job from a successor. */
+    uint64_t epoch = job->epoch;
+    *start = job->journal.acknowledged;
+    if (!arg_u64(args, "epoch", UINT64_MAX, &epoch, fault) || !read_start(job, args, start, fault))
+        return false;
+    if (epoch != job->epoch && !journal_is_closed(&job->journal)) {
+        set_displaced(fault, job);
+        return false;
+    }
+    if (*start < journal_oldest(&job->journal))
+        return set_gap(fault, job, *start);
+    struct reader *reader = open_reader(job, request, args, *start, fault);
+    if (!reader)
+        return false;
+
+    struct fault displaced;
+    set_displaced(&displaced, job);
+    if (job->consumer)
+        close_reader(job->consumer, &displaced);
+    input_detach(job, &displaced);
+    if (!input_attach(job, request, args, fault)) {
+        close_reader(reader, fault);
+        return false;
+    }
+    job->consumer = reader;
+    job->epoch++;
+    /* What it goes back to read again must not be dropped from under it. */
+    job->journal.acknowledged = min_u64(job->journal.acknowledged, *start);
+    return true;
+}
+
+void readers_update(struct job *job)
+{
+    const struct journal *journal = &job->journal;
+    LIST_EACH (struct reader, reader, &job->readers, node) {
+        if (journal_is_closed(journal))
+            stream_end(&reader->stream, journal_end(journal));
+        if (reader->stream.position < min_u64(journal_visible(journal), reader->stream.limit))
+            stream_wake(&reader->stream);
+    }
+}
+
+void readers_dismiss(struct job *job)
+{
+    struct fault why;
+    fault_set(&why, FAULT_NOT_FOUND, "job %s was removed", job->spec.id);
+    LIST_EACH (struct reader, reader, &job->readers, node)
+        close_reader(reader, &why);
+}

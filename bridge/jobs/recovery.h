@@ -1,0 +1,12 @@
+/* Taking over the recorded jobs that an earlier bridge left in the state folder. Start-up only:
+ * it blocks. The jobs go to the registry. */
+#ifndef BRIDGE_JOBS_RECOVERY_H
+#define BRIDGE_JOBS_RECOVERY_H
+
+#include "protocol/fault.h"
+
+/* A job that was still running is marked lost. A folder that cannot be understood is logged and
+ * left as it is. */
+bool recover_jobs(struct fault *fault);
+
+#endif

@@ -1,0 +1,174 @@
+#include "bridge/jobs/registry.h"
+
+#include <string.h>
+
+#include "bridge/bridge.h"
+#include "bridge/jobs/job.h"
+
+#define LIVE_MAX           1024
+#define OVER_MAX           1024
+#define OVER_MEMORY_MAX    (8 * MIB)
+#define UNRECORDED_KEPT_MS (24 * 60 * MINUTE_MS)
+#define TIDY_DELAY_MS      10
+
+struct list registry = {&registry, &registry};
+static struct alarm tidy_alarm;
+
+struct job *registry_find(const char *id)
+{
+    for (struct list *node = registry.prev; node != &registry; node = node->prev) {
+        struct job *job = CONTAINER_OF(node, struct job, node);
+        if (strcmp(job->spec.id, id) == 0)
+            return job;
+    }
+    return NULL;
+}
+
+size_t registry_live_count(void)
+{
+    size_t count = 0;
+    LIST_EACH (struct job, job, &registry, node)
+        count += !job_is_over(job);
+    return count;
+}
+
+bool registry_admits(struct fault *fault)
+{
+    if (bridge.stopping)
+        return fault_set(fault, FAULT_CLOSED, "the bridge is stopping, and starts no more jobs");
+    if (registry_live_count() >= LIVE_MAX)
+        return fault_set(fault, FAULT_LIMIT,
+                         "the sandbox already runs %d jobs; stop one, or wait for one to end",
+                         LIVE_MAX);
+    return true;
+}
+
+void registry_add(struct job *job)
+{
+    static uint64_t last_serial;
+    job->serial = ++last_serial;
+    list_append(&registry, &job->node);
+}
+
+static void remove_job(struct job *job)
+{
+    alarm_cancel(&job->expiry_alarm);
+    list_remove(&job->node);
+    job_free(job);
+}
+
+/* ---- Making room ---- */
+
+struct usage {
+    size_t count, memory;
+};
+
+/* A job that a client is still reading is never taken from it. */
+static bool is_evictable(const struct job *job)
+{
+    return job_is_over(job) && !job->consumer;
+}
+
+static size_t memory_of(const struct job *job)
+{
+    return job->journal.store ? 0 : ring_len(&job->journal.memory);
+}
+
+static bool was_delivered(const struct job *job)
+{
+    return !job->journal.store && job->journal.acknowledged == job->journal.exit_offset;
+}
+
+static bool is_in_the_way(const struct job *job, const struct usage *usage)
+{
+    if (usage->count > OVER_MAX)
+        return true;
+    return job->journal.store ? store_total_size() >= bridge.total_quota
+                              : usage->memory > OVER_MEMORY_MAX;
+}
+
+static void evict(struct usage *usage, bool only_delivered)
+{
+    LIST_EACH (struct job, job, &registry, node) {
+        if (!is_evictable(job) || !is_in_the_way(job, usage) ||
+            (only_delivered && !was_delivered(job)))
+            continue;
+        if (!only_delivered)
+            bridge_log("forgetting job %s to make room", job->spec.id);
+        usage->count--;
+        usage->memory -= memory_of(job);
+        remove_job(job);
+    }
+}
+
+/* The oldest go first, and before any other those whose every byte has been delivered. */
+static void tidy(struct alarm *alarm)
+{
+    (void)alarm;
+    struct usage usage = {0};
+    LIST_EACH (struct job, job, &registry, node) {
+        if (is_evictable(job)) {
+            usage.count++;
+            usage.memory += memory_of(job);
+        }
+    }
+    evict(&usage, true);
+    evict(&usage, false);
+}
+
+/* From an alarm, so that no job is freed under a caller that is working on it. */
+static void tidy_soon(void)
+{
+    if (!alarm_is_set(&tidy_alarm))
+        alarm_set(&tidy_alarm, TIDY_DELAY_MS, tidy);
+}
+
+bool registry_free_disk(void)
+{
+    LIST_EACH (struct job, job, &registry, node) {
+        if (is_evictable(job) && job->journal.store) {
+            tidy_soon();
+            return true;
+        }
+    }
+    return false;
+}
+
+static void on_expiry(struct alarm *alarm)
+{
+    struct job *job = CONTAINER_OF(alarm, struct job, expiry_alarm);
+    if (is_evictable(job))
+        remove_job(job);
+}
+
+void registry_retire(struct job *job)
+{
+    if (job->removal_wanted) {
+        remove_job(job);
+        return;
+    }
+    if (!job->journal.store && !alarm_is_set(&job->expiry_alarm))
+        alarm_set(&job->expiry_alarm, UNRECORDED_KEPT_MS, on_expiry);
+    if (is_evictable(job))
+        tidy_soon();
+}
+
+/* ---- Stopping ---- */
+
+void registry_stop_all(void)
+{
+    LIST_EACH (struct job, job, &registry, node) {
+        if (!job_is_over(job)) {
+            job_stop(job, job->spec.grace_ms);
+            job_update(job);
+        }
+    }
+}
+
+bool registry_is_settled(void)
+{
+    LIST_EACH (struct job, job, &registry, node)
+        if (!job_is_over(job) || (job->journal.store && !store_is_settled(job->journal.store)))
+            return false;
+    return true;
+}

@@ -1,0 +1,27 @@
+/* All the jobs, and how long those that are over are kept. The registry owns them. */
+#ifndef BRIDGE_JOBS_REGISTRY_H
+#define BRIDGE_JOBS_REGISTRY_H
+
+#include "protocol/fault.h"
+#include "protocol/list.h"
+
+struct job;
+
+/* Oldest first, through job.node. */
+extern struct list registry;
+
+struct job *registry_find(const char *id);
+/* Whether another job may start now. */
+bool registry_admits(struct fault *fault);
+void registry_add(struct job *job);
+/* The job is over. It is freed at once if its removal was asked for, and otherwise kept a while. */
+void registry_retire(struct job *job);
+/* The disk's total is used up: jobs that are over make way, soon. False if there are none. */
+bool registry_free_disk(void);
+
+size_t registry_live_count(void);
+void registry_stop_all(void);
+/* Every job is over, and on disk as far as it can be. */
+bool registry_is_settled(void);
+
+#endif

@@ -1,0 +1,157 @@
+/* gangway-bridge: its command line. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bridge/control.h"
+#include "bridge/jobs/keeper.h"
+#include "bridge/serve.h"
+#include "bridge/state.h"
+
+#define EXIT_USAGE 2
+#define NO_PORT    UINT64_MAX
+#define QUOTA_MIN  (256 * KIB)
+
+static const char usage[] =
+    "Usage: gangway-bridge --port N [--bind ADDR] [--state DIR] [--token-sha256 HEX] [--daemon]\n"
+    "                      [--job-quota BYTES] [--total-quota BYTES]\n"
+    "       gangway-bridge authorize [--state DIR] --token-sha256 HEX [--scope SCOPE]\n"
+    "       gangway-bridge status [--state DIR]\n"
+    "       gangway-bridge stop [--state DIR]\n"
+    "\n"
+    "Runs jobs and file operations for Gangway's clients, over one WebSocket. Once it is\n"
+    "listening it prints one JSON line with \"port\" and \"pid\". Port 0 picks a free one.\n"
+    "It refuses all work until it has the SHA-256 of a token. SCOPE is owner (the default),\n"
+    "restricted or observer. The quotas bound the journals on disk.\n";
+
+struct arguments {
+    const char *command; /* NULL to serve */
+    const char *scope;
+    struct settings settings;
+};
+
+static PRINTF_LIKE(1, 2) _Noreturn void misuse(const char *format, ...)
+{
+    char message[300];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    (void)fprintf(stderr, "gangway-bridge: %s; see gangway-bridge --help\n", message);
+    exit(EXIT_USAGE);
+}
+
+static _Noreturn void print_and_exit(const char *text)
+{
+    exit(fputs(text, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static uint64_t number_value(const char *option, unsigned long long min, unsigned long long max)
+{
+    char *end;
+    errno = 0;
+    unsigned long long value = strtoull(optarg, &end, 10);
+    if (errno || *end || optarg[0] < '0' || optarg[0] > '9' || value < min || value > max)
+        misuse("%s takes a number from %llu to %llu, not \"%s\"", option, min, max, optarg);
+    return value;
+}
+
+static void take_option(struct arguments *arguments, int letter, const char *written)
+{
+    struct settings *settings = &arguments->settings;
+    switch (letter) {
+    case 'p':
+        settings->port = number_value("--port", 0, UINT16_MAX);
+        break;
+    case 'b':
+        settings->bind = optarg;
+        break;
+    case 's':
+        settings->state_dir = optarg;
+        break;
+    case 't':
+        settings->token_sha256 = optarg;
+        break;
+    case 'c':
+        arguments->scope = optarg;
+        break;
+    case 'd':
+        settings->daemon = true;
+        break;
+    case 'j':
+        settings->job_quota = number_value("--job-quota", QUOTA_MIN, INT64_MAX);
+        break;
+    case 'q':
+        settings->total_quota = number_value("--total-quota", QUOTA_MIN, INT64_MAX);
+        break;
+    case 'h':
+        print_and_exit(usage);
+    case 'v':
+        print_and_exit("gangway-bridge " GW_VERSION "\n");
+    case ':':
+        misuse("%s needs a value", written);
+    default:
+        misuse("there is no option %s", written);
+    }
+}
+
+static struct arguments parse(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"port", required_argument, NULL, 'p'},
+        {"bind", required_argument, NULL, 'b'},
+        {"state", required_argument, NULL, 's'},
+        {"token-sha256", required_argument, NULL, 't'},
+        {"scope", required_argument, NULL, 'c'},
+        {"daemon", no_argument, NULL, 'd'},
+        {"job-quota", required_argument, NULL, 'j'},
+        {"total-quota", required_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {0},
+    };
+    struct arguments arguments = {.settings.port = NO_PORT};
+    for (int letter; (letter = getopt_long(argc, argv, ":h", options, NULL)) != -1;)
+        take_option(&arguments, letter, argv[optind - 1]);
+    arguments.command = argv[optind];
+    if (optind + 1 < argc)
+        misuse("\"%s\" is one argument too many", argv[optind + 1]);
+    return arguments;
+}
+
+static int call_bridge(const struct arguments *arguments)
+{
+    const char *command = arguments->command;
+    if (strcmp(command, "authorize") == 0) {
+        if (!arguments->settings.token_sha256)
+            misuse("authorize needs --token-sha256");
+    } else if (strcmp(command, "status") != 0 && strcmp(command, "stop") != 0) {
+        misuse("there is no command \"%s\"", command);
+    }
+    return control_call(arguments->settings.state_dir, command, arguments->settings.token_sha256,
+                        arguments->scope);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
+        keeper_main(argv[1]);
+
+    char default_state_dir[PATH_MAX];
+    struct arguments arguments = parse(argc, argv);
+    arguments.settings.state_dir =
+        state_dir_or_default(arguments.settings.state_dir, default_state_dir);
+    if (arguments.command)
+        return call_bridge(&arguments);
+    if (arguments.settings.port == NO_PORT)
+        misuse("--port is needed (0 picks a free one)");
+    if (arguments.scope)
+        misuse("--scope goes with authorize; the first token is always an owner's");
+
+    struct fault fault;
+    serve(&arguments.settings, argv[0], &fault);
+    (void)fprintf(stderr, "gangway-bridge: %s\n", fault.message);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,132 @@
+#include "bridge/serve.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "bridge/bridge.h"
+#include "bridge/control.h"
+#include "bridge/daemon.h"
+#include "bridge/files/ops.h"
+#include "bridge/jobs/recovery.h"
+#include "bridge/jobs/run.h"
+#include "bridge/jobs/store.h"
+#include "bridge/listener.h"
+#include "bridge/server.h"
+#include "bridge/state.h"
+#include "bridge/system.h"
+#include "bridge/tokens.h"
+#include "protocol/encoding.h"
+
+#define SHARED_MEMORY     (20 * MIB)
+#define JOB_QUOTA_MAX     (1024 * MIB)
+#define TOTAL_QUOTA_MAX   (4 * JOB_QUOTA_MAX)
+#define OPEN_FILES_WANTED 16384
+
+/* Nothing of our caller's may reach a job, and no later descriptor may land on 0 to 2. */
+static bool tidy_inheritance(void)
+{
+    close_from(STDERR_FILENO + 1);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    sigset_t none;
+    sigemptyset(&none);
+    return unsetenv("E2B_API_KEY") == 0 && unsetenv("GANGWAY_TOKEN") == 0 &&
+           sigprocmask(SIG_SETMASK, &none, NULL) == 0 && signal(SIGPIPE, SIG_IGN) != SIG_ERR &&
+           signal(SIGXFSZ, SIG_IGN) != SIG_ERR;
+}
+
+static bool raise_open_files_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return false;
+    bridge.open_files_limit = limit.rlim_cur;
+    limit.rlim_cur = min_u64(limit.rlim_max, OPEN_FILES_WANTED);
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+static bool identify(const char *argv0)
+{
+    uint8_t random[WIRE_ID_LEN / 2];
+    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
+        return false;
+    hex_encode(random, sizeof random, bridge.instance);
+    /* The link in /proc stays good when the file is replaced or removed. */
+    bridge.program = access("/proc/self/exe", X_OK) == 0 ? "/proc/self/exe" : argv0;
+    bridge.directory = getcwd(NULL, 0);
+    return bridge.directory != NULL;
+}
+
+static bool prepare_process(const char *argv0, struct fault *fault)
+{
+    if (!tidy_inheritance() || !raise_open_files_limit() || !identify(argv0) ||
+        prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fault_set_errno(fault, errno, "cannot set the process up");
+    return true;
+}
+
+/* By default the journals leave the sandbox three quarters of the disk that was free. */
+static void set_quotas(const struct settings *settings)
+{
+    struct statvfs disk;
+    uint64_t total = TOTAL_QUOTA_MAX;
+    if (statvfs(bridge.state_dir, &disk) == 0)
+        total = min_u64(total, ((uint64_t)disk.f_bavail * disk.f_frsize + store_total_size()) / 4);
+    bridge.total_quota = settings->total_quota ? settings->total_quota : max_u64(total, 16 * MIB);
+    bridge.job_quota =
+        settings->job_quota ? settings->job_quota : min_u64(JOB_QUOTA_MAX, bridge.total_quota / 2);
+}
+
+static void on_ending_signal(uv_signal_t *handle, int number)
+{
+    (void)handle;
+    (void)number;
+    bridge_stop();
+}
+
+static bool start_loop(struct fault *fault)
+{
+    static const int endings[] = {SIGTERM, SIGINT, SIGHUP};
+    static uv_signal_t handles[COUNT_OF(endings)];
+    bridge.budget.left = SHARED_MEMORY;
+    if (!(bridge.loop = uv_default_loop()))
+        return fault_set(fault, FAULT_IO,
+                         "cannot start the event loop; is the limit on open files too low?");
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (endings[i] == SIGHUP && signal(SIGHUP, SIG_IGN) == SIG_IGN)
+            continue; /* under nohup */
+        int status = uv_signal_init(bridge.loop, &handles[i]);
+        if (status < 0 || (status = uv_signal_start(&handles[i], on_ending_signal, endings[i])) < 0)
+            return fault_set_errno(fault, -status, "cannot handle signals");
+    }
+    return true;
+}
+
+void serve(const struct settings *settings, const char *argv0, struct fault *fault)
+{
+    bridge.port = (uint16_t)settings->port;
+    bool started =
+        prepare_process(argv0, fault) &&
+        (!settings->token_sha256 || tokens_add(settings->token_sha256, "owner", fault)) &&
+        (!settings->daemon || daemon_begin(fault)) &&
+        listener_bind(settings->bind, &bridge.port, fault) &&
+        state_claim(settings->state_dir, fault) && start_loop(fault) && control_start(fault) &&
+        runs_start(fault) && recover_jobs(fault) && server_start(fault) &&
+        listener_start(server_adopt, fault);
+    if (!started)
+        return;
+    set_quotas(settings);
+    files_start();
+    if (!daemon_announce(fault))
+        return;
+    uv_run(bridge.loop, UV_RUN_DEFAULT);
+    fault_set(fault, FAULT_IO, "the event loop ended");
+}

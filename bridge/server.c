@@ -1,0 +1,293 @@
+#include "bridge/server.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bridge/admission.h"
+#include "bridge/bridge.h"
+#include "bridge/dispatch.h"
+
+#define CONNECTIONS_MAX 256
+#define STRANGERS_MAX   256 /* connections that carry no client: not yet, or no longer */
+#define STRANGER_MS     (5 * SECOND_MS)
+#define FRAMES_PER_TURN 8 /* then the other connections, and the jobs, get a turn */
+
+struct connection {
+    struct lws *wsi;
+    struct carrier carrier;
+    struct ticket ticket;
+    struct client *client;
+    struct list stranger;
+    struct alarm alarm;
+    bool greeted, write_wanted;
+    const char *farewell; /* set when it is to be closed */
+};
+
+static struct lws_vhost *vhost;
+static struct list strangers = {&strangers, &strangers}; /* oldest first */
+static size_t stranger_count, connection_count;
+
+/* One frame is built at a time, and libwebsockets copies what the socket does not take. */
+static uint8_t frame_space[LWS_PRE + FRAME_MAX];
+
+/* ---- Strangers ---- */
+
+static void leave_strangers(struct connection *connection)
+{
+    stranger_count -= list_is_linked(&connection->stranger);
+    list_remove(&connection->stranger);
+    alarm_cancel(&connection->alarm);
+}
+
+static void drop_stranger(struct connection *connection)
+{
+    leave_strangers(connection);
+    lws_set_timeout(connection->wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
+}
+
+static void on_stranger_expired(struct alarm *alarm)
+{
+    drop_stranger(CONTAINER_OF(alarm, struct connection, alarm));
+}
+
+/* The oldest makes way, so callers without a token cannot keep out one who has it. */
+static void join_strangers(struct connection *connection)
+{
+    if (stranger_count == STRANGERS_MAX)
+        drop_stranger(LIST_HEAD_ITEM(struct connection, &strangers, stranger));
+    list_append(&strangers, &connection->stranger);
+    stranger_count++;
+    alarm_set(&connection->alarm, STRANGER_MS, on_stranger_expired);
+}
+
+/* ---- Carrying a client ---- */
+
+static void want_to_write(struct carrier *carrier)
+{
+    struct connection *connection = CONTAINER_OF(carrier, struct connection, carrier);
+    if (!connection->write_wanted)
+        lws_callback_on_writable(connection->wsi);
+    connection->write_wanted = true;
+}
+
+static void release_client(struct connection *connection)
+{
+    struct client *client = connection->client;
+    if (!client)
+        return;
+    connection->client = NULL;
+    connection_count--;
+    client_detach(client);
+}
+
+static void dismiss(struct carrier *carrier, const char *reason)
+{
+    struct connection *connection = CONTAINER_OF(carrier, struct connection, carrier);
+    release_client(connection);
+    connection->farewell = reason;
+    join_strangers(connection);
+    want_to_write(carrier);
+}
+
+static void on_pulse(struct alarm *alarm);
+
+static void schedule_pulse(struct connection *connection)
+{
+    alarm_set(&connection->alarm, mux_timeout(&connection->client->mux), on_pulse);
+}
+
+static void on_pulse(struct alarm *alarm)
+{
+    struct connection *connection = CONTAINER_OF(alarm, struct connection, alarm);
+    mux_advance(&connection->client->mux, uv_now(bridge.loop));
+    if (mux_is_dead(&connection->client->mux))
+        dismiss(&connection->carrier, "nothing was heard for too long");
+    else
+        schedule_pulse(connection);
+}
+
+static int establish(struct connection *connection)
+{
+    const struct ticket *ticket = &connection->ticket;
+    leave_strangers(connection);
+    connection->client = client_attach(ticket->token, ticket->client_id, &connection->carrier);
+    if (!connection->client)
+        return -1;
+    connection_count++;
+    schedule_pulse(connection);
+    return 0;
+}
+
+static void receive(struct connection *connection, const struct frame *frame)
+{
+    struct client *client = connection->client;
+    if (!client)
+        return;
+    mux_advance(&client->mux, uv_now(bridge.loop));
+    const char *violation = mux_feed(&client->mux, frame);
+    if (violation) {
+        bridge_log("closing a connection: %s", violation);
+        client->leaving = true; /* it would only send the same again */
+    }
+    if (client_end_reason(client))
+        dismiss(&connection->carrier, violation ? violation : client_end_reason(client));
+}
+
+/* The frame must lie in frame_space. */
+static bool send_frame(struct connection *connection, const struct frame *frame)
+{
+    int kind = frame->kind == FRAME_TEXT ? LWS_WRITE_TEXT : LWS_WRITE_BINARY;
+    int how = frame->kind == FRAME_PING ? LWS_WRITE_PING
+                                        : lws_write_ws_flags(kind, frame->first, frame->last);
+    return lws_write(connection->wsi, frame_space + LWS_PRE, frame->len,
+                     (enum lws_write_protocol)how) >= 0;
+}
+
+static bool send_hello(struct connection *connection)
+{
+    struct buf hello = {.max = FRAME_MAX};
+    dispatch_put_hello(&hello, connection->client);
+    struct frame frame = {FRAME_TEXT, frame_space + LWS_PRE, hello.len, true, true};
+    memcpy(frame_space + LWS_PRE, buf_text(&hello), hello.len);
+    connection->greeted = !hello.failed && send_frame(connection, &frame);
+    buf_free(&hello);
+    return connection->greeted;
+}
+
+static int say_farewell(struct connection *connection)
+{
+    const char *reason = connection->farewell ? connection->farewell : "";
+    bool is_normal = strcmp(reason, "goodbye") == 0;
+    lws_close_reason(connection->wsi,
+                     is_normal ? LWS_CLOSE_STATUS_NORMAL : LWS_CLOSE_STATUS_POLICY_VIOLATION,
+                     (unsigned char *)reason, strlen(reason));
+    return -1;
+}
+
+static int write_frames(struct connection *connection)
+{
+    if (!connection->client)
+        return say_farewell(connection);
+    if (!connection->greeted && !send_hello(connection))
+        return -1;
+
+    struct mux *mux = &connection->client->mux;
+    mux_advance(mux, uv_now(bridge.loop));
+    bool more = true;
+    for (int i = 0; more && i < FRAMES_PER_TURN && !lws_partial_buffered(connection->wsi); i++) {
+        struct frame frame;
+        more = mux_poll(mux, frame_space + LWS_PRE, FRAME_MAX, &frame);
+        if (more && !send_frame(connection, &frame))
+            return -1;
+    }
+    connection->write_wanted = false;
+    if (more)
+        want_to_write(&connection->carrier);
+    schedule_pulse(connection);
+    return 0;
+}
+
+/* ---- libwebsockets ---- */
+
+static void destroy(struct connection *connection)
+{
+    lws_set_opaque_user_data(connection->wsi, NULL);
+    leave_strangers(connection);
+    release_client(connection);
+    free(connection);
+}
+
+static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
+                    size_t len)
+{
+    (void)user;
+    struct connection *connection = wsi ? lws_get_opaque_user_data(wsi) : NULL;
+    if (!connection)
+        return 0;
+
+    switch (reason) {
+    case LWS_CALLBACK_HTTP:
+        answer_plain_request(wsi);
+        return -1;
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
+        return admit(wsi, connection_count < CONNECTIONS_MAX, &connection->ticket) ? 0 : -1;
+    case LWS_CALLBACK_FILTER_PROTOCOL_CONNECTION: /* the last word, whatever path led here */
+        return connection->ticket.token ? 0 : -1;
+    case LWS_CALLBACK_ESTABLISHED:
+        return establish(connection);
+    case LWS_CALLBACK_RECEIVE:
+        receive(connection,
+                &(struct frame){.kind = lws_frame_is_binary(wsi) ? FRAME_BINARY : FRAME_TEXT,
+                                .data = in,
+                                .len = len,
+                                .last = lws_is_final_fragment(wsi)});
+        return 0;
+    case LWS_CALLBACK_RECEIVE_PONG:
+        receive(connection, &(struct frame){.kind = FRAME_PONG, .data = in, .len = len});
+        return 0;
+    case LWS_CALLBACK_SERVER_WRITEABLE:
+        return write_frames(connection);
+    case LWS_CALLBACK_CLOSED:
+    case LWS_CALLBACK_WSI_DESTROY:
+        destroy(connection);
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+void server_adopt(int fd)
+{
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection) {
+        close(fd);
+        return;
+    }
+    connection->wsi = lws_adopt_socket_vhost(vhost, fd); /* closes it on failure */
+    if (!connection->wsi) {
+        free(connection);
+        return;
+    }
+    connection->carrier = (struct carrier){want_to_write, dismiss};
+    lws_set_opaque_user_data(connection->wsi, connection);
+    join_strangers(connection);
+}
+
+bool server_start(struct fault *fault)
+{
+    /* With its default buffers of 4 KiB, libwebsockets moves a fifth as much. */
+    static const struct lws_protocols protocols[] = {
+        {.name = WIRE_SUBPROTOCOL,
+         .callback = on_event,
+         .rx_buffer_size = FRAME_MAX,
+         .tx_packet_size = 2 * FRAME_MAX},
+        LWS_PROTOCOL_LIST_TERM,
+    };
+    static void *loops[1];
+    loops[0] = bridge.loop;
+    const struct lws_context_creation_info info = {
+        .port = CONTEXT_PORT_NO_LISTEN_SERVER,
+        .protocols = protocols,
+        .options = LWS_SERVER_OPTION_LIBUV | LWS_SERVER_OPTION_EXPLICIT_VHOSTS |
+                   LWS_SERVER_OPTION_UV_NO_SIGSEGV_SIGFPE_SPIN,
+        .foreign_loops = loops,
+        .pt_serv_buf_size = FRAME_MAX,
+        .max_http_header_data2 = 8 * KIB,
+        .fd_limit_per_thread = 2 * (CONNECTIONS_MAX + STRANGERS_MAX),
+        .uid = (uid_t)-1,
+        .gid = (gid_t)-1,
+    };
+
+    if (access("/dev/urandom", R_OK) < 0) /* libwebsockets would crash */
+        return fault_set_errno(fault, errno,
+                               "the bridge needs /dev/urandom; mount /dev or make it");
+    lws_set_log_level(0, NULL);
+    struct lws_context *context = lws_create_context(&info);
+    vhost = context ? lws_create_vhost(context, &info) : NULL;
+    return vhost ||
+           fault_set(
+               fault, FAULT_IO,
+               "libwebsockets could not start; is memory or the limit on open files too low?");
+}

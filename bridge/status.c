@@ -1,0 +1,84 @@
+#include "bridge/status.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "bridge/bridge.h"
+#include "bridge/clients.h"
+#include "bridge/jobs/registry.h"
+
+#define STOP_CHECK_MS   10
+#define FAREWELL_CHECKS 100 /* how long clients get to take their last records */
+
+static struct buf stop_requests;
+static struct alarm stop_alarm;
+
+void bridge_put_status(struct buf *out)
+{
+    json_put_u64(out, "port", bridge.port);
+    json_put_i64(out, "pid", getpid());
+    json_put_text(out, "version", GW_VERSION);
+    json_put_text(out, "instance", bridge.instance);
+    json_put_u64(out, "live_jobs", registry_live_count());
+}
+
+static void await_clients(struct alarm *alarm)
+{
+    static int checks;
+    if (clients_are_served() || ++checks > FAREWELL_CHECKS) {
+        bridge_log("stopped");
+        exit(EXIT_SUCCESS);
+    }
+    alarm_set(alarm, STOP_CHECK_MS, await_clients);
+}
+
+static void answer_stop_requests(void)
+{
+    const struct request *requests = (const void *)stop_requests.data;
+    for (size_t i = 0; i < stop_requests.len / sizeof *requests; i++)
+        reply(&requests[i], NULL);
+    buf_free(&stop_requests);
+}
+
+static void await_jobs(struct alarm *alarm)
+{
+    if (!registry_is_settled()) {
+        alarm_set(alarm, STOP_CHECK_MS, await_jobs);
+        return;
+    }
+    answer_stop_requests();
+    await_clients(alarm);
+}
+
+void bridge_stop(void)
+{
+    if (!bridge.stopping) {
+        bridge.stopping = true;
+        bridge_log("stopping");
+        registry_stop_all();
+    }
+    alarm_set(&stop_alarm, 0, await_jobs);
+}
+
+static void stop(const struct request *request, struct json args)
+{
+    (void)args;
+    if (buf_add(&stop_requests, request, sizeof *request))
+        bridge_stop();
+    else
+        reply_error(request, FAULT_NO_MEMORY, "the bridge is out of memory");
+}
+
+static void status(const struct request *request, struct json args)
+{
+    (void)args;
+    struct buf members = {0};
+    bridge_put_status(&members);
+    reply(request, &members);
+}
+
+const struct op bridge_ops[] = {
+    {"bridge.status", SCOPE_RESTRICTED | SCOPE_OBSERVER, status},
+    {"bridge.stop", 0, stop},
+    {0},
+};
