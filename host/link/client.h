@@ -4,6 +4,7 @@
 #define HOST_LINK_CLIENT_H
 
 #include "host/link/loop.h"
+#include "protocol/backoff.h"
 #include "protocol/mux.h"
 
 struct websocket;
@@ -14,6 +15,7 @@ struct refusal {
     const char *body; /* the start of that answer's body, or "" */
     CURLcode result;  /* without a status: what curl said */
     const char *detail;
+    int os_error; /* if connecting failed: the errno value, or 0 */
 };
 
 enum verdict {
@@ -38,32 +40,46 @@ struct gw_client {
     uint32_t last_stream_id;
     gw_error failure; /* set once the link has been given up */
 
-    /* A provider, which knows what its proxy's answers mean, may set these. The judge runs in the
-     * loop; it can also start an enquiry of its own and call client_fail() later. */
+    /* A provider, which knows what its proxy's answers mean, may set these. They run in the loop;
+     * one can also start an enquiry of its own and call client_fail() later. */
     enum verdict (*judge)(void *judge_user, const struct refusal *refusal, gw_error *error);
+    bool (*may_dial)(void *judge_user);                   /* false skips one attempt to reconnect */
+    void (*giving_up)(void *judge_user, gw_error *error); /* may reword the error */
     void *judge_user;
 
-    /* From the bridge's latest hello. */
+    /* From the bridge's hello. `hello` itself is missing while the link is down. */
     struct buf hello_text;
     struct json_doc hello_doc;
     struct json hello;
     char *directory;
-    char instance[WIRE_ID_LEN + 1];
+    char instance[WIRE_ID_LEN + 1]; /* empty until the link has been up */
+    uint64_t conversation;
 
-    /* Connecting. */
+    /* Connecting (dial.c). Times are on the mux's clock. */
     char id[WIRE_ID_LEN + 1];
     char *url;
+    char *address; /* for messages */
     struct buf headers;
     struct websocket *socket;
-    struct redial *redial;
+    struct backoff backoff;
     uv_timer_t timer;
+    uv_idle_t flusher;
     uint64_t give_up_ms;
+    uint64_t attempt_at;      /* when the next attempt is due, or the present one began */
+    uint64_t no_bridge_since; /* or NEVER */
+    char last_trouble[200];
+    bool is_leaving;
 };
 
 /* Like loop_wait(), but also ends when the link has failed. */
 gw_code client_wait(gw_client *client, ready_fn *ready, void *arg, int timeout_ms, gw_error *error);
 /* Gives the link up until gw_client_retry(). */
 void client_fail(gw_client *client, const gw_error *why);
+
+/* Replaces the URL, the token and the headers, from the next connection on. */
+gw_code client_aim(gw_client *client, const gw_client_options *options, gw_error *error);
+/* Sends what can be sent now. Waiting does this too; it is for calls that return without. */
+void client_flush(gw_client *client);
 
 /* Put a new id in the request, and open the stream under it in the same turn of the loop. */
 uint32_t client_new_stream_id(gw_client *client);
@@ -98,5 +114,11 @@ void call_end(struct call *call);
 /* Starts and waits, and frees `members`. With a NULL `call` it also ends it. */
 gw_code call_run(struct call *call, gw_client *client, const char *op, struct buf *members,
                  gw_error *error);
+
+/* For the link itself: a reply has come, or no reply ever will. */
+void calls_take_reply(gw_client *client, struct json message);
+/* In two steps, so that calls which are started in between, or by a callback, are spared. */
+void calls_take_all(gw_client *client, struct list *calls);
+void calls_fail(struct list *calls, const struct fault *why);
 
 #endif

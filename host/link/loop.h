@@ -14,6 +14,8 @@ struct gw_loop {
     uv_loop_t uv;
     uv_async_t wakeup;
     uv_timer_t wait_timer;
+    uv_prepare_t before_sleep;
+    struct wait *wait;
     atomic_bool cancelled;
     struct list news; /* clients for gw_loop_next_client() */
 
@@ -24,6 +26,8 @@ struct gw_loop {
     CURLM *multi;
     uv_timer_t multi_timer;
     char *proxy, *no_proxy, *ca_file;
+
+    uint8_t inbox[256 * KIB]; /* every socket reads into this, and is done with it at once */
 };
 
 typedef bool ready_fn(void *arg);

@@ -23,6 +23,9 @@ typedef struct gw_job gw_job;
 #define GW_JOB_RECORD_STDIN  0x040u /* journal stdin's content, and not only its length */
 #define GW_JOB_CHECKPOINTS   0x080u /* at the quota, drop nothing after the last checkpoint */
 #define GW_JOB_ASYNC         0x100u /* return at once; gw_job_next() reports a refusal */
+#define GW_JOB_CHANGES                                                                             \
+    0x200u /* note which files under `cwd` it changed, before its exit record                      \
+            */
 
 typedef struct gw_job_options {
     size_t size;
@@ -107,6 +110,8 @@ gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *op
                   gw_error *error);
 /* Lets go of the handle. The job and its stdin are left as they are. */
 void gw_job_close(gw_job *job);
+/* The same, but first tells a job that has not ended to stop. Does not wait. */
+void gw_job_abandon(gw_job *job);
 
 const char *gw_job_id(const gw_job *job);
 /* Where a later gw_attach() should start: the first record that is not acknowledged. */
@@ -172,7 +177,7 @@ typedef struct gw_job_list {
     const gw_job_info *const *jobs; /* oldest first */
 } gw_job_list;
 
-/* Describes one job, or all of them if `id` is NULL. */
+/* Describes all jobs if `id` is NULL; else that one, with its processes in `json`. */
 gw_code gw_jobs(gw_client *client, const char *id, gw_job_list **list, gw_error *error);
 /* Waits for a job to end, without reading its journal, and gives a list of that one job. */
 gw_code gw_job_wait(gw_client *client, const char *id, gw_job_list **list, gw_error *error);

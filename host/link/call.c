@@ -1,0 +1,105 @@
+/* Requests and their replies: the `struct call` of client.h. */
+#include "host/link/client.h"
+
+gw_code call_start(struct call *call, gw_client *client, const char *op, const struct buf *members,
+                   gw_error *error)
+{
+    if (client->failure.code)
+        return fail_as(error, &client->failure);
+    uint64_t seq = mux_send(&client->mux, op, members);
+    if (!seq && members && members->len + KIB > MESSAGE_MAX)
+        return fail(error, GW_ERR_LIMIT,
+                    "the request is over 4 MiB; pass long text through stdin or a file");
+    if (!seq)
+        return fail_no_memory(error);
+    if (call) {
+        *call = (struct call){.finished = call->finished, .client = client, .seq = seq};
+        list_append(&client->calls, &call->in_client);
+    }
+    return GW_OK;
+}
+
+static bool is_done(void *call)
+{
+    return ((struct call *)call)->done;
+}
+
+gw_code call_wait(struct call *call, int timeout_ms, gw_error *error)
+{
+    gw_code code = client_wait(call->client, is_done, call, timeout_ms, error);
+    return !code && fault_is_set(&call->fault) ? fail_with_fault(error, &call->fault) : code;
+}
+
+void call_end(struct call *call)
+{
+    if (list_is_linked(&call->in_client) && !call->client->mux.connected)
+        outbox_withdraw(&call->client->mux.outbox, call->seq);
+    list_remove(&call->in_client);
+    json_doc_free(&call->doc);
+    buf_free(&call->text);
+    *call = (struct call){.finished = call->finished};
+}
+
+gw_code call_run(struct call *call, gw_client *client, const char *op, struct buf *members,
+                 gw_error *error)
+{
+    struct call own = {0};
+    if (!call)
+        call = &own;
+    gw_code code = call_start(call, client, op, members, error);
+    if (members)
+        buf_free(members);
+    if (!code)
+        code = call_wait(call, GW_FOREVER, error);
+    call_end(&own);
+    return code;
+}
+
+static void finish(struct call *call)
+{
+    list_remove(&call->in_client);
+    call->done = true;
+    if (call->finished)
+        call->finished(call);
+}
+
+static void keep_reply(struct call *call, struct json message)
+{
+    size_t len;
+    const char *source = json_source(message, &len);
+    if (buf_add(&call->text, source, len))
+        call->reply = json_parse(&call->doc, call->text.data, len, MESSAGE_DEPTH_MAX);
+    if (!json_exists(call->reply))
+        fault_set(&call->fault, FAULT_NO_MEMORY, "there is no memory for the bridge's reply");
+    fault_get(call->reply, &call->fault);
+}
+
+void calls_take_reply(gw_client *client, struct json message)
+{
+    uint64_t seq = json_u64_or(json_get(message, "re"), 0);
+    LIST_EACH (struct call, call, &client->calls, in_client) {
+        if (call->seq == seq) {
+            keep_reply(call, message);
+            finish(call);
+            return;
+        }
+    }
+}
+
+void calls_take_all(gw_client *client, struct list *calls)
+{
+    list_init(calls);
+    LIST_EACH (struct call, call, &client->calls, in_client) {
+        list_remove(&call->in_client);
+        list_append(calls, &call->in_client);
+        call->seq = 0; /* its number means nothing in the next conversation */
+    }
+}
+
+void calls_fail(struct list *calls, const struct fault *why)
+{
+    for (struct call *call; (call = LIST_HEAD_ITEM(struct call, calls, in_client));) {
+        call->fault = *why;
+        finish(call);
+    }
+}

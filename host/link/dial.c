@@ -1,0 +1,337 @@
+#include "host/link/dial.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/link/websocket.h"
+
+/* Long enough for a relay or a tunnel to come back, short enough to report a dead bridge. */
+#define NO_BRIDGE_MS   (4 * SECOND_MS)
+#define ATTEMPT_MIN_MS (5 * SECOND_MS)
+
+static bool has_been_up(const gw_client *client)
+{
+    return client->instance[0] != '\0';
+}
+
+static void add_to_news(gw_client *client)
+{
+    if (!list_is_linked(&client->in_news))
+        list_append(&client->loop->news, &client->in_news);
+}
+
+static void advance(gw_client *client)
+{
+    mux_advance(&client->mux, loop_now(client->loop));
+}
+
+static void hang_up(gw_client *client)
+{
+    websocket_close(client->socket);
+    client->socket = NULL;
+    mux_disconnect(&client->mux);
+}
+
+void dial_stop(gw_client *client)
+{
+    hang_up(client);
+    uv_timer_stop(&client->timer);
+}
+
+void client_fail(gw_client *client, const gw_error *why)
+{
+    client->failure = *why;
+    dial_stop(client);
+    add_to_news(client);
+}
+
+/* ---- The timer ---- */
+
+static void on_timer(uv_timer_t *timer);
+
+static uint64_t attempt_deadline(const gw_client *client)
+{
+    return client->attempt_at +
+           max_u64(ATTEMPT_MIN_MS, MUX_SILENT_PINGS * client->mux.ping_interval);
+}
+
+static void schedule(gw_client *client)
+{
+    const struct mux *mux = &client->mux;
+    if (client->failure.code)
+        return;
+    uint64_t wait = mux_timeout(mux);
+    if (!mux->connected) {
+        wait = min_u64(wait, excess(client->give_up_ms, mux_silence(mux)));
+        wait = min_u64(
+            wait, excess(client->socket ? attempt_deadline(client) : client->attempt_at, mux->now));
+    }
+    uv_timer_start(&client->timer, on_timer, wait, 0);
+}
+
+static void try_later(gw_client *client, const char *trouble)
+{
+    if (!client->is_leaving)
+        loop_log(client->loop, GW_LOG_DEBUG, "no link to %s: %s", client->address, trouble);
+    (void)snprintf(client->last_trouble, sizeof client->last_trouble, "%s", trouble);
+    hang_up(client);
+    client->attempt_at = client->mux.now + backoff_next(&client->backoff);
+}
+
+static void give_up(gw_client *client)
+{
+    gw_error why;
+    double seconds = (double)mux_silence(&client->mux) / (double)SECOND_MS;
+    if (has_been_up(client))
+        fail(&why, GW_ERR_LINK_LOST, "link lost, outcome unknown: nothing from %s for %.0f s (%s)",
+             client->address, seconds, client->last_trouble);
+    else
+        fail(&why, GW_ERR_UNREACHABLE,
+             "no bridge answered at %s in %.0f s (%s); check the address and the network",
+             client->address, seconds, client->last_trouble);
+    if (client->giving_up)
+        client->giving_up(client->judge_user, &why);
+    client_fail(client, &why);
+}
+
+/* ---- When an attempt or a connection ends ---- */
+
+static bool is_tls_failure(CURLcode result)
+{
+    return result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+}
+
+static enum verdict judge_status(const gw_client *client, const struct refusal *refusal,
+                                 gw_error *why)
+{
+    int status = refusal->status;
+    int body_len = (int)min_u64(strcspn(refusal->body, "\r\n"), 200);
+    if (status >= 500 || status == 408 || status == 429)
+        return VERDICT_RETRY;
+    if (status == 401 && has_been_up(client))
+        fail(why, GW_ERR_UNAUTHORIZED,
+             "the bridge at %s no longer accepts the token, so the outcome is unknown; the token "
+             "was revoked or has expired, or the bridge was replaced",
+             client->address);
+    else if (status == 401)
+        fail(why, GW_ERR_UNAUTHORIZED,
+             "the bridge at %s refused the token; use the one whose hash it was given, or add this "
+             "one with `gangway-bridge authorize`",
+             client->address);
+    else
+        fail(why, status == 403 ? GW_ERR_UNAUTHORIZED : GW_ERR_UNREACHABLE,
+             "%s answered HTTP %d (%.*s); check that it is a bridge's URL", client->address, status,
+             body_len, refusal->body);
+    return VERDICT_FATAL;
+}
+
+/* What is a passing fault once the link has been up is, before that, most likely a wrong URL. */
+static enum verdict judge(const gw_client *client, const struct refusal *refusal, gw_error *why)
+{
+    CURLcode result = refusal->result;
+    bool is_refused = result == CURLE_COULDNT_CONNECT && refusal->os_error == ECONNREFUSED;
+    bool is_misdirected = result == CURLE_COULDNT_CONNECT || result == CURLE_COULDNT_RESOLVE_HOST ||
+                          result == CURLE_COULDNT_RESOLVE_PROXY ||
+                          result == CURLE_SSL_CONNECT_ERROR || result == CURLE_URL_MALFORMAT;
+    if (refusal->status)
+        return judge_status(client, refusal, why);
+    if (result == CURLE_WEIRD_SERVER_REPLY)
+        fail(why, GW_ERR_PROTOCOL, "%s is no Gangway bridge: %s", client->address, refusal->detail);
+    else if (is_tls_failure(result))
+        fail(why, GW_ERR_UNREACHABLE, "cannot trust %s: %s; SSL_CERT_FILE names the CA to trust",
+             client->address, refusal->detail);
+    else if (is_misdirected && !has_been_up(client))
+        fail(why, GW_ERR_UNREACHABLE,
+             "cannot reach a bridge at %s (%s); check that it is running, and the URL",
+             client->address, refusal->detail);
+    else
+        return is_refused ? VERDICT_NO_BRIDGE : VERDICT_RETRY;
+    return VERDICT_FATAL;
+}
+
+static bool bridge_stays_away(gw_client *client, enum verdict verdict, gw_error *why)
+{
+    uint64_t now = client->mux.now;
+    client->no_bridge_since =
+        verdict == VERDICT_NO_BRIDGE ? min_u64(client->no_bridge_since, now) : NEVER;
+    if (excess(now, client->no_bridge_since) < NO_BRIDGE_MS)
+        return false;
+    fail(why, GW_ERR_BRIDGE_DOWN, "the bridge at %s is down: nothing listens there%s",
+         client->address, has_been_up(client) ? " any more, so the outcome is unknown" : "");
+    return true;
+}
+
+static void on_ended(void *user, const struct refusal *refusal)
+{
+    gw_client *client = user;
+    client->socket = NULL;
+    advance(client);
+    gw_error why;
+    enum verdict verdict = VERDICT_DEFAULT;
+    if (client->judge && !client->mux.connected)
+        verdict = client->judge(client->judge_user, refusal, &why);
+    if (verdict == VERDICT_DEFAULT)
+        verdict = judge(client, refusal, &why);
+    if (verdict == VERDICT_FATAL || bridge_stays_away(client, verdict, &why)) {
+        client_fail(client, &why);
+        return;
+    }
+    char answer[sizeof client->last_trouble];
+    (void)snprintf(answer, sizeof answer, "HTTP %d: %.*s", refusal->status,
+                   (int)strcspn(refusal->body, "\r\n"), refusal->body);
+    try_later(client, refusal->status ? answer : refusal->detail);
+    schedule(client);
+}
+
+/* ---- The hello ---- */
+
+static void reject_bridge(gw_client *client, const char *violation)
+{
+    gw_error why;
+    fail(&why, GW_ERR_PROTOCOL, "the bridge at %s broke the protocol: %s", client->address,
+         violation);
+    client_fail(client, &why);
+}
+
+/* What was pending may or may not have happened, so none of it is sent again. */
+static void start_over(gw_client *client, bool was_restarted)
+{
+    struct fault why;
+    fault_set(&why, FAULT_OUTCOME_UNKNOWN, "outcome unknown: the bridge %s",
+              was_restarted ? "was restarted" : "has forgotten this client");
+    loop_log(client->loop, GW_LOG_DEBUG, "%s", why.message);
+    struct list calls;
+    calls_take_all(client, &calls);
+    mux_reset(&client->mux, &why);
+    calls_fail(&calls, &why);
+}
+
+static const char *accept_hello(gw_client *client)
+{
+    struct json hello = json_parse(&client->hello_doc, client->hello_text.data,
+                                   client->hello_text.len, MESSAGE_DEPTH_MAX);
+    const char *instance = json_text_or(json_get(hello, "instance"), "");
+    const char *directory = json_bytes_text(json_get(hello, "directory"));
+    uint64_t conversation = json_u64_or(json_get(hello, "conversation"), 0);
+    client->hello = hello;
+    if (!json_is(json_get(hello, "op"), "hello") || strlen(instance) != WIRE_ID_LEN || !directory)
+        return "its first message is no hello";
+    if (json_u64_or(json_get(hello, "protocol"), 0) != WIRE_VERSION)
+        return "it speaks another version of it";
+    if (!client->directory && !(client->directory = strdup(directory)))
+        return "there is no memory for its hello";
+
+    bool was_restarted = strcmp(instance, client->instance) != 0;
+    if (has_been_up(client) && (was_restarted || conversation != client->conversation))
+        start_over(client, was_restarted);
+    memcpy(client->instance, instance, sizeof client->instance);
+    client->conversation = conversation;
+    client->no_bridge_since = NEVER;
+    mux_connect(&client->mux);
+    return NULL;
+}
+
+static const char *feed_hello(gw_client *client, const struct frame *frame)
+{
+    if (frame->kind != FRAME_TEXT)
+        return frame->kind == FRAME_BINARY ? "its first message is no hello" : NULL;
+    client->hello = (struct json){0};
+    if (!buf_add(&client->hello_text, frame->data, frame->len))
+        return "its hello is too long";
+    return frame->last ? accept_hello(client) : NULL;
+}
+
+/* ---- Frames ---- */
+
+static void on_frame(void *user, const struct frame *frame)
+{
+    gw_client *client = user;
+    mux_advance(&client->mux, uv_now(&client->loop->uv));
+    if (client->mux.connected)
+        client->backoff.ceiling = 0; /* a link that dies right after its hello still backs off */
+    const char *violation =
+        client->mux.connected ? mux_feed(&client->mux, frame) : feed_hello(client, frame);
+    if (violation)
+        reject_bridge(client, violation);
+    add_to_news(client);
+}
+
+static bool poll_frame(void *user, uint8_t *space, size_t size, struct frame *frame)
+{
+    return mux_poll(&((gw_client *)user)->mux, space, size, frame);
+}
+
+void client_flush(gw_client *client)
+{
+    advance(client);
+    uv_idle_stop(&client->flusher);
+    if (client->mux.failed && !client->failure.code) {
+        gw_error why;
+        fail_no_memory(&why);
+        client_fail(client, &why);
+    }
+    if (client->socket)
+        websocket_flush(client->socket);
+    schedule(client);
+}
+
+static void on_flush_due(uv_idle_t *idle)
+{
+    client_flush(CONTAINER_OF(idle, gw_client, flusher));
+}
+
+static void on_wake(struct mux *mux)
+{
+    uv_idle_start(&CONTAINER_OF(mux, gw_client, mux)->flusher, on_flush_due);
+}
+
+static void on_message(struct mux *mux, uint64_t seq, struct json message)
+{
+    if (seq && json_is(json_get(message, "op"), "reply"))
+        calls_take_reply(CONTAINER_OF(mux, gw_client, mux), message);
+}
+
+const struct mux_ops client_mux_ops = {on_message, on_wake};
+
+/* ---- Dialling ---- */
+
+static void attempt(gw_client *client)
+{
+    static const struct websocket_ops ops = {on_frame, poll_frame, on_ended};
+    gw_error why;
+    client->attempt_at = client->mux.now;
+    client->hello = (struct json){0};
+    buf_clear(&client->hello_text);
+    if (client->may_dial && !client->may_dial(client->judge_user))
+        try_later(client, "the sandbox is not running");
+    else if (websocket_open(client->loop, client->url, buf_text(&client->headers), &ops, client,
+                            &client->socket, &why))
+        client_fail(client, &why);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    gw_client *client = CONTAINER_OF(timer, gw_client, timer);
+    const struct mux *mux = &client->mux;
+    advance(client);
+    if (mux->connected ? mux_is_dead(mux) : client->socket && mux->now >= attempt_deadline(client))
+        try_later(client, "no answer");
+    if (!mux->connected && mux_silence(mux) >= client->give_up_ms)
+        give_up(client);
+    else if (!client->socket && mux->now >= client->attempt_at)
+        attempt(client);
+    schedule(client);
+}
+
+void dial_start(gw_client *client)
+{
+    advance(client);
+    client->failure.code = GW_OK;
+    client->mux.heard_at = client->attempt_at = client->mux.now;
+    client->no_bridge_since = NEVER;
+    client->backoff.ceiling = 0;
+    (void)snprintf(client->last_trouble, sizeof client->last_trouble, "no answer");
+    schedule(client);
+}

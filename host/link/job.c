@@ -1,0 +1,272 @@
+/* Starting a job, joining one, and letting go. */
+#include "host/link/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/link/job_info.h"
+
+#define RANDOM_ID_LEN 12
+
+static void refuse_input(gw_job *job, const struct fault *why)
+{
+    if (!fault_is_set(&job->input_fault))
+        job->input_fault = *why;
+    stream_close(&job->input, NULL);
+}
+
+static void note_refusal(gw_job *job, const struct fault *why)
+{
+    if (job->is_rejoining && fault_is(why, FAULT_NOT_FOUND))
+        fail(
+            &job->failure, GW_ERR_OUTCOME_UNKNOWN,
+            "job %s is lost, and its outcome unknown: the bridge was restarted or has forgotten it",
+            job->id);
+    else
+        fail_with_fault(&job->failure, why);
+    refuse_input(job, why);
+}
+
+/* In the loop, since the journal's first bytes may be right behind the reply. */
+static void on_opened(struct call *call)
+{
+    gw_job *job = CONTAINER_OF(call, gw_job, opening);
+    if (fault_is_set(&call->fault)) {
+        note_refusal(job, &call->fault);
+        return;
+    }
+    uint64_t start = min_u64(json_u64_or(json_get(call->reply, "offset"), 0), INT64_MAX);
+    job->epoch = json_u64_or(json_get(call->reply, "epoch"), 0);
+    if (job->journal_id)
+        stream_open(&job->journal, &job->client->mux, job->journal_id, STREAM_RECEIVES, start,
+                    NULL);
+    /* An observer who asked for an earlier offset is told of the gap. */
+    if (!job->is_observer || start < job->next)
+        job->next = job->acknowledged = start;
+    if (job->info)
+        return;
+    if (!(job->info = job_info_new(call->reply)))
+        fail_no_memory(&job->failure);
+    else if (!job->follows)
+        job->until = job->info->end;
+}
+
+/* Frees `members`. */
+static gw_code open_streams(gw_job *job, const char *op, struct buf *members, bool reads,
+                            gw_error *error)
+{
+    gw_client *client = job->client;
+    uint32_t input_id = fault_is_set(&job->input_fault) ? 0 : client_new_stream_id(client);
+    uint32_t journal_id = reads ? client_new_stream_id(client) : 0;
+    json_put_text(members, "job", job->id);
+    if (journal_id)
+        json_put_u64(members, "stream", journal_id);
+    if (input_id)
+        json_put_u64(members, "stdin_stream", input_id);
+    gw_code code = call_start(&job->opening, client, op, members, error);
+    buf_free(members);
+    if (code)
+        return code;
+    job->journal_id = journal_id;
+    if (input_id)
+        stream_open(&job->input, &client->mux, input_id, STREAM_SENDS, 0, NULL);
+    if (input_id && job->input_is_ended)
+        stream_end(&job->input, 0);
+    return GW_OK;
+}
+
+gw_code job_rejoin(gw_job *job, gw_error *error)
+{
+    if (job->client->failure.code)
+        return fail_as(error, &job->client->failure);
+    struct buf members = {0};
+    json_put_u64(&members, "from", job->next);
+    if (!job->is_observer)
+        json_put_u64(&members, "epoch", job->epoch);
+    if (ring_len(&job->input.ring) > 0) /* the job may have had any part of it */
+        refuse_input(job, &job->journal.fault);
+    stream_close(&job->input, NULL);
+    stream_close(&job->journal, NULL);
+    job->journal = (struct stream){0};
+    job->is_rejoining = true;
+    call_end(&job->opening);
+    gw_code code = open_streams(job, job->is_observer ? "job.observe" : "job.attach", &members,
+                                true, &job->failure);
+    return code ? fail_as(error, &job->failure) : GW_OK;
+}
+
+static gw_code new_job(gw_client *client, const char *id, gw_job **out, gw_error *error)
+{
+    if (id && (!*id || strlen(id) > JOB_ID_MAX))
+        return fail(error, GW_ERR_INVALID,
+                    "a job's id is 1 to %d letters, digits, '.', '_' and '-'", JOB_ID_MAX);
+    gw_job *job = *out = malloc(sizeof *job);
+    if (!job)
+        return fail_no_memory(error);
+    *job = (gw_job){
+        .client = client, .follows = true, .opening.finished = on_opened, .until = UINT64_MAX};
+    if (!id)
+        return random_hex(job->id, RANDOM_ID_LEN, error);
+    memcpy(job->id, id, strlen(id) + 1);
+    return GW_OK;
+}
+
+static gw_code finish_opening(gw_job **job, gw_code code, bool waits, gw_error *error)
+{
+    if (!code && waits)
+        code = call_wait(&(*job)->opening, GW_FOREVER, error);
+    if (!code && (*job)->failure.code)
+        code = fail_as(error, &(*job)->failure);
+    if (code) {
+        gw_job_close(*job);
+        *job = NULL;
+    }
+    return code;
+}
+
+/* ---- Spawning ---- */
+
+static void put_strings(struct buf *out, const char *key, const char *const *strings)
+{
+    json_open_array(out, key);
+    for (; strings && *strings; strings++)
+        json_put_bytes_text(out, NULL, *strings);
+    json_close_array(out);
+}
+
+static gw_code check_environment(const char *const *env, gw_error *error)
+{
+    static const char *const host_only[] = {"E2B_API_KEY=", "GANGWAY_TOKEN="};
+    for (; env && *env; env++)
+        for (size_t i = 0; i < COUNT_OF(host_only); i++)
+            if (strncmp(*env, host_only[i], strlen(host_only[i])) == 0)
+                return fail(
+                    error, GW_ERR_INVALID,
+                    "%.*s never enters a sandbox, since it controls the sandbox; leave it out",
+                    (int)strlen(host_only[i]) - 1, host_only[i]);
+    return GW_OK;
+}
+
+static gw_code put_meta(struct buf *out, const char *meta, gw_error *error)
+{
+    if (!meta)
+        return GW_OK;
+    struct json_doc doc = {0};
+    json_put_value(out, "meta", json_parse(&doc, meta, strlen(meta), MESSAGE_DEPTH_MAX - 1));
+    gw_code code =
+        doc.error ? fail(error, GW_ERR_INVALID, "a job's meta is not JSON: %s", doc.error) : GW_OK;
+    json_doc_free(&doc);
+    return code;
+}
+
+static gw_code put_spawn(struct buf *out, const gw_job_options *options, gw_error *error)
+{
+    uint32_t flags = options->flags | (options->flags & GW_JOB_DETACH ? GW_JOB_RECORD : 0);
+    if (!options->argv == !options->shell)
+        return fail(error, GW_ERR_INVALID, "a job needs either `argv` or `shell`");
+    if (flags & GW_JOB_RESTART && (flags & GW_JOB_STDIN || !(flags & GW_JOB_DETACH)))
+        return fail(error, GW_ERR_INVALID, "only a detached job without stdin can be restarted");
+    const char *const shell_argv[] = {"/bin/sh", "-c", options->shell, NULL};
+    put_strings(out, "argv", options->argv ? options->argv : shell_argv);
+    put_strings(out, "env", options->env);
+    json_put_bytes_text(out, "cwd", options->cwd);
+    json_put_bytes_text(out, "user", options->user);
+    for (const struct job_flag *known = job_flags; known->flag; known++)
+        if (flags & known->flag)
+            json_put_bool(out, known->name, true);
+    if (options->timeout_ms)
+        json_put_u64(out, "timeout_ms", options->timeout_ms);
+    if (options->grace_ms)
+        json_put_u64(out, "grace_ms", options->grace_ms);
+    if (options->rows && options->cols) {
+        json_put_u64(out, "rows", options->rows);
+        json_put_u64(out, "cols", options->cols);
+    }
+    gw_code code = check_environment(options->env, error);
+    return code ? code : put_meta(out, options->meta, error);
+}
+
+gw_code gw_spawn(gw_view *view, const gw_job_options *given, gw_job **job, gw_error *error)
+{
+    *job = NULL;
+    gw_job_options options;
+    struct buf members = {0};
+    gw_code code = options_read(&options, sizeof options, given, error);
+    if (!code && !(code = put_spawn(&members, &options, error)) &&
+        !(code = new_job(view->client, options.id, job, error))) {
+        bool is_detached = options.flags & GW_JOB_DETACH;
+        if (is_detached || !(options.flags & GW_JOB_STDIN))
+            fault_set(&(*job)->input_fault, FAULT_INVALID,
+                      "only the consumer of a job with GW_JOB_STDIN can write to it");
+        code = open_streams(*job, "job.spawn", &members, !is_detached, error);
+    }
+    buf_free(&members);
+    return finish_opening(job, code, !(options.flags & GW_JOB_ASYNC), error);
+}
+
+/* ---- Joining and leaving ---- */
+
+gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *given, gw_job **out,
+                  gw_error *error)
+{
+    *out = NULL;
+    gw_attach_options options;
+    gw_code code = options_read(&options, sizeof options, given, error);
+    if (code || (code = new_job(client, id ? id : "", out, error)))
+        return finish_opening(out, code, false, error);
+
+    gw_job *job = *out;
+    struct buf members = {0};
+    job->is_observer = options.flags & GW_ATTACH_OBSERVE;
+    job->follows = !(job->is_observer && options.flags & GW_ATTACH_NO_FOLLOW);
+    if (job->is_observer)
+        fault_set(&job->input_fault, FAULT_INVALID, "an observer cannot write to a job");
+    if (options.flags & GW_ATTACH_FROM) {
+        job->next = job->acknowledged = options.from;
+        json_put_u64(&members, "from", options.from);
+    }
+    code =
+        open_streams(job, job->is_observer ? "job.observe" : "job.attach", &members, true, error);
+    return finish_opening(out, code, !(options.flags & GW_ATTACH_ASYNC), error);
+}
+
+void gw_job_close(gw_job *job)
+{
+    if (!job)
+        return;
+    /* The bridge will open its end of the stream all the same, and must hear of the close. */
+    if (job->journal_id && !job->opening.done && !stream_is_open(&job->journal))
+        stream_open(&job->journal, &job->client->mux, job->journal_id, STREAM_RECEIVES, 0, NULL);
+    call_end(&job->opening);
+    stream_close(&job->journal, NULL);
+    stream_close(&job->input, NULL);
+    client_flush(job->client);
+    ring_free(&job->set_aside);
+    buf_free(&job->record_bytes);
+    free(job->result);
+    free(job->info);
+    free(job);
+}
+
+void gw_job_abandon(gw_job *job)
+{
+    if (!job)
+        return;
+    struct buf members = {0};
+    json_put_text(&members, "job", job->id);
+    /* After a refusal the id may be another's job. */
+    if (!job->result && !job->failure.code)
+        call_start(NULL, job->client, "job.stop", &members, NULL);
+    buf_free(&members);
+    gw_job_close(job);
+}
+
+const char *gw_job_id(const gw_job *job)
+{
+    return job->id;
+}
+
+const gw_job_info *gw_job_describe(const gw_job *job)
+{
+    return job->info;
+}

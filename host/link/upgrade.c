@@ -1,0 +1,133 @@
+#include "host/link/upgrade.h"
+
+#include <gangway.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "protocol/encoding.h"
+#include "protocol/wire.h"
+
+#define SHA1_LEN 20
+
+static uint32_t rotate(uint32_t x, int by)
+{
+    return x << by | x >> (32 - by);
+}
+
+static void sha1_compress(uint32_t state[5], const uint8_t *block)
+{
+    uint32_t w[80];
+    for (size_t i = 0; i < 80; i++)
+        w[i] = i < 16 ? load_u32(block + 4 * i)
+                      : rotate(w[i - 3] ^ w[i - 8] ^ w[i - 14] ^ w[i - 16], 1);
+    uint32_t a = state[0], b = state[1], c = state[2], d = state[3], e = state[4];
+    for (size_t i = 0; i < 80; i++) {
+        uint32_t mixed = i < 20   ? ((b & c) | (~b & d)) + 0x5A827999
+                         : i < 40 ? (b ^ c ^ d) + 0x6ED9EBA1
+                         : i < 60 ? ((b & c) | (b & d) | (c & d)) + 0x8F1BBCDC
+                                  : (b ^ c ^ d) + 0xCA62C1D6;
+        uint32_t next = rotate(a, 5) + mixed + e + w[i];
+        e = d, d = c, c = rotate(b, 30), b = a, a = next;
+    }
+    state[0] += a, state[1] += b, state[2] += c, state[3] += d, state[4] += e;
+}
+
+/* The answer to our key. This is the only use of SHA-1, and its input is always 60 bytes. */
+static void put_accept_key(struct buf *out, const uint8_t nonce[UPGRADE_NONCE_LEN])
+{
+    base64_encode(out, nonce, UPGRADE_NONCE_LEN);
+    if (!buf_add_text(out, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
+        return;
+    uint8_t padded[128] = {0};
+    memcpy(padded, out->data, out->len);
+    padded[out->len] = 0x80;
+    store_u64(padded + sizeof padded - 8, out->len * 8);
+
+    uint32_t state[] = {0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0};
+    sha1_compress(state, padded);
+    sha1_compress(state, padded + 64);
+    uint8_t digest[SHA1_LEN];
+    for (size_t i = 0; i < COUNT_OF(state); i++)
+        store_u32(digest + 4 * i, state[i]);
+    buf_clear(out);
+    base64_encode(out, digest, sizeof digest);
+}
+
+void upgrade_put_request(struct buf *out, const char *url, const char *headers,
+                         const uint8_t nonce[UPGRADE_NONCE_LEN])
+{
+    const char *host = strstr(url, "://") + 3;
+    size_t host_len = strcspn(host, "/");
+    buf_printf(out,
+               "GET %s HTTP/1.1\r\n"
+               "Host: %.*s\r\n"
+               "User-Agent: gangway/" GW_VERSION "\r\n"
+               "Accept: application/json\r\n"
+               "Connection: Upgrade\r\n"
+               "Upgrade: websocket\r\n"
+               "Sec-WebSocket-Version: 13\r\n"
+               "Sec-WebSocket-Protocol: " WIRE_SUBPROTOCOL "\r\n"
+               "%sSec-WebSocket-Key: ",
+               host + host_len, (int)host_len, host, headers);
+    base64_encode(out, nonce, UPGRADE_NONCE_LEN);
+    buf_add_text(out, "\r\n\r\n");
+}
+
+/* The header's value, which runs to the next CR, or NULL. */
+static const char *find_header(const char *text, size_t head_len, const char *name)
+{
+    size_t len = strlen(name);
+    for (const char *line = text; (line = strstr(line, "\r\n")) && (line += 2) < text + head_len;)
+        if (strncasecmp(line, name, len) == 0 && line[len] == ':')
+            return line + len + 1 + strspn(line + len + 1, " \t");
+    return NULL;
+}
+
+static bool header_is(const char *text, size_t head_len, const char *name, const char *wanted)
+{
+    const char *value = find_header(text, head_len, name);
+    return value && strcspn(value, " \t\r") == strlen(wanted) &&
+           strncmp(value, wanted, strlen(wanted)) == 0;
+}
+
+bool upgrade_read_head(const char *text, const uint8_t nonce[UPGRADE_NONCE_LEN],
+                       struct upgrade_answer *answer)
+{
+    const char *end = strstr(text, "\r\n\r\n");
+    if (!end)
+        return false;
+    *answer = (struct upgrade_answer){.head_len = (size_t)(end + 4 - text)};
+    long status = strncmp(text, "HTTP/1.", 7) == 0 ? strtol(text + 8, NULL, 10) : 0;
+    answer->status = status >= 100 && status <= 999 ? (int)status : 0;
+
+    struct buf key = {0};
+    put_accept_key(&key, nonce);
+    answer->is_accepted = answer->status == 101 && !key.failed &&
+                          header_is(text, answer->head_len, "Sec-WebSocket-Accept", key.data);
+    buf_free(&key);
+    return true;
+}
+
+static bool read_chunks(const char *at, struct buf *body)
+{
+    for (const char *data; (data = strstr(at, "\r\n"));) {
+        size_t size = strtoul(at, NULL, 16);
+        size_t have = strlen(data += 2);
+        buf_add(body, data, min_u64(size, have));
+        if (size == 0 || excess(have, 2) < size)
+            return size == 0;
+        at = data + size + 2;
+    }
+    return false;
+}
+
+bool upgrade_read_body(const char *text, const struct upgrade_answer *answer, struct buf *body)
+{
+    const char *start = text + answer->head_len;
+    if (header_is(text, answer->head_len, "Transfer-Encoding", "chunked"))
+        return read_chunks(start, body);
+    const char *length = find_header(text, answer->head_len, "Content-Length");
+    buf_add_text(body, start);
+    return answer->status < 200 || (length && strlen(start) >= strtoul(length, NULL, 10));
+}
