@@ -31,9 +31,9 @@ PROGRAMS     := $(addprefix $(OUT)/,$(patsubst host/%,%,$(patsubst tests/%,%,$(P
 
 .PHONY: all bridge host library command programs deps clean distclean
 
-all: $(if $(wildcard bridge/main.c),bridge) host
+all: bridge host
 bridge: $(OUT)/gangway-bridge
-host: library $(if $(wildcard host/cli/main.c),command)
+host: library command
 library: $(OUT)/libgangway.a $(OUT)/libgangway.so $(HEADERS)
 command: $(OUT)/gangway
 programs: $(PROGRAMS)

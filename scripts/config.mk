@@ -48,7 +48,7 @@ $(error FLAVOUR is plain or sanitize, not $(FLAVOUR))
 endif
 
 OBJ    := $(OUT)/obj
-BRIDGE := $(if $(wildcard bridge/main.c),$(OUT)/gangway-bridge,LICENSE)
+BRIDGE := $(OUT)/gangway-bridge
 
 # The bridge includes nothing of the host's, so it is told the version.
 BRIDGE_CPPFLAGS := -std=c11 -D_GNU_SOURCE -DGW_VERSION='"$(VERSION)"' \

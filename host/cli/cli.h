@@ -10,7 +10,8 @@
 
 #include "protocol/json.h"
 
-#define EXIT_GANGWAY 125 /* Gangway itself failed or was misused */
+#define EXIT_GANGWAY  125 /* Gangway itself failed or was misused */
+#define EXIT_SIGNALED 128 /* plus the signal */
 
 /* Values are checked as they are parsed, so reading one cannot fail. */
 enum option_kind { OPTION_FLAG, OPTION_TEXT, OPTION_LIST, OPTION_NUMBER, OPTION_DURATION };
@@ -41,7 +42,8 @@ struct command {
     int (*run)(struct cli *cli); /* returns the exit code */
 };
 
-extern const struct command sandbox_commands[], job_commands[], file_commands[], agent_commands[];
+extern const struct command run_commands[], agent_commands[], sandbox_commands[], job_commands[],
+    file_commands[];
 
 /* --json. Every command also takes --give-up, --ping, --verbose and --help. */
 extern const struct option_spec json_option[];
@@ -82,6 +84,8 @@ int cli_report(const struct cli *cli);
 
 /* Writes all of it, unbuffered. False with errno set if it could not; EINTR if a signal came. */
 bool write_fully(int fd, const void *data, size_t len);
+/* The same, but returns how much was written, so that the caller can go on after a signal. */
+size_t write_until_signal(int fd, const void *data, size_t len);
 /* Writes the JSON and a newline to stdout, and empties `json`. On failure it has said why. */
 bool print_json_line(struct buf *json);
 /* For anything that a sandbox had a hand in: control codes other than \n and \t are replaced. */

@@ -1,0 +1,143 @@
+#include "host/cli/help.h"
+
+#include <string.h>
+
+#include "host/cli/options.h"
+
+#define NAME_MAX_LEN 40
+#define HELP_COLUMN  28
+
+const struct command_group command_groups[] = {
+    {"In one step", run_commands}, {"Sandboxes", sandbox_commands}, {"Agents", agent_commands},
+    {"Jobs", job_commands},        {"Files", file_commands},        {0},
+};
+
+/* ---- Hints ---- */
+
+struct guess {
+    const char *typed;
+    size_t len;
+    const char *best;
+    size_t distance;
+};
+
+/* Insertions, deletions, changes and swaps of neighbours. */
+static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b_len)
+{
+    uint8_t cost[NAME_MAX_LEN + 1][NAME_MAX_LEN + 1];
+    if (a_len > NAME_MAX_LEN || b_len > NAME_MAX_LEN)
+        return SIZE_MAX;
+    for (size_t i = 0; i <= a_len; i++) {
+        for (size_t j = 0; j <= b_len; j++) {
+            uint64_t best = i + j;
+            if (i > 0 && j > 0)
+                best = min_u64(min_u64(cost[i - 1][j], cost[i][j - 1]) + 1,
+                               cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = min_u64(best, cost[i - 2][j - 2] + 1U);
+            cost[i][j] = (uint8_t)best;
+        }
+    }
+    return cost[a_len][b_len];
+}
+
+static void consider(struct guess *guess, const char *name)
+{
+    bool is_prefix = guess->len >= 3 && strncmp(name, guess->typed, guess->len) == 0;
+    size_t distance = is_prefix ? 1 : edit_distance(guess->typed, guess->len, name, strlen(name));
+    if (distance <= 1 + guess->len / 5 && (!guess->best || distance < guess->distance)) {
+        guess->best = name;
+        guess->distance = distance;
+    }
+}
+
+const struct command *find_command(const char *name)
+{
+    struct guess guess = {.typed = name, .len = strlen(name)};
+    for (const struct command_group *group = command_groups; group->title; group++) {
+        for (const struct command *command = group->commands; command->name; command++) {
+            if (strcmp(command->name, name) == 0)
+                return command;
+            consider(&guess, command->name);
+        }
+    }
+    if (guess.best)
+        cli_say("there is no command \"%s\"; did you mean \"%s\"?", name, guess.best);
+    else
+        cli_say("there is no command \"%s\"; `gangway --help` lists them", name);
+    return NULL;
+}
+
+bool reject_unknown_option(const struct command *command, const char *word, size_t len)
+{
+    struct guess guess = {.typed = word + 2, .len = len - 2};
+    for (size_t i = 0; i <= OPTION_GROUPS_MAX && len > 2; i++) {
+        const struct option_spec *spec =
+            i < OPTION_GROUPS_MAX ? command->options[i] : common_options;
+        for (; spec && spec->name; spec++)
+            consider(&guess, spec->name);
+    }
+    if (guess.best)
+        cli_say("%s has no option %.*s; did you mean --%s?", command->name, (int)len, word,
+                guess.best);
+    else
+        cli_say("%s has no option %.*s; see `gangway %s --help`, or put \"--\" before arguments "
+                "that start with a dash",
+                command->name, (int)len, word, command->name);
+    return false;
+}
+
+/* ---- Help. A failed write shows when main() flushes stdout. ---- */
+
+void print_overview(FILE *file)
+{
+    (void)fputs(
+        "Gangway runs coding agents and commands in a sandbox, over a link that loses nothing.\n\n"
+        "Usage: gangway COMMAND [OPTION]... [ARGUMENT]...\n",
+        file);
+    for (const struct command_group *group = command_groups; group->title; group++) {
+        (void)fprintf(file, "\n%s:\n", group->title);
+        for (const struct command *command = group->commands; command->name; command++)
+            (void)fprintf(file, "  %-11s %s\n", command->name, command->summary);
+    }
+    (void)fputs(
+        "\nBOX is a sandbox's name, or a bridge's ws:// or wss:// URL with GANGWAY_TOKEN set.\n"
+        "`gangway COMMAND --help` has options and examples; `gangway --version` the version.\n",
+        file);
+}
+
+static void print_options(const struct option_spec *spec)
+{
+    for (; spec && spec->name; spec++) {
+        int width = spec->letter ? printf("  -%c, --%s", spec->letter, spec->name)
+                                 : printf("      --%s", spec->name);
+        if (spec->value)
+            width += printf(" %s", spec->value);
+        bool fits = width < HELP_COLUMN - 1;
+        printf("%s%*s%s\n", fits ? "" : "\n", HELP_COLUMN - (fits ? width : 0), "", spec->help);
+    }
+}
+
+static void print_indented(const char *lines)
+{
+    for (size_t len; *lines; lines += len + (lines[len] == '\n')) {
+        len = strcspn(lines, "\n");
+        printf("  %.*s\n", (int)len, lines);
+    }
+}
+
+void print_command_help(const struct command *command)
+{
+    printf("Usage: gangway %s [OPTION]... %s\n\n%s\n", command->name,
+           command->usage ? command->usage : "", command->summary);
+    if (command->details)
+        printf("\n%s\n", command->details);
+    printf("\nOptions:\n");
+    for (size_t i = 0; i < OPTION_GROUPS_MAX; i++)
+        print_options(command->options[i]);
+    print_options(common_options);
+    if (command->examples) {
+        printf("\nExamples:\n");
+        print_indented(command->examples);
+    }
+}

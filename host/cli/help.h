@@ -1,0 +1,21 @@
+/* The list of commands, their help, and hints for mistyped names. Owns nothing. */
+#ifndef HOST_CLI_HELP_H
+#define HOST_CLI_HELP_H
+
+#include "host/cli/cli.h"
+
+/* Ends in a zeroed entry. */
+extern const struct command_group {
+    const char *title;
+    const struct command *commands;
+} command_groups[];
+
+/* If there is none it has said so, and returns NULL. */
+const struct command *find_command(const char *name);
+/* Says so, and returns false. */
+bool reject_unknown_option(const struct command *command, const char *word, size_t len);
+
+void print_overview(FILE *file);
+void print_command_help(const struct command *command);
+
+#endif

@@ -1,0 +1,117 @@
+/* gangway: finds the command, parses its arguments, and runs it on a loop. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/cli/help.h"
+#include "host/cli/options.h"
+#include "host/cli/signals.h"
+
+static void log_line(void *user, gw_log_level level, const char *message)
+{
+    (void)user;
+    cli_say("%s%s", level == GW_LOG_WARNING ? "warning: " : "", message);
+}
+
+static int check_arguments(const struct cli *cli)
+{
+    const struct command *command = cli->command;
+    const char *usage = command->usage ? command->usage : "";
+    if (cli->arg_count < command->min_args)
+        return cli_fail("an argument is missing; usage: gangway %s [OPTION]... %s", command->name,
+                        usage);
+    if (cli->arg_count > command->max_args)
+        return cli_fail("\"%.60s\" is one argument too many; usage: gangway %s [OPTION]... %s",
+                        cli->args[command->max_args], command->name, usage);
+    return 0;
+}
+
+static int run_command(struct cli *cli)
+{
+    if (cli_has(cli, "help")) {
+        print_command_help(cli->command);
+        return 0;
+    }
+    int status = check_arguments(cli);
+    if (status)
+        return status;
+    gw_loop_options options = {.size = sizeof options,
+                               .log = log_line,
+                               .log_level = cli_has(cli, "verbose") ? GW_LOG_DEBUG : GW_LOG_INFO};
+    if (gw_loop_new(&options, &cli->loop, &cli->error))
+        return cli_report(cli);
+    status = cli->command->run(cli);
+    cli_disconnect(cli);
+    cli_forget_loop();
+    gw_loop_free(cli->loop);
+    return status;
+}
+
+/* Common options may stand before the command's name. This moves the name in front of them. */
+static void bring_name_forward(char **words)
+{
+    size_t at = 0;
+    for (size_t width; words[at] && (width = common_option_width(words[at])) && words[at + 1];)
+        at += width;
+    char *name = words[at];
+    if (!name || name[0] == '-')
+        return;
+    memmove(words + 1, words, at * sizeof *words);
+    words[0] = name;
+}
+
+static bool is_one_of(const char *word, const char *a, const char *b, const char *c)
+{
+    return strcmp(word, a) == 0 || strcmp(word, b) == 0 || strcmp(word, c) == 0;
+}
+
+static int help(const char *topic)
+{
+    const struct command *command = topic ? find_command(topic) : NULL;
+    if (command)
+        print_command_help(command);
+    else if (!topic)
+        print_overview(stdout);
+    return topic && !command ? EXIT_GANGWAY : 0;
+}
+
+static int dispatch(char **words)
+{
+    if (!words[0]) {
+        print_overview(stderr);
+        return EXIT_GANGWAY;
+    }
+    bring_name_forward(words);
+    if (is_one_of(words[0], "help", "--help", "-h"))
+        return help(words[1]);
+    if (is_one_of(words[0], "version", "--version", "-V"))
+        return printf("gangway %s\n", gw_version()) < 0 ? EXIT_GANGWAY : 0;
+
+    struct cli cli = {.command = find_command(words[0])};
+    int status = cli.command && options_parse(&cli, words + 1) ? run_command(&cli) : EXIT_GANGWAY;
+    options_free(&cli);
+    return status;
+}
+
+/* Otherwise a socket could become stdout, and get a job's output. */
+static bool fill_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || !fill_standard_descriptors() || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
+        return EXIT_GANGWAY;
+    int status = dispatch(argv + 1);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    return status           ? status
+           : errno == EPIPE ? EXIT_SIGNALED + SIGPIPE
+                            : cli_fail("cannot write to stdout: %s", strerror(errno));
+}

@@ -1,0 +1,100 @@
+/* What the command prints: the output functions of cli.h. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/cli/cli.h"
+#include "host/cli/terminal.h"
+#include "protocol/encoding.h"
+
+static PRINTF_LIKE(1, 0) void say(const char *format, va_list args)
+{
+    char line[4 * KIB];
+    (void)vsnprintf(line, sizeof line, format, args);
+    text_defuse(line, strlen(line));
+    (void)fflush(stdout);
+    (void)fprintf(stderr, "gangway: %s%s\n", line, terminal_is_raw() ? "\r" : "");
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(format, args);
+    va_end(args);
+}
+
+int cli_fail(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(format, args);
+    va_end(args);
+    return EXIT_GANGWAY;
+}
+
+int cli_report(const struct cli *cli)
+{
+    if (cli->error.code == GW_ERR_CANCELLED && cli_pending_signal())
+        return EXIT_SIGNALED + cli_pending_signal();
+    return cli_fail("%s", cli->error.message);
+}
+
+size_t write_until_signal(int fd, const void *data, size_t len)
+{
+    size_t done = 0;
+    while (done < len) {
+        ssize_t written = write(fd, (const char *)data + done, len - done);
+        if (written > 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN) /* another program has made our stdout non-blocking */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            break;
+        if (done < len && cli_pending_signal()) {
+            errno = EINTR;
+            break;
+        }
+    }
+    return done;
+}
+
+bool write_fully(int fd, const void *data, size_t len)
+{
+    return write_until_signal(fd, data, len) == len;
+}
+
+bool print_json_line(struct buf *json)
+{
+    errno = ENOMEM;
+    bool printed = buf_add_char(json, '\n') && fflush(stdout) == 0 &&
+                   write_fully(STDOUT_FILENO, json->data, json->len);
+    if (!printed && errno != EPIPE && errno != EINTR)
+        cli_say("cannot write to stdout: %s", strerror(errno));
+    buf_clear(json);
+    return printed;
+}
+
+void print_untrusted(FILE *file, const char *text, size_t len)
+{
+    char piece[4 * KIB];
+    while (len > 0) {
+        size_t taken = min_u64(len, sizeof piece);
+        for (int back = 0; back < 3 && taken < len && (text[taken] & 0xC0) == 0x80; back++)
+            taken--; /* not in mid-character */
+        memcpy(piece, text, taken);
+        text_defuse(piece, taken);
+        (void)fwrite(piece, 1, taken, file);
+        text += taken;
+        len -= taken;
+    }
+}
+
+bool wants_colour(FILE *file)
+{
+    const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
+    return isatty(fileno(file)) && !(no_colour && *no_colour) &&
+           !(term && strcmp(term, "dumb") == 0);
+}
