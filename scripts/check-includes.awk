@@ -20,6 +20,8 @@ BEGIN {
     # Any other header is the system's, which all may use, but for I/O and clocks in protocol/.
     governed = "^(\"|<(gangway|uv|curl|jsmn|libwebsockets|protocol|bridge|host)[./])"
     io = "^<(unistd|fcntl|poll|time|signal|pthread|netdb|sys/(socket|time|stat|uio|mman))\\.h"
+    # protocol/files/ holds the disk work that both ends do, still without sockets or clocks.
+    disk = "^<(unistd|fcntl|signal|sys/stat)\\.h"
 }
 
 function refuse(why) {
@@ -34,7 +36,7 @@ function refuse(why) {
             continue
         if (header ~ /\.\.\// || (header ~ governed && header !~ "^(" may[part] ")"))
             refuse("may not be included from " part " (see docs/architecture.md)")
-        else if (part == "protocol/" && header ~ io)
+        else if (part == "protocol/" && header ~ io && !(FILENAME ~ /^protocol\/files\// && header ~ disk))
             refuse("is for I/O or clocks, and protocol/ has neither")
     }
 }

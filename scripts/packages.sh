@@ -31,6 +31,7 @@ bench   iproute2              ip
 bench   openssh-client        ssh
 bench   openssh-server        sshd
 bench   rsync                 rsync
+bench   time                  /usr/bin/time
 bench   socat                 socat
 bench   websocketd            websocketd
 '
