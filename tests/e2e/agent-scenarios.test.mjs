@@ -215,7 +215,7 @@ async function options(t, kind) {
   const box = await startAgentBox(t, kind);
   const skill = join(scratch(t), 'juggling');
   fs.mkdirSync(skill);
-  fs.writeFileSync(join(skill, 'SKILL.md'), '---\nname: juggling\ndescription: SKILL_MARK\n---\nThrow.\n');
+  fs.writeFileSync(join(skill, 'SKILL.md'), '---\nname: juggling\ndescription: Keep three things in the air\n---\nThrow.\n');
   const server = { command: process.execPath, args: [join(paths.root, 'tests/fixtures/mcp-server.mjs')], env: { WORD: 'MCP_MARK' } };
   const model = { claude: 'claude-sonnet-4-5', codex: 'gpt-5.5', acp: 'haiku' }[kind];
   const flags = ['--model', model, '--instructions', 'RULE_MARK', '--mcp-config', JSON.stringify({ mcpServers: { toy: server } })];
@@ -226,7 +226,7 @@ async function options(t, kind) {
     const request = lastRequest(box);
     assert.ok(JSON.parse(request).model.includes(model));
     assert.ok(request.includes('RULE_MARK'));
-    assert.equal(request.includes('SKILL_MARK'), kind !== 'acp');
+    assert.equal(request.includes('juggling'), kind !== 'acp');
   });
 
   await t.test('an MCP server can be called', async () => {
