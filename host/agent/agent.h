@@ -74,7 +74,7 @@ static inline bool agent_is_running(const gw_agent *agent)
 /* ---- agent.c ---- */
 
 /* A handle with its options read, and no session. Close it whatever happens. */
-gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent **agent,
+gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent **handle,
                   gw_error *error);
 bool agent_is_behind(const gw_agent *agent);
 /* Reads a little further, queueing events. GW_AGAIN at the deadline, GW_END if there is no more. */
@@ -128,7 +128,6 @@ void files_note_turn_end(gw_agent *agent);
 /* Asks for the report that is due, if any, and puts it in the journal when it comes. */
 gw_code files_ask(gw_agent *agent, gw_error *error);
 /* Puts the report in the queue ahead of this event, if it ends a turn that is due one. */
-gw_code files_tell_before(gw_agent *agent, const gw_event *event, uint64_t deadline,
-                          gw_error *error);
+gw_code files_tell_before(gw_agent *agent, const gw_event *end, uint64_t deadline, gw_error *error);
 
 #endif

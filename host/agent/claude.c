@@ -39,13 +39,10 @@ static void add_caps(const gw_agent_options *options, struct string_list *argv)
 static void command(const struct conversation *talk, const struct launch *launch,
                     struct string_list *argv, struct string_list *env)
 {
-    static const char *const fixed[] = {"--print",
-                                        "--input-format=stream-json",
-                                        "--output-format=stream-json",
-                                        "--verbose",
-                                        "--include-partial-messages",
-                                        "--permission-prompt-tool=stdio",
-                                        NULL};
+    static const char *const fixed[] = {
+        "--print",   "--input-format=stream-json", "--output-format=stream-json",
+        "--verbose", "--include-partial-messages", "--permission-prompt-tool=stdio",
+        NULL};
     const gw_agent_options *options = launch->options;
     string_list_add_all(argv, fixed);
     claude_add_options(launch, argv, env);

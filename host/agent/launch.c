@@ -180,7 +180,7 @@ static gw_code spawn(gw_agent *agent, const struct string_list *argv, const stru
         .flags =
             GW_JOB_STDIN | GW_JOB_RECORD | GW_JOB_RECORD_STDIN | GW_JOB_CHECKPOINTS | GW_JOB_ASYNC,
     };
-    gw_job *job;
+    gw_job *job = NULL;
     gw_code code = argv->failed || env->failed || meta.failed || id.failed
                        ? fail_no_memory(error)
                        : gw_spawn(gw_client_view(agent->client), &job_options, &job, error);

@@ -24,7 +24,7 @@ struct signature {
 };
 
 /* Copies a caller's options into zeroed settings. Free them whatever happens. */
-gw_code settings_read(struct settings *settings, const gw_agent_options *options, gw_error *error);
+gw_code settings_read(struct settings *settings, const gw_agent_options *given, gw_error *error);
 /* Fills the gaps from the meta of the session's last job, which may be missing, and then with
  * defaults. Refuses what the agent cannot do. */
 gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error);

@@ -33,7 +33,8 @@ int main(int argc, char **argv)
             events++;
         spent += clock() - start;
     }
-    printf("%.0f %lu\n", (double)record.next / (1 << 20) / ((double)spent / CLOCKS_PER_SEC), events);
+    printf("%.0f %lu\n", (double)record.next / (1 << 20) / ((double)spent / CLOCKS_PER_SEC),
+           events);
     gw_decoder_free(decoder);
     fclose(file);
     return 0;

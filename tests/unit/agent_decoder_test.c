@@ -256,7 +256,8 @@ static void an_api_failure_is_no_success(void **state)
 {
     (void)state;
     expect("claude",
-           CLAUDE_PROMPT("a") CLAUDE_RESULT("'is_error':true,'api_error_status':529,'result':'busy'"),
+           CLAUDE_PROMPT("a")
+               CLAUDE_RESULT("'is_error':true,'api_error_status':529,'result':'busy'"),
            "turn_start turn_end:failed:10", "\"error\":\"busy\",\"status\":529");
 }
 
@@ -267,7 +268,8 @@ static void a_note_says_why_a_turn_was_stopped(void **state)
 #define ABORTED    CLAUDE_RESULT("'terminal_reason':'aborted_tools'")
     expect("claude", CLAUDE_PROMPT("a") STOP("1") ABORTED, "turn_start turn_end:timed_out:10",
            "time limit");
-    expect("claude", CLAUDE_PROMPT("a") STOP("7") ABORTED, "turn_start turn_end:interrupted:10", "");
+    expect("claude", CLAUDE_PROMPT("a") STOP("7") ABORTED, "turn_start turn_end:interrupted:10",
+           "");
     expect("claude", CLAUDE_PROMPT("a") STOP("1") CLAUDE_RESULT("'result':''"),
            "turn_start turn_end:completed:10", "");
 }
