@@ -12,7 +12,7 @@
 #include "host/agent/sessions.h"
 #include "host/link/client.h"
 
-#define NEVER UINT64_MAX
+#define NEVER UINT64_MAX /* as a deadline */
 
 struct startup {
     bool under_way;
@@ -35,6 +35,7 @@ struct watch {
 struct file_scan {
     struct call baseline, report;
     bool baseline_asked;
+    bool at_home; /* the agent works in its home */
     uint64_t due_turn, asked_turn;
 };
 
@@ -42,6 +43,7 @@ struct gw_agent {
     gw_client *client;
     struct settings settings;
     struct launch launch;
+    const char *folder; /* the session's own in the sandbox, outside the project and the home */
     struct string_list launch_texts;
     struct signature running; /* of the CLI that `job` is */
 
@@ -97,8 +99,6 @@ gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error
 gw_code agent_require_consumer(const gw_agent *agent, gw_error *error);
 /* Says the next part of the handshake, if one is due. */
 gw_code agent_greet(gw_agent *agent, gw_error *error);
-/* A folder of the session's own, outside the project and the home. NULL if memory ran out. */
-const char *agent_folder(gw_agent *agent, const char *purpose);
 /* Makes the command and environment of a CLI, to which the caller adds the arguments. */
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
                        gw_error *error);

@@ -2,7 +2,6 @@
  * fails costs only its event, never the turn. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "host/agent/agent.h"
 #include "host/files/changes.h"
@@ -28,11 +27,9 @@ gw_code files_start_baseline(gw_agent *agent, gw_error *error)
     if (!is_tracking(agent))
         return GW_OK;
     char name[NAME_SIZE];
-    const char *home = json_bytes_text(json_get(agent->client->hello, "home"));
-    bool at_home = home && strcmp(home, agent->launch.cwd) == 0;
     call_end(&agent->files.baseline);
     gw_code code = changes_start(&agent->files.baseline, agent->client, baseline_name(agent, name),
-                                 agent->launch.cwd, at_home ? own_state : NULL, error);
+                                 agent->launch.cwd, agent->files.at_home ? own_state : NULL, error);
     agent->files.baseline_asked = code == GW_OK;
     return code;
 }

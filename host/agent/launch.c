@@ -77,18 +77,34 @@ gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_
     return code;
 }
 
-const char *agent_folder(gw_agent *agent, const char *purpose)
+/* The hello is at hand only while the link is up. */
+static gw_code find_folders(gw_agent *agent, gw_error *error)
 {
+    gw_code code = gw_client_ready(agent->client, GW_FOREVER, error);
+    if (code != GW_OK)
+        return code;
+    const gw_agent_options *options = &agent->settings.options;
     const char *state = json_bytes_text(json_get(agent->client->hello, "state"));
-    return string_list_printf(&agent->launch_texts, "%s/agents/%s/%s", state ? state : "/tmp",
-                              agent->settings.options.session, purpose);
+    const char *home = json_bytes_text(json_get(agent->client->hello, "home"));
+    const char *cwd = options->cwd ? options->cwd : "";
+    const char *base = *cwd == '/' ? "" : gw_view_directory(gw_client_view(agent->client));
+    if (!state)
+        return fail(error, GW_ERR_PROTOCOL, "the bridge did not say where it keeps its state");
+
+    struct string_list *texts = &agent->launch_texts;
+    agent->folder = string_list_printf(texts, "%s/agents/%s", state, options->session);
+    agent->launch.cwd = string_list_printf(texts, "%s%s%s", base, *base && *cwd ? "/" : "", cwd);
+    if (!agent->folder || !agent->launch.cwd)
+        return fail_no_memory(error);
+    agent->files.at_home = home && strcmp(home, agent->launch.cwd) == 0;
+    return GW_OK;
 }
 
 static gw_code upload_skills(gw_agent *agent, gw_error *error)
 {
     gw_view *view = gw_client_view(agent->client);
     struct string_list *texts = &agent->launch_texts;
-    const char *folder = agent_folder(agent, "skills");
+    const char *folder = string_list_printf(texts, "%s/skills", agent->folder);
     const char *inner = folder ? string_list_printf(texts, "%s/" SKILLS_PATH, folder) : NULL;
     if (!inner)
         return fail_no_memory(error);
@@ -102,13 +118,6 @@ static gw_code upload_skills(gw_agent *agent, gw_error *error)
          skill++)
         code = gw_upload(view, *skill, inner, &tree, error);
     return code;
-}
-
-static const char *absolute_cwd(gw_agent *agent)
-{
-    const char *cwd = agent->settings.options.cwd ? agent->settings.options.cwd : "";
-    const char *base = *cwd == '/' ? "" : gw_view_directory(gw_client_view(agent->client));
-    return string_list_printf(&agent->launch_texts, "%s%s%s", base, *base && *cwd ? "/" : "", cwd);
 }
 
 /* A credential that the sandbox has of its own could outrank the chosen one, so all are unset. */
@@ -132,10 +141,10 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
     if (settings->options.flags & GW_AGENT_KEY_ON_HOST)
         return fail(error, GW_ERR_UNSUPPORTED, "this build cannot keep the key on the host");
     string_list_free(&agent->launch_texts);
-    agent->launch = (struct launch){.options = &settings->options, .cwd = absolute_cwd(agent)};
-    if (!agent->launch.cwd)
-        return fail_no_memory(error);
+    agent->launch = (struct launch){.options = &settings->options};
     gw_code code = check_launch(settings, error);
+    if (code == GW_OK)
+        code = find_folders(agent, error);
     if (code == GW_OK)
         code = find_program(agent->client, settings, argv, error);
     if (code == GW_OK && settings->options.skills)

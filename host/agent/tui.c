@@ -83,7 +83,8 @@ static void configure_codex(struct tui *tui)
 static gw_code write_config(struct tui *tui, gw_error *error)
 {
     gw_agent *agent = tui->agent;
-    const char *folder = agent_folder(agent, agent->settings.driver->name);
+    const char *folder = string_list_printf(&agent->launch_texts, "%s/%s", agent->folder,
+                                            agent->settings.driver->name);
     const char *path =
         folder ? string_list_printf(&agent->launch_texts, "%s/%s", folder, tui->config_name) : NULL;
     if (!path || tui->config.failed)

@@ -84,7 +84,7 @@ static void tell_stall(struct call *call)
     json_open_object(&note, "stall");
     json_put_u64(&note, "silent_ms", silent_ms);
     json_put_text(&note, "last_event", gw_event_type_name(talk->last_type));
-    json_put_value(&note, "processes", json_get(json_get(call->reply, "job"), "processes"));
+    json_put_value(&note, "processes", json_get(call->reply, "processes"));
     json_close_object(&note);
     agent_post_note(agent, NULL, &note, NULL);
     buf_free(&text);

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "host/cli/agent_drive.h"
+#include "host/cli/jobs.h"
 #include "host/cli/sandbox.h"
+#include "host/cli/terminal.h"
 
 static const struct option_spec own_options[] = {
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent works"},
@@ -51,8 +53,12 @@ static int converse(struct drive *drive)
 
 static int run_tui(struct cli *cli, gw_client *client, const struct agent_plan *plan)
 {
-    (void)cli, (void)client, (void)plan;
-    return cli_fail("this build cannot show the CLI's own interface");
+    uint16_t rows = 0, cols = 0;
+    gw_job *job;
+    terminal_size(&rows, &cols);
+    if (gw_agent_tui(client, &plan->options, rows, cols, &job, &cli->error) != GW_OK)
+        return cli_report(cli);
+    return relay_job(cli, client, cli->args[0], job, RELAY_STDIN | RELAY_PTY | RELAY_REDRAW);
 }
 
 static int drive_session(struct cli *cli, gw_client *client, struct agent_plan *plan)
@@ -93,6 +99,8 @@ static bool check_modes(struct cli *cli, const struct agent_plan *plan)
 
 static int agent_command(struct cli *cli)
 {
+    if (!relay_options_are_valid(cli))
+        return EXIT_GANGWAY;
     struct agent_plan plan;
     gw_client *client = NULL;
     if (agent_plan_read(cli, cli->args[1], &plan) && check_modes(cli, &plan))
@@ -131,7 +139,7 @@ const struct command agent_commands[] = {
                     "gangway agent box",
         .min_args = 1,
         .max_args = 2,
-        .options = {agent_options, own_options, env_options, json_option},
+        .options = {agent_options, own_options, env_options, relay_options, json_option},
         .run = agent_command,
     },
     {
