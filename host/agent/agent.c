@@ -277,7 +277,7 @@ const gw_agent_status *gw_agent_describe(gw_agent *agent)
     gw_agent_status *status = &agent->decoder->status;
     status->session = agent->settings.options.session;
     status->agent = agent->settings.driver->name;
-    status->behind = agent_is_behind(agent);
+    status->behind = agent_is_behind(agent) || !list_is_empty(&agent->talk->events);
     return status;
 }
 

@@ -256,7 +256,7 @@ typedef struct gw_agent_status {
     const gw_usage *usage;           /* of that turn so far */
     const gw_event *const *requests; /* approvals and host calls that wait; ends in NULL */
     const gw_event *const *calls;    /* tool calls that have no result yet; ends in NULL */
-    bool behind;                     /* records from before the handle was opened remain unread */
+    bool behind;                     /* events of what has already happened are still to be given */
 } gw_agent_status;
 
 const gw_agent_status *gw_agent_describe(gw_agent *agent);
