@@ -6,6 +6,7 @@
 #include "gangway/agent.h"
 #include "gangway/client.h"
 #include "gangway/core.h"
+#include "gangway/debug.h"
 #include "gangway/files.h"
 #include "gangway/job.h"
 #include "gangway/sandbox.h"

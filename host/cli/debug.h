@@ -1,0 +1,24 @@
+/* What `why`, `save` and `replay` lend to other commands. */
+#ifndef HOST_CLI_DEBUG_H
+#define HOST_CLI_DEBUG_H
+
+#include "host/cli/cli.h"
+
+/* ---- debug_secrets.c ---- */
+
+/* --mask. */
+extern const struct option_spec mask_options[];
+
+/* The secrets that this process knows: the values of variables whose names suggest one, in its
+ * environment and in --env and --env-file; those that --mask names; and the tokens of the sandbox
+ * that is open, so call cli_connect() first. The list ends in NULL, and is for cli_secrets_free().
+ * NULL with cli->error set. */
+char **cli_secrets(struct cli *cli);
+void cli_secrets_free(char **secrets);
+
+/* ---- save.c ---- */
+
+/* gw_save() with those secrets. Returns the exit code, having said what went wrong. */
+int cli_save(struct cli *cli, gw_client *client, const char *name, const char *path);
+
+#endif
