@@ -104,14 +104,15 @@ static gw_code create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw
     return code;
 }
 
-gw_code gw_sandbox_create(gw_provider *provider, const gw_sandbox_options *given, gw_sandbox **out,
-                          gw_error *error)
+gw_code gw_sandbox_create(gw_provider *provider, const gw_sandbox_options *options,
+                          gw_sandbox **sandbox, gw_error *error)
 {
-    gw_sandbox_options options;
-    gw_sandbox *sandbox = handle_new(provider);
-    gw_code code =
-        sandbox ? options_read(&options, sizeof options, given, error) : fail_no_memory(error);
-    if (!code)
-        code = create(sandbox, &options, error);
-    return handle_deliver(sandbox, code, out);
+    gw_sandbox_options copy;
+    *sandbox = NULL;
+    gw_code code = options_read(&copy, sizeof copy, options, error);
+    if (code)
+        return code;
+    gw_sandbox *handle = handle_new(provider);
+    return handle_deliver(handle, handle ? create(handle, &copy, error) : fail_no_memory(error),
+                          sandbox);
 }

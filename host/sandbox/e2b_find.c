@@ -249,10 +249,10 @@ static gw_code adopt(gw_sandbox *sandbox, const char *name, const char *id, uint
 }
 
 gw_code gw_sandbox_adopt(gw_provider *provider, const char *name, const char *id,
-                         uint16_t bridge_port, gw_sandbox **out, gw_error *error)
+                         uint16_t bridge_port, gw_sandbox **sandbox, gw_error *error)
 {
-    gw_sandbox *sandbox = handle_new(provider);
+    gw_sandbox *handle = handle_new(provider);
     return handle_deliver(
-        sandbox, sandbox ? adopt(sandbox, name, id, bridge_port, error) : fail_no_memory(error),
-        out);
+        handle, handle ? adopt(handle, name, id, bridge_port, error) : fail_no_memory(error),
+        sandbox);
 }

@@ -226,6 +226,26 @@ static enum verdict judge(void *user, const struct refusal *refusal, gw_error *e
     return passing ? VERDICT_RETRY : VERDICT_DEFAULT;
 }
 
+static bool may_dial(void *user)
+{
+    gw_sandbox *sandbox = user;
+    struct watch *watch = sandbox->watch;
+    if (sandbox->pausing)
+        return false;
+    if (!sandbox->saved.auto_resume || sandbox->dialling)
+        return true;
+    bool cleared = watch->cleared;
+    watch->cleared = false;
+    if (!cleared)
+        look_soon(watch);
+    return cleared;
+}
+
+static void giving_up(void *user, gw_error *error)
+{
+    (void)e2b_check_running(user, error);
+}
+
 /* ---- Starting and stopping ---- */
 
 gw_code watch_start(gw_sandbox *sandbox, gw_error *error)
@@ -241,6 +261,8 @@ gw_code watch_start(gw_sandbox *sandbox, gw_error *error)
     }
     if (sandbox->client) {
         sandbox->client->judge = judge;
+        sandbox->client->may_dial = may_dial;
+        sandbox->client->giving_up = giving_up;
         sandbox->client->judge_user = sandbox;
     }
     return GW_OK;
@@ -273,6 +295,8 @@ void watch_stop(gw_sandbox *sandbox)
         return;
     if (sandbox->client) {
         sandbox->client->judge = NULL;
+        sandbox->client->may_dial = NULL;
+        sandbox->client->giving_up = NULL;
     }
     request_end(&sandbox->watch->request);
     uv_close((uv_handle_t *)&sandbox->watch->timer, on_closed);

@@ -73,15 +73,16 @@ static gw_code open_unsaved(gw_sandbox *sandbox, const char *name, gw_error *err
     return store_load(home, name, &sandbox->saved, error);
 }
 
-gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **out, gw_error *error)
+gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **sandbox,
+                        gw_error *error)
 {
-    gw_sandbox *sandbox = handle_new(provider);
-    gw_code code = sandbox ? store_check_name(name, error) : fail_no_memory(error);
+    gw_sandbox *handle = handle_new(provider);
+    gw_code code = handle ? store_check_name(name, error) : fail_no_memory(error);
     if (!code)
-        code = store_load(provider->home, name, &sandbox->saved, error);
+        code = store_load(provider->home, name, &handle->saved, error);
     if (code == GW_ERR_NOT_FOUND)
-        code = open_unsaved(sandbox, name, error);
-    return handle_deliver(sandbox, code, out);
+        code = open_unsaved(handle, name, error);
+    return handle_deliver(handle, code, sandbox);
 }
 
 /* ---- Connecting ---- */
@@ -103,8 +104,9 @@ static gw_code aim(gw_sandbox *sandbox, gw_error *error)
         .flags = GW_CONNECT_ASYNC,
     };
     if (sandbox->client) {
-        gw_client_retry(sandbox->client);
-        return GW_OK;
+        if (!(code = client_aim(sandbox->client, &options, error)))
+            gw_client_retry(sandbox->client);
+        return code;
     }
     code = gw_connect(sandbox->provider->loop, &options, &sandbox->client, error);
     return code || !ops->attend ? code : ops->attend(sandbox, error);
@@ -119,11 +121,6 @@ static gw_code dial(gw_sandbox *sandbox, gw_error *error)
 
     sandbox->dialling = true;
     code = gw_client_ready(sandbox->client, GW_FOREVER, error);
-    if (code == GW_ERR_OUTCOME_UNKNOWN) {
-        /* Open jobs have heard that the bridge is a new one. This caller only wants a link. */
-        gw_client_retry(sandbox->client);
-        code = gw_client_ready(sandbox->client, GW_FOREVER, error);
-    }
     sandbox->dialling = false;
     return code;
 }

@@ -46,9 +46,9 @@ static gw_code link_to(gw_sandbox *sandbox, const char *name, const gw_client_op
 }
 
 gw_code gw_sandbox_link(gw_provider *provider, const char *name, const gw_client_options *bridge,
-                        gw_sandbox **out, gw_error *error)
+                        gw_sandbox **sandbox, gw_error *error)
 {
-    gw_sandbox *sandbox = handle_new(provider);
+    gw_sandbox *handle = handle_new(provider);
     return handle_deliver(
-        sandbox, sandbox ? link_to(sandbox, name, bridge, error) : fail_no_memory(error), out);
+        handle, handle ? link_to(handle, name, bridge, error) : fail_no_memory(error), sandbox);
 }

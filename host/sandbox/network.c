@@ -131,10 +131,10 @@ static gw_code read_policy(gw_network_policy *policy, const gw_network_policy *g
     return check_entries(policy, error);
 }
 
-gw_code gw_network_policy_check(const gw_network_policy *given, gw_error *error)
+gw_code gw_network_policy_check(const gw_network_policy *policy, gw_error *error)
 {
-    gw_network_policy policy;
-    return read_policy(&policy, given, error);
+    gw_network_policy copy;
+    return read_policy(&copy, policy, error);
 }
 
 static bool is_allow_list(const gw_network_policy *policy)
@@ -142,10 +142,10 @@ static bool is_allow_list(const gw_network_policy *policy)
     return *policy->allow && !has_any(policy->allow, is_all);
 }
 
-bool network_restricts(const gw_network_policy *given)
+bool network_restricts(const gw_network_policy *policy)
 {
-    gw_network_policy policy;
-    return read_policy(&policy, given, NULL) || is_allow_list(&policy) || *policy.deny;
+    gw_network_policy copy;
+    return read_policy(&copy, policy, NULL) || is_allow_list(&copy) || *copy.deny;
 }
 
 /* ---- Warning ---- */
@@ -203,23 +203,24 @@ static void put_entries(struct buf *out, const char *const *list)
 }
 
 /* E2B allows by default, so "allow all" is no rule, and an allow list needs a deny behind it. */
-gw_code network_put(struct buf *out, const gw_network_policy *given, gw_loop *loop, gw_error *error)
+gw_code network_put(struct buf *out, const gw_network_policy *policy, gw_loop *loop,
+                    gw_error *error)
 {
-    gw_network_policy policy;
-    gw_code code = read_policy(&policy, given, error);
+    gw_network_policy copy;
+    gw_code code = read_policy(&copy, policy, error);
     if (code)
         return code;
 
-    if (is_allow_list(&policy)) {
-        warn_of_allow_list(loop, &policy);
+    if (is_allow_list(&copy)) {
+        warn_of_allow_list(loop, &copy);
         json_open_array(out, "allowOut");
-        put_entries(out, policy.allow);
+        put_entries(out, copy.allow);
         json_close_array(out);
     }
-    if (is_allow_list(&policy) || *policy.deny) {
+    if (is_allow_list(&copy) || *copy.deny) {
         json_open_array(out, "denyOut");
-        put_entries(out, policy.deny);
-        if (is_allow_list(&policy) || has_any(policy.deny, is_all))
+        put_entries(out, copy.deny);
+        if (is_allow_list(&copy) || has_any(copy.deny, is_all))
             json_put_text(out, NULL, ALL_FOR_E2B);
         json_close_array(out);
     }

@@ -71,25 +71,24 @@ static gw_code check_addresses(const gw_provider *provider, gw_error *error)
     return code ? code : check_url(provider->sandbox_url, "E2B_SANDBOX_URL", error);
 }
 
-gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *given, gw_provider **out,
+gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *options, gw_provider **provider,
                         gw_error *error)
 {
-    gw_provider_options options;
-    *out = NULL;
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_provider_options copy;
+    *provider = NULL;
+    gw_code code = options_read(&copy, sizeof copy, options, error);
     if (code)
         return code;
 
-    gw_provider *provider = malloc(sizeof *provider);
-    if (!provider)
+    gw_provider *made = malloc(sizeof *made);
+    if (!made)
         return fail_no_memory(error);
-    *provider =
-        (gw_provider){.loop = loop, .give_up_ms = options.give_up_ms, .ping_ms = options.ping_ms};
-    code = resolve(provider, &options) ? check_addresses(provider, error) : fail_no_memory(error);
+    *made = (gw_provider){.loop = loop, .give_up_ms = copy.give_up_ms, .ping_ms = copy.ping_ms};
+    code = resolve(made, &copy) ? check_addresses(made, error) : fail_no_memory(error);
     if (code)
-        gw_provider_free(provider);
+        gw_provider_free(made);
     else
-        *out = provider;
+        *provider = made;
     return code;
 }
 

@@ -1,0 +1,210 @@
+// A sandbox's life on the E2B stand-in: pausing, expiring, other machines, and its network.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { noSandboxes } from '../fixtures/e2b/index.mjs';
+import { waitFor } from '../fixtures/harness.mjs';
+import { info, killBridge, onE2B, refused, shell, states, website, withBox } from '../fixtures/sandboxes.mjs';
+
+const suite = { skip: noSandboxes, concurrency: 3 };
+const MINUTE = 60_000;
+const AUTO_RESUME = ['--e2b-json', '{"autoResume":{"enabled":true}}'];
+
+function assertEndsIn(sandbox, ms) {
+  const left = sandbox.endAt - Date.now();
+  assert.ok(left <= ms && left > ms - MINUTE, `${left} ms are left, and not ${ms}`);
+}
+
+async function startCat(gangway, ...args) {
+  const cat = gangway.start('exec', 'box', '-i', args, '--', 'cat');
+  cat.stdin.write('before\n');
+  await cat.waitForOutput('before\n');
+  return cat;
+}
+
+async function finishCat(cat) {
+  cat.stdin.end('after\n');
+  const { code, stdout, stderr } = await cat.done;
+  assert.deepEqual([code, stdout], [0, 'before\nafter\n'], stderr);
+}
+
+describe('pausing', suite, () => {
+  for (const [title, args] of Object.entries({ plain: [], 'woken by any traffic': AUTO_RESUME })) {
+    test(`an attached job waits out a pause, and never undoes it (${title})`, async (t) => {
+      const { e2b, gangway, sandbox } = await withBox(t, ['--lifetime', '20m', args]);
+      const cat = await startCat(gangway);
+      assert.equal((await gangway.ok('pause', 'box')).stdout, 'box is paused\n');
+      await cat.waitForOutput(/box is paused/, 'stderr');
+      const looks = e2b.sent('info').length;
+      await gangway.ok('pause', 'box');
+      await refused(gangway('exec', 'box', '--', 'true'), /box is paused; `gangway resume box`/);
+      await refused(gangway('extend', 'box', '1h'), /box is paused/);
+      await refused(gangway('net', 'box', '--deny', 'all'), /box is paused/);
+      assert.deepEqual(await states(gangway), { box: 'paused' });
+      await waitFor(() => e2b.sent('info').length > looks + 6);
+      assert.equal(sandbox.state, 'paused');
+
+      assert.match((await gangway.ok('resume', 'box')).stdout, /running, and pauses at .* in 20m/);
+      assertEndsIn(sandbox, 20 * MINUTE);
+      await finishCat(cat);
+    });
+  }
+
+  test('paused, expired, killed and bridge-down are told apart, attached or not', async (t) => {
+    const { gangway, sandbox, e2b } = await withBox(t);
+    let cat = await startCat(gangway, '--give-up', '4s');
+    await sandbox.expire();
+    await refused(cat.done, /paused.*wakes it\n(?!.*waiting)/);
+    await gangway.ok('resume', 'box');
+
+    cat = await startCat(gangway);
+    await killBridge(sandbox);
+    await refused(cat.done, /no bridge listens/);
+    const again = await gangway.ok('exec', 'box', '-c', 'pwd');
+    assert.deepEqual([again.stdout, /launched again/.test(again.stderr)], ['/home/user\n', true]);
+
+    cat = await startCat(gangway);
+    await sandbox.kill();
+    await refused(cat.done, /box was killed/);
+    await refused(gangway('resume', 'box'), /box was killed/);
+    assert.deepEqual(await states(gangway), { box: 'killed' });
+    await gangway.ok('destroy', 'box');
+    assert.deepEqual([await states(gangway), e2b.live()], [{}, []]);
+  });
+
+  test('left alone, a sandbox pauses at its deadline, or expires if told to', async (t) => {
+    const { e2b, gangway } = await onE2B(t);
+    await gangway.ok('new', 'nap', '--lifetime', '5s', '--setup', 'echo work > file');
+    await gangway.ok('new', 'brief', '--lifetime', '5s', '--on-expiry', 'kill');
+    await waitFor(() => e2b.sandboxes.every(({ state }) => state !== 'running'));
+    assert.deepEqual(await states(gangway), { nap: 'paused', brief: 'expired' });
+    await refused(gangway('exec', 'brief', '--', 'true'), /brief has expired/);
+    await refused(gangway('exec', 'nap', '--', 'true'), /paused when its lifetime ran out/);
+    await gangway.ok('resume', 'nap');
+    assert.equal(await shell(gangway, 'nap', 'cat file'), 'work\n');
+  });
+
+  test('an attached client keeps the deadline away, through a failed renewal', async (t) => {
+    const { e2b, gangway, sandbox } = await withBox(t, ['--lifetime', '6s', '--on-expiry', 'kill']);
+    const cat = await startCat(gangway);
+    const fault = e2b.fault('timeout', { status: 503 });
+    const deadline = sandbox.endAt;
+    await waitFor(() => Date.now() > deadline + 500);
+    assert.deepEqual([sandbox.state, fault.hits], ['running', 1]);
+
+    e2b.settings.maxLifetime = Math.ceil((sandbox.endAt - sandbox.startedAt) / 1000);
+    await cat.waitForOutput(/will be killed in \d s, and cannot be extended/, 'stderr');
+  });
+
+  test('extend never shortens, and prints what E2B granted', async (t) => {
+    const { e2b, gangway, sandbox } = await withBox(t);
+    assert.match((await gangway.ok('extend', 'box', '1m')).stdout, /in (29|30)m/);
+    assert.deepEqual(e2b.sent('timeout'), []);
+    await gangway.ok('extend', 'box', '45m');
+    assertEndsIn(sandbox, 45 * MINUTE);
+    const capped = await gangway.ok('extend', 'box', '5h');
+    assert.match(capped.stdout, /in (59|60)m/);
+    assert.match(capped.stderr, /plan/);
+    assert.match((await gangway.ok('exec', 'box', '--detach', '--', 'true')).stderr, /pauses at .* in (59|60)m/);
+    await refused(gangway('extend', 'box', 'soon'), /not a duration/);
+  });
+});
+
+describe('other machines and owners', suite, () => {
+  test('a machine with only the key resumes by name, and locks nobody out', async (t) => {
+    const { gangway, sandbox, elsewhere } = await withBox(t, ['--bridge-port', 4321, '--lifetime', '40m']);
+    const cat = await startCat(gangway);
+    await gangway.ok('pause', 'box');
+    const other = elsewhere();
+    assert.equal((await info(other, 'box')).state, 'paused');
+    await refused(other('exec', 'box', '--', 'true'), /is paused/);
+    await other.ok('resume', 'box');
+    assertEndsIn(sandbox, 40 * MINUTE);
+    assert.match((await other.ok('jobs', 'box')).stdout, /cat/);
+    await finishCat(cat);
+
+    await killBridge(sandbox);
+    for (const machine of [other, gangway, elsewhere(), other]) assert.equal(await shell(machine, 'box', 'echo in'), 'in\n');
+    assertEndsIn(sandbox, 40 * MINUTE);
+  });
+
+  test('several of one name are listed, and --all reaches only what Gangway made', async (t) => {
+    const { e2b, gangway, elsewhere } = await withBox(t, [], { pageSize: 1 });
+    await elsewhere().ok('new', 'box');
+    await elsewhere().ok('new', 'asleep');
+    await e2b.sandboxes[2].pause();
+    await elsewhere({ E2B_API_KEY: e2b.otherKey }).ok('new', 'box');
+    const { body } = await e2b.api('POST', '/v2/sandboxes', { templateID: 'base', metadata: { name: 'box' } });
+    const [one, two, , otherTeams] = e2b.sandboxes.map(({ id }) => id);
+
+    const third = elsewhere();
+    await refused(third('resume', 'box'), new RegExp(`2 sandboxes on E2B are named box.*\\n.*${two}.*\\n.*${one}`));
+    assert.equal(await shell(third, two, 'echo $E2B_SANDBOX_ID'), `${two}\n`);
+    await refused(third('destroy', body.sandboxID), /no sandbox named/);
+    assert.deepEqual(await states(gangway), { box: 'running' });
+    assert.match((await gangway.ok('ls', '--all')).stdout, /^NAME.*\nasleep +e2b +paused.*\nbox .*\nbox .*\n$/);
+
+    await gangway.ok('destroy', '--all');
+    assert.deepEqual(e2b.live().map(({ id }) => id), [otherTeams, body.sandboxID]);
+  });
+
+  test("under another team's key a sandbox is not taken for gone", async (t) => {
+    const { e2b, gangway, sandbox } = await withBox(t);
+    const env = { E2B_API_KEY: e2b.otherKey };
+    await refused(gangway('destroy', 'box', { env }), /other settings.*--forget/);
+    assert.deepEqual(await states(gangway), { box: 'running' });
+    await gangway.ok('destroy', 'box', '--forget', { env });
+    assert.deepEqual([await states(gangway), sandbox.state], [{}, 'running']);
+  });
+
+  test('an adopted sandbox is used, but never extended, paused or killed', async (t) => {
+    const { e2b, gangway } = await onE2B(t);
+    const { body } = await e2b.api('POST', '/v2/sandboxes', { templateID: 'base', timeout: 100 });
+    const [sandbox] = e2b.sandboxes;
+    const { endAt } = sandbox;
+    await refused(gangway('adopt', 'box', '--sandbox', 'inone'), /no sandbox inone/);
+    await refused(gangway('adopt', 'box', '--sandbox', '../x'), /not an E2B sandbox id/);
+    await gangway.ok('adopt', 'box', '--sandbox', body.sandboxID);
+    assert.equal(await shell(gangway, 'box', 'sleep 0.3; pwd'), '/home/user\n');
+    await refused(gangway('pause', 'box'), /adopted/);
+    await gangway.ok('destroy', '--all');
+    assert.match((await gangway.ok('destroy', 'box')).stderr, /left running/);
+    assert.deepEqual([sandbox.state, sandbox.endAt, await states(gangway)], ['running', endAt, {}]);
+
+    await sandbox.pause();
+    assert.match((await gangway.ok('adopt', 'box', '--sandbox', body.sandboxID)).stderr, /is paused/);
+    assert.equal(sandbox.state, 'paused');
+  });
+});
+
+describe('the network', suite, () => {
+  test('a policy holds from creation, is replaced whole, and survives a pause', async (t) => {
+    const rules = { 'a.example': [{ transform: { headers: { authorization: 'injected' } } }] };
+    const extra = JSON.stringify({ allow_internet_access: false, network: { rules } });
+    const { e2b, gangway, sandbox, created } = await withBox(t, ['--deny', 'all', '--e2b-json', extra]);
+    assert.match(created.stderr, /cuts an agent off from its model/);
+    const a = await website(t, e2b, { host: 'a.example', address: '203.0.113.1' });
+    const b = await website(t, e2b, { host: 'www.b.example', address: '198.51.100.1' });
+    const reach = () => shell(gangway, 'box', `curl -so/dev/null ${a} && printf a; curl -so/dev/null ${b} && printf b; :`);
+    assert.equal(await reach(), '');
+
+    const steps = [
+      [['--allow', '*.b.example'], 'b', 'allow *.b.example; deny all'],
+      [['--allow', '203.0.113.0/24'], 'a', 'allow 203.0.113.0/24; deny all'],
+      [['--allow', 'all', '--deny', '203.0.113.0/24'], 'b', 'deny 203.0.113.0/24'],
+      [['--allow', 'all'], 'ab', 'allow all'],
+    ];
+    for (const [args, reached, shown] of steps) {
+      await gangway.ok('net', 'box', args);
+      assert.deepEqual([await reach(), (await gangway.ok('net', 'box')).stdout], [reached, `${shown}\n`]);
+    }
+    await gangway.ok('pause', 'box');
+    await gangway.ok('resume', 'box');
+    assert.deepEqual([await reach(), sandbox.network.rules], ['ab', rules]);
+    assert.doesNotMatch(JSON.stringify(await info(gangway, 'box')), /injected/);
+
+    const env = { ANTHROPIC_BASE_URL: undefined };
+    const defeated = await gangway.ok('net', 'box', '--allow', 'api.anthropic.com', '--deny', '203.0.113.9', { env });
+    assert.match(defeated.stderr, /an allow beats a deny/);
+    assert.doesNotMatch(defeated.stderr, /cuts an agent off/);
+  });
+});
