@@ -160,6 +160,8 @@ static bool bridge_stays_away(gw_client *client, enum verdict verdict, gw_error 
         return false;
     fail(why, GW_ERR_BRIDGE_DOWN, "the bridge at %s is down: nothing listens there%s",
          client->address, has_been_up(client) ? " any more, so the outcome is unknown" : "");
+    if (client->giving_up)
+        client->giving_up(client->judge_user, why);
     return true;
 }
 

@@ -207,8 +207,7 @@ static enum verdict judge(void *user, const struct refusal *refusal, gw_error *e
 {
     gw_sandbox *sandbox = user;
     if (refusal->status == 502 && strstr(refusal->body, EDGE_PORT_CLOSED)) {
-        fail(error, GW_ERR_BRIDGE_DOWN, "no bridge listens on port %u of sandbox %s",
-             sandbox->saved.ports[0], sandbox->saved.name);
+        handle_fail_bridge_down(sandbox, error);
         return sandbox->dialling && !sandbox->revived ? VERDICT_FATAL : VERDICT_NO_BRIDGE;
     }
     if (refusal->status == 403 && strstr(refusal->body, "traffic")) {
@@ -243,7 +242,10 @@ static bool may_dial(void *user)
 
 static void giving_up(void *user, gw_error *error)
 {
-    (void)e2b_check_running(user, error);
+    if (error->code == GW_ERR_BRIDGE_DOWN)
+        handle_fail_bridge_down(user, error);
+    else
+        (void)e2b_check_running(user, error);
 }
 
 /* ---- Starting and stopping ---- */

@@ -159,6 +159,14 @@ gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error)
     return GW_OK;
 }
 
+gw_code handle_fail_bridge_down(const gw_sandbox *sandbox, gw_error *error)
+{
+    return fail(error, GW_ERR_BRIDGE_DOWN,
+                "the bridge of sandbox %s is down, so its jobs are lost and their outcome is "
+                "unknown; the next command launches it again",
+                sandbox->saved.name);
+}
+
 static bool is_linked(const gw_client *client)
 {
     return client && client->mux.connected && !client->failure.code;

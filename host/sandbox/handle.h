@@ -77,6 +77,7 @@ gw_code handle_save(const gw_sandbox *sandbox, gw_error *error);
 gw_code handle_deliver(gw_sandbox *sandbox, gw_code code, gw_sandbox **out);
 /* Fails if it is destroyed, or was never completed. */
 gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error);
+gw_code handle_fail_bridge_down(const gw_sandbox *sandbox, gw_error *error);
 /* Connects, as gw_sandbox_client() does, but also while the sandbox is being created. */
 gw_code handle_connect(gw_sandbox *sandbox, gw_error *error);
 

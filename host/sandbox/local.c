@@ -239,27 +239,19 @@ static gw_code local_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
     return set ? GW_OK : fail_no_memory(error);
 }
 
-static gw_code fail_bridge_down(const gw_sandbox *sandbox, gw_error *error)
-{
-    return fail(error, GW_ERR_BRIDGE_DOWN,
-                "the bridge of sandbox %s has died, and its jobs with it; the next command "
-                "launches it again",
-                sandbox->saved.name);
-}
-
 /* Once the bridge is dead, its port may be anyone's. */
 static gw_code local_approach(gw_sandbox *sandbox, gw_error *error)
 {
     pid_t pid = (pid_t)sandbox->saved.pid;
-    return pid > 0 && kill(pid, 0) == 0 ? GW_OK : fail_bridge_down(sandbox, error);
+    return pid > 0 && kill(pid, 0) == 0 ? GW_OK : handle_fail_bridge_down(sandbox, error);
 }
 
 /* On loopback, a refused connection is no passing trouble. */
 static enum verdict local_judge(void *sandbox, const struct refusal *refusal, gw_error *error)
 {
-    if (refusal->status || refusal->result != CURLE_COULDNT_CONNECT)
+    if (refusal->os_error != ECONNREFUSED)
         return VERDICT_DEFAULT;
-    fail_bridge_down(sandbox, error);
+    handle_fail_bridge_down(sandbox, error);
     return VERDICT_FATAL;
 }
 

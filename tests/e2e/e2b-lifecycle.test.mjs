@@ -58,7 +58,7 @@ describe('pausing', suite, () => {
 
     cat = await startCat(gangway);
     await killBridge(sandbox);
-    await refused(cat.done, /no bridge listens/);
+    await refused(cat.done, /the bridge of sandbox box is down/);
     const again = await gangway.ok('exec', 'box', '-c', 'pwd');
     assert.deepEqual([again.stdout, /launched again/.test(again.stderr)], ['/home/user\n', true]);
 

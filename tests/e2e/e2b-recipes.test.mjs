@@ -13,7 +13,7 @@ describe("beside E2B's SDK", { skip: noSdk, concurrency: 2 }, () => {
     await gangway.ok('bridge', '--out', 'gangway-bridge');
     const [{ token, sha256 }] = await jsonLines(gangway.ok('token', 'new', '--json'));
     const recipe = async ({ Sandbox }, kept, file, hash, proxy) => {
-      const { readFile } = await import('node:fs/promises');
+      const { readFile } = process.getBuiltinModule('node:fs/promises');
       const sandbox = await Sandbox.create({ network: { allowPublicTraffic: false }, proxy });
       await sandbox.files.write('/tmp/gangway-bridge', new Blob([await readFile(file)]));
       await sandbox.commands.run(
