@@ -37,10 +37,10 @@ struct baseline {
 static struct list baselines = {&baselines, &baselines}; /* the one used last comes last */
 static size_t baseline_count;
 
-/* Answers the first waiter, with the fault, the report, or neither. */
-static void answer(struct baseline *baseline, const struct fault *fault, const struct buf *report)
+/* Answers with the fault, the report, or neither, and frees the waiter. */
+static void answer(struct baseline *baseline, struct waiter *waiter, const struct fault *fault,
+                   const struct buf *report)
 {
-    struct waiter *waiter = LIST_HEAD_ITEM(struct waiter, &baseline->waiters, node);
     struct buf members = {0};
     if (report && !fault)
         json_put_source(&members, "changes", report->data, report->len);
@@ -57,8 +57,8 @@ static void forget(struct baseline *baseline, const struct fault *why)
 {
     struct fault forgotten;
     fault_set(&forgotten, FAULT_NOT_FOUND, "the baseline \"%s\" was dropped", baseline->name);
-    while (baseline->waiter_count > 0)
-        answer(baseline, why ? why : &forgotten, NULL);
+    LIST_EACH (struct waiter, waiter, &baseline->waiters, node)
+        answer(baseline, waiter, why ? why : &forgotten, NULL);
     for (size_t i = 0; i < REPORTS_KEPT; i++)
         buf_free(&baseline->reports[i].json);
     tracker_free(baseline->tracker);
@@ -82,14 +82,15 @@ static tracker_fn on_report;
 
 static void serve(struct baseline *baseline)
 {
-    while (!baseline->scanning && baseline->waiter_count > 0) {
-        const struct waiter *waiter = LIST_HEAD_ITEM(struct waiter, &baseline->waiters, node);
+    LIST_EACH (struct waiter, waiter, &baseline->waiters, node) {
+        if (baseline->scanning)
+            return;
         const struct buf *report = recall(baseline, waiter->key);
         baseline->scanning = waiter->wants_report && !report;
         if (baseline->scanning)
             tracker_report(baseline->tracker, on_report, baseline);
         else
-            answer(baseline, NULL, report);
+            answer(baseline, waiter, NULL, report);
     }
 }
 
@@ -97,14 +98,14 @@ static void on_report(void *user, const struct buf *report)
 {
     struct baseline *baseline = user;
     const struct fault *fault = tracker_fault(baseline->tracker);
+    struct waiter *waiter = CONTAINER_OF(baseline->waiters.next, struct waiter, node);
     if (!fault) {
-        const struct waiter *waiter = LIST_HEAD_ITEM(struct waiter, &baseline->waiters, node);
         struct kept_report *kept = &baseline->reports[baseline->report_count++ % REPORTS_KEPT];
         memcpy(kept->key, waiter->key, NAME_SIZE);
         buf_free(&kept->json);
         buf_add(&kept->json, report->data, report->len);
     }
-    answer(baseline, fault, report);
+    answer(baseline, waiter, fault, report);
     baseline->scanning = false;
     serve(baseline);
 }

@@ -90,10 +90,12 @@ gw_code gw_file_read(gw_view *view, const char *path, const gw_read_options *opt
                      size_t *len, gw_error *error)
 {
     gw_read_options limits;
-    gw_reader *reader;
+    gw_reader *reader = NULL;
     *data = NULL;
     gw_code code = options_read(&limits, sizeof limits, options, error);
-    if (code != GW_OK || (code = gw_reader_open(view, path, options, &reader, error)) != GW_OK)
+    if (code == GW_OK)
+        code = gw_reader_open(view, path, options, &reader, error);
+    if (!reader)
         return code;
     struct buf content = {.max = limits.max_size ? min_u64(limits.max_size, SIZE_MAX / 2)
                                                  : READ_MAX_DEFAULT};
@@ -180,7 +182,7 @@ gw_code gw_file_write(gw_view *view, const char *path, const gw_write_options *o
 {
     gw_writer *writer;
     gw_code code = gw_writer_open(view, path, options, &writer, error);
-    if (code == GW_OK && (code = gw_writer_write(writer, data, len, error)) == GW_OK)
+    if (writer && (code = gw_writer_write(writer, data, len, error)) == GW_OK)
         code = gw_writer_commit(writer, GW_FOREVER, error);
     gw_writer_close(writer);
     return code;

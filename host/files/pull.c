@@ -52,7 +52,7 @@ static bool next_pair(struct pairing *pairing, const struct entry **left,
     }
     *left = has_left ? manifest_at(pairing->left, pairing->left_at++) : NULL;
     *right = has_right ? manifest_at(pairing->right, pairing->right_at++) : NULL;
-    return has_left || has_right;
+    return *left || *right;
 }
 
 static bool looks_untouched(const struct entry *shared, const struct entry *now, uint64_t since)

@@ -21,7 +21,7 @@ function contents(entries) {
   return pieces.end().bytes;
 }
 
-/** A bridge that lists `listed`, and sends the files among `sent`. Each is a function of `here`. */
+/** A bridge that lists `listed`, and sends the files among `sent`. Each is given the command's directory. */
 async function offering(t, listed, sent = listed) {
   const gangway = await hostileBridge(t, {
     'fs.stat': () => ({ type: 'directory' }),
@@ -126,7 +126,7 @@ test('a forged record lets a pull neither into .git, nor through a link, nor ove
   const { gangway, target, assertContained } = guarded(
     await hostileBridge(t, {
       'fs.stat': () => ({ type: 'file' }),
-      'fs.read': () => ({ output: record() }),
+      'fs.read': () => ({ output: new Pieces().content(record()).bytes }),
       'fs.scan': () => ({ output: new Pieces().list([TOP]).bytes }),
       'fs.get': ({ digests }) => ({ output: digests ? new Pieces().list(asked).bytes : contents(asked) }),
     }),
