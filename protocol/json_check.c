@@ -126,7 +126,6 @@ static bool check_key(struct scanner *s)
 
 static bool check_value(struct scanner *s);
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by depth_left
 static bool check_container(struct scanner *s, char closer)
 {
     if (s->depth_left-- == 0)
@@ -143,7 +142,6 @@ static bool check_container(struct scanner *s, char closer)
     return true;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static bool check_value(struct scanner *s)
 {
     if (++s->tokens > JSON_TOKENS_MAX)

@@ -150,7 +150,7 @@ void add_input(const struct request *request, struct json args)
     if (!job)
         return;
     struct fault fault;
-    struct key key;
+    struct key key = {0};
     size_t len;
     const char *data = json_bytes(json_get(args, "data"), &len);
     bool has_key = read_key(args, &key, &fault);
@@ -220,7 +220,7 @@ void add_note(const struct request *request, struct json args)
     if (!job)
         return;
     struct fault fault;
-    struct key key;
+    struct key key = {0};
     struct json data = json_get(args, "data");
     uint64_t offset = journal_end(&job->journal), checkpoint = NO_OFFSET;
     if (!arg_required(args, "data", &fault) || !read_key(args, &key, &fault) ||

@@ -190,6 +190,7 @@ bool options_parse(struct cli *cli, char **words)
         count++;
     cli->args = calloc(count + 1, sizeof *cli->args);
     cli->given = calloc(count + UINT8_MAX, sizeof *cli->given); /* one word can hold many letters */
+    cli->given_count = 0;
     if (!cli->args || !cli->given)
         return reject("out of memory");
 

@@ -99,11 +99,12 @@ static gw_client *new_client(gw_loop *loop, const gw_client_options *options)
     return client;
 }
 
-gw_code gw_connect(gw_loop *loop, const gw_client_options *given, gw_client **out, gw_error *error)
+gw_code gw_connect(gw_loop *loop, const gw_client_options *given_options, gw_client **client_out,
+                   gw_error *error)
 {
-    *out = NULL;
+    *client_out = NULL;
     gw_client_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_code code = options_read(&options, sizeof options, given_options, error);
     if (code)
         return code;
     gw_client *client = new_client(loop, &options);
@@ -119,7 +120,7 @@ gw_code gw_connect(gw_loop *loop, const gw_client_options *given, gw_client **ou
     if (code)
         gw_client_free(client);
     else
-        *out = client;
+        *client_out = client;
     return code;
 }
 

@@ -74,11 +74,6 @@ gw_code fail(gw_error *error, gw_code code, const char *format, ...)
     return code;
 }
 
-gw_code fail_no_memory(gw_error *error)
-{
-    return fail(error, GW_ERR_NO_MEMORY, "out of memory");
-}
-
 gw_code fail_errno(gw_error *error, int number, const char *format, ...)
 {
     char what[sizeof error->message - 100]; /* a long path must not push the cause out */

@@ -97,9 +97,11 @@ gw_code job_rejoin(gw_job *job, gw_error *error)
 
 static gw_code new_job(gw_client *client, const char *id, gw_job **out, gw_error *error)
 {
-    if (id && (!*id || strlen(id) > JOB_ID_MAX))
-        return fail(error, GW_ERR_INVALID,
-                    "a job's id is 1 to %d letters, digits, '.', '_' and '-'", JOB_ID_MAX);
+    if (id && (!*id || strlen(id) > JOB_ID_MAX)) {
+        fail(error, GW_ERR_INVALID, "a job's id is 1 to %d letters, digits, '.', '_' and '-'",
+             JOB_ID_MAX);
+        return GW_ERR_INVALID;
+    }
     gw_job *job = *out = malloc(sizeof *job);
     if (!job)
         return fail_no_memory(error);
@@ -186,12 +188,12 @@ static gw_code put_spawn(struct buf *out, const gw_job_options *options, gw_erro
     return code ? code : put_meta(out, options->meta, error);
 }
 
-gw_code gw_spawn(gw_view *view, const gw_job_options *given, gw_job **job, gw_error *error)
+gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **job, gw_error *error)
 {
     *job = NULL;
     gw_job_options options;
     struct buf members = {0};
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_code code = options_read(&options, sizeof options, given_options, error);
     if (!code && !(code = put_spawn(&members, &options, error)) &&
         !(code = new_job(view->client, options.id, job, error))) {
         bool is_detached = options.flags & GW_JOB_DETACH;
@@ -206,16 +208,16 @@ gw_code gw_spawn(gw_view *view, const gw_job_options *given, gw_job **job, gw_er
 
 /* ---- Joining and leaving ---- */
 
-gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *given, gw_job **out,
-                  gw_error *error)
+gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *given_options,
+                  gw_job **job_out, gw_error *error)
 {
-    *out = NULL;
+    *job_out = NULL;
     gw_attach_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
-    if (code || (code = new_job(client, id ? id : "", out, error)))
-        return finish_opening(out, code, false, error);
+    gw_code code = options_read(&options, sizeof options, given_options, error);
+    if (code || (code = new_job(client, id ? id : "", job_out, error)))
+        return finish_opening(job_out, code, false, error);
 
-    gw_job *job = *out;
+    gw_job *job = *job_out;
     struct buf members = {0};
     job->is_observer = options.flags & GW_ATTACH_OBSERVE;
     job->follows = !(job->is_observer && options.flags & GW_ATTACH_NO_FOLLOW);
@@ -227,7 +229,7 @@ gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *gi
     }
     code =
         open_streams(job, job->is_observer ? "job.observe" : "job.attach", &members, true, error);
-    return finish_opening(out, code, !(options.flags & GW_ATTACH_ASYNC), error);
+    return finish_opening(job_out, code, !(options.flags & GW_ATTACH_ASYNC), error);
 }
 
 void gw_job_close(gw_job *job)

@@ -8,7 +8,7 @@
 
 #include "protocol/json.h"
 
-gw_result *result_new(struct json result);
+gw_result *result_new(struct json value);
 gw_job_info *job_info_new(struct json description);
 
 /* The wire's name for each GW_JOB_* flag that the bridge knows. Ends in a zeroed entry. */

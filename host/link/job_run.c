@@ -71,12 +71,12 @@ static gw_code pump(struct feed *feed, struct output *whole, gw_error *error)
     return code == GW_END ? GW_OK : code;
 }
 
-gw_code gw_run(gw_view *view, const gw_job_options *given, const void *input, size_t input_len,
-               gw_output **output, gw_error *error)
+gw_code gw_run(gw_view *view, const gw_job_options *given_options, const void *input,
+               size_t input_len, gw_output **output, gw_error *error)
 {
     *output = NULL;
     gw_job_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_code code = options_read(&options, sizeof options, given_options, error);
     if (code)
         return code;
     if (options.flags & GW_JOB_DETACH)

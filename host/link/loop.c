@@ -186,11 +186,11 @@ static gw_code set_up(gw_loop *loop, const gw_loop_options *options, gw_error *e
     return http_init(loop, error);
 }
 
-gw_code gw_loop_new(const gw_loop_options *given, gw_loop **out, gw_error *error)
+gw_code gw_loop_new(const gw_loop_options *given_options, gw_loop **loop_out, gw_error *error)
 {
-    *out = NULL;
+    *loop_out = NULL;
     gw_loop_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_code code = options_read(&options, sizeof options, given_options, error);
     if (code)
         return code;
     gw_loop *loop = calloc(1, sizeof *loop);
@@ -202,7 +202,7 @@ gw_code gw_loop_new(const gw_loop_options *given, gw_loop **out, gw_error *error
     if ((code = set_up(loop, &options, error)))
         gw_loop_free(loop);
     else
-        *out = loop;
+        *loop_out = loop;
     return code;
 }
 

@@ -282,10 +282,10 @@ static gw_code dial(struct websocket *socket, gw_loop *loop, const char *url, co
 }
 
 gw_code websocket_open(gw_loop *loop, const char *url, const char *headers,
-                       const struct websocket_ops *ops, void *user, struct websocket **out,
+                       const struct websocket_ops *ops, void *user, struct websocket **socket_out,
                        gw_error *error)
 {
-    *out = NULL;
+    *socket_out = NULL;
     struct websocket *socket = malloc(sizeof *socket);
     if (!socket)
         return fail_no_memory(error);
@@ -300,6 +300,6 @@ gw_code websocket_open(gw_loop *loop, const char *url, const char *headers,
     if (code)
         websocket_close(socket);
     else
-        *out = socket;
+        *socket_out = socket;
     return code;
 }
