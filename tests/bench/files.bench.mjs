@@ -1,76 +1,16 @@
 // Trees and large files, beside tar and rsync over OpenSSH on loopback. Rivals take turns within one
 // run, and each figure is a median. Every time includes starting the client and connecting.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import * as fs from 'node:fs';
-import net from 'node:net';
-import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { paths, run, scope, scratch, start } from '../fixtures/harness.mjs';
-import { box, plant, relayed, sh, snapshot } from '../fixtures/trees.mjs';
+import { paths } from '../fixtures/harness.mjs';
+import { box, relayed, sh, snapshot } from '../fixtures/trees.mjs';
+import { race, report, runParts, startSshd, succeed } from './kit.mjs';
 
-const ROUNDS = Number(process.env.ROUNDS ?? 5);
-const SSHD = process.env.SSHD ?? '/usr/sbin/sshd';
 const ROUND_TRIP_MS = 50;
 const RSS_MAX_MIB = 32;
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const ms = (value) => `${value.toFixed(0)} ms`;
-
-function report(name, figures, met) {
-  console.log(`${name.padEnd(36)} ${figures}${met === undefined ? '' : met ? '  [met]' : '  [MISSED]'}`);
-}
-
-async function succeed(file, args, options) {
-  const result = await run(file, args, { timeout: 600_000, ...options });
-  assert.equal(result.code, 0, `${file} ${args.join(' ')}\n${result.stderr}`);
-  return result;
-}
-
-/** The median time of each rival. A rival is given the number of the round. */
-async function race(...rivals) {
-  const times = rivals.map(() => []);
-  for (let round = 0; round < ROUNDS; round++) {
-    for (let turn = 0; turn < rivals.length; turn++) {
-      const i = (turn + round) % rivals.length;
-      const started = performance.now();
-      await rivals[i](round);
-      times[i].push(performance.now() - started);
-    }
-  }
-  return times.map(median);
-}
-
-async function freePort() {
-  const server = net.createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
-
-/** Starts an sshd with keys of its own, and gives the command line that logs in to it. */
-async function startSshd(t) {
-  const dir = scratch(t);
-  const port = await freePort();
-  sh(dir, 'for key in host user; do ssh-keygen -q -t ed25519 -N "" -f $key; done');
-  const config = `ListenAddress 127.0.0.1:${port}
-    HostKey ${dir}/host
-    AuthorizedKeysFile ${dir}/user.pub
-    PasswordAuthentication no
-    KbdInteractiveAuthentication no
-    PermitUserRC no
-    SetEnv HOME=${dir}
-    StrictModes no
-    PidFile none`;
-  plant(dir, { config, known: `[127.0.0.1]:${port} ${fs.readFileSync(join(dir, 'host.pub'))}` });
-  if (process.getuid() === 0) fs.mkdirSync('/run/sshd', { recursive: true });
-  await start(t, SSHD, ['-D', '-e', '-f', join(dir, 'config')]).waitForOutput('listening', 'stderr');
-  // The default key exchange would add a tenth of a second to each of the rivals' times.
-  const fastest = '-c aes128-gcm@openssh.com -o KexAlgorithms=curve25519-sha256';
-  const identity = `-i ${dir}/user -o IdentitiesOnly=yes -o UserKnownHostsFile=${dir}/known`;
-  return `ssh -F none -o BatchMode=yes -p ${port} -l ${userInfo().username} ${fastest} ${identity}`;
-}
 
 function plantTree(dir, count, content) {
   for (let i = 0; i < count; i++) {
@@ -146,12 +86,4 @@ async function changes(t) {
   report('One scan of 100,000 files', `${ms((tracked - plain) / 2)}; du -s ${ms(du)}`);
 }
 
-const parts = { small: smallFiles, large: largeFile, changes };
-for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)) {
-  const t = scope();
-  try {
-    await parts[name](t);
-  } finally {
-    await t.close();
-  }
-}
+await runParts({ small: smallFiles, large: largeFile, changes });
