@@ -15,7 +15,7 @@
 /* A transfer waits on its client, so one in a queue could be waiting for another that waits for it:
  * past the limit they are refused. Other operations wait only on the disk, and take turns. */
 #define TRANSFERS_MAX 256
-#define QUICK_WIDTH   16
+#define QUICK_WIDTH   64
 #define QUICK_QUEUE   16384
 
 /* These spare an upload the first round trips of the window's growth. */
@@ -145,16 +145,16 @@ static void fail_task(struct runner *runner)
     release(runner, runner->task.fault);
 }
 
-/* Tells the thread how the streams stand. The outbox is charged for all that credit lets it hold.
- */
+/* Tells the thread how the streams stand. The outbox's share of the budget grows as it fills, up to
+ * the client's credit, so an idle watch takes none. */
 static void update(struct runner *runner, bool cancel)
 {
     const struct stream *output = &runner->output;
-    size_t window = min_u64(excess(output->limit, output->consumed), WINDOW_MAX);
-    budget_settle(&bridge.budget, &runner->output_share, excess(window, WINDOW_MIN));
-
     pthread_mutex_lock(&runner->lock);
     ring_drop(&runner->outbox, output->consumed);
+    size_t window = min_u64(excess(output->limit, output->consumed), WINDOW_MAX);
+    size_t wanted = min_u64(excess(window, WINDOW_MIN), 2 * ring_len(&runner->outbox));
+    budget_settle(&bridge.budget, &runner->output_share, wanted);
     runner->outbox_limit = output->consumed + WINDOW_MIN + runner->output_share;
     runner->input_ended = stream_is_complete(&runner->input);
     if (cancel || runner->input.peer_closed || output->peer_closed)
@@ -210,6 +210,7 @@ static void on_news(struct work *work)
     pthread_mutex_unlock(&runner->lock);
     stream_consume(&runner->input, consumed);
     stream_wake(&runner->output);
+    update(runner, false);
 }
 
 /* The runner stays until the client has taken all the output. */

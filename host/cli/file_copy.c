@@ -83,35 +83,39 @@ static const char *path_of(const char *argument)
     return len == 0 ? argument : argument[len + 1] ? argument + len + 1 : ".";
 }
 
-/* Finds the one sandbox, which is either that of the last argument or that of all the others. */
-static gw_view *connect_sides(struct cli *cli, bool *upward)
+/* `remote` is the first argument that should be BOX:PATH. Returns an exit code. */
+static int check_sides(const struct cli *cli, const char *remote, bool upward)
 {
-    const char *const *args = cli->args, *last = args[cli->arg_count - 1];
-    *upward = box_len(last) > 0;
-    const char *remote = *upward ? last : args[0];
+    if (strncmp(remote, "ws://", 5) == 0 || strncmp(remote, "wss://", 6) == 0)
+        return cli_fail("a URL cannot stand before a path; name it with `gangway link NAME URL`");
     size_t len = box_len(remote);
-    if (strncmp(remote, "ws://", 5) == 0 || strncmp(remote, "wss://", 6) == 0) {
-        cli_fail("a URL cannot stand before a path; name it first with `gangway link NAME URL`");
-        return NULL;
+    for (size_t i = 0; i < cli->arg_count; i++) {
+        const char *argument = cli->args[i], *path = path_of(argument);
+        bool is_remote = upward == (i + 1 == cli->arg_count);
+        if (is_remote ? len == 0 || strncmp(argument, remote, len + 1) != 0 : box_len(argument) > 0)
+            return cli_fail("one side must be BOX:PATH and the other a local path; \"./\" makes a "
+                            "name with a colon local");
+        if (is_remote && (strcmp(path, "~") == 0 || strncmp(path, "~/", 2) == 0))
+            return cli_fail("no shell expands the ~ in %s; give an absolute path, or one from the "
+                            "sandbox's working directory",
+                            argument);
     }
-    for (size_t i = 0; i + 1 < cli->arg_count; i++) {
-        if (len == 0 || (*upward ? box_len(args[i]) > 0 : strncmp(args[i], remote, len + 1) != 0)) {
-            cli_fail("one side must be BOX:PATH and the other a local path; \"./\" makes a name "
-                     "with a colon local");
-            return NULL;
-        }
-    }
-    char box[256];
-    (void)snprintf(box, sizeof box, "%.*s", (int)min_u64(len, sizeof box), remote);
-    gw_view *view = open_view(cli, box);
-    if (!view)
-        cli_report(cli);
-    return view;
+    return 0;
 }
 
-static int exit_code_of_failure(void)
+/* The one sandbox is either that of the last argument, or that of all the others. */
+static int connect_sides(struct cli *cli, gw_view **view, bool *upward)
 {
-    return cli_pending_signal() ? 128 + cli_pending_signal() : EXIT_GANGWAY;
+    const char *last = cli->args[cli->arg_count - 1];
+    *upward = box_len(last) > 0;
+    const char *remote = *upward ? last : cli->args[0];
+    int status = check_sides(cli, remote, *upward);
+    if (status != 0)
+        return status;
+    char box[256];
+    (void)snprintf(box, sizeof box, "%.*s", (int)min_u64(box_len(remote), sizeof box), remote);
+    *view = open_view(cli, box);
+    return *view ? 0 : cli_report(cli);
 }
 
 static int transfer(struct cli *cli, gw_view *view, bool upward, const char *from, const char *to,
@@ -173,14 +177,16 @@ static int require_directory(struct cli *cli, gw_view *view, bool remote, const 
 int run_cp(struct cli *cli)
 {
     bool upward;
-    gw_view *view = connect_sides(cli, &upward);
-    if (!view)
-        return exit_code_of_failure();
+    gw_view *view = NULL;
+    int status = connect_sides(cli, &view, &upward);
+    if (status != 0)
+        return status;
     size_t sources = cli->arg_count - 1;
     const char *to = path_of(cli->args[sources]);
     bool to_stream = !upward && is_stream(to);
     uint64_t flags = cli_has(cli, "recursive") ? GW_COPY_RECURSIVE : 0;
-    int status = sources > 1 && !to_stream ? require_directory(cli, view, upward, to) : 0;
+    if (sources > 1 && !to_stream)
+        status = require_directory(cli, view, upward, to);
     for (size_t i = 0; status == 0 && i < sources; i++) {
         const char *from = path_of(cli->args[i]);
         status = to_stream                   ? copy_stream(cli, view, false, to, from)
@@ -195,9 +201,10 @@ int run_sync(struct cli *cli)
     if (strcmp(cli->args[0], "-") == 0 || strcmp(cli->args[1], "-") == 0)
         return cli_fail("sync takes directories; `gangway cp` takes \"-\"");
     bool upward;
-    gw_view *view = connect_sides(cli, &upward);
-    if (!view)
-        return exit_code_of_failure();
+    gw_view *view = NULL;
+    int status = connect_sides(cli, &view, &upward);
+    if (status != 0)
+        return status;
     return transfer(cli, view, upward, path_of(cli->args[0]), path_of(cli->args[1]),
                     GW_COPY_SYNC | (cli_has(cli, "delete") ? GW_COPY_DELETE : 0));
 }

@@ -30,7 +30,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: GANGWAY_TOKEN=... %s URL\n", argv[0]);
         return 2;
     }
-    gw_client_options link = {.size = sizeof link, .url = argv[1], .token = getenv("GANGWAY_TOKEN")};
+    gw_client_options link = {
+        .size = sizeof link, .url = argv[1], .token = getenv("GANGWAY_TOKEN")};
     gw_loop *loop = NULL;
     gw_client *client = NULL;
     gw_error error;

@@ -1,5 +1,6 @@
 // Single files: gangway fs and cp, atomic writes, errors, watches, and the library's own calls.
 import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
@@ -65,6 +66,7 @@ test('cp says what is wrong with its arguments', async (t) => {
   assertRefused(await gangway('cp', 'g', 'h'), /BOX:PATH/);
   assertRefused(await gangway('cp', 'box:g', 'box:h'), /BOX:PATH/);
   assertRefused(await gangway('cp', 'g', `${url}:g`), /gangway link/);
+  assertRefused(await gangway('cp', 'g', 'box:~/g'), /expands the ~/);
   assertRefused(await gangway('cp', 'd', 'box:'), /d is a directory.*-r/);
   assertRefused(await gangway('cp', 'none', 'box:'), /cannot read none: No such file/);
   assertRefused(await gangway('cp', 'box:none', 'g'), /in the sandbox.*none: No such file/);
@@ -164,6 +166,24 @@ test('FIFOs and devices are refused at once', async (t) => {
   assertRefused(await gangway('cp', 'box:/dev/zero', 'zero'), /zero: it is a device/);
   assert.deepEqual(namesIn(gangway.cwd), []);
   assert.ok(fs.statSync(join(dir, 'fifo')).isFIFO());
+});
+
+/** Whether we may mount a FUSE file system. Where not, there is no such test. */
+const hasFuse = spawnSync('unshare', [...OWN_MOUNTS, 'sh', '-c', ': <>/dev/fuse']).status === 0;
+
+(hasFuse ? test : () => {})('a disk that hangs holds up only those who use it', async (t) => {
+  // Nobody serves this mount, so every call on it waits for ever.
+  const options = 'fd=9,rootmode=40000,user_id=0,group_id=0';
+  const setup = `mkdir hung; exec 9<>/dev/fuse; mount -ci -t fuse -o ${options} none hung`;
+  const { gangway, pid } = await startConfinedBridge(t, OWN_MOUNTS, setup);
+  const threads = () => fs.readdirSync(`/proc/${pid}/task`).length;
+  const idle = threads();
+  const stuck = ['stat', 'ls', 'cat', 'write', 'mkdir', 'rm'];
+  for (const action of stuck) gangway.start('fs', 'box', action, 'hung/f');
+  await waitFor(() => threads() >= idle + stuck.length);
+  await gangway.ok('cp', '-', 'box:f', { input: 'fine' });
+  assert.equal((await gangway.ok('exec', 'box', '--record', '-c', 'cat f')).stdout, 'fine');
+  assert.equal((await gangway.ok('fs', 'box', 'ls', 'f')).stdout, 'f\n');
 });
 
 test('what is not allowed is named as such', needsNamespaces, async (t) => {
