@@ -140,14 +140,18 @@ static void say_goodbye(gw_client *client)
         gw_loop_cancel(client->loop); /* it was meant for a call that can report it */
 }
 
-static void on_closed(uv_handle_t *timer)
+static void on_closed(uv_handle_t *handle)
 {
-    free(CONTAINER_OF(timer, gw_client, timer));
+    gw_client *client = handle->data;
+    if (--client->closing_handles == 0)
+        free(client);
 }
 
-static void on_flusher_closed(uv_handle_t *flusher)
+static void close_handle(gw_client *client, uv_handle_t *handle)
 {
-    uv_close((uv_handle_t *)&CONTAINER_OF(flusher, gw_client, flusher)->timer, on_closed);
+    handle->data = client;
+    client->closing_handles++;
+    uv_close(handle, on_closed);
 }
 
 void gw_client_free(gw_client *client)
@@ -170,7 +174,8 @@ void gw_client_free(gw_client *client)
     free(client->directory);
     free(client->address);
     free(client->url);
-    uv_close((uv_handle_t *)&client->flusher, on_flusher_closed);
+    close_handle(client, (uv_handle_t *)&client->timer);
+    close_handle(client, (uv_handle_t *)&client->flusher);
 }
 
 /* ---- Waiting ---- */

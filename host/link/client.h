@@ -64,6 +64,7 @@ struct gw_client {
     struct backoff backoff;
     uv_timer_t timer;
     uv_idle_t flusher;
+    int closing_handles;
     uint64_t give_up_ms;
     uint64_t attempt_at;      /* when the next attempt is due, or the present one began */
     uint64_t no_bridge_since; /* or NEVER */
