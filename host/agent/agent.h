@@ -46,6 +46,8 @@ struct gw_agent {
     const char *folder; /* the session's own in the sandbox, outside the project and the home */
     struct string_list launch_texts;
     struct signature running; /* of the CLI that `job` is */
+    bool own_unproven;        /* that CLI is the sandbox's own, and not the pinned release */
+    bool own_failed;          /* such a one did not get ready */
 
     gw_job *job; /* NULL until a new session is launched */
     uint64_t job_number;

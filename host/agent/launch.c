@@ -1,10 +1,12 @@
 /* Starting a session's CLI, telling whether the running one will do, and stopping it. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/agent/agent.h"
+#include "host/agent/install.h"
 
 #define STOP_GRACE_MS (2 * SECOND_MS)
 
@@ -18,13 +20,32 @@ gw_code agent_require_consumer(const gw_agent *agent, gw_error *error)
 
 /* ---- What a launch needs ---- */
 
-static gw_code find_program(gw_client *client, const struct settings *settings,
-                            struct string_list *argv, gw_error *error)
+/* A search or an install may need a proxy or a registry, but never the model's credential. */
+static void add_plain_environment(const gw_agent_options *options, struct string_list *env)
 {
-    (void)client, (void)error;
-    const gw_agent_options *options = &settings->options;
-    string_list_add(argv, options->program ? options->program : options->agent);
-    return GW_OK;
+    for (const char *const *item = options->env; item && *item; item++) {
+        if (!is_credential(*item))
+            string_list_add(env, *item);
+    }
+}
+
+static gw_code find_program(gw_agent *agent, struct string_list *argv, gw_error *error)
+{
+    const gw_agent_options *options = &agent->settings.options;
+    if (options->program || !pinned_version(options->agent)) {
+        string_list_add(argv, options->program);
+        return GW_OK;
+    }
+    struct string_list env = {0};
+    add_plain_environment(options, &env);
+    struct cli_search search = {
+        .agent = options->agent, .env = string_list_items(&env), .pinned_only = agent->own_failed};
+    gw_code code = env.failed ? fail_no_memory(error) : install_find(agent->client, &search, error);
+    agent->own_unproven = search.unproven;
+    string_list_add(argv, search.program.data);
+    buf_free(&search.program);
+    string_list_free(&env);
+    return code;
 }
 
 static gw_code check_skills(const char *const *skills, gw_error *error)
@@ -65,15 +86,52 @@ gw_code gw_agent_check(const gw_agent_options *options, gw_error *error)
     return code;
 }
 
+/* Starts the CLI in a session of its own, and leaves nothing of that behind. */
+static gw_code try_out(const gw_agent *model, gw_error *error)
+{
+    const gw_agent_options *given = &model->settings.options;
+    char name[] = "trial-01234567", job[sizeof name + 24];
+    struct string_list env = {0};
+    add_plain_environment(given, &env);
+    const gw_agent_options options = {
+        .size = sizeof options,
+        .session = name,
+        .agent = given->agent,
+        .args = given->args,
+        .env = string_list_items(&env),
+        .approve = given->approve,
+        .startup_timeout_ms = given->startup_timeout_ms,
+        .flags = GW_AGENT_OWN_LOGIN | GW_AGENT_NO_FILES | (given->flags & GW_AGENT_ISOLATED),
+    };
+    gw_agent *trial = NULL;
+    gw_code code = env.failed ? fail_no_memory(error) : random_hex(strchr(name, '0'), 8, error);
+    if (code == GW_OK)
+        code = gw_agent_open(model->client, &options, &trial, error);
+    if (code == GW_OK)
+        code = gw_agent_start(trial, GW_FOREVER, error);
+    uint64_t jobs = trial ? trial->job_number : 0;
+    gw_agent_close(trial);
+    for (; jobs > 0; jobs--) {
+        (void)snprintf(job, sizeof job, "%s.%" PRIu64, name, jobs);
+        gw_job_remove(gw_client_view(model->client), job, NULL);
+    }
+    string_list_free(&env);
+    return code;
+}
+
+/* Only a start shows whether the sandbox's own CLI will do, and later may be too late to install.
+ */
 gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_error *error)
 {
-    struct settings settings = {0};
+    gw_agent agent = {.client = client};
     struct string_list argv = {0};
-    gw_code code = check_new(&settings, options, error);
+    gw_code code = check_new(&agent.settings, options, error);
     if (code == GW_OK)
-        code = find_program(client, &settings, &argv, error);
+        code = find_program(&agent, &argv, error);
+    if (code == GW_OK && agent.own_unproven)
+        code = try_out(&agent, error);
     string_list_free(&argv);
-    settings_free(&settings);
+    settings_free(&agent.settings);
     return code;
 }
 
@@ -146,7 +204,7 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
     if (code == GW_OK)
         code = find_folders(agent, error);
     if (code == GW_OK)
-        code = find_program(agent->client, settings, argv, error);
+        code = find_program(agent, argv, error);
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
     if (code == GW_OK)
@@ -252,12 +310,20 @@ static void put_startup_failure(const gw_agent *agent, struct buf *why)
     decoder_put_last_words(agent->decoder, why);
 }
 
+/* GW_OK if the pinned CLI has been launched in place of the sandbox's own. */
 static gw_code fail_startup(gw_agent *agent, gw_code code, gw_error *error)
 {
     struct buf why = {0};
     put_startup_failure(agent, &why);
     gw_agent_stop(agent, NULL);
-    fail(error, code, "%s", buf_text(&why));
+    if (agent->own_unproven) {
+        loop_log(agent->client->loop, GW_LOG_WARNING,
+                 "the pinned CLI will be used, since the sandbox's own %s", buf_text(&why));
+        agent->own_failed = true;
+        code = launch(agent, error);
+    } else {
+        fail(error, code, "%s", buf_text(&why));
+    }
     buf_free(&why);
     return code;
 }
@@ -279,9 +345,9 @@ static gw_code await_greeting(gw_agent *agent, uint64_t deadline, gw_error *erro
             warn_if_forgotten(agent);
             code = launch(agent, error);
         } else if (talk->exited || talk->refusal.len) {
-            return fail_startup(agent, GW_ERR_AGENT, error);
+            code = fail_startup(agent, GW_ERR_AGENT, error);
         } else if (loop_now(agent->client->loop) >= agent->startup.deadline) {
-            return fail_startup(agent, GW_ERR_TIMEOUT, error);
+            code = fail_startup(agent, GW_ERR_TIMEOUT, error);
         } else {
             code = agent_advance(agent, min_u64(deadline, agent->startup.deadline), error);
             if (code == GW_AGAIN && agent->startup.deadline < deadline)

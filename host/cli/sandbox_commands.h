@@ -46,4 +46,8 @@ extern const struct option_spec bridge_options[];
 int command_bridge(struct cli *cli);
 int command_doctor(struct cli *cli);
 
+/* template.c */
+extern const struct option_spec template_options[];
+int command_template(struct cli *cli);
+
 #endif

@@ -10,5 +10,6 @@
 #include "gangway/files.h"
 #include "gangway/job.h"
 #include "gangway/sandbox.h"
+#include "gangway/template.h"
 
 #endif

@@ -1,0 +1,128 @@
+/* `template build`, `template print` and `template ls`. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/cli/sandbox_commands.h"
+
+#define NAME_WIDTH_MAX 60
+
+const struct option_spec template_options[] = {
+    {"agent", 0, OPTION_LIST, "claude|codex", "add this agent's pinned CLI"},
+    {"setup", 0, OPTION_LIST, "CMD", "run a shell command in the template, as its user"},
+    {"from-image", 0, OPTION_TEXT, "IMAGE", "start from a Docker image; default e2bdev/base"},
+    {"from-template", 0, OPTION_TEXT, "NAME", "start from another template"},
+    {"cpus", 0, OPTION_NUMBER, "N", "of each sandbox; default 2"},
+    {"memory", 0, OPTION_NUMBER, "MB", "of each sandbox; default 2048"},
+    {"no-cache", 0, OPTION_FLAG, NULL, "run every step again"},
+    {0},
+};
+
+static gw_template_options read_options(const struct cli *cli)
+{
+    return (gw_template_options){
+        .size = sizeof(gw_template_options),
+        .name = cli->args[1],
+        .from_image = cli_text(cli, "from-image"),
+        .from_template = cli_text(cli, "from-template"),
+        .agents = cli_list(cli, "agent"),
+        .setup = cli_list(cli, "setup"),
+        .cpus = (uint32_t)min_u64(cli_number(cli, "cpus", 0), UINT32_MAX),
+        .memory_mb = (uint32_t)min_u64(cli_number(cli, "memory", 0), UINT32_MAX),
+        .flags = cli_has(cli, "no-cache") ? GW_TEMPLATE_NO_CACHE : 0,
+    };
+}
+
+static int print_json(const gw_template_list *list)
+{
+    int status = 0;
+    for (size_t i = 0; i < list->count && !status; i++) {
+        const gw_template_info *info = list->templates[i];
+        struct buf json = {0};
+        json_open_object(&json, NULL);
+        json_put_text(&json, "name", info->name);
+        json_put_text(&json, "id", info->id);
+        json_put_text(&json, "build_id", info->build_id);
+        json_put_text(&json, "status", info->status);
+        json_put_u64(&json, "cpus", info->cpus);
+        json_put_u64(&json, "memory_mb", info->memory_mb);
+        if (info->disk_mb)
+            json_put_u64(&json, "disk_mb", info->disk_mb);
+        json_put_u64(&json, "updated_ms", info->updated_ms);
+        json_close_object(&json);
+        status = print_and_free(&json);
+    }
+    return status;
+}
+
+static int print_table(const gw_template_list *list)
+{
+    size_t widest = strlen("NAME");
+    for (size_t i = 0; i < list->count; i++)
+        widest = max_u64(widest, strlen(list->templates[i]->name));
+    int width = (int)min_u64(widest, NAME_WIDTH_MAX);
+    int status = print_line("%-*s  STATUS    CPUS  MEMORY    ID", width, "NAME");
+    for (size_t i = 0; i < list->count && !status; i++) {
+        const gw_template_info *info = list->templates[i];
+        status = print_line("%-*s  %-8s  %4" PRIu64 "  %5" PRIu64 " MB  %s", width,
+                            *info->name ? info->name : "-", info->status, info->cpus,
+                            info->memory_mb, info->id);
+    }
+    return status;
+}
+
+static int build(struct cli *cli)
+{
+    const gw_template_options options = read_options(cli);
+    gw_template_list *built;
+    gw_provider *provider = cli_provider(cli);
+    cli_catch_signals(cli);
+    if (!provider || gw_template_build(provider, &options, &built, &cli->error))
+        return cli_report(cli);
+    const char *name = built->templates[0]->name;
+    cli_say("the template is ready: give --template %s to `gangway new` or `gangway run`", name);
+    int status = cli_has(cli, "json") ? print_json(built) : print_line("%s", name);
+    gw_template_list_free(built);
+    return status;
+}
+
+static int print(struct cli *cli)
+{
+    const gw_template_options options = read_options(cli);
+    char *dockerfile;
+    if (cli_has(cli, "json"))
+        return cli_fail("`template print` gives a Dockerfile, and takes no --json");
+    if (gw_template_dockerfile(&options, &dockerfile, &cli->error))
+        return cli_report(cli);
+    (void)fputs(dockerfile, stdout); /* main() reports a failure */
+    free(dockerfile);
+    return 0;
+}
+
+static int list(struct cli *cli)
+{
+    if (cli->args[1])
+        return cli_fail("`template ls` lists all the templates, and takes no name");
+    for (const struct option_spec *spec = template_options; spec->name; spec++)
+        if (cli_has(cli, spec->name))
+            return cli_fail("--%s is for `template build` and `template print`", spec->name);
+    gw_template_list *templates;
+    gw_provider *provider = cli_provider(cli);
+    if (!provider || gw_templates(provider, &templates, &cli->error))
+        return cli_report(cli);
+    int status = cli_has(cli, "json") ? print_json(templates) : print_table(templates);
+    gw_template_list_free(templates);
+    return status;
+}
+
+int command_template(struct cli *cli)
+{
+    const char *action = cli->args[0];
+    if (strcmp(action, "build") == 0)
+        return build(cli);
+    if (strcmp(action, "print") == 0)
+        return print(cli);
+    if (strcmp(action, "ls") == 0)
+        return list(cli);
+    return cli_fail("`template` can build, print or ls, but not \"%.60s\"", action);
+}

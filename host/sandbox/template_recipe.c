@@ -1,0 +1,170 @@
+/* A template's steps, for E2B's API and as a Dockerfile. */
+#include <string.h>
+
+#include "host/agent/install.h"
+#include "host/sandbox/executable.h"
+#include "host/sandbox/template.h"
+
+#define DEFAULT_NAME      "pnpm-base"
+#define DEFAULT_IMAGE     "e2bdev/base"
+#define DEFAULT_CPUS      2
+#define DEFAULT_MEMORY_MB 2048
+#define NAME_MAX_LEN      128
+#define BRIDGE_MODE       "0755"
+
+static gw_code check_options(const gw_template_options *options, gw_error *error)
+{
+    const char *base = text_or(options->from_template, options->from_image);
+    if (!text_is_made_of(options->name, TEXT_ALNUM "-_./:") || strlen(options->name) > NAME_MAX_LEN)
+        return fail(error, GW_ERR_INVALID,
+                    "\"%.60s\" cannot name a template: use letters, digits, hyphens and "
+                    "underscores, and perhaps :TAG",
+                    options->name);
+    if (options->from_image && options->from_template)
+        return fail(error, GW_ERR_INVALID,
+                    "a template starts from an image or from another template, not from both");
+    if (!text_is_word(base))
+        return fail(error, GW_ERR_INVALID, "\"%.60s\" names no image or template", base);
+    for (const char *const *command = options->setup; command && *command; command++)
+        if (!**command)
+            return fail(error, GW_ERR_INVALID, "a setup command is empty");
+    return GW_OK;
+}
+
+/* The template's machine must be the bridge's. */
+static gw_code add_agent(struct recipe *recipe, const char *agent, gw_error *error)
+{
+    bool arm = executable_check_fit("Linux", "aarch64", "", NULL) == GW_OK;
+    struct pin pin;
+    gw_code code = pin_for(&pin, agent, arm ? "aarch64" : "x86_64", false, error);
+    if (code)
+        return code;
+    bool added = texts_add(&recipe->as_root,
+                           "npm install --ignore-scripts --prefix /opt/gangway/%s %s"
+                           " && npm cache clean --force"
+                           " && ln -sf /opt/gangway/%s/%s /usr/local/bin/%s && %s --version",
+                           agent, pin.package, agent, pin.program, agent, agent);
+    return added ? GW_OK : fail_no_memory(error);
+}
+
+gw_code recipe_read(struct recipe *recipe, const gw_template_options *given, gw_error *error)
+{
+    *recipe = (struct recipe){0};
+    gw_template_options *options = &recipe->options;
+    gw_code code = options_read(options, sizeof *options, given, error);
+    if (code)
+        return code;
+    options->name = text_or(options->name, DEFAULT_NAME);
+    if (!options->from_template)
+        options->from_image = text_or(options->from_image, DEFAULT_IMAGE);
+    options->cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
+    options->memory_mb = options->memory_mb ? options->memory_mb : DEFAULT_MEMORY_MB;
+    if ((code = check_options(options, error)))
+        return code;
+
+    if (!texts_add(&recipe->as_root, "npm install -g pnpm@" PINNED_PNPM " && pnpm --version"))
+        return fail_no_memory(error);
+    for (const char *const *agent = options->agents; agent && *agent && !code; agent++)
+        code = add_agent(recipe, *agent, error);
+    return code;
+}
+
+void recipe_free(struct recipe *recipe)
+{
+    texts_free(&recipe->as_root);
+}
+
+/* ---- For the API ---- */
+
+static void put_step(struct buf *out, const char *type, const char *const *args, const char *hash)
+{
+    json_open_object(out, NULL);
+    json_put_text(out, "type", type);
+    json_open_array(out, "args");
+    for (; *args; args++)
+        json_put_text(out, NULL, *args);
+    json_close_array(out);
+    json_put_bool(out, "force", false);
+    json_put_text(out, "filesHash", hash);
+    json_close_object(out);
+}
+
+static void put_commands(struct buf *out, const char *const *commands, const char *user)
+{
+    for (; commands && *commands; commands++)
+        put_step(out, "RUN", (const char *[]){*commands, user, NULL}, NULL);
+}
+
+void recipe_put_build(const struct recipe *recipe, const char *layer_hash, struct buf *out)
+{
+    const gw_template_options *options = &recipe->options;
+    json_open_object(out, NULL);
+    json_put_text(out, "fromImage", options->from_image);
+    json_put_text(out, "fromTemplate", options->from_template);
+    json_put_bool(out, "force", options->flags & GW_TEMPLATE_NO_CACHE);
+    json_open_array(out, "steps");
+    put_commands(out, texts_view(recipe->as_root), "root");
+    put_commands(out, options->setup, "user");
+    put_step(
+        out, "COPY",
+        (const char *[]){TEMPLATE_BRIDGE_FILE, TEMPLATE_BRIDGE_PATH, "root", BRIDGE_MODE, NULL},
+        layer_hash);
+    json_close_array(out);
+    json_close_object(out);
+}
+
+/* ---- As a Dockerfile ---- */
+
+/* Only the JSON form of RUN carries a command that Docker would take apart. */
+static void print_command(struct buf *out, const char *command)
+{
+    if (!strpbrk(command, "\r\n") && !strstr(command, "<<") && !strchr("[-", *command) &&
+        command[strlen(command) - 1] != '\\') {
+        buf_printf(out, "RUN %s\n", command);
+        return;
+    }
+    struct buf quoted = {0};
+    json_put_text(&quoted, NULL, command);
+    buf_printf(out, "RUN [\"/bin/bash\", \"-l\", \"-c\", %s]\n", buf_text(&quoted));
+    out->failed |= quoted.failed;
+    buf_free(&quoted);
+}
+
+static void print_commands(struct buf *out, const char *const *commands, const char *user)
+{
+    buf_printf(out, "USER %s\n", user);
+    for (; commands && *commands; commands++)
+        print_command(out, *commands);
+}
+
+static gw_code print_recipe(const struct recipe *recipe, char **dockerfile, gw_error *error)
+{
+    const gw_template_options *options = &recipe->options;
+    if (options->from_template)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "a Dockerfile can start from an image, but not from an E2B template");
+    struct buf out = {0};
+    buf_printf(&out,
+               "# The E2B template %s. Build it with %u CPUs and %u MB of memory, beside the file\n"
+               "# that `gangway bridge --out " TEMPLATE_BRIDGE_FILE "` writes.\n"
+               "FROM %s\n",
+               options->name, (unsigned)options->cpus, (unsigned)options->memory_mb,
+               options->from_image);
+    print_commands(&out, texts_view(recipe->as_root), "root");
+    print_commands(&out, options->setup, "user");
+    buf_add_text(&out, "COPY --chown=root " TEMPLATE_BRIDGE_FILE " " TEMPLATE_BRIDGE_PATH "\n");
+    *dockerfile = buf_take(&out);
+    return *dockerfile ? GW_OK : fail_no_memory(error);
+}
+
+gw_code gw_template_dockerfile(const gw_template_options *options, char **dockerfile,
+                               gw_error *error)
+{
+    *dockerfile = NULL;
+    struct recipe recipe;
+    gw_code code = recipe_read(&recipe, options, error);
+    if (!code)
+        code = print_recipe(&recipe, dockerfile, error);
+    recipe_free(&recipe);
+    return code;
+}
