@@ -147,6 +147,8 @@ static int prepare(struct task *task)
     if (!status && (gw_agent_install(task->client, &task->plan.options, &cli->error) ||
                     cli_apply_network(cli)))
         return cli_report(cli);
+    if (!status)
+        cli_warn_if_cut_off(cli, cli_has(cli, "agent") ? cli_text(cli, "agent") : "claude");
     return status;
 }
 

@@ -164,34 +164,70 @@ gw_code cli_apply_network(struct cli *cli)
     return has_policy(cli) ? gw_sandbox_set_network(cli_sandbox(cli), &policy, &cli->error) : GW_OK;
 }
 
-static void model_host(struct cli *cli, const char *variable, const char *fallback, char *host,
-                       size_t size)
+/* ---- Whether an agent can reach its model ---- */
+
+static const struct model_api {
+    const char *agent, *url_variable, *default_host;
+} model_apis[] = {
+    {"claude", "ANTHROPIC_BASE_URL", "api.anthropic.com"},
+    {"codex", "OPENAI_BASE_URL", "api.openai.com"},
+};
+
+static const char *agents_setting(struct cli *cli, const char *name)
 {
-    const char *url = cli_setting(cli, variable);
-    const char *start = url && strstr(url, "://") ? strstr(url, "://") + strlen("://") : fallback;
+    const char *value = cli_setting(cli, name);
+    size_t len = strlen(name);
+    for (const char *const *given = cli_list(cli, "env"); *given; given++)
+        if (strncmp(*given, name, len) == 0 && (*given)[len] == '=')
+            value = *given + len + 1;
+    return value;
+}
+
+/* These lead to hosts that are not known here. */
+static bool goes_another_way(struct cli *cli)
+{
+    return cli_has(cli, "key-on-host") || agents_setting(cli, "CLAUDE_CODE_USE_BEDROCK") ||
+           agents_setting(cli, "CLAUDE_CODE_USE_VERTEX") ||
+           agents_setting(cli, "AI_GATEWAY_API_KEY");
+}
+
+static void find_host(struct cli *cli, const struct model_api *api, char *host, size_t size)
+{
+    const char *url = agents_setting(cli, api->url_variable);
+    const char *scheme_end = url ? strstr(url, "://") : NULL;
+    const char *start = scheme_end ? scheme_end + strlen("://") : api->default_host;
     const char *at = memchr(start, '@', strcspn(start, "/"));
     start = at ? at + 1 : start;
     (void)snprintf(host, size, "%.*s", (int)strcspn(start, ":/"), start);
 }
 
-static void warn_if_models_are_cut_off(struct cli *cli, const gw_sandbox *sandbox)
+void cli_warn_if_cut_off(struct cli *cli, const char *agent)
 {
-    char claude[256], codex[256];
-    model_host(cli, "ANTHROPIC_BASE_URL", "api.anthropic.com", claude, sizeof claude);
-    model_host(cli, "OPENAI_BASE_URL", "api.openai.com", codex, sizeof codex);
-    if (!gw_sandbox_may_reach(sandbox, claude) && !gw_sandbox_may_reach(sandbox, codex))
-        cli_say(
-            "this policy cuts an agent off from its model (%s, %s); allow that host, or run the "
-            "agent with --key-on-host",
-            claude, codex);
+    struct buf blocked = {0};
+    bool reached = !cli_sandbox(cli) || goes_another_way(cli);
+    for (size_t i = 0; i < COUNT_OF(model_apis) && !reached; i++) {
+        char host[256];
+        if (agent && strcmp(agent, model_apis[i].agent) != 0)
+            continue;
+        find_host(cli, &model_apis[i], host, sizeof host);
+        reached = gw_sandbox_may_reach(cli_sandbox(cli), host);
+        buf_printf(&blocked, "%s%s", blocked.len ? " or " : "", host);
+    }
+    if (!reached && blocked.len)
+        cli_say("the network policy cuts an agent off from its model; allow %s, or run the agent "
+                "with --key-on-host",
+                blocked.data);
+    buf_free(&blocked);
 }
+
+/* ---- The commands ---- */
 
 int command_new(struct cli *cli)
 {
     gw_sandbox *sandbox = cli_create_sandbox(cli, cli->args[0], 0);
     if (!sandbox)
         return cli_report(cli);
-    warn_if_models_are_cut_off(cli, sandbox);
+    cli_warn_if_cut_off(cli, NULL);
     cli_say_deadline(cli);
     return print_name(cli, sandbox);
 }
@@ -221,6 +257,6 @@ int command_net(struct cli *cli)
         (has_policy(cli) ? cli_apply_network(cli) : gw_sandbox_refresh(sandbox, &cli->error)))
         return cli_report(cli);
     if (has_policy(cli))
-        warn_if_models_are_cut_off(cli, sandbox);
+        cli_warn_if_cut_off(cli, NULL);
     return print_policy(cli, sandbox);
 }

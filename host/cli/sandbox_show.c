@@ -110,10 +110,11 @@ static struct phrase expiry_of(const gw_sandbox_info *info)
 void cli_say_deadline(struct cli *cli)
 {
     gw_sandbox *sandbox = cli_sandbox(cli);
-    if (!sandbox || gw_sandbox_describe(sandbox)->kind != GW_SANDBOX_E2B)
+    const gw_sandbox_info *info = sandbox ? gw_sandbox_describe(sandbox) : NULL;
+    if (!info || info->kind != GW_SANDBOX_E2B || info->temporary)
         return;
     (void)gw_sandbox_refresh(sandbox, NULL); /* without a key, the saved deadline must do */
-    const gw_sandbox_info *info = gw_sandbox_describe(sandbox);
+    info = gw_sandbox_describe(sandbox);
     if (info->deadline_ms)
         cli_say("sandbox %s %s; `gangway extend %s 1h` puts that off", info->name,
                 expiry_of(info).text, info->name);

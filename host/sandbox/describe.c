@@ -73,6 +73,7 @@ const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox)
         .kind = saved->kind,
         .adopted = saved->adopted,
         .pauses_on_expiry = saved->pauses_on_expiry,
+        .temporary = sandbox->temporary,
     };
     write_json(&sandbox->info_json, sandbox);
     sandbox->info.json = sandbox->info_json.failed ? "{}" : sandbox->info_json.data;

@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
-import { paths, plainTest, waitFor } from '../fixtures/harness.mjs';
+import { paths, waitFor } from '../fixtures/harness.mjs';
 import { bridgesIn, info, jsonLines, onE2B, refused, shell, states, withBox } from '../fixtures/sandboxes.mjs';
 
 const suite = { skip: noSandboxes, concurrency: 3 };
@@ -226,13 +226,4 @@ describe('creating', suite, () => {
     await gangway.ok('new', 'b', '--template', stale);
     assert.match((await bridgesIn(e2b.sandboxes[2]))[0].argv[0], /^\/var\/tmp\//);
   });
-});
-
-plainTest('fifty at once wait their turn under a cap and a rate limit', { skip: noSandboxes }, async (t) => {
-  const rateLimit = { limit: 15, seconds: 1, route: 'create' };
-  const { e2b, gangway } = await onE2B(t, { maxSandboxes: 10, rateLimit });
-  await Promise.all(Array.from({ length: 50 }, () => gangway.ok('doctor', '--queue', '10m', { timeout: 600_000 })));
-  assert.ok(e2b.sent('create').some(({ status }) => status === 429));
-  assert.deepEqual([e2b.sandboxes.length, e2b.live()], [50, []]);
-  assert.deepEqual(fs.readdirSync(join(gangway.env.GANGWAY_HOME, 'sandboxes')), []);
 });

@@ -172,6 +172,7 @@ typedef struct gw_sandbox_info {
     gw_sandbox_kind kind;
     bool adopted;
     bool pauses_on_expiry;
+    bool temporary; /* closing this handle destroys it */
 } gw_sandbox_info;
 
 /* What the handle knows now. It holds until the next call on the handle. */
