@@ -13,7 +13,12 @@
 
 static bool start_and_pause(gw_provider *provider, const char *name, gw_error *error)
 {
-    gw_sandbox_options options = {.size = sizeof options, .name = name};
+    /* Until gw_sandbox_keep(), no failure can leave it behind. */
+    gw_sandbox_options options = {
+        .size = sizeof options,
+        .name = name,
+        .flags = GW_SANDBOX_TEMPORARY | GW_SANDBOX_PAUSE_ON_EXPIRY,
+    };
     gw_job_options greeter = {
         .size = sizeof greeter,
         .id = JOB,
@@ -25,7 +30,7 @@ static bool start_and_pause(gw_provider *provider, const char *name, gw_error *e
     gw_job *job = NULL;
     bool failed = gw_sandbox_create(provider, &options, &sandbox, error) ||
                   gw_sandbox_view(sandbox, &view, error) || gw_spawn(view, &greeter, &job, error) ||
-                  gw_sandbox_pause(sandbox, error);
+                  gw_sandbox_keep(sandbox, error) || gw_sandbox_pause(sandbox, error);
     gw_job_close(job);
     gw_sandbox_close(sandbox);
     return !failed;

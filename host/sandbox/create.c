@@ -4,17 +4,19 @@
 #include "host/sandbox/handle.h"
 #include "protocol/encoding.h"
 
-#define STDERR_SHOWN 640
+#define OUTPUT_SHOWN 640
 
-gw_code fail_setup(gw_error *error, const char *command, int status, const char *err,
-                   size_t err_len)
+/* Some tools report their errors on stdout. */
+gw_code fail_setup(gw_error *error, const char *command, int status, const char *out,
+                   const char *err)
 {
-    while (err_len > 0 && err[err_len - 1] == '\n')
-        err_len--;
-    size_t skipped = excess(err_len, STDERR_SHOWN);
-    return fail(error, GW_ERR_SETUP, "the setup command `%.200s` failed with exit code %d%s%s%.*s",
-                command, status, err_len ? ":\n" : ", and printed nothing on stderr",
-                skipped ? "..." : "", (int)(err_len - skipped), err + skipped);
+    const char *said = text_or(err, text_or(out, "(it printed nothing)"));
+    size_t len = strlen(said);
+    while (len > 0 && said[len - 1] == '\n')
+        len--;
+    size_t skipped = excess(len, OUTPUT_SHOWN);
+    return fail(error, GW_ERR_SETUP, "the setup command `%.200s` failed with exit code %d:\n%s%.*s",
+                command, status, skipped ? "..." : "", (int)(len - skipped), said + skipped);
 }
 
 /* A value may be a secret, so the errors quote at most a name. */

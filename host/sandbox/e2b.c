@@ -9,7 +9,8 @@
 #include "host/sandbox/timing.h"
 #include "protocol/wire.h"
 
-#define ID_LEN_MAX 63
+#define ID_LEN_MAX       63
+#define PROBE_TIMEOUT_MS (10 * SECOND_MS)
 /* E2B acts on a deadline a little late, and our clocks differ a little. */
 #define EXPIRY_EARLY_MS SECOND_MS
 #define EXPIRY_LATE_MS  MINUTE_MS
@@ -263,11 +264,36 @@ static gw_code e2b_approach(gw_sandbox *sandbox, gw_error *error)
     return sandbox->saved.auto_resume ? e2b_require_running(sandbox, error) : GW_OK;
 }
 
+/* Only the edge proxy's word that the port is closed counts: any other failure proves nothing. */
+static gw_code probe_bridge(gw_sandbox *sandbox, gw_error *error)
+{
+    struct request request = {.timeout_ms = PROBE_TIMEOUT_MS};
+    if (!write_address(sandbox, sandbox->saved.ports[0], "http", "/health"))
+        return fail_no_memory(error);
+    for (const char *const *header = texts_view(sandbox->headers); *header; header++)
+        request_header(&request, "%s", *header);
+    gw_code code = request_start(&request, sandbox->provider->loop, sandbox->url, error);
+    if (!code)
+        code = request_wait(&request, error);
+    if (request.status == 502 && json_is(json_get(request.json, "message"), EDGE_PORT_CLOSED))
+        sandbox->state = STATE_BRIDGE_DOWN;
+    request_end(&request);
+    return code == GW_ERR_UNREACHABLE ? GW_OK : code;
+}
+
+static gw_code e2b_inspect(gw_sandbox *sandbox, gw_error *error)
+{
+    const struct saved *saved = &sandbox->saved;
+    gw_code code = e2b_refresh(sandbox, error);
+    bool in_doubt = sandbox->state == STATE_RUNNING && saved->ready && !handle_is_linked(sandbox);
+    return !code && in_doubt && saved->domain ? probe_bridge(sandbox, error) : code;
+}
+
 const struct kind_ops e2b_ops = {
     .plan = e2b_plan,
     .create = e2b_create,
     .locate = e2b_locate,
-    .refresh = e2b_refresh,
+    .refresh = e2b_inspect,
     .approach = e2b_approach,
     .attend = watch_start,
     .revive = launch_or_join,

@@ -127,7 +127,7 @@ static void on_running(struct watch *watch)
 {
     const gw_sandbox *sandbox = watch->sandbox;
     watch->told_of_pause = false;
-    watch->cleared = sandbox->client && !sandbox->client->mux.connected;
+    watch->cleared = !handle_is_linked(sandbox);
     if (!is_kept_alive(sandbox)) {
         rest(watch, look_interval(sandbox));
     } else if (time_to_renewal(sandbox) > 0) {
@@ -189,8 +189,7 @@ static void on_timer(uv_timer_t *timer)
 {
     struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
     const gw_sandbox *sandbox = watch->sandbox;
-    bool linked = !sandbox->client || sandbox->client->mux.connected;
-    if (is_kept_alive(sandbox) || !linked)
+    if (is_kept_alive(sandbox) || !handle_is_linked(sandbox))
         ask(watch, STEP_LOOKING);
 }
 

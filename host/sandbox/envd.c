@@ -303,6 +303,12 @@ static gw_code run(gw_sandbox *sandbox, struct process *process, gw_error *error
             return code;
         if (process->refusal.code)
             return fail_as(error, &process->refusal);
+        if (process->pid && process->request.result == CURLE_OPERATION_TIMEDOUT &&
+            !process->script->once)
+            return fail(error, GW_ERR_TIMEOUT,
+                        "a short command has hung in sandbox %s; check that a login shell starts "
+                        "there without waiting for anything",
+                        sandbox->saved.name);
         if (process->heard) {
             heard_at = loop_now(loop);
             attempts = 1;

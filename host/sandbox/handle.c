@@ -167,15 +167,15 @@ gw_code handle_fail_bridge_down(const gw_sandbox *sandbox, gw_error *error)
                 sandbox->saved.name);
 }
 
-static bool is_linked(const gw_client *client)
+bool handle_is_linked(const gw_sandbox *sandbox)
 {
-    return client && client->mux.connected && !client->failure.code;
+    return sandbox->client && sandbox->client->mux.connected;
 }
 
 gw_code gw_sandbox_client(gw_sandbox *sandbox, gw_client **client, gw_error *error)
 {
     gw_code code = handle_check_usable(sandbox, error);
-    if (!code && !is_linked(sandbox->client))
+    if (!code && !handle_is_linked(sandbox))
         code = handle_connect(sandbox, error);
     *client = code ? NULL : sandbox->client;
     return code;

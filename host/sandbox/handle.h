@@ -78,13 +78,14 @@ gw_code handle_deliver(gw_sandbox *sandbox, gw_code code, gw_sandbox **out);
 /* Fails if it is destroyed, or was never completed. */
 gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error);
 gw_code handle_fail_bridge_down(const gw_sandbox *sandbox, gw_error *error);
+bool handle_is_linked(const gw_sandbox *sandbox);
 /* Connects, as gw_sandbox_client() does, but also while the sandbox is being created. */
 gw_code handle_connect(gw_sandbox *sandbox, gw_error *error);
 
 void token_hash(const char *secret, char hex[SHA256_HEX_LEN + 1]);
 
-/* The error for a setup command that exited with `status`, having printed `err` on stderr. */
-gw_code fail_setup(gw_error *error, const char *command, int status, const char *err,
-                   size_t err_len);
+/* The error for a setup command that has failed, with the end of what it printed. */
+gw_code fail_setup(gw_error *error, const char *command, int status, const char *out,
+                   const char *err);
 
 #endif

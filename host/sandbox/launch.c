@@ -28,12 +28,6 @@ bool bridge_report_read(struct bridge_report *report, const char *output)
     return port > 0 && port <= UINT16_MAX;
 }
 
-/* Some tools report their errors on stdout. */
-static const struct buf *complaint_of(const struct script *script)
-{
-    return script->err.len ? &script->err : &script->out;
-}
-
 /* Runs one of our own scripts, which must succeed. */
 static gw_code run_step(gw_sandbox *sandbox, struct script *script, const char *step,
                         gw_error *error)
@@ -41,7 +35,7 @@ static gw_code run_step(gw_sandbox *sandbox, struct script *script, const char *
     gw_code code = envd_run(sandbox, script, error);
     if (code || script->status == 0)
         return code;
-    const char *complaint = text_or(complaint_of(script)->data, "nothing was printed");
+    const char *complaint = text_or(script->err.data, "nothing was printed");
     size_t len = strlen(complaint);
     return fail(error, GW_ERR_SETUP, "could not %s in sandbox %s (exit code %d): %.*s", step,
                 sandbox->saved.name, script->status, (int)(len - (complaint[len - 1] == '\n')),
@@ -172,8 +166,7 @@ static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *err
     loop_log(sandbox->provider->loop, GW_LOG_INFO, "setup: %.200s", command);
     gw_code code = envd_run(sandbox, &script, error);
     if (!code && script.status != 0)
-        code = fail_setup(error, command, script.status, buf_text(complaint_of(&script)),
-                          complaint_of(&script)->len);
+        code = fail_setup(error, command, script.status, script.out.data, script.err.data);
     script_free(&script);
     return code;
 }

@@ -202,12 +202,14 @@ static gw_code make_directory(gw_sandbox *sandbox, const char *wanted, gw_error 
 /* Here setup commands are jobs, so that destroying the sandbox ends what they leave running. */
 static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *error)
 {
-    gw_job_options job = {.size = sizeof job, .shell = command, .flags = GW_JOB_KEEP_CHILDREN};
+    const char *argv[] = {"/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -c \"$0\"",
+                          command, NULL};
+    gw_job_options job = {.size = sizeof job, .argv = argv, .flags = GW_JOB_KEEP_CHILDREN};
     gw_output *output;
     loop_log(sandbox->provider->loop, GW_LOG_INFO, "setup: %.200s", command);
     gw_code code = gw_run(gw_client_view(sandbox->client), &job, NULL, 0, &output, error);
     if (!code && output->result->status != 0)
-        code = fail_setup(error, command, output->result->status, output->err, output->err_len);
+        code = fail_setup(error, command, output->result->status, output->out, output->err);
     gw_output_free(output);
     return code;
 }

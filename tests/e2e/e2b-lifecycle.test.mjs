@@ -59,6 +59,7 @@ describe('pausing', suite, () => {
     cat = await startCat(gangway);
     await killBridge(sandbox);
     await refused(cat.done, /the bridge of sandbox box is down/);
+    assert.equal((await info(gangway, 'box')).state, 'bridge-down');
     const again = await gangway.ok('exec', 'box', '-c', 'pwd');
     assert.deepEqual([again.stdout, /launched again/.test(again.stderr)], ['/home/user\n', true]);
 

@@ -1,5 +1,6 @@
 // Gangway beside E2B's own SDK, the examples in C, and the live test, all against the stand-in.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { noSandboxes, normalise } from '../fixtures/e2b/index.mjs';
@@ -94,6 +95,22 @@ describe('the examples', { skip: noSandboxes, concurrency: 3 }, () => {
     assert.equal(e2b.sandboxes[0].state, 'paused');
     assert.equal(await example(t, e2b, 'pause_resume', 'resume', 'demo'), 'before the pause\nafter the resume\n');
     assert.deepEqual(e2b.live(), []);
+  });
+
+  test('the commands in the docs', async (t) => {
+    const { e2b, gangway } = await onE2B(t);
+    const follow = async (page) => {
+      const blocks = readFileSync(join(paths.root, 'docs', page), 'utf8').matchAll(/```sh\n(gangway .*?)```/gs);
+      const script = [...blocks].map(([, commands]) => commands).join('');
+      const env = { ...gangway.env, PATH: `${paths.build}:${gangway.env.PATH}` };
+      const { code, stdout, stderr } = await run('sh', ['-ec', script], { cwd: gangway.cwd, env });
+      assert.equal(code, 0, stderr);
+      return stdout;
+    };
+    assert.match(await follow('sandboxes.md'), /^hello$/m);
+    assert.deepEqual(e2b.live(), []);
+    await gangway.ok('new', 'dev');
+    assert.match(await follow('e2b.md'), /^built\n(.*\n)*allow all\n$/m);
   });
 
   test('a network policy', async (t) => {

@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
-import { CLAUDE_QUIET, envFlags, paths, plainTest, startModel, waitFor } from '../fixtures/harness.mjs';
+import { CLAUDE_QUIET, envFlags, paths, plainTest, run, startModel, waitFor } from '../fixtures/harness.mjs';
 import { onE2B, refused, shell, states } from '../fixtures/sandboxes.mjs';
 
 const FIZZBUZZ = 'Write fizzbuzz.js and run it with node. Show me the output.';
@@ -93,8 +93,11 @@ plainTest('fifty runs at once wait their turn under a cap and a rate limit', { s
   const rateLimit = { limit: 15, seconds: 1, route: 'create' };
   const { e2b, gangway } = await onE2B(t, { maxSandboxes: 10, rateLimit });
   const agent = scriptedAgent(`exec node ${join(paths.root, 'tests/fixtures/fake-agent.mjs')}`);
-  const runs = Array.from({ length: 50 }, () => gangway.ok('run', agent, 'length', { timeout: 600_000 }));
-  for (const { stdout } of await Promise.all(runs)) assert.equal(stdout, '6\n');
+  fs.writeFileSync(join(gangway.cwd, 'prompts.txt'), 'length of this\n'.repeat(50));
+  const recipe = ['-a', 'prompts.txt', '-d', '\n', '-n', '1', '-P', '50', paths.gangway, 'run', ...agent];
+  const { code, stdout, stderr } = await run('xargs', recipe, { cwd: gangway.cwd, env: gangway.env, timeout: 600_000 });
+  assert.equal(code, 0, stderr);
+  assert.equal(stdout.replaceAll('\n', ''), '14'.repeat(50));
   assert.ok(e2b.sent('create').some(({ status }) => status === 429));
   assert.deepEqual([e2b.sandboxes.length, e2b.live()], [50, []]);
   assert.deepEqual(fs.readdirSync(join(gangway.env.GANGWAY_HOME, 'sandboxes')), []);
