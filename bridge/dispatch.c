@@ -6,10 +6,11 @@
 #include "bridge/files/ops.h"
 #include "bridge/jobs/ops.h"
 #include "bridge/status.h"
+#include "bridge/tunnels/ops.h"
 
 #define PENDING_MAX 4096
 
-static const struct op *const tables[] = {job_ops, file_ops, token_ops, bridge_ops};
+static const struct op *const tables[] = {job_ops, file_ops, tunnel_ops, token_ops, bridge_ops};
 
 static bool allows(enum scope scope, const struct op *op)
 {

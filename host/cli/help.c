@@ -8,8 +8,13 @@
 #define HELP_COLUMN  28
 
 const struct command_group command_groups[] = {
-    {"In one step", run_commands}, {"Sandboxes", sandbox_commands}, {"Agents", agent_commands},
-    {"Jobs", job_commands},        {"Files", file_commands},        {0},
+    {"In one step", run_commands},
+    {"Sandboxes", sandbox_commands},
+    {"Agents", agent_commands},
+    {"Jobs", job_commands},
+    {"Files", file_commands},
+    {"Remote access", access_commands},
+    {0},
 };
 
 /* ---- Hints ---- */

@@ -3,6 +3,7 @@
 #ifndef GANGWAY_H
 #define GANGWAY_H
 
+#include "gangway/access.h"
 #include "gangway/agent.h"
 #include "gangway/client.h"
 #include "gangway/core.h"
@@ -11,5 +12,6 @@
 #include "gangway/job.h"
 #include "gangway/sandbox.h"
 #include "gangway/template.h"
+#include "gangway/tunnel.h"
 
 #endif

@@ -54,6 +54,7 @@ struct gw_client {
     char *directory;
     char instance[WIRE_ID_LEN + 1]; /* empty until the link has been up */
     uint64_t conversation;
+    gw_scope scope;
 
     /* Connecting (dial.c). Times are on the mux's clock. */
     char id[WIRE_ID_LEN + 1];

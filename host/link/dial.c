@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/link/access.h"
 #include "host/link/websocket.h"
 
 /* Long enough for a relay or a tunnel to come back, short enough to report a dead bridge. */
@@ -230,6 +231,7 @@ static const char *accept_hello(gw_client *client)
         start_over(client, was_restarted);
     memcpy(client->instance, instance, sizeof client->instance);
     client->conversation = conversation;
+    client->scope = scope_of_json(json_get(hello, "scope"));
     client->no_bridge_since = NEVER;
     mux_connect(&client->mux);
     return NULL;

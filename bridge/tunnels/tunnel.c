@@ -1,0 +1,206 @@
+#include "bridge/tunnels/tunnel.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "bridge/bridge.h"
+#include "bridge/tcp.h"
+
+#define TUNNELS_MAX 1024
+
+static size_t tunnel_count;
+
+/* ---- The end ---- */
+
+static void destroy(struct tunnel *tunnel, const struct fault *why)
+{
+    duplex_close(&tunnel->duplex, why);
+    watch_close(&tunnel->socket);
+    list_remove(&tunnel->node);
+    tunnel_count--;
+    free(tunnel);
+}
+
+void tunnel_abort(struct tunnel *tunnel, const struct fault *why)
+{
+    static const struct linger reset = {.l_onoff = 1};
+    if (tunnel->is_carrying)
+        (void)setsockopt(tunnel->socket.fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    else
+        reply_fault(&tunnel->request, why);
+    destroy(tunnel, why);
+}
+
+static void break_off(struct tunnel *tunnel)
+{
+    struct fault why;
+    fault_set(&why, FAULT_CLOSED, "the connection was broken off");
+    tunnel_abort(tunnel, &why);
+}
+
+/* ---- Carrying ---- */
+
+static int socket_of(struct duplex *duplex)
+{
+    return CONTAINER_OF(duplex, struct tunnel, duplex)->socket.fd;
+}
+
+static ptrdiff_t read_socket(struct duplex *duplex, void *out, size_t len)
+{
+    ssize_t got = read(socket_of(duplex), out, len);
+    return got < 0 ? -errno : got;
+}
+
+static ptrdiff_t write_socket(struct duplex *duplex, const void *data, size_t len)
+{
+    ssize_t sent = write(socket_of(duplex), data, len);
+    return sent < 0 ? -errno : sent;
+}
+
+static void end_writing(struct duplex *duplex)
+{
+    (void)shutdown(socket_of(duplex), SHUT_WR); /* if it is broken, reading will say so */
+}
+
+static void pump(struct tunnel *tunnel)
+{
+    static const struct duplex_socket socket = {read_socket, write_socket, end_writing};
+    struct duplex_wish wish = duplex_pump(&tunnel->duplex, &socket, &bridge.budget);
+    if (wish.state == DUPLEX_BROKEN)
+        break_off(tunnel);
+    else if (wish.state == DUPLEX_FINISHED)
+        destroy(tunnel, NULL);
+    else
+        watch_want(&tunnel->socket,
+                   (wish.to_read ? UV_READABLE : 0) | (wish.to_write ? UV_WRITABLE : 0));
+}
+
+static void on_socket(struct watch *watch)
+{
+    pump(CONTAINER_OF(watch, struct tunnel, socket));
+}
+
+static void begin_carrying(struct tunnel *tunnel)
+{
+    tunnel->socket.ready = on_socket;
+    tunnel->is_carrying = true;
+    reply(&tunnel->request, NULL);
+    pump(tunnel);
+}
+
+void tunnel_carry(struct tunnel *tunnel, int fd)
+{
+    struct fault why;
+    int error = watch_open(&tunnel->socket, fd, on_socket);
+    if (!error) {
+        begin_carrying(tunnel);
+        return;
+    }
+    fault_set_errno(&why, error, "cannot take a connection");
+    tunnel_abort(tunnel, &why);
+}
+
+/* ---- The beginning ---- */
+
+static void on_streams(struct tunnel *tunnel)
+{
+    if (tunnel->is_carrying)
+        pump(tunnel);
+    else if (tunnel->duplex.in.peer_closed || tunnel->duplex.out.peer_closed)
+        break_off(tunnel);
+    else if (tunnel->stirred)
+        tunnel->stirred(tunnel);
+}
+
+static void on_in(struct stream *stream)
+{
+    on_streams(CONTAINER_OF(stream, struct tunnel, duplex.in));
+}
+
+static void on_out(struct stream *stream)
+{
+    on_streams(CONTAINER_OF(stream, struct tunnel, duplex.out));
+}
+
+struct tunnel *tunnel_new(const struct request *request, struct json args)
+{
+    static const struct stream_ops in_ops = {.changed = on_in}, out_ops = {.changed = on_out};
+    struct tunnel *tunnel = tunnel_count < TUNNELS_MAX ? calloc(1, sizeof *tunnel) : NULL;
+    if (!tunnel) {
+        reply_error(request, FAULT_LIMIT,
+                    "the bridge has %d tunnels, or no memory for another; close some first",
+                    TUNNELS_MAX);
+        return NULL;
+    }
+    tunnel_count++;
+    tunnel->request = *request;
+    struct duplex *duplex = &tunnel->duplex;
+    struct fault why;
+    if (request_open_stream(request, args, "up", &duplex->in, STREAM_RECEIVES, 0, &in_ops, &why) &&
+        request_open_stream(request, args, "down", &duplex->out, STREAM_SENDS, 0, &out_ops, &why))
+        return tunnel;
+    tunnel_abort(tunnel, &why);
+    return NULL;
+}
+
+/* ---- Connecting ---- */
+
+static void on_connected(struct watch *watch);
+
+/* Returns 0 or an errno value. */
+static int dial(struct tunnel *tunnel)
+{
+    watch_close(&tunnel->socket);
+    int fd = tcp_dial(tunnel->tries_ipv6 ? "::1" : "127.0.0.1", tunnel->port);
+    int error = fd < 0 ? -fd : watch_open(&tunnel->socket, fd, on_connected);
+    watch_want(&tunnel->socket, UV_WRITABLE);
+    return error;
+}
+
+/* A server that binds "localhost" may have been given either loopback address. */
+static void on_dial_failed(struct tunnel *tunnel, int error)
+{
+    if (error == ECONNREFUSED && !tunnel->tries_ipv6) {
+        tunnel->tries_ipv6 = true;
+        if (dial(tunnel) == 0)
+            return;
+    }
+    struct fault why;
+    if (tunnel->tries_ipv6)
+        fault_set(&why, FAULT_NOT_FOUND, "nothing listens on port %u in the sandbox", tunnel->port);
+    else
+        fault_set_errno(&why, error, "cannot connect to port %u in the sandbox", tunnel->port);
+    tunnel_abort(tunnel, &why);
+}
+
+static void on_connected(struct watch *watch)
+{
+    struct tunnel *tunnel = CONTAINER_OF(watch, struct tunnel, socket);
+    int error = 0;
+    socklen_t len = sizeof error;
+    if (getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &len) < 0)
+        error = errno;
+    if (duplex_take_connect_result(&tunnel->duplex, error))
+        begin_carrying(tunnel);
+    else
+        on_dial_failed(tunnel, error);
+}
+
+void tunnel_connect(const struct request *request, struct json args)
+{
+    struct fault why;
+    uint64_t port = 0;
+    if (!arg_required(args, "port", &why) || !arg_u64(args, "port", UINT16_MAX, &port, &why)) {
+        reply_fault(request, &why);
+        return;
+    }
+    struct tunnel *tunnel = tunnel_new(request, args);
+    if (!tunnel)
+        return;
+    tunnel->port = (uint16_t)port;
+    int error = dial(tunnel);
+    if (error)
+        on_dial_failed(tunnel, error);
+}

@@ -1,0 +1,33 @@
+/* One TCP connection in the sandbox, carried to a client. A tunnel begins as a request that names
+ * two streams, is answered once it has a socket, and frees itself when either end is done. */
+#ifndef BRIDGE_TUNNELS_TUNNEL_H
+#define BRIDGE_TUNNELS_TUNNEL_H
+
+#include "bridge/request.h"
+#include "bridge/watch.h"
+#include "protocol/duplex.h"
+
+struct tunnel {
+    struct list node; /* for whoever is to find it a socket; it leaves the list when it ends */
+    struct request request;
+    struct duplex duplex;
+    struct watch socket;
+    bool is_carrying;
+    /* Optional. Until it is carrying: its client has been heard from. */
+    void (*stirred)(struct tunnel *tunnel);
+    void *owner;
+    uint16_t port;
+    bool tries_ipv6;
+};
+
+/* NULL if the request was refused, and has been told why. */
+struct tunnel *tunnel_new(const struct request *request, struct json args);
+/* Takes a connected socket and answers the request. The tunnel may be gone afterwards. */
+void tunnel_carry(struct tunnel *tunnel, int fd);
+/* Refuses the request, or else resets the connection. */
+void tunnel_abort(struct tunnel *tunnel, const struct fault *why);
+
+/* The handler of tunnel.connect. */
+void tunnel_connect(const struct request *request, struct json args);
+
+#endif
