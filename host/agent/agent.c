@@ -331,6 +331,8 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
     }
     if (code == GW_OK && last)
         code = join_session(agent, &index, last, error);
+    if (code == GW_OK && last)
+        code = key_serve(agent, error);
     json_doc_free(&doc);
     session_index_free(&index);
     return code;
@@ -387,6 +389,7 @@ void gw_agent_close(gw_agent *agent)
         return;
     if (agent->job && agent_is_consumer(agent))
         sign_off(agent);
+    model_proxy_stop(agent->proxy);
     call_end(&agent->watch.processes);
     call_end(&agent->files.baseline);
     call_end(&agent->files.report);

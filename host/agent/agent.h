@@ -4,11 +4,13 @@
  *
  *   agent.c    opening, and reading on     launch.c   starting and stopping the CLI
  *   prompt.c   prompts and interrupts      answer.c   approvals and host tools
- *   watch.c    caps and stalls             files.c    the files that a turn changed */
+ *   watch.c    caps and stalls             files.c    the files that a turn changed
+ *   key_on_host.c   the key that stays here */
 #ifndef HOST_AGENT_AGENT_H
 #define HOST_AGENT_AGENT_H
 
 #include "host/agent/decoder.h"
+#include "host/agent/model_proxy.h"
 #include "host/agent/sessions.h"
 #include "host/link/client.h"
 
@@ -59,6 +61,7 @@ struct gw_agent {
     struct buf checkpoint; /* the members of the last one */
     uint64_t checkpoint_turn;
 
+    struct model_proxy *proxy; /* while it keeps the key on the host */
     struct startup startup;
     struct watch watch;
     struct file_scan files;
@@ -105,6 +108,13 @@ gw_code agent_greet(gw_agent *agent, gw_error *error);
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
                        gw_error *error);
 void say_credential(const gw_agent *agent);
+
+/* ---- key_on_host.c. The first two do nothing for a handle that passes its key on. ---- */
+
+gw_code key_check(const struct settings *settings, gw_error *error);
+/* Serves the session's model calls from now on. */
+gw_code key_serve(gw_agent *agent, gw_error *error);
+void key_add_dummy(gw_agent *agent, struct string_list *env);
 
 /* ---- answer.c ---- */
 

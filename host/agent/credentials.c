@@ -125,6 +125,16 @@ void credentials_free(struct credentials *found)
     *found = (struct credentials){0};
 }
 
+const char *credentials_value(const struct credentials *found, const char *variable)
+{
+    size_t len = strcspn(variable, "=");
+    for (const char *const *item = string_list_items(&found->env); *item; item++) {
+        if (strncmp(*item, variable, len) == 0 && (*item)[len] == '=')
+            return *item + len + 1;
+    }
+    return NULL;
+}
+
 bool credentials_needed(const char *agent)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

@@ -17,6 +17,8 @@ struct credentials {
 /* Looks in `env`, then in `credentials` or else the environment. False if memory ran out. */
 bool credentials_find(struct credentials *found, const gw_agent_options *options);
 void credentials_free(struct credentials *found);
+/* What `env` has for the variable that "NAME" or "NAME=value" names, or NULL. */
+const char *credentials_value(const struct credentials *found, const char *variable);
 
 /* False for an agent that is given none. */
 bool credentials_needed(const char *agent);

@@ -66,6 +66,8 @@ static gw_code check_skills(const char *const *skills, gw_error *error)
 static gw_code check_launch(const struct settings *settings, gw_error *error)
 {
     gw_code code = settings_check_launch(settings, error);
+    if (code == GW_OK)
+        code = key_check(settings, error);
     return code == GW_OK ? check_skills(settings->options.skills, error) : code;
 }
 
@@ -185,8 +187,13 @@ static void add_environment(gw_agent *agent, struct string_list *env)
     if (credentials->chosen)
         unset_credentials(env);
     for (const char *const *item = agent->settings.options.env; item && *item; item++) {
-        if (!credentials->chosen || !is_credential(*item))
+        if (!credentials->chosen ||
+            !(is_credential(*item) || credentials_value(credentials, *item)))
             string_list_add(env, *item);
+    }
+    if (agent->proxy) {
+        key_add_dummy(agent, env);
+        return;
     }
     string_list_add_all(env, string_list_items(&credentials->env));
     agent->launch.base_url = credentials->base_url;
@@ -196,8 +203,6 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
                        gw_error *error)
 {
     const struct settings *settings = &agent->settings;
-    if (settings->options.flags & GW_AGENT_KEY_ON_HOST)
-        return fail(error, GW_ERR_UNSUPPORTED, "this build cannot keep the key on the host");
     string_list_free(&agent->launch_texts);
     agent->launch = (struct launch){.options = &settings->options};
     gw_code code = check_launch(settings, error);
@@ -207,6 +212,8 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
         code = find_program(agent, argv, error);
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
+    if (code == GW_OK)
+        code = key_serve(agent, error);
     if (code == GW_OK)
         add_environment(agent, env);
     return code;

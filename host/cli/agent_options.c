@@ -212,13 +212,10 @@ static bool read_caps(struct cli *cli, gw_agent_options *options)
 /* A credential may come from the environment, or from --env and --env-file, which outrank it. */
 static bool read_variables(struct cli *cli, struct agent_plan *plan)
 {
-    static const char *const keys[] = {"ANTHROPIC_API_KEY",
-                                       "ANTHROPIC_AUTH_TOKEN",
-                                       "OPENAI_API_KEY",
-                                       "CODEX_API_KEY",
-                                       "AI_GATEWAY_API_KEY",
-                                       "CLAUDE_CODE_OAUTH_TOKEN",
-                                       NULL};
+    static const char *const keys[] = {"ANTHROPIC_API_KEY",        "ANTHROPIC_AUTH_TOKEN",
+                                       "OPENAI_API_KEY",           "CODEX_API_KEY",
+                                       "AI_GATEWAY_API_KEY",       "CLAUDE_CODE_OAUTH_TOKEN",
+                                       "ANTHROPIC_CUSTOM_HEADERS", NULL};
     plan->given_env = cli_env(cli);
     if (!plan->given_env)
         return false;
