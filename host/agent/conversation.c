@@ -466,6 +466,8 @@ void report_end(struct conversation *talk, gw_event end)
     usage_add(&turn->usage, &turn->estimate);
     turn->estimate = fresh_turn.estimate;
     turn->active = false;
+    /* Codex tells of a command only a moment after starting it. */
+    turn->used_tools |= end.outcome == GW_TURN_INTERRUPTED || end.outcome == GW_TURN_CRASHED;
 
     end = judged(turn, end);
     end.type = GW_EVENT_TURN_END;

@@ -36,7 +36,7 @@ struct turn {
     bool awaiting;   /* the CLI has not yet acknowledged the last prompt */
     bool finished;   /* but for that acknowledgement */
     bool structured; /* the answer is meant to be JSON */
-    bool used_tools;
+    bool used_tools; /* or may have */
     char id[ID_SIZE];         /* the CLI's own */
     char prompt_id[ID_SIZE];  /* of its last prompt */
     char message_id[ID_SIZE]; /* of the message being streamed */

@@ -56,11 +56,12 @@ async function oneLiveProcess(t, kind) {
     fs.writeFileSync(join(box.dir, 'go'), '');
     const end = await agent.next('turn_end');
     assert.deepEqual([end.turn, end.outcome], [turn, 'completed']);
-    assert.match(end.text, /use tabs/);
+    assert.ok(lastRequest(box).includes('use tabs'));
   });
 
   await t.test('an interrupt stops the tool, and the next turn is clean', async () => {
     agent.send({ type: 'prompt', text: 'slow 600' });
+    await agent.next('tool_call');
     await box.untilRunning(SLEEP);
     agent.send({ type: 'interrupt' });
     const events = await agent.until('turn_end');
