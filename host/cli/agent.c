@@ -112,6 +112,7 @@ static int agent_command(struct cli *cli)
     gw_sandbox *sandbox = cli_sandbox(cli);
     if (sandbox && gw_sandbox_describe(sandbox)->kind == GW_SANDBOX_E2B)
         plan.options.flags |= GW_AGENT_ISOLATED;
+    cli_warn_if_cut_off(cli, cli_text(cli, "agent"));
     plan.options.cwd = cli_text(cli, "cwd");
     plan.options.env = (const char *const *)plan.given_env;
 
