@@ -58,9 +58,13 @@ static void configure_codex(struct tui *tui)
 {
     const struct launch *launch = &tui->agent->launch;
     const gw_agent_options *options = launch->options;
-    string_list_add(&tui->argv, "--sandbox=danger-full-access");
-    string_list_printf(&tui->argv, "--ask-for-approval=%s",
-                       options->approve == GW_APPROVE_ALL ? "never" : "untrusted");
+    /* Its interface asks only about what its own sandbox would forbid. */
+    static const char *const policies[][3] = {
+        [GW_APPROVE_ASK] = {"--sandbox=read-only", "--ask-for-approval=on-request"},
+        [GW_APPROVE_EDITS] = {"--sandbox=workspace-write", "--ask-for-approval=on-request"},
+        [GW_APPROVE_ALL] = {"--sandbox=danger-full-access", "--ask-for-approval=never"},
+    };
+    string_list_add_all(&tui->argv, policies[options->approve]);
     if (options->model)
         string_list_printf(&tui->argv, "--model=%s", options->model);
 
