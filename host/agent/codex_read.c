@@ -229,7 +229,7 @@ static bool read_nothing(struct conversation *talk, struct json params)
 static bool is_elsewhere(const struct conversation *talk, struct json params, bool of_turn)
 {
     struct json thread = json_get(params, "threadId"), turn = json_get(params, "turnId");
-    if (json_is_set(thread) && !json_is(thread, talk->id))
+    if (*talk->id && json_is_set(thread) && !json_is(thread, talk->id))
         return true;
     return of_turn && (!talk->turn.active || (json_is_set(turn) && !json_is(turn, talk->turn.id)));
 }

@@ -32,11 +32,11 @@ struct request {
 /* Reset when a turn begins. */
 struct turn {
     bool active;
-    bool engaged;    /* the CLI has taken it up */
-    bool awaiting;   /* the CLI has not yet acknowledged the last prompt */
-    bool finished;   /* but for that acknowledgement */
-    bool structured; /* the answer is meant to be JSON */
-    bool used_tools; /* or may have */
+    bool engaged;             /* the CLI has taken it up */
+    bool awaiting;            /* the CLI has not yet acknowledged the last prompt */
+    bool finished;            /* but for that acknowledgement */
+    bool structured;          /* the answer is meant to be JSON */
+    bool used_tools;          /* or may have */
     char id[ID_SIZE];         /* the CLI's own */
     char prompt_id[ID_SIZE];  /* of its last prompt */
     char message_id[ID_SIZE]; /* of the message being streamed */
@@ -67,6 +67,7 @@ struct conversation {
     struct buf refusal; /* why the handshake failed */
     bool forgotten;     /* the CLI could not resume the conversation */
     bool exited;
+    bool adrift;         /* after a gap, until a checkpoint says where things stand */
     uint64_t files_turn; /* the last turn whose changed files have been told */
 
     struct turn turn;

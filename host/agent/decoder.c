@@ -134,6 +134,14 @@ static void read_note(struct conversation *talk, struct json note)
         struct request *request = find_request(talk, json_text_or(json_get(note, "id"), ""));
         if (request && !request->served)
             request->event.claimed = true;
+    } else if (json_is(kind, "checkpoint") && talk->adrift) {
+        /* The next turn may have begun before the note was written. */
+        uint64_t began = talk->turn_offset;
+        bool is_late = began >= json_u64_or(json_get(note, "offset"), 0);
+        conversation_load(talk, json_get(note, "state"));
+        talk->turn_number += is_late;
+        talk->turn_offset = began;
+        talk->adrift = false;
     } else if (json_is(kind, "stop") && of_this_turn && !talk->turn.stopping) {
         gw_outcome why = outcome_named(json_text_or(json_get(note, "outcome"), ""));
         talk->turn.stopping = why > GW_TURN_COMPLETED && why < GW_APPROVAL_ALLOWED ? why : 0;
@@ -222,6 +230,7 @@ static void read_whole(gw_decoder *decoder, const gw_record *record)
         buf_clear(&decoder->input.partial);
         buf_clear(&decoder->output.partial);
         decoder->talk.ready = true; /* only what precedes a checkpoint is ever dropped */
+        decoder->talk.adrift = true;
         emit(&decoder->talk, (gw_event){.type = GW_EVENT_GAP});
         break;
     case GW_RECORD_STDERR:

@@ -65,6 +65,7 @@ static void configure_codex(struct tui *tui)
         [GW_APPROVE_ALL] = {"--sandbox=danger-full-access", "--ask-for-approval=never"},
     };
     string_list_add_all(&tui->argv, policies[options->approve]);
+    string_list_add(&tui->argv, "--no-daemon"); /* which would update itself */
     if (options->model)
         string_list_printf(&tui->argv, "--model=%s", options->model);
 

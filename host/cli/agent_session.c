@@ -110,15 +110,34 @@ int session_wait(struct cli *cli, gw_client *client, const char *name)
     return status;
 }
 
+static gw_code forget(gw_client *client, const char *name, gw_error *error)
+{
+    gw_job_list *list;
+    gw_code code = gw_jobs(client, NULL, &list, error);
+    size_t len = strlen(name);
+    for (size_t i = 0; code == GW_OK && i < list->count; i++) {
+        const char *id = list->jobs[i]->id, *meta = list->jobs[i]->meta;
+        if (strncmp(id, name, len) == 0 && id[len] == '.' && meta && strstr(meta, "agent_format"))
+            code = gw_job_remove(gw_client_view(client), id, error);
+    }
+    gw_job_list_free(list);
+    return code;
+}
+
 int session_kill(struct cli *cli, gw_client *client, const char *name, const char *signal)
 {
     gw_agent *agent = observe(cli, client, name, GW_SINCE_NOW, 0);
     if (!agent)
         return cli_report(cli);
+    gw_view *view = gw_client_view(client);
     const char *job = gw_agent_describe(agent)->job;
-    gw_code code = signal ? gw_job_signal(gw_client_view(client), job, signal, &cli->error)
-                          : gw_agent_stop(agent, &cli->error);
+    uint64_t grace_ms = cli_number(cli, "grace", 0);
+    gw_code code = signal     ? gw_job_signal(view, job, signal, &cli->error)
+                   : grace_ms ? gw_job_stop(view, job, grace_ms, &cli->error)
+                              : gw_agent_stop(agent, &cli->error);
     gw_agent_close(agent);
+    if (code == GW_OK && cli_has(cli, "remove"))
+        code = forget(client, name, &cli->error);
     return code == GW_OK ? 0 : cli_report(cli);
 }
 

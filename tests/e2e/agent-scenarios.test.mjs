@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
-import { baseEnv, paths, run, scratch, waitFor } from '../fixtures/harness.mjs';
+import { defer, envFlags, paths, run, scratch, sha256, waitFor } from '../fixtures/harness.mjs';
 import { Relay, seededOffsets } from '../fixtures/relay.mjs';
 
 const ADD = JSON.stringify({ name: 'add', description: 'Add two numbers', input_schema: { type: 'object' } });
@@ -162,6 +162,17 @@ async function oneLiveProcess(t, kind) {
     assert.match(stderr, /time limit/);
     await box.untilGone(SLEEP);
   });
+
+  await t.test('a conversation whose history is lost begins anew, with a warning', async () => {
+    await box.gangway.ok('kill', box.url, kind);
+    for (const name of fs.readdirSync(box.home)) if (name !== '.codex') fs.rmSync(join(box.home, name), { recursive: true });
+    for (const name of fs.readdirSync(join(box.home, '.codex'))) {
+      if (name !== 'config.toml') fs.rmSync(join(box.home, '.codex', name), { recursive: true });
+    }
+    const { stdout, stderr } = await box.agent('recall');
+    assert.match(stderr, /could not resume the conversation/);
+    assert.equal(stdout, 'Earlier prompts: []\n');
+  });
 }
 
 async function approvals(t, kind) {
@@ -253,7 +264,7 @@ async function options(t, kind) {
     const heir = box.drive('--tool', ADD, '--since', 'now');
     assert.equal((await heir.next('tool_request')).claimed, true);
     assert.equal((await heir.close()).code, 4);
-    const env = { ...box.gangway.env, PATH: baseEnv.PATH };
+    const { env } = box.gangway;
     await run(paths.example('agent-tool'), [box.url, 'go on', kind, paths[kind]], { env });
     assert.ok(lastRequest(box).includes('may or may not have taken effect'));
     assert.equal(fs.existsSync(join(box.dir, 'sums.log')), false);
@@ -284,6 +295,52 @@ async function example(t, kind) {
   assert.ok(fs.existsSync(join(box.dir, 'fizzbuzz.js')));
   assert.match(denied.stdout, /denied|rejected/);
 }
+
+for (const [kind, variable] of [['claude', 'ANTHROPIC_AUTH_TOKEN'], ['codex', 'CODEX_API_KEY']]) {
+  test(`${kind}: a wrong ${variable} fails fast, and the right one takes its place`, async (t) => {
+    const box = await startAgentBox(t, kind);
+    const wrong = await box.agent('hello', { env: { [variable]: 'wrong' } });
+    assert.equal(wrong.code, 1);
+    assert.match(wrong.stderr, /refused the credential/);
+    assert.ok(box.model.requests().length < 6);
+    assert.equal((await box.agent('hello', { env: { [variable]: 'right' } })).code, 0);
+    assert.equal(box.model.requests().at(-1).keySha256, sha256('right'));
+    assert.equal(box.model.requests().at(-1).headers.authorization, '(set)');
+  });
+}
+
+// Everything else here runs as whoever runs the tests. Root's descriptor leads past closed folders.
+test('claude: `all` works as a user who is not root', async (t) => {
+  const box = await startAgentBox(t, 'claude');
+  const wrapper = join(box.dir, 'as-user');
+  const drop = process.getuid() === 0 ? 'setpriv --reuid=65534 --regid=65534 --clear-groups' : '';
+  fs.writeFileSync(wrapper, `#!/bin/sh\nexec 9<'${paths.claude}'\nexec ${drop} /proc/self/fd/9 "$@"\n`, { mode: 0o755 });
+  const open = fs.mkdtempSync('/tmp/gw-user');
+  defer(t, async () => {
+    await box.program.stop();
+    fs.rmSync(open, { recursive: true });
+  });
+  fs.chmodSync(open, 0o777);
+  const places = envFlags({ HOME: open, TMPDIR: open, CLAUDE_CODE_TMPDIR: open });
+  const { stdout } = await box.gangway.ok('agent', box.url, '--agent-bin', wrapper, '--cwd', open, places,
+    '--approve', 'all', 'run: touch made; id -u');
+  assert.match(stdout, /\n[1-9]\d*\n$/);
+  assert.ok(fs.existsSync(join(open, 'made')));
+});
+
+test("acp: the SDK's example agent, which has no modes and cannot be steered", async (t) => {
+  const box = await startAgentBox(t, 'acp');
+  const flags = ['--agent', 'acp', '--agent-bin', process.execPath, '--agent-arg', paths.acpExample];
+  const agent = box.gangway.start('agent', box.url, flags, '--approve', 'all', '--json', 'hello');
+  await agent.waitForOutput('"type":"text"');
+  agent.stdin.write('{"type":"prompt","text":"faster"}\n');
+  const { code, stdout } = await agent.done;
+  const events = parseLines(stdout);
+  assert.deepEqual(ofType(events, 'error').map((error) => error.code), ['unsupported']);
+  assert.deepEqual(ofType(events, 'tool_call').map((call) => call.kind), ['read', 'edit']);
+  assert.deepEqual(ofType(events, 'approval_outcome').map((event) => event.outcome), ['allowed']);
+  assert.deepEqual([code, events.at(-1).outcome], [0, 'completed']);
+});
 
 for (const kind of ['claude', 'codex', 'acp']) {
   test(`${kind}: many turns`, (t) => oneLiveProcess(t, kind));

@@ -53,7 +53,7 @@ test('Ctrl-C interrupts a single prompt, and TERM leaves it running', async (t) 
   await box.untilGone(SLEEP);
 });
 
-for (const [kind, ready] of [['claude', /bypass.*permissions/], ['codex', /gpt-/]]) {
+for (const [kind, ready] of [['claude', /bypass.*permissions/], ['codex', /gpt-/i]]) {
   test(`--tui shows ${kind} logged in, and can be left and rejoined`, async (t) => {
     const box = await startAgentBox(t, kind);
     const asked = (word) => box.model.requests().some(({ body }) => JSON.stringify(body).includes(word));

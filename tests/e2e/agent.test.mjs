@@ -162,6 +162,10 @@ test('a session keeps its CLI unless the options change', async (t) => {
   assert.equal((await ask(box.flags, '--session', 'other')).job, 'other.1');
   assert.match((await box.gangway('agent', box.url, 'env')).stderr, /several sessions.*claude, other/);
   assert.match((await box.gangway('agent', box.url, '--session', 'other', '--agent', 'codex', 'env')).stderr, /is with claude/);
+
+  await box.gangway.ok('kill', box.url, 'claude', '--remove');
+  assert.equal((await ask()).job, 'other.1');
+  assert.equal((await ask(box.flags, '--session', 'claude')).job, 'claude.1');
 });
 
 test('a second consumer displaces the first', async (t) => {

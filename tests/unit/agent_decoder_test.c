@@ -345,6 +345,22 @@ static void a_flood_of_requests_is_bounded_and_each_has_its_own_id(void **state)
     end(&reading);
 }
 
+static void after_a_gap_a_checkpoint_says_which_turn_it_is(void **state)
+{
+    (void)state;
+    struct reading reading = begin("claude");
+    feed(&reading, GW_RECORD_GAP, "", 0);
+    feed_transcript(&reading,
+                    "< the end of a line\n"
+                    "# {\"data\":{\"agent_note\":\"checkpoint\",\"offset\":50,"
+                    "\"state\":{\"turn\":41,\"ready\":true}}}\n"
+                    "> {\"type\":\"user\"}\n",
+                    WHOLE);
+    assert_string_equal(buf_text(&reading.story), "gap turn_start");
+    assert_int_equal(gw_decoder_describe(reading.decoder)->turn, 42);
+    end(&reading);
+}
+
 static void other_jobs_give_no_events(void **state)
 {
     (void)state;
@@ -367,6 +383,7 @@ int main(void)
         cmocka_unit_test(codex_may_refuse_a_prompt),
         cmocka_unit_test(a_line_that_is_too_long_costs_only_itself),
         cmocka_unit_test(a_flood_of_requests_is_bounded_and_each_has_its_own_id),
+        cmocka_unit_test(after_a_gap_a_checkpoint_says_which_turn_it_is),
         cmocka_unit_test(other_jobs_give_no_events),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
