@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define REPORT_DELAY_MS 20
-#define REPORT_BYTES    (64 * KIB) /* of messages, after which the peer should not wait for an ack */
+#define REPORT_BYTES (64 * KIB) /* of messages, after which the peer should not wait for an ack */
 
 /* A binary frame: kind, three zero bytes, stream id, offset; credit adds `consumed` and `limit`. */
 enum { KIND_DATA = 1, KIND_CREDIT = 2 };
@@ -92,12 +91,12 @@ void mux_report(struct mux *mux)
     mux->ops->wake(mux);
 }
 
-void mux_report_soon(struct mux *mux)
+void mux_report_within(struct mux *mux, uint64_t delay)
 {
-    if (mux->report_due || mux->report_pending)
+    if (mux->report_due || (mux->report_pending && mux->report_at <= mux->now + delay))
         return;
     mux->report_pending = true;
-    mux->report_at = mux->now + REPORT_DELAY_MS;
+    mux->report_at = mux->now + delay;
     mux->ops->wake(mux);
 }
 
@@ -152,7 +151,7 @@ static const char *take_numbered(struct mux *mux, uint64_t seq, struct json mess
     if (mux->unreported_bytes >= REPORT_BYTES)
         mux_report(mux);
     else
-        mux_report_soon(mux);
+        mux_report_within(mux, REPORT_DELAY_MS);
 
     struct json op = json_get(message, "op");
     if (json_is(op, "end") || json_is(op, "close"))

@@ -4,8 +4,10 @@
 
 #include "protocol/mux.h"
 
-/* Reports progress within a few milliseconds, together with whatever else happens by then. */
-void mux_report_soon(struct mux *mux);
+#define REPORT_DELAY_MS 20
+
+/* Reports progress within `delay`, together with whatever else happens by then. */
+void mux_report_within(struct mux *mux, uint64_t delay);
 
 /* What the peer said. Those that return a string return NULL or the violation. */
 const char *stream_got_data(struct stream *stream, uint64_t offset, const uint8_t *data,

@@ -16,7 +16,9 @@ static void notify(struct stream *stream)
         stream->ops->changed(stream);
 }
 
-/* Credit is urgent once a quarter of the window could be granted anew. */
+/* Credit is urgent once a quarter of the window could be granted anew. But a sender that is short
+ * of memory may hold no more than WINDOW_MIN, whatever its credit, and must not wait long either.
+ */
 static void note_progress(struct stream *stream)
 {
     if (!list_is_linked(&stream->in_queue))
@@ -24,8 +26,10 @@ static void note_progress(struct stream *stream)
     size_t window = window_of(stream);
     if (excess(stream->consumed + window, stream->limit) >= window / 4)
         mux_report(stream->mux);
+    else if (stream->consumed - stream->reported >= WINDOW_MIN / 2)
+        mux_report_within(stream->mux, 1);
     else
-        mux_report_soon(stream->mux);
+        mux_report_within(stream->mux, REPORT_DELAY_MS);
 }
 
 void stream_open(struct stream *stream, struct mux *mux, uint32_t id,
@@ -42,6 +46,7 @@ void stream_open(struct stream *stream, struct mux *mux, uint32_t id,
         .ops = ops ? ops : &no_ops,
         .direction = direction,
         .furthest = offset,
+        .reported = offset,
         .sample_time = mux->now,
         .sample_offset = offset,
     };
@@ -280,5 +285,6 @@ void stream_want_window(struct stream *stream, size_t size)
 void stream_grant(struct stream *stream)
 {
     resize_window(stream, window_of(stream));
+    stream->reported = stream->consumed;
     stream->limit = stream->consumed + window_of(stream);
 }

@@ -47,6 +47,7 @@ struct stream {
     enum stream_direction direction;
     struct list in_mux, in_queue;
     uint64_t furthest;   /* that `position` has been: the receiver may hold all before it */
+    uint64_t reported;   /* what the sender was last told of `consumed` */
     bool awaits_credit;  /* after a reconnect, the receiver says where to go on from */
     size_t window_share; /* the window is WINDOW_MIN and this much of the budget */
     size_t window_wanted;

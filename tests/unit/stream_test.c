@@ -212,6 +212,20 @@ static void windows_share_the_budget_and_an_absent_peer_gives_it_back(void **sta
     assert_int_equal(far.budget.left, BUDGET_SIZE - (MIB - WINDOW_MIN));
 }
 
+static void a_sender_with_little_memory_is_not_kept_waiting_by_a_wide_window(void **state)
+{
+    (void)state;
+    open_both(0);
+    stream_want_window(&far.stream, WINDOW_MAX);
+    settle();
+    stream_write(&near.stream, bulk, WINDOW_MIN);
+    carry(&near, &far);
+    stream_read(&far.stream, bulk, WINDOW_MIN);
+    pass_time(&far, 1);
+    carry(&far, &near);
+    assert_int_equal(near.stream.consumed, WINDOW_MIN);
+}
+
 /* One round trip of 100 ms, in which the reader takes up to `appetite` bytes. Returns how many. */
 static size_t round_trip(size_t appetite)
 {
@@ -250,6 +264,7 @@ int main(void)
         peers_test(a_close_carries_its_reason_and_leaves_the_buffer_readable),
         peers_test(closes_may_cross_each_other_and_data),
         peers_test(windows_share_the_budget_and_an_absent_peer_gives_it_back),
+        peers_test(a_sender_with_little_memory_is_not_kept_waiting_by_a_wide_window),
         peers_test(the_window_follows_the_readers_pace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
