@@ -89,7 +89,7 @@ static struct job *find_or_create_job(struct json args, struct fault *fault)
     return job;
 }
 
-/* Beforehand, since a refusal must mean that nothing has run. */
+/* Beforehand, since a refusal must mean that nothing has run and nobody was displaced. */
 static bool check_streams(const struct request *request, struct json args, struct fault *fault)
 {
     struct json output = json_get(args, "stream"), input = json_get(args, "stdin_stream");
@@ -100,12 +100,19 @@ static bool check_streams(const struct request *request, struct json args, struc
            (!json_is_set(input) || request_check_stream(request, args, "stdin_stream", fault));
 }
 
+/* These could be found wrong only once the job had started. */
+static bool check_no_position(struct json args, struct fault *fault)
+{
+    return (!json_is_set(json_get(args, "from")) && !json_is_set(json_get(args, "epoch"))) ||
+           fault_set(fault, FAULT_INVALID, "\"from\" and \"epoch\" go with job.attach");
+}
+
 static void spawn(const struct request *request, struct json args)
 {
     struct fault fault;
     bool has_reader = json_is_set(json_get(args, "stream"));
-    struct job *job =
-        check_streams(request, args, &fault) ? find_or_create_job(args, &fault) : NULL;
+    bool is_sound = check_streams(request, args, &fault) && check_no_position(args, &fault);
+    struct job *job = is_sound ? find_or_create_job(args, &fault) : NULL;
     if (!job)
         reply_fault(request, &fault);
     else if (has_reader)
@@ -116,9 +123,12 @@ static void spawn(const struct request *request, struct json args)
 
 static void attach(const struct request *request, struct json args)
 {
+    struct fault fault;
     struct job *job = requested_job(request, args);
-    if (job)
+    if (job && check_streams(request, args, &fault))
         reply_with_reader(job, request, args, reader_consume);
+    else if (job)
+        reply_fault(request, &fault);
 }
 
 static void observe(const struct request *request, struct json args)

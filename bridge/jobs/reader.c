@@ -31,6 +31,8 @@ struct reader {
     struct job *job;
     struct stream stream;
     struct page *page;
+    /* A consumer's start may be in mid-record, so it counts only once a record has been taken. */
+    uint64_t unproven_start, acknowledged_before;
 };
 
 static void free_page(struct page *page)
@@ -48,12 +50,18 @@ static void drop_page(struct reader *reader)
     reader->page = NULL;
 }
 
+static uint64_t acknowledged_by(const struct reader *reader)
+{
+    return reader->stream.consumed == reader->unproven_start ? 0 : reader->stream.consumed;
+}
+
 static void close_reader(struct reader *reader, const struct fault *why)
 {
     struct job *job = reader->job;
     if (job->consumer == reader) {
         job->consumer = NULL;
-        journal_acknowledge(&job->journal, 0, 0);
+        journal_acknowledge(&job->journal,
+                            acknowledged_by(reader) ? 0 : reader->acknowledged_before, 0);
     }
     drop_page(reader);
     stream_close(&reader->stream, why);
@@ -163,7 +171,8 @@ static void on_changed(struct stream *stream)
     struct job *job = reader->job;
     bool is_consumer = job->consumer == reader;
     if (is_consumer)
-        journal_acknowledge(&job->journal, stream->consumed, stream->limit - stream->consumed);
+        journal_acknowledge(&job->journal, acknowledged_by(reader),
+                            stream->limit - stream->consumed);
     if (stream->peer_closed)
         close_reader(reader, NULL);
     if (is_consumer)
@@ -249,6 +258,8 @@ bool reader_consume(struct job *job, const struct request *request, struct json 
     }
     job->consumer = reader;
     job->epoch++;
+    reader->unproven_start = *start < journal_end(&job->journal) ? *start : NO_OFFSET;
+    reader->acknowledged_before = job->journal.acknowledged;
     /* What it goes back to read again must not be dropped from under it. */
     job->journal.acknowledged = min_u64(job->journal.acknowledged, *start);
     return true;
