@@ -153,7 +153,7 @@ static bool is_within_quotas(struct journal *journal, uint64_t beyond)
 
 size_t journal_room(struct journal *journal)
 {
-    if (journal->store && !is_within_quotas(journal, 0)) {
+    if (journal->store && !is_within_quotas(journal, 0) && !journal->may_pass_quota) {
         if (kept_size(journal) < bridge.job_quota)
             keep_trimming(journal); /* nothing tells us when other jobs free some of the total */
         return 0;
@@ -167,7 +167,9 @@ const char *journal_blockage(struct journal *journal)
         return NULL;
     if (!journal->store)
         return "unread";
-    return journal->store->error ? "disk" : is_within_quotas(journal, 0) ? NULL : "quota";
+    if (journal->store->error)
+        return "disk";
+    return is_within_quotas(journal, 0) || journal->may_pass_quota ? NULL : "quota";
 }
 
 bool journal_has_reserve(struct journal *journal)

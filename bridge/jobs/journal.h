@@ -16,6 +16,8 @@ struct journal {
     uint64_t acknowledged;
     uint64_t pinned;      /* nothing from here on may be dropped; NO_OFFSET for no such limit */
     uint64_t exit_offset; /* of the exit record, or NO_OFFSET */
+    bool
+        may_pass_quota; /* all that is still to come lies in the pipes, and should reach the disk */
 
     /* private */
     uint64_t consumer_window;

@@ -249,6 +249,7 @@ static void while_sweeping(struct job *job)
 
 static void while_flushing(struct job *job)
 {
+    job->journal.may_pass_quota = !job->run.is_live && !is_worth_restarting(job);
     if (output_pay(job)) {
         if (is_worth_restarting(job))
             schedule_restart(job);
