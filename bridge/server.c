@@ -1,6 +1,5 @@
 #include "bridge/server.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,22 +40,23 @@ static void leave_strangers(struct connection *connection)
     alarm_cancel(&connection->alarm);
 }
 
-static void drop_stranger(struct connection *connection)
+static void drop_stranger(struct connection *connection, int when)
 {
     leave_strangers(connection);
-    lws_set_timeout(connection->wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
+    lws_set_timeout(connection->wsi, PENDING_TIMEOUT_USER_OK, when);
 }
 
+/* At once, since libwebsockets looks at a new timeout only when it next has traffic. */
 static void on_stranger_expired(struct alarm *alarm)
 {
-    drop_stranger(CONTAINER_OF(alarm, struct connection, alarm));
+    drop_stranger(CONTAINER_OF(alarm, struct connection, alarm), LWS_TO_KILL_SYNC);
 }
 
 /* The oldest makes way, so callers without a token cannot keep out one who has it. */
 static void join_strangers(struct connection *connection)
 {
     if (stranger_count == STRANGERS_MAX)
-        drop_stranger(LIST_HEAD_ITEM(struct connection, &strangers, stranger));
+        drop_stranger(LIST_HEAD_ITEM(struct connection, &strangers, stranger), LWS_TO_KILL_ASYNC);
     list_append(&strangers, &connection->stranger);
     stranger_count++;
     alarm_set(&connection->alarm, STRANGER_MS, on_stranger_expired);
@@ -280,9 +280,6 @@ bool server_start(struct fault *fault)
         .gid = (gid_t)-1,
     };
 
-    if (access("/dev/urandom", R_OK) < 0) /* libwebsockets would crash */
-        return fault_set_errno(fault, errno,
-                               "the bridge needs /dev/urandom; mount /dev or make it");
     lws_set_log_level(0, NULL);
     struct lws_context *context = lws_create_context(&info);
     vhost = context ? lws_create_vhost(context, &info) : NULL;

@@ -62,6 +62,14 @@ mend_libwebsockets() {
     mv "$work/mended.c" "$source"
 }
 
+# Only its client needs randomness, and we leave that out. The bridge must start where /dev is bare.
+let_urandom_be_missing() {
+    source=$work/libwebsockets/lib/plat/unix/unix-init.c
+    sed 's/if (context->fd_random < 0)/if (0)/' "$source" >"$work/mended.c"
+    ! cmp -s "$source" "$work/mended.c" || die "the mend for /dev/urandom does not apply to $source"
+    mv "$work/mended.c" "$source"
+}
+
 # build NAME CMAKE-OPTION...
 build() {
     name=$1
@@ -82,6 +90,7 @@ build_libuv() {
 build_libwebsockets() {
     fetch libwebsockets
     mend_libwebsockets
+    let_urandom_be_missing
     set -- -DLWS_LIBUV_INCLUDE_DIRS="$prefix/include" -DLWS_LIBUV_LIBRARIES="$prefix/lib/libuv.a"
     for option in $LWS_ON; do set -- "$@" "-D$option=ON"; done
     for option in $LWS_OFF; do set -- "$@" "-D$option=OFF"; done
