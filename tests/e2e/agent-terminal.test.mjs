@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { stripVTControlCharacters } from 'node:util';
 import { startAgentBox } from '../fixtures/agents.mjs';
-import { paths, start } from '../fixtures/harness.mjs';
+import { paths, start, waitFor } from '../fixtures/harness.mjs';
 
 const [CTRL_C, CTRL_D] = ['\x03', '\x04'];
 const SLEEP = /^sleep 600$/;
@@ -61,8 +62,8 @@ for (const [kind, ready] of [['claude', /bypass.*permissions/], ['codex', /gpt-/
       terminal.stdin.write(`\x1b[200~${word}\x1b[201~`);
       await terminal.waitForOutput(word);
       terminal.stdin.write('\r');
-      await terminal.waitForOutput(new RegExp(`said:.*${word}`));
-      assert.ok(asked(word));
+      await waitFor(() => asked(word));
+      await waitFor(() => stripVTControlCharacters(terminal.stdout).replaceAll(' ', '').includes(`said:${word}`));
     };
     const first = atTerminal(t, box, '--tui', '--approve', 'all');
     await first.waitForOutput(ready);
