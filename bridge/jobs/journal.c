@@ -185,7 +185,9 @@ bool journal_has_reserve(struct journal *journal)
 static bool reserve(struct journal *journal, size_t len, struct span payload[2])
 {
     size_t size = RECORD_HEADER_LEN + len;
-    evict_down_to(journal, excess(allowance(journal), size));
+    /* A read asks for all the room and may use none, which must not cost the only history. */
+    evict_down_to(journal,
+                  max_u64(excess(allowance(journal), size), journal->store ? 0 : MEMORY_FLOOR));
     if (journal_is_closed(journal) || len > RECORD_PAYLOAD_MAX ||
         !ring_reserve(&journal->memory, size))
         return false;
