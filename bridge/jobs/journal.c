@@ -10,6 +10,7 @@
 #define DISK_WINDOW  MIB        /* enough to keep a disk busy */
 #define DISK_FLOOR   (4 * MIB)  /* what every journal may store, whatever the total */
 #define RESERVE      (256 * KIB)
+#define RECENT       (32 * KIB) /* between landmarks */
 #define TRIM_MS      SECOND_MS
 
 void journal_init(struct journal *journal, void (*changed)(struct journal *journal))
@@ -46,6 +47,14 @@ void journal_free(struct journal *journal)
 uint64_t journal_oldest(const struct journal *journal)
 {
     return journal->store ? store_oldest(journal->store) : journal->memory.start;
+}
+
+/* A journal that was recovered from disk has no landmarks, but is closed. */
+uint64_t journal_recent(const struct journal *journal)
+{
+    bool is_unmapped = journal_is_closed(journal) &&
+                       excess(journal->exit_offset, journal->landmarks[1]) > MIB + RECENT;
+    return is_unmapped ? journal->exit_offset : journal->landmarks[0];
 }
 
 /* Readers see only what is on disk, so their offsets stay good if the bridge is killed. But while
@@ -210,6 +219,10 @@ static void commit(struct journal *journal, enum record_type type, size_t len)
     ring_put(memory, memory->end, header, sizeof header);
     if (type == RECORD_EXITED)
         journal->exit_offset = memory->end;
+    if (memory->end - journal->landmarks[1] >= RECENT) {
+        journal->landmarks[0] = journal->landmarks[1];
+        journal->landmarks[1] = memory->end;
+    }
     memory->end += record_size(&record);
 
     keep_trimming(journal);

@@ -21,7 +21,8 @@ struct journal {
 
     /* private */
     uint64_t consumer_window;
-    uint64_t shown; /* readers may see up to here even if it is not on disk */
+    uint64_t shown;        /* readers may see up to here even if it is not on disk */
+    uint64_t landmarks[2]; /* where two late records start, the older first */
     size_t share, peak_backlog;
     bool was_active;
     struct alarm trim;
@@ -46,6 +47,8 @@ static inline bool journal_is_closed(const struct journal *journal)
 }
 
 uint64_t journal_oldest(const struct journal *journal);
+/* Where a record starts from which the end is not far, for a reader who wants only the last. */
+uint64_t journal_recent(const struct journal *journal);
 /* How far readers may read. */
 uint64_t journal_visible(const struct journal *journal);
 

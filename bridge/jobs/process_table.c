@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "protocol/json.h"
@@ -14,8 +15,7 @@
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum { PARENT = 4, GROUP = 5, SESSION = 6, USER_TIME = 14, SYSTEM_TIME = 15, START = 22, RSS = 24 };
 
-/* Returns the length, after which there is a NUL. */
-static size_t read_entry(pid_t pid, const char *name, char *out, size_t size)
+size_t process_read_entry(pid_t pid, const char *name, char *out, size_t size)
 {
     char path[48];
     (void)snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
@@ -31,7 +31,7 @@ static size_t read_entry(pid_t pid, const char *name, char *out, size_t size)
 bool process_read(pid_t pid, struct process *process)
 {
     char text[1024];
-    read_entry(pid, "stat", text, sizeof text);
+    process_read_entry(pid, "stat", text, sizeof text);
     char *at = strrchr(text, ')'); /* the name before it may hold anything */
     if (!at || strlen(at) < 3)
         return false;
@@ -97,7 +97,7 @@ void process_table_free(struct process_table *table)
 static void put_command_line(struct buf *out, pid_t pid)
 {
     char text[256];
-    size_t len = read_entry(pid, "cmdline", text, sizeof text);
+    size_t len = process_read_entry(pid, "cmdline", text, sizeof text);
     while (len > 0 && text[len - 1] == '\0')
         len--;
     for (size_t i = 0; i < len; i++)
@@ -106,8 +106,26 @@ static void put_command_line(struct buf *out, pid_t pid)
     json_put_string(out, "command", text, len);
 }
 
-void process_table_put(struct buf *out, const char *key, const struct process_table *table)
+static uint64_t age_ms(const struct process *process)
 {
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return excess((uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000,
+                  process->start_ticks * SECOND_MS / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static bool has_process(const struct process_table *table, pid_t pid)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->processes[i].pid == pid)
+            return true;
+    return false;
+}
+
+void process_table_put(struct buf *out, const char *key, const struct process_table *table,
+                       pid_t program, const struct stdio_names *stdio)
+{
+    bool has_exited = !has_process(table, program);
     json_open_array(out, key);
     for (size_t i = 0; i < min_u64(table->count, LISTED_MAX); i++) {
         const struct process *process = &table->processes[i];
@@ -115,9 +133,14 @@ void process_table_put(struct buf *out, const char *key, const struct process_ta
         json_put_i64(out, "pid", process->pid);
         json_put_i64(out, "parent", process->parent);
         json_put_string(out, "state", &process->state, 1);
+        json_put_u64(out, "age_ms", age_ms(process));
         json_put_u64(out, "cpu_ms", process->cpu_ms);
         json_put_u64(out, "rss_bytes", process->rss_bytes);
         put_command_line(out, process->pid);
+        if (process->state == 'S')
+            process_put_wait(out, process->pid, stdio);
+        if (has_exited && process_holds_output(process->pid, stdio))
+            json_put_bool(out, "holds_output", true);
         json_close_object(out);
     }
     json_close_array(out);

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/buf.h"
+#include "bridge/jobs/process_wait.h"
 
 struct process {
     pid_t pid, parent, group, session;
@@ -19,6 +19,8 @@ struct process_table {
     size_t count;
 };
 
+/* Reads the start of /proc/PID/NAME. Returns the length, after which there is a NUL. */
+size_t process_read_entry(pid_t pid, const char *name, char *out, size_t size);
 /* False if it has gone. */
 bool process_read(pid_t pid, struct process *process);
 /* Without /proc, or without memory, the table is just shorter. */
@@ -27,7 +29,9 @@ void process_table_read(struct process_table *table);
 void process_table_keep_descendants(struct process_table *table, pid_t root);
 void process_table_free(struct process_table *table);
 
-/* Writes the table as a JSON array, with each one's command line. */
-void process_table_put(struct buf *out, const char *key, const struct process_table *table);
+/* Writes the table as a JSON array, with each one's command line and what it is waiting for. Once
+ * the job's `program` is no longer among them, it also says which hold the job's output open. */
+void process_table_put(struct buf *out, const char *key, const struct process_table *table,
+                       pid_t program, const struct stdio_names *stdio);
 
 #endif

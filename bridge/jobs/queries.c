@@ -16,7 +16,8 @@ struct query {
     uv_work_t work;
     struct request request;
     struct buf members;
-    pid_t keeper;
+    pid_t keeper, program;
+    struct stdio_names stdio;
 };
 
 /* One runs at a time, so that they leave the worker threads to the journals. */
@@ -30,7 +31,8 @@ static void list_processes(uv_work_t *work)
     if (query->keeper)
         process_table_read(&table);
     process_table_keep_descendants(&table, query->keeper);
-    process_table_put(&query->members, "processes", &table);
+    json_put_u64(&query->members, "time_us", wall_clock_us());
+    process_table_put(&query->members, "processes", &table, query->program, &query->stdio);
     process_table_free(&table);
 }
 
@@ -54,6 +56,15 @@ static void on_listed(uv_work_t *work, int status)
     run_first_query();
 }
 
+static void name_stdio(const struct job *job, struct stdio_names *names)
+{
+    const struct watch *ends[] = {&job->input.pipe, &job->output.taps[0].watch,
+                                  &job->output.taps[1].watch};
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        if (watch_is_open(ends[i]))
+            name_other_end(ends[i]->fd, names->of[i]);
+}
+
 static void query_processes(const struct request *request, struct job *job)
 {
     struct query *query = query_count < QUERIES_MAX ? calloc(1, sizeof *query) : NULL;
@@ -63,7 +74,10 @@ static void query_processes(const struct request *request, struct job *job)
     }
     query->request = *request;
     query->keeper = job->run.is_live ? job->run.keeper : 0;
+    query->program = job->run.pid;
+    name_stdio(job, &query->stdio);
     job_describe(&query->members, job);
+    json_put_u64(&query->members, "recent", journal_recent(&job->journal));
     list_append(&queries, &query->node);
     if (++query_count == 1)
         run_first_query();

@@ -16,9 +16,15 @@ extern const struct option_spec mask_options[];
 char **cli_secrets(struct cli *cli);
 void cli_secrets_free(char **secrets);
 
-/* ---- save.c ---- */
+/* ---- debug.c ---- */
 
 /* gw_save() with those secrets. Returns the exit code, having said what went wrong. */
 int cli_save(struct cli *cli, gw_client *client, const char *name, const char *path);
+
+/* ---- why.c and replay.c ---- */
+
+extern const struct option_spec replay_options[];
+int why_command(struct cli *cli);
+int replay_command(struct cli *cli);
 
 #endif

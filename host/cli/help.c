@@ -8,13 +8,10 @@
 #define HELP_COLUMN  28
 
 const struct command_group command_groups[] = {
-    {"In one step", run_commands},
-    {"Sandboxes", sandbox_commands},
-    {"Agents", agent_commands},
-    {"Jobs", job_commands},
-    {"Files", file_commands},
-    {"Remote access", access_commands},
-    {0},
+    {"In one step", run_commands},      {"Sandboxes", sandbox_commands},
+    {"Agents", agent_commands},         {"Jobs", job_commands},
+    {"Files", file_commands},           {"Debugging", debug_commands},
+    {"Remote access", access_commands}, {0},
 };
 
 /* ---- Hints ---- */

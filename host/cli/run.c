@@ -1,8 +1,10 @@
 /* `gangway run`: one task, in a sandbox that is made for it and destroyed after it. */
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/cli/agent.h"
+#include "host/cli/debug.h"
 #include "host/cli/files.h"
 #include "host/cli/jobs.h"
 #include "host/cli/sandbox.h"
@@ -24,6 +26,7 @@ static const struct option_spec run_options[] = {
     {"patch", 0, OPTION_TEXT, "FILE", "write the changes since the push as a patch"},
     {"pull", 0, OPTION_FLAG, NULL, "bring the changed files back into the pushed folder"},
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent and the check run, relative to the push"},
+    {"save", 0, OPTION_TEXT, "FILE", "write a recording of the run, also if it fails"},
     {"keep", 0, OPTION_FLAG, NULL, "leave the sandbox there afterwards"},
     {0},
 };
@@ -42,7 +45,26 @@ static bool can_be_written(const char *path)
     return can;
 }
 
-static int check_options(const struct cli *cli)
+static int check_save(struct cli *cli)
+{
+    const char *path = cli_text(cli, "save");
+    struct stat file;
+    if (!path)
+        return cli_has(cli, "mask") ? cli_fail("--mask is for a recording, so it needs --save FILE")
+                                    : 0;
+    if (cli_has(cli, "detach"))
+        return cli_fail("--detach returns before there is a run to save; leave out --save, and use "
+                        "`gangway save` later");
+    if (strcmp(path, "-") == 0 || !can_be_written(path) ||
+        (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+        return cli_fail("%s cannot be written; give --save a file in a folder that exists", path);
+    char **secrets = cli_secrets(cli);
+    int status = secrets ? 0 : cli_report(cli);
+    cli_secrets_free(secrets);
+    return status;
+}
+
+static int check_options(struct cli *cli)
 {
     bool fetches = cli_has(cli, "patch") || cli_has(cli, "pull");
     if (fetches && !cli_has(cli, "push"))
@@ -57,7 +79,7 @@ static int check_options(const struct cli *cli)
     if (cli_has(cli, "patch") && !can_be_written(cli_text(cli, "patch")))
         return cli_fail("%s cannot be written; give --patch a file in a folder that exists",
                         cli_text(cli, "patch"));
-    return 0;
+    return check_save(cli);
 }
 
 /* ---- The steps ---- */
@@ -190,6 +212,22 @@ static int work(struct task *task)
     return fetch_status ? fetch_status : status;
 }
 
+/* A failure, or an interrupt, is when a recording is wanted most. A second signal cuts it short. */
+static int save(struct task *task, int status)
+{
+    struct cli *cli = task->cli;
+    if (!cli_has(cli, "save") || !task->client)
+        return status;
+    cli_take_signal(cli);
+    int save_status = cli_save(cli, task->client, NULL, cli_text(cli, "save"));
+    gw_code why = cli->error.code;
+    if (save_status == EXIT_GANGWAY && why != GW_ERR_GONE && (why != GW_ERR_NOT_FOUND || !status)) {
+        task->must_keep = true;
+        cli_say("the run is still in the sandbox: `gangway save %s FILE` writes it", task->name);
+    }
+    return status ? status : save_status;
+}
+
 static void keep(struct task *task)
 {
     cli_take_signal(task->cli);
@@ -205,6 +243,7 @@ static int run(struct cli *cli)
     int status = check_options(cli);
     if (!status && !(status = prepare(&task)))
         status = work(&task);
+    status = save(&task, status);
     gw_project_close(task.project);
     if (task.sandbox && task.must_keep)
         keep(&task);
@@ -218,19 +257,21 @@ const struct command run_commands[] = {
         .name = "run",
         .usage = "PROMPT",
         .summary = "Have an agent do one task in a new sandbox",
-        .details = "In order: create, push, setup, install the CLI, network policy, agent, check, "
-                   "patch and\n"
-                   "pull, destroy. The answer goes to stdout, and progress to stderr. Exits 0 if "
-                   "the turn\n"
-                   "succeeded; 1 if it failed; 2 if the check failed; 3 at a cap; 4 if an approval "
-                   "is left\n"
-                   "pending; and 125 if Gangway itself failed.",
+        .details =
+            "In order: create, push, setup, install the CLI, network policy, agent, check, "
+            "patch and\n"
+            "pull, save, destroy. The answer goes to stdout, and progress to stderr. Exits 0 if "
+            "the turn\n"
+            "succeeded; 1 if it failed; 2 if the check failed; 3 at a cap; 4 if an approval "
+            "is left\n"
+            "pending; and 125 if Gangway itself failed.",
         .examples = "gangway run \"Write fizzbuzz.js and run it with node. Show me the output.\"\n"
                     "gangway run --push . --setup 'npm ci' --check 'npm test' --patch fix.patch "
                     "\"fix the failing test\"",
         .min_args = 1,
         .max_args = 1,
-        .options = {run_options, agent_options, create_options, env_options, json_option},
+        .options = {run_options, agent_options, create_options, env_options, mask_options,
+                    json_option},
         .run = run,
     },
     {0},

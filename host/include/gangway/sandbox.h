@@ -177,6 +177,8 @@ typedef struct gw_sandbox_info {
 
 /* What the handle knows now. It holds until the next call on the handle. */
 const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox);
+/* Its tokens, one for each index from 0 and then NULL, so that they can be masked. */
+const char *gw_sandbox_secret(const gw_sandbox *sandbox, size_t index);
 /* Asks for its present state, without waking it. That it has gone is a state, and no failure. */
 gw_code gw_sandbox_refresh(gw_sandbox *sandbox, gw_error *error);
 
