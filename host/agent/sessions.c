@@ -16,7 +16,7 @@ static bool read_job(struct session_job *job, const gw_job_info *info, struct js
 {
     const char *session = json_text_or(json_get(meta, "session"), "");
     size_t len = strlen(session);
-    if (len == 0 || len > SESSION_NAME_MAX || !starts_with(info->id, session) ||
+    if (!is_plain_name(session, SESSION_NAME_MAX) || !starts_with(info->id, session) ||
         info->id[len] != '.')
         return false;
     memcpy(job->session, session, len + 1);

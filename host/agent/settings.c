@@ -15,7 +15,7 @@
 
 /* ---- Copying ---- */
 
-static bool is_name(const char *text, size_t max)
+bool is_plain_name(const char *text, size_t max)
 {
     size_t len = text ? strlen(text) : 0;
     return len > 0 && len <= max && strspn(text, NAME_CHARACTERS) == len;
@@ -70,7 +70,7 @@ static gw_code keep_tool(struct settings *settings, size_t index, const gw_tool 
     gw_code code = options_read(tool, sizeof *tool, given, error);
     if (code != GW_OK)
         return code;
-    if (!is_name(tool->name, TOOL_NAME_MAX))
+    if (!is_plain_name(tool->name, TOOL_NAME_MAX))
         return fail(error, GW_ERR_INVALID,
                     "a tool's name is up to %d letters, digits, '_' and '-', which '%s' is not",
                     TOOL_NAME_MAX, tool->name ? tool->name : "");
@@ -114,7 +114,7 @@ static gw_code check_mcp_servers(const char *servers, gw_error *error)
     struct json_doc doc = {0};
     JSON_EACH_MEMBER (name, json_parse(&doc, servers, strlen(servers), JSON_DEPTH_MAX)) {
         struct json server = json_next(name);
-        if (!is_name(json_text(name), ID_SIZE) ||
+        if (!is_plain_name(json_text(name), ID_SIZE) ||
             !(json_text(json_get(server, "command")) || json_text(json_get(server, "url"))))
             code = fail(error, GW_ERR_INVALID,
                         "the MCP server '%s' needs a plain name, and a \"command\" or a \"url\"",
@@ -126,7 +126,7 @@ static gw_code check_mcp_servers(const char *servers, gw_error *error)
 
 static gw_code check_values(const gw_agent_options *options, gw_error *error)
 {
-    if (options->session && !is_name(options->session, SESSION_NAME_MAX))
+    if (options->session && !is_plain_name(options->session, SESSION_NAME_MAX))
         return fail(error, GW_ERR_INVALID,
                     "a session's name is up to %d letters, digits, '_' and '-', which '%s' is not",
                     SESSION_NAME_MAX, options->session);

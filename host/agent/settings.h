@@ -23,6 +23,9 @@ struct signature {
     uint32_t setup, credentials; /* 0: none were given, so any will do */
 };
 
+/* One to `max` letters, digits, '_' and '-'. */
+bool is_plain_name(const char *text, size_t max);
+
 /* Copies a caller's options into zeroed settings. Free them whatever happens. */
 gw_code settings_read(struct settings *settings, const gw_agent_options *given, gw_error *error);
 /* Fills the gaps from the meta of the session's last job, which may be missing, and then with

@@ -11,7 +11,7 @@
 static const struct option_spec own_options[] = {
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent works"},
     {"compact", 0, OPTION_FLAG, NULL, "have it summarize its history, as PROMPT may instruct"},
-    {"since", 0, OPTION_TEXT, "WHEN", "show events from: now, unread, turn or start"},
+    {"since", 0, OPTION_TEXT, "now|unread|turn|start", "where the events that are shown begin"},
     {"tui", 0, OPTION_FLAG, NULL, "run the CLI's own interface, or rejoin it"},
     {0},
 };

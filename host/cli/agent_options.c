@@ -12,12 +12,13 @@ extern char **environ;
 #define TEXT_MAX (64 * MIB)
 
 const struct option_spec agent_options[] = {
-    {"agent", 0, OPTION_TEXT, "NAME", "claude (the default), codex or acp"},
+    {"agent", 0, OPTION_TEXT, "claude|codex|acp", "which agent (default claude)"},
     {"agent-bin", 0, OPTION_TEXT, "PATH", "its program in the sandbox, in place of the pinned one"},
     {"agent-arg", 0, OPTION_LIST, "ARG", "one more argument for that program"},
     {"session", 0, OPTION_TEXT, "NAME", "the conversation to continue or begin"},
     {"model", 0, OPTION_TEXT, "NAME", "the model that the agent uses"},
-    {"approve", 0, OPTION_TEXT, "WHAT", "ask, edits or all (default: all on E2B, otherwise ask)"},
+    {"approve", 0, OPTION_TEXT, "ask|edits|all",
+     "what needs no approval (default: all on E2B, else ask)"},
     {"instructions", 0, OPTION_TEXT, "TEXT|@FILE", "added to the agent's own"},
     {"skill", 0, OPTION_LIST, "DIR", "a folder on this machine that holds a SKILL.md"},
     {"mcp-config", 0, OPTION_TEXT, "JSON|@FILE", "MCP servers, as in an .mcp.json"},

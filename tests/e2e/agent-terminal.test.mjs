@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { stripVTControlCharacters } from 'node:util';
 import { startAgentBox } from '../fixtures/agents.mjs';
-import { paths, start, waitFor } from '../fixtures/harness.mjs';
+import { paths, plainTest, start, waitFor } from '../fixtures/harness.mjs';
 
 const [CTRL_C, CTRL_D] = ['\x03', '\x04'];
 const SLEEP = /^sleep 600$/;
@@ -55,7 +55,7 @@ test('Ctrl-C interrupts a single prompt, and TERM leaves it running', async (t) 
 });
 
 for (const [kind, ready] of [['claude', /bypass.*permissions/], ['codex', /gpt-/i]]) {
-  test(`--tui shows ${kind} logged in, and can be left and rejoined`, async (t) => {
+  plainTest(`--tui shows ${kind} logged in, and can be left and rejoined`, async (t) => {
     const box = await startAgentBox(t, kind);
     const asked = (word) => box.model.requests().some(({ body }) => JSON.stringify(body).includes(word));
     const say = async (terminal, word) => {

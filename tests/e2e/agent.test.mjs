@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { test } from 'node:test';
+import { describe, test } from 'node:test';
 import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
 import { alive, command, environment, paths, run, scratch, waitFor } from '../fixtures/harness.mjs';
 
@@ -38,39 +38,56 @@ test('a later host starts at the checkpoint, or where the last one left off', as
   assert.deepEqual(ofType(all, 'turn_end').map((end) => [end.turn, end.text]), [[1, '6'], [2, '8'], [3, '9']]);
 });
 
-test('`run` ends at the result, and stops a CLI that lingers', async (t) => {
-  const box = await startAgentBox(t, 'fake');
-  const { stdout } = await command(t).ok('run', '--provider', 'local', '--dir', scratch(t), box.flags, 'linger');
-  assert.equal(alive(Number(stdout.match(/^pid (\d+)\n$/)[1])), false);
-});
+describe('what takes some waiting', { concurrency: true }, () => {
+  test('`run` ends at the result, and stops a CLI that lingers', async (t) => {
+    const box = await startAgentBox(t, 'fake');
+    const { stdout } = await command(t).ok('run', '--provider', 'local', '--dir', scratch(t), box.flags, 'linger');
+    assert.equal(alive(Number(stdout.match(/^pid (\d+)\n$/)[1])), false);
+  });
 
-test('a silence raises a stall event, unless an approval is awaited', async (t) => {
-  const box = await startAgentBox(t, 'fake');
-  const agent = box.drive('--stall', '300ms');
-  agent.send({ type: 'prompt', text: 'block' });
-  await agent.next('tool_result');
-  const { data } = await agent.next('stall');
-  assert.equal(data.last_event, 'tool_result');
-  assert.ok(data.silent_ms >= 300);
-  assert.ok(data.processes.some((process) => /sleep 600/.test(process.command)));
+  test('a silence raises a stall event, unless an approval is awaited', async (t) => {
+    const box = await startAgentBox(t, 'fake');
+    const agent = box.drive('--stall', '300ms');
+    agent.send({ type: 'prompt', text: 'block' });
+    await agent.next('tool_result');
+    const { data } = await agent.next('stall');
+    assert.equal(data.last_event, 'tool_result');
+    assert.ok(data.silent_ms >= 300);
+    assert.ok(data.processes.some((process) => /sleep 600/.test(process.command)));
 
-  const asker = box.drive('--session', 'asker', '--stall', '300ms', '--timeout', '1500ms');
-  asker.send({ type: 'prompt', text: 'ask' });
-  const { offset } = await asker.next('approval_request');
-  await waitFor(async () => (await box.gangway.ok('logs', box.url, 'asker.1', '--json')).stdout.includes('timed_out'));
-  asker.send({ type: 'stop' });
-  const events = await asker.until('turn_end');
-  assert.equal(events.at(-1).outcome, 'timed_out');
-  assert.deepEqual(ofType(events, 'stall').filter((stall) => stall.offset > offset), []);
-});
+    const asker = box.drive('--session', 'asker', '--stall', '300ms', '--timeout', '1500ms');
+    asker.send({ type: 'prompt', text: 'ask' });
+    const { offset } = await asker.next('approval_request');
+    await waitFor(async () => (await box.gangway.ok('logs', box.url, 'asker.1', '--json')).stdout.includes('timed_out'));
+    asker.send({ type: 'stop' });
+    const events = await asker.until('turn_end');
+    assert.equal(events.at(-1).outcome, 'timed_out');
+    assert.deepEqual(ofType(events, 'stall').filter((stall) => stall.offset > offset), []);
+  });
 
-test('a CLI that ignores an interrupt is stopped', async (t) => {
-  const box = await startAgentBox(t, 'fake');
-  await box.agent('--detach', 'block');
-  await box.untilRunning(/^sleep 600$/);
-  await box.gangway.ok('interrupt', box.url);
-  await box.untilGone(/^sleep 600$/);
-  assert.match((await box.gangway('wait', box.url, 'claude')).stderr, /interrupted/);
+  test('a CLI that ignores an interrupt is stopped', async (t) => {
+    const box = await startAgentBox(t, 'fake');
+    await box.agent('--detach', 'block');
+    await box.untilRunning(/^sleep 600$/);
+    await box.gangway.ok('interrupt', box.url);
+    await box.untilGone(/^sleep 600$/);
+    assert.match((await box.gangway('wait', box.url, 'claude')).stderr, /interrupted/);
+  });
+
+  test('a CLI that does not get ready shows what it printed', async (t) => {
+    const box = await startAgentBox(t, 'fake');
+    const died = await box.agent('--env', 'FAKE_START=die', 'env');
+    assert.match(died.stderr, /ended before it was ready: .*\b3\b.*\nPlease log in first\nno display\n/);
+    const program = join(scratch(t), 'mute');
+    fs.writeFileSync(program, '#!/bin/sh\necho Please log in first\nexec sleep 600\n', { mode: 0o755 });
+    const hung = await box.gangway('agent', box.url, '--agent-bin', program, '--startup-timeout', '2s', 'env');
+    assert.match(hung.stderr, /not ready after 2 s.*\nPlease log in first\n/);
+    assert.deepEqual(box.running(/^sleep 600$/), []);
+    const missing = await box.gangway('agent', box.url, '--agent-bin', '/no/such/cli', 'env');
+    assert.match(missing.stderr, /could not be started.*\/no\/such\/cli.*--agent-bin/);
+    assert.deepEqual([died.code, hung.code, missing.code], [125, 125, 125]);
+    assert.equal((await box.agent('length')).stdout, '6\n');
+  });
 });
 
 test('a crash gives the exit status and the tail of stderr', async (t) => {
@@ -80,21 +97,6 @@ test('a crash gives the exit status and the tail of stderr', async (t) => {
   assert.match(stderr, /ended in mid-turn: .*\b7\b[^]*noise\nout of cheese\n/);
   const { argv } = JSON.parse((await box.agent('env')).stdout);
   assert.ok(argv.includes('--resume=fake'));
-});
-
-test('a CLI that does not get ready shows what it printed', async (t) => {
-  const box = await startAgentBox(t, 'fake');
-  const died = await box.agent('--env', 'FAKE_START=die', 'env');
-  assert.match(died.stderr, /ended before it was ready: .*\b3\b.*\nPlease log in first\nno display\n/);
-  const program = join(scratch(t), 'mute');
-  fs.writeFileSync(program, '#!/bin/sh\necho Please log in first\nexec sleep 600\n', { mode: 0o755 });
-  const hung = await box.gangway('agent', box.url, '--agent-bin', program, '--startup-timeout', '2s', 'env');
-  assert.match(hung.stderr, /not ready after 2 s.*\nPlease log in first\n/);
-  assert.deepEqual(box.running(/^sleep 600$/), []);
-  const missing = await box.gangway('agent', box.url, '--agent-bin', '/no/such/cli', 'env');
-  assert.match(missing.stderr, /could not be started.*\/no\/such\/cli.*--agent-bin/);
-  assert.deepEqual([died.code, hung.code, missing.code], [125, 125, 125]);
-  assert.equal((await box.agent('length')).stdout, '6\n');
 });
 
 test('what is not understood passes as raw, and an unknown request is refused', async (t) => {
