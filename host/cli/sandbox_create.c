@@ -211,7 +211,8 @@ void cli_warn_if_cut_off(struct cli *cli, const char *agent)
             continue;
         find_host(cli, &model_apis[i], host, sizeof host);
         reached = gw_sandbox_may_reach(cli_sandbox(cli), host);
-        buf_printf(&blocked, "%s%s", blocked.len ? " or " : "", host);
+        if (strcmp(buf_text(&blocked), host) != 0)
+            buf_printf(&blocked, "%s%s", blocked.len ? " or " : "", host);
     }
     if (!reached && blocked.len)
         cli_say("the network policy cuts an agent off from its model; allow %s, or run the agent "

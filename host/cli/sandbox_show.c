@@ -215,6 +215,18 @@ static int print_table(const gw_sandbox_list *list)
     return print_text(&table);
 }
 
+static int print_array(const gw_sandbox_list *list)
+{
+    struct buf json = {0};
+    json_open_array(&json, NULL);
+    for (size_t i = 0; i < list->count; i++) {
+        const char *item = gw_sandbox_describe(list->sandboxes[i])->json;
+        json_put_source(&json, NULL, item, strlen(item));
+    }
+    json_close_array(&json);
+    return print_and_free(&json);
+}
+
 int command_ls(struct cli *cli)
 {
     gw_sandbox_list *list;
@@ -222,10 +234,7 @@ int command_ls(struct cli *cli)
     if (!provider ||
         gw_sandboxes(provider, cli_has(cli, "all") ? GW_LIST_ALL : 0, &list, &cli->error))
         return cli_report(cli);
-    bool json = cli_has(cli, "json");
-    int status = json ? 0 : print_table(list);
-    for (size_t i = 0; json && i < list->count && !status; i++)
-        status = print_json(gw_sandbox_describe(list->sandboxes[i]));
+    int status = cli_has(cli, "json") ? print_array(list) : print_table(list);
     gw_sandbox_list_free(list);
     return status;
 }

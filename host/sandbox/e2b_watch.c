@@ -76,7 +76,8 @@ static void rest_briefly(struct watch *watch)
 static void tell_of_end(struct watch *watch, const char *why)
 {
     const gw_sandbox *sandbox = watch->sandbox;
-    if (watch->told_of_end || !is_kept_alive(sandbox) || time_to_renewal(sandbox) > 0)
+    bool is_near = time_left(sandbox) > 0 && time_to_renewal(sandbox) == 0;
+    if (watch->told_of_end || !is_kept_alive(sandbox) || !is_near)
         return;
     watch->told_of_end = true;
     loop_log(sandbox->provider->loop, GW_LOG_WARNING,

@@ -167,6 +167,13 @@ gw_code handle_fail_bridge_down(const gw_sandbox *sandbox, gw_error *error)
                 sandbox->saved.name);
 }
 
+void handle_tell_of_launch(const gw_sandbox *sandbox)
+{
+    if (sandbox->saved.directory && sandbox->state != STATE_BRIDGE_DOWN)
+        loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+                 "the bridge of sandbox %s was down, and was launched again", sandbox->saved.name);
+}
+
 bool handle_is_linked(const gw_sandbox *sandbox)
 {
     return sandbox->client && sandbox->client->mux.connected;
@@ -199,12 +206,14 @@ gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error)
                     "%s is only a link to a bridge, which whoever runs it must launch",
                     sandbox->saved.name);
     if ((code = gw_sandbox_client(sandbox, &client, error)) ||
-        (code = ops->stop_bridge(sandbox, error)) || (code = ops->revive(sandbox, error)))
+        (code = ops->stop_bridge(sandbox, error)))
         return code;
     gw_error why;
-    fail(&why, GW_ERR_BRIDGE_DOWN, "the bridge of sandbox %s was replaced", sandbox->saved.name);
+    handle_fail_bridge_down(sandbox, &why);
     client_fail(client, &why);
-    return handle_connect(sandbox, error);
+    sandbox->state = STATE_BRIDGE_DOWN;
+    code = ops->revive(sandbox, error);
+    return code ? code : handle_connect(sandbox, error);
 }
 
 gw_code gw_sandbox_endpoint(gw_sandbox *sandbox, uint16_t port, const gw_endpoint **endpoint,

@@ -78,6 +78,8 @@ gw_code handle_deliver(gw_sandbox *sandbox, gw_code code, gw_sandbox **out);
 /* Fails if it is destroyed, or was never completed. */
 gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error);
 gw_code handle_fail_bridge_down(const gw_sandbox *sandbox, gw_error *error);
+/* Warns of a launch, unless it is the first, or the caller knew that the bridge was down. */
+void handle_tell_of_launch(const gw_sandbox *sandbox);
 bool handle_is_linked(const gw_sandbox *sandbox);
 /* Connects, as gw_sandbox_client() does, but also while the sandbox is being created. */
 gw_code handle_connect(gw_sandbox *sandbox, gw_error *error);

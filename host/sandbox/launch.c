@@ -121,9 +121,8 @@ static gw_code note_bridge(gw_sandbox *sandbox, const char *output, gw_error *er
     if (!bridge_report_read(&report, output))
         return fail(error, GW_ERR_PROTOCOL, "the bridge in sandbox %s did not report its port",
                     saved->name);
-    if (strstr(output, "gangway-launch") && saved->directory)
-        loop_log(loop, GW_LOG_WARNING, "the bridge of sandbox %s was down, and was launched again",
-                 saved->name);
+    if (strstr(output, "gangway-launch"))
+        handle_tell_of_launch(sandbox);
     if (*report.version && strcmp(report.version, GW_VERSION) != 0)
         loop_log(loop, GW_LOG_INFO,
                  "sandbox %s runs bridge %s, and this is " GW_VERSION

@@ -139,9 +139,10 @@ static gw_code join_or_launch(gw_sandbox *sandbox, uint16_t port, struct child *
         return code;
     if (child->status == 0)
         return command_bridge(sandbox, "status", NULL, child, error);
-    loop_log(sandbox->provider->loop, GW_LOG_WARNING,
-             "the bridge of sandbox %s was down, and is being launched again", sandbox->saved.name);
-    return launch(sandbox, port, child, error);
+    code = launch(sandbox, port, child, error);
+    if (!code && child->status == 0)
+        handle_tell_of_launch(sandbox);
+    return code;
 }
 
 /* The old token may have been shown to whatever took the dead bridge's port, so it is replaced.

@@ -80,6 +80,8 @@ describe('pausing', suite, () => {
     assert.deepEqual(await states(gangway), { nap: 'paused', brief: 'expired' });
     await refused(gangway('exec', 'brief', '--', 'true'), /brief has expired/);
     await refused(gangway('exec', 'nap', '--', 'true'), /paused when its lifetime ran out/);
+    const keyless = { env: { E2B_API_KEY: undefined } };
+    await refused(gangway('exec', 'nap', '--', 'true', keyless), /^gangway: sandbox nap is paused or gone.*E2B_API_KEY/);
     await gangway.ok('resume', 'nap');
     assert.equal(await shell(gangway, 'nap', 'cat file'), 'work\n');
   });

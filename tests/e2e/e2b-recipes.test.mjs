@@ -13,14 +13,16 @@ describe("beside E2B's SDK", { skip: noSdk, concurrency: 2 }, () => {
     const { e2b, gangway, elsewhere } = await onE2B(t, { tls: true });
     await gangway.ok('bridge', '--out', 'gangway-bridge');
     const [{ token, sha256 }] = await jsonLines(gangway.ok('token', 'new', '--json'));
-    const recipe = async ({ Sandbox }, kept, file, hash, proxy) => {
+    const recipe = async (sdk, kept, bridgeFile, hash, proxy) => {
       const { readFile } = process.getBuiltinModule('node:fs/promises');
-      const sandbox = await Sandbox.create({ network: { allowPublicTraffic: false }, proxy });
-      await sandbox.files.write('/tmp/gangway-bridge', new Blob([await readFile(file)]));
+      const Sandbox = { create: (options) => sdk.Sandbox.create({ ...options, proxy }) };
+      const sandbox = await Sandbox.create({ network: { allowPublicTraffic: false } });
+      await sandbox.files.write('/tmp/gangway-bridge', new Blob([await readFile(bridgeFile)]));
       await sandbox.commands.run(
         `chmod +x /tmp/gangway-bridge && /tmp/gangway-bridge --port 4040 --token-sha256 ${hash} --daemon`,
       );
-      return [sandbox.sandboxId, `wss://${sandbox.getHost(4040)}`, sandbox.trafficAccessToken];
+      const url = `wss://${sandbox.getHost(4040)}`;
+      return [sandbox.sandboxId, url, sandbox.trafficAccessToken];
     };
     const file = join(gangway.cwd, 'gangway-bridge');
     const [id, url, traffic] = await startSdk(t, e2b)(recipe, file, sha256, e2b.env.HTTPS_PROXY);
@@ -109,8 +111,7 @@ describe('the examples', { skip: noSandboxes, concurrency: 3 }, () => {
     };
     assert.match(await follow('sandboxes.md'), /^hello$/m);
     assert.deepEqual(e2b.live(), []);
-    await gangway.ok('new', 'dev');
-    assert.match(await follow('e2b.md'), /^built\n(.*\n)*allow all\n$/m);
+    assert.match(await follow('e2b.md'), /^built\n(.*\n)*allow all\n/m);
   });
 
   test('a network policy', async (t) => {

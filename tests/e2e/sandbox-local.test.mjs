@@ -117,7 +117,7 @@ test('a bridge with live jobs is replaced only when forced', async (t) => {
   await gangway.ok('exec', 'box', '--detach', '--', 'sleep', '600');
   await refused(gangway('relaunch', 'box'), /1 running job.*--force/);
   assert.ok(alive(pid));
-  await gangway.ok('relaunch', 'box', '--force');
+  assert.equal((await gangway.ok('relaunch', 'box', '--force')).stderr, '');
   assert.notEqual((await info(gangway, 'box')).pid, pid);
   assert.equal(await shell(gangway, 'box', 'echo up'), 'up\n');
 });
@@ -141,7 +141,7 @@ test('names saved in version 1 open, and a bad record does not hide the rest', a
     fs.writeFileSync(folderOf(gangway, name, 'sandbox.json'), text);
   }
   const listing = await gangway.ok('ls', '--json');
-  const [dev, here, theirs, ...rest] = await jsonLines(listing);
+  const [dev, here, theirs, ...rest] = JSON.parse(listing.stdout);
   assert.deepEqual(rest, []);
   assert.deepEqual([dev.id, dev.ports, dev.metadata, dev.on_expiry], ['isample0', [4000, 3000], { k: 'v' }, 'pause']);
   assert.deepEqual([here.state, here.directory], ['bridge-down', '/srv/project']);
