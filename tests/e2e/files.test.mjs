@@ -174,7 +174,8 @@ const hasFuse = spawnSync('unshare', [...OWN_MOUNTS, 'sh', '-c', ': <>/dev/fuse'
 (hasFuse ? test : () => {})('a disk that hangs holds up only those who use it', async (t) => {
   // Nobody serves this mount, so every call on it waits for ever.
   const options = 'fd=9,rootmode=40000,user_id=0,group_id=0';
-  const setup = `mkdir hung; exec 9<>/dev/fuse; mount -ci -t fuse -o ${options} none hung`;
+  const mount = `mount -ci -t fuse -o ${options} none hung; sleep 600 >/dev/null 2>&1 &`;
+  const setup = `mkdir hung; (${mount}) 9<>/dev/fuse`;
   const { gangway, pid } = await startConfinedBridge(t, OWN_MOUNTS, setup);
   const threads = () => fs.readdirSync(`/proc/${pid}/task`).length;
   const idle = threads();
