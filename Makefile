@@ -54,6 +54,9 @@ BRIDGE_COMPILE := $(BRIDGE_DEPS)/cc $(BRIDGE_CPPFLAGS) $(WARNINGS) $(BRIDGE_CFLA
 BRIDGE_LINK    := $(BRIDGE_DEPS)/cc $(BRIDGE_CFLAGS) $(BRIDGE_LDFLAGS) $(BRIDGE_OBJ) \
                   $(RUNTIME) $(BRIDGE_LIBS)
 
+# This code spends its time in the kernel, so it may as well be small.
+$(OBJ)/bridge/bridge/files/%.o $(OBJ)/bridge/protocol/files/%.o: BRIDGE_COMPILE += -Os
+
 $(OBJ)/bridge/%.o: %.c $(call setting,BRIDGE_COMPILE) | $(BRIDGE_DEPS)/done
 	$(call step,CC,$< (bridge))
 	$Q $(BRIDGE_COMPILE) -MMD -MP -c -o $@ $<
