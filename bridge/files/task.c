@@ -223,7 +223,7 @@ static void on_done(struct work *work, int error)
         fail_task(runner);
         return;
     }
-    on_news(work);
+    stream_wake(&runner->output);
     reply(&runner->request, &runner->task.reply);
     runner->task.reply = (struct buf){0};
     stream_close(&runner->input, NULL);

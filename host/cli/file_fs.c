@@ -308,6 +308,15 @@ struct action {
     int (*all)(const struct fs *fs);
 };
 
+/* The options that only some actions take. To ignore one, as in `rm --exclude`, could do harm. */
+static const struct {
+    const char *option, *action;
+} option_uses[] = {
+    {"long", "ls"},    {"dereference", "stat"}, {"parents", "mkdir"},
+    {"force", "rm"},   {"recursive", "rm"},     {"offset", "cat"},
+    {"length", "cat"}, {"lines", "cat"},        {"exclude", "watch"},
+};
+
 static const struct action actions[] = {
     {"ls", "[PATH]...", 0, ARGS_ANY, .each = list_path},
     {"stat", "PATH...", 1, ARGS_ANY, .each = stat_path},
@@ -344,6 +353,10 @@ int run_fs(struct cli *cli)
         action++;
     if (action == actions + COUNT_OF(actions))
         return cli_fail("fs has no action \"%s\"; `gangway fs --help` lists them", cli->args[1]);
+    for (size_t i = 0; i < COUNT_OF(option_uses); i++)
+        if (cli_has(cli, option_uses[i].option) && strcmp(option_uses[i].action, action->name) != 0)
+            return cli_fail("--%s is for `fs %s`, not `fs %s`", option_uses[i].option,
+                            option_uses[i].action, action->name);
     struct fs fs = {cli, NULL, cli->args + 2, cli->arg_count - 2, cli_has(cli, "json")};
     if (fs.count < action->min_args || fs.count > action->max_args)
         return cli_fail("usage: gangway fs BOX %s %s", action->name, action->usage);

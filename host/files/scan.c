@@ -9,8 +9,9 @@ gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *
     for (; patterns && *patterns; patterns++) {
         if (strchr(*patterns, '\n'))
             return fail(error, GW_ERR_INVALID, "a pattern cannot hold a newline; use ? for it");
-        /* In a file this would begin a comment. */
-        buf_printf(lines, "%s%s\n", **patterns == '#' ? "\\" : "", *patterns);
+        /* In a file, "#a" would be a comment, and "./a" would match nothing. */
+        const char *pattern = *patterns + (strncmp(*patterns, "./", 2) == 0);
+        buf_printf(lines, "%s%s\n", *pattern == '#' ? "\\" : "", pattern);
     }
     return lines->failed ? fail_no_memory(error) : GW_OK;
 }

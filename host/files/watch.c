@@ -1,8 +1,7 @@
 /* Watches: the bridge sends an entry for each change. */
 #include <stdlib.h>
 
-#include "host/files/conduit.h"
-#include "protocol/files/entry.h"
+#include "host/files/scan.h"
 
 struct gw_watch {
     struct conduit conduit;
@@ -20,6 +19,23 @@ const char *gw_change_kind_name(gw_change_kind kind)
     return (size_t)kind < COUNT_OF(names) && names[kind] ? names[kind] : "unknown";
 }
 
+/* The first entry only says that the bridge is ready. */
+static gw_code begin(struct conduit *conduit, const char *path, const char *const *exclude,
+                     gw_error *error)
+{
+    struct buf members = {0}, lines = {0};
+    gw_code code = join_patterns(exclude, &lines, error);
+    if (code == GW_OK) {
+        json_put_bytes_text(&members, "path", path);
+        put_patterns(&members, "exclude", (const char *[]){lines.data, NULL});
+        code = conduit_start(conduit, "fs.watch", &members, CONDUIT_RECEIVES, error);
+    }
+    buf_free(&lines);
+    struct entry ready;
+    return code != GW_OK || entry_read(&conduit->channel, &ready) ? code
+                                                                  : conduit_explain(conduit, error);
+}
+
 gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *options,
                       gw_watch **watch, gw_error *error)
 {
@@ -32,14 +48,8 @@ gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *o
     if (!made)
         return fail_no_memory(error);
 
-    struct buf members = {0};
-    json_put_bytes_text(&members, "path", path);
-    put_patterns(&members, "exclude", how.exclude);
     conduit_init(&made->conduit, view->client);
-    code = conduit_start(&made->conduit, "fs.watch", &members, CONDUIT_RECEIVES, error);
-    struct entry ready;
-    if (code == GW_OK && !entry_read(&made->conduit.channel, &ready))
-        code = conduit_explain(&made->conduit, error);
+    code = begin(&made->conduit, path, how.exclude, error);
     if (code == GW_OK)
         *watch = made;
     else

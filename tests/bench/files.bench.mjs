@@ -86,4 +86,20 @@ async function changes(t) {
   report('One scan of 100,000 files', `${ms((tracked - plain) / 2)}; du -s ${ms(du)}`);
 }
 
-await runParts({ small: smallFiles, large: largeFile, changes });
+async function listing(t) {
+  const { gangway, dir, here, pid } = await box(t);
+  fs.mkdirSync(join(dir, 'many'));
+  for (let i = 0; i < 1e6; i++) {
+    const seed = join(dir, `seed${Math.floor(i / 50_000)}`); // a file takes only so many links
+    if (i % 50_000 === 0) fs.writeFileSync(seed, '');
+    fs.linkSync(seed, join(dir, `many/file${i}`));
+  }
+  const script = `/usr/bin/time -f '%e %M' '${paths.gangway}' fs box ls many | sort -u | wc -l`;
+  const { stdout, stderr } = await succeed('sh', ['-c', script], { cwd: here, env: gangway.env });
+  assert.equal(Number(stdout), 1e6);
+  const [seconds, kib] = stderr.trim().split(' ').map(Number);
+  const figures = `peak RSS: host ${(kib / 1024).toFixed(1)} MiB, bridge ${peakMiB(pid).toFixed(1)} MiB`;
+  report('A listing of a million names', `${seconds} s; ${figures}`);
+}
+
+await runParts({ small: smallFiles, large: largeFile, changes, listing });

@@ -16,11 +16,18 @@ import { assertRefused, namesIn, plant, read, sh } from '../fixtures/trees.mjs';
 const BROKEN = 'export const sum = (a, b) => a - b;\n';
 const FIXED = 'export const sum = (a, b) => a + b;\n';
 const FIX = "run: sed -i 's/a - b/a + b/' sum.mjs && echo fixed >NOTES";
+const SCRIPTS = {
+  prepare: 'test ! -e .env && mkdir deps && cp sum.mjs deps/', // which `npm ci` runs
+  test: 'test -e deps/sum.mjs && node test.mjs',
+};
 
 async function project(t) {
   const model = await startModel(t);
   const here = plant(join(scratch(t), 'app'), {
-    '.gitignore': 'deps\n.env\n',
+    '.gitignore': 'deps\nnode_modules\n.env\n',
+    '.npmrc': 'offline=true\naudit=false\nupdate-notifier=false\n',
+    'package.json': JSON.stringify({ scripts: SCRIPTS }),
+    'package-lock.json': JSON.stringify({ lockfileVersion: 3, packages: { '': {} } }),
     '.env': 'SECRET=1',
     'sum.mjs': BROKEN,
     'test.mjs': "import { sum } from './sum.mjs'; process.exit(sum(1, 2) === 3 ? 0 : 1);\n",
@@ -38,9 +45,8 @@ async function project(t) {
 
 test('run pushes, sets up, has the agent work, checks, and writes a patch', async (t) => {
   const { run, here, sandboxes } = await project(t);
-  const setup = ['--setup', 'test ! -e .env && mkdir deps && cp sum.mjs deps/'];
-  const check = ['--check', 'test -e deps/sum.mjs && node test.mjs'];
-  const { code, stderr } = await run(setup, check, '--patch', 'fix.patch', FIX);
+  const steps = ['--setup', 'npm ci', '--check', 'npm test', '--patch', 'fix.patch'];
+  const { code, stderr } = await run(steps, FIX);
   assert.equal(code, 0, stderr);
   assert.match(stderr, /added +NOTES\n.*changed +sum\.mjs\n/);
   assert.equal(read(here, 'sum.mjs'), BROKEN);

@@ -134,6 +134,7 @@ test('stat, ls, mkdir, mv, chmod, symlink and rm', async (t) => {
   assertRefused(await gangway('fs', 'box', 'rm', 'a'), /a: Directory not empty; -r/);
   assertRefused(await gangway('fs', 'box', 'rm', '-r', '.'), /will not remove/);
   assertRefused(await gangway('fs', 'box', 'rm', '-r', 'a/..'), /will not remove/);
+  assertRefused(await gangway('fs', 'box', 'rm', '-r', 'a', '--exclude', 'f'), /is for `fs watch`/);
   assertRefused(await gangway('fs', 'box', 'mkdir', 'a/f'), /a\/f: File exists/);
   assertRefused(await gangway('fs', 'box', 'chmod', 'u+x', 'a/f'), /octal/);
   assertRefused(await gangway('fs', 'box', 'rm', 'none', 'a/f'), /none: No such file/);
@@ -290,7 +291,7 @@ async function watching(gangway, ...args) {
 test('a watch follows a tree as it grows, moves and goes', async (t) => {
   const { gangway, dir } = await box(t);
   plant(dir, { 'w/old/file': '', 'w/skip/': '' });
-  const { watch, seen, expect } = await watching(gangway, 'w', '--exclude', 'skip');
+  const { watch, seen, expect } = await watching(gangway, 'w', '--exclude', './skip');
   sh(dir, 'echo >w/skip/f; echo >>w/old/file; mkdir -p w/a/b/c; echo >w/a/b/c/deep');
   await expect('changed w/old/file');
   await expect('added w/a/b/c/deep');
