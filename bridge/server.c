@@ -20,13 +20,15 @@ struct connection {
     struct client *client;
     struct list stranger;
     struct alarm alarm;
-    bool greeted, write_wanted;
+    struct list in_writers;
+    bool greeted, awaits_socket;
     const char *farewell; /* set when it is to be closed */
 };
 
 static struct lws_vhost *vhost;
 static struct list strangers = {&strangers, &strangers}; /* oldest first */
 static size_t stranger_count, connection_count;
+static struct list writers = {&writers, &writers}; /* with something new to send */
 
 /* One frame is built at a time, and libwebsockets copies what the socket does not take. */
 static uint8_t frame_space[LWS_PRE + FRAME_MAX];
@@ -67,9 +69,15 @@ static void join_strangers(struct connection *connection)
 static void want_to_write(struct carrier *carrier)
 {
     struct connection *connection = CONTAINER_OF(carrier, struct connection, carrier);
-    if (!connection->write_wanted)
-        lws_callback_on_writable(connection->wsi);
-    connection->write_wanted = true;
+    if (!connection->awaits_socket && !list_is_linked(&connection->in_writers))
+        list_append(&writers, &connection->in_writers);
+}
+
+static void await_socket(struct connection *connection)
+{
+    list_remove(&connection->in_writers);
+    connection->awaits_socket = true;
+    lws_callback_on_writable(connection->wsi);
 }
 
 static void release_client(struct connection *connection)
@@ -88,7 +96,7 @@ static void dismiss(struct carrier *carrier, const char *reason)
     release_client(connection);
     connection->farewell = reason;
     join_strangers(connection);
-    want_to_write(carrier);
+    await_socket(connection);
 }
 
 static void on_pulse(struct alarm *alarm);
@@ -117,6 +125,7 @@ static int establish(struct connection *connection)
         return -1;
     connection_count++;
     schedule_pulse(connection);
+    await_socket(connection);
     return 0;
 }
 
@@ -182,11 +191,25 @@ static int write_frames(struct connection *connection)
         if (more && !send_frame(connection, &frame))
             return -1;
     }
-    connection->write_wanted = false;
+    list_remove(&connection->in_writers);
+    connection->awaits_socket = false;
     if (more)
-        want_to_write(&connection->carrier);
+        await_socket(connection);
     schedule_pulse(connection);
     return 0;
+}
+
+/* Just before the loop sleeps. Asking first whether the socket has room would cost a turn of the
+ * loop and four system calls for each write, and it nearly always has. */
+static void write_what_is_new(uv_prepare_t *handle)
+{
+    (void)handle;
+    for (struct connection *connection;
+         (connection = LIST_HEAD_ITEM(struct connection, &writers, in_writers));) {
+        list_remove(&connection->in_writers);
+        if (connection->client && write_frames(connection) < 0)
+            dismiss(&connection->carrier, "a write failed");
+    }
 }
 
 /* ---- libwebsockets ---- */
@@ -196,6 +219,7 @@ static void destroy(struct connection *connection)
     lws_set_opaque_user_data(connection->wsi, NULL);
     leave_strangers(connection);
     release_client(connection);
+    list_remove(&connection->in_writers);
     free(connection);
 }
 
@@ -280,6 +304,9 @@ bool server_start(struct fault *fault)
         .gid = (gid_t)-1,
     };
 
+    static uv_prepare_t before_sleep;
+    uv_prepare_init(bridge.loop, &before_sleep);
+    uv_prepare_start(&before_sleep, write_what_is_new);
     lws_set_log_level(0, NULL);
     struct lws_context *context = lws_create_context(&info);
     vhost = context ? lws_create_vhost(context, &info) : NULL;

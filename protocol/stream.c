@@ -16,7 +16,7 @@ static void notify(struct stream *stream)
         stream->ops->changed(stream);
 }
 
-/* Credit is urgent once a quarter of the window could be granted anew. But a sender that is short
+/* Credit is urgent once an eighth of the window could be granted anew. But a sender that is short
  * of memory may hold no more than WINDOW_MIN, whatever its credit, and must not wait long either.
  */
 static void note_progress(struct stream *stream)
@@ -24,7 +24,7 @@ static void note_progress(struct stream *stream)
     if (!list_is_linked(&stream->in_queue))
         list_append(&stream->mux->unreported, &stream->in_queue);
     size_t window = window_of(stream);
-    if (excess(stream->consumed + window, stream->limit) >= window / 4)
+    if (excess(stream->consumed + window, stream->limit) >= window / 8)
         mux_report(stream->mux);
     else if (stream->consumed - stream->reported >= WINDOW_MIN / 2)
         mux_report_within(stream->mux, 1);
@@ -241,16 +241,21 @@ static void resize_window(struct stream *stream, uint64_t size)
         ring_shrink(&stream->ring);
 }
 
-/* Aims at twice what is consumed in one round trip: enough to grow until the link is full, and
- * little enough that bulk data builds no long queue in front of everything else. */
+/* The window follows what is consumed in one round trip. It doubles that while doing so still
+ * pays, and then settles at one and a half: enough to notice a faster link, and little enough that
+ * bulk data builds no long queue in front of everything else. */
 static void tune_window(struct stream *stream)
 {
     const struct mux *mux = stream->mux;
     uint64_t elapsed = mux->now - stream->sample_time;
     if (mux->round_trip == 0 || elapsed < max_u64(mux->round_trip, SAMPLE_MIN_MS))
         return;
-    uint64_t aim = 2 * (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
-    resize_window(stream, max_u64(aim, window_of(stream) - window_of(stream) / 8));
+    uint64_t per_trip = (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
+    uint64_t window = window_of(stream);
+    stream->has_settled =
+        window > WINDOW_MIN && (stream->has_settled || 2 * per_trip < window + window / 4);
+    resize_window(stream,
+                  stream->has_settled ? (3 * window + per_trip + per_trip / 2) / 4 : 2 * per_trip);
     stream->sample_time = mux->now;
     stream->sample_offset = stream->consumed;
 }

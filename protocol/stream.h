@@ -51,6 +51,7 @@ struct stream {
     bool awaits_credit;  /* after a reconnect, the receiver says where to go on from */
     size_t window_share; /* the window is WINDOW_MIN and this much of the budget */
     size_t window_wanted;
+    bool has_settled;
     uint64_t sample_time, sample_offset;
 };
 

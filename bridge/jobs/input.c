@@ -7,6 +7,8 @@
 #include "bridge/jobs/job.h"
 #include "protocol/budget.h"
 
+#define LOG_DELAY_MS 50
+
 /* For every job together. */
 static struct budget allowance = {INPUT_LINE_MAX + 16 * MIB};
 
@@ -33,10 +35,10 @@ void input_detach(struct job *job, const struct fault *why)
 
 /* ---- The journal ---- */
 
-/* While the journal is full the lengths add up, so that stdin still flows. */
-static void log_length(struct job *job, bool regardless)
+void input_log_length(struct job *job)
 {
-    if (job->input.unlogged == 0 || (!regardless && journal_room(&job->journal) == 0))
+    alarm_cancel(&job->input.log_alarm);
+    if (job->input.unlogged == 0)
         return;
     struct buf payload = {0};
     json_open_object(&payload, NULL);
@@ -44,6 +46,17 @@ static void log_length(struct job *job, bool regardless)
     json_close_object(&payload);
     if (job_log(job, RECORD_STDIN_LENGTH, &payload))
         job->input.unlogged = 0;
+}
+
+/* Lengths add up until the job answers or a moment has passed, so a keystroke and its echo wake a
+ * reader once. While the journal is full they go on adding up, and stdin still flows. */
+static void on_log_due(struct alarm *alarm)
+{
+    struct job *job = CONTAINER_OF(alarm, struct job, input.log_alarm);
+    if (journal_room(&job->journal) == 0)
+        return;
+    input_log_length(job);
+    job_update(job);
 }
 
 static bool log_accepted(struct job *job, const uint8_t *data, size_t len)
@@ -79,12 +92,13 @@ static void refuse_more(struct job *job, const char *reason)
 
 void input_end(struct job *job)
 {
-    log_length(job, true);
+    input_log_length(job);
     refuse_more(job, "has ended");
 }
 
 void input_free(struct job *job)
 {
+    alarm_cancel(&job->input.log_alarm);
     refuse_more(job, "was removed");
 }
 
@@ -146,7 +160,7 @@ int input_connect(struct job *job, int fd)
 static void take_end_of_file(struct job *job)
 {
     job->input.is_open = false;
-    log_length(job, true);
+    input_log_length(job);
     journal_append(&job->journal, RECORD_STDIN_CLOSED, "", 0);
     if (job->spec.pty && watch_is_open(&job->input.pipe))
         type_end_of_file(job);
@@ -164,7 +178,8 @@ void input_update(struct job *job)
     struct input *input = &job->input;
     if (input->is_open && stream_is_complete(&input->stream))
         take_end_of_file(job);
-    log_length(job, false);
+    if (input->unlogged > 0 && !alarm_is_set(&input->log_alarm))
+        alarm_set(&input->log_alarm, LOG_DELAY_MS, on_log_due);
     release_window(job);
 
     bool is_empty = ring_len(&input->queue) == 0;

@@ -21,6 +21,7 @@ struct input {
     struct stream stream;
     size_t share; /* of the allowance for queued bytes that no stream's window covers */
     uint64_t unlogged;
+    struct alarm log_alarm;
     bool is_mid_line;
 };
 
@@ -30,6 +31,8 @@ int input_connect(struct job *job, int fd);
 void input_end(struct job *job);
 void input_free(struct job *job);
 void input_update(struct job *job);
+/* Journals the length of what has come in, so that it stands before the output that it causes. */
+void input_log_length(struct job *job);
 
 /* Opens the stream args["stdin_stream"], if there is one, for a new consumer. */
 bool input_attach(struct job *job, const struct request *request, struct json args,

@@ -42,6 +42,7 @@ static bool read_once(struct tap *tap)
     size_t room = is_closed ? 0 : min_u64(journal_room(journal), READ_MAX);
     if (!is_closed && room == 0)
         return false;
+    input_log_length(tap->job);
     ssize_t len =
         is_closed ? discard(tap) : journal_append_from(journal, tap->type, tap->watch.fd, room);
     if (len > 0) {
