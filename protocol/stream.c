@@ -242,8 +242,9 @@ static void resize_window(struct stream *stream, uint64_t size)
 }
 
 /* The window follows what is consumed in one round trip. It doubles that while doing so still
- * pays, and then settles at one and a half: enough to notice a faster link, and little enough that
- * bulk data builds no long queue in front of everything else. */
+ * pays, and then settles a little above it, so that bulk data builds no long queue in front of
+ * everything else. The fixed part of the margin counts for more in a small window, which is what
+ * evens out streams that share a link. */
 static void tune_window(struct stream *stream)
 {
     const struct mux *mux = stream->mux;
@@ -252,10 +253,10 @@ static void tune_window(struct stream *stream)
         return;
     uint64_t per_trip = (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
     uint64_t window = window_of(stream);
+    uint64_t settled = per_trip + per_trip / 4 + 2 * WINDOW_MIN;
     stream->has_settled =
-        window > WINDOW_MIN && (stream->has_settled || 2 * per_trip < window + window / 4);
-    resize_window(stream,
-                  stream->has_settled ? (3 * window + per_trip + per_trip / 2) / 4 : 2 * per_trip);
+        window > 3 * WINDOW_MIN && (stream->has_settled || 2 * per_trip < window + window / 4);
+    resize_window(stream, stream->has_settled ? (window + settled) / 2 : 2 * per_trip);
     stream->sample_time = mux->now;
     stream->sample_offset = stream->consumed;
 }

@@ -20,6 +20,6 @@
 
 /* A new stream's sender may send this much unasked, so that small work takes one round trip. */
 #define WINDOW_MIN (64 * KIB)
-#define WINDOW_MAX (12 * MIB)
+#define WINDOW_MAX (16 * MIB)
 
 #endif
