@@ -109,11 +109,14 @@ $(HEADERS): $(OUT)/%: host/%
 
 # The inspector's page is built in with .incbin, which the compiler's dependency lists do not show.
 $(filter $(OBJ)/host/host/inspector/%,$(COMMAND_OBJ)): \
-	$(filter-out %.c %.h,$(call under,host/inspector,%))
+	$(filter-out %.c %.h,$(call under,host/inspector,%)) | $(OBJ)/command-packages
+
+$(OBJ)/command-packages: | $(HOST_DEPS)/done
+	$Q scripts/packages.sh command && mkdir -p $(@D) && touch $@
 
 $(OUT)/gangway: $(COMMAND_OBJ) $(OBJ)/protocol.a $(OUT)/libgangway.a $(RUNTIME)
 	$(call step,LINK,$@)
-	$Q $(HOST_LINK) -o $@ $^ $(HOST_LIBS)
+	$Q $(HOST_LINK) -o $@ $^ $(COMMAND_LIBS) $(HOST_LIBS)
 
 # These see what a user would: the public headers and the archive.
 define build-program

@@ -1,6 +1,7 @@
 # The linters, over the whole tree or over FILES.
 
 .PHONY: lint format lint-tools lint-format lint-tidy lint-shell lint-js lint-includes lint-binaries
+.PHONY: lint-types
 
 LINTED    := $(or $(FILES),.ci/run $(call under,protocol bridge host scripts tests,%.c %.h %.sh %.js %.mjs))
 LINTED_C  := $(filter %.c %.h,$(LINTED))
@@ -8,10 +9,10 @@ LINTED_SH := $(filter %.sh .ci/run,$(LINTED))
 LINTED_JS := $(filter %.js %.mjs,$(LINTED))
 TIDIED    := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINTED)))
 
-lint: lint-format lint-includes lint-shell lint-js lint-tidy $(if $(FILES),,lint-binaries)
+lint: lint-format lint-includes lint-shell lint-js lint-types lint-tidy $(if $(FILES),,lint-binaries)
 
 lint-tools:
-	$Q scripts/packages.sh lint unit
+	$Q scripts/packages.sh lint unit command
 
 format: lint-tools
 	$Q $(if $(LINTED_C),clang-format -i $(LINTED_C))
@@ -28,6 +29,12 @@ lint-shell: lint-tools
 lint-js: $(if $(LINTED_JS),node-packages)
 	$Q $(if $(LINTED_JS),$(NODE) tests/node_modules/eslint/bin/eslint.js \
 		--config tests/eslint.config.mjs --max-warnings 0 $(LINTED_JS))
+
+# The inspector's page has no build step, so its types are JSDoc comments.
+LINTED_PAGE := $(filter host/inspector/page/%,$(LINTED_JS))
+lint-types: $(if $(LINTED_PAGE),node-packages)
+	$Q $(if $(LINTED_PAGE),$(NODE) tests/node_modules/typescript/bin/tsc --checkJs \
+		--project host/inspector/page)
 
 lint-binaries: all
 	$Q scripts/check-binaries.sh $(OUT)

@@ -15,10 +15,12 @@ build   curl                  curl
 bridge  musl-tools            musl-gcc
 bridge  linux-libc-dev        <linux/types.h>
 host    libcurl4-openssl-dev  <curl/curl.h>
+command libmicrohttpd-dev     <microhttpd.h>
 git     git                   git
 node    nodejs                node
 node    npm                   npm
 unit    libcmocka-dev         <cmocka.h>
+test    chromium              chromium
 test    git                   git
 test    iproute2              ip
 test    openssl               openssl

@@ -60,7 +60,7 @@ $(UNITS): $(OUT)/%: tests/%.c $(UNIT_LIBS) $(RUNTIME) | cmocka
 	$(call step,CC,$<)
 	$Q $(BRIDGE_COMPILE) $(HOST_LDFLAGS) -MMD -MP -o $@ $< \
 		-Wl,--start-group $(UNIT_LIBS) -Wl,--end-group \
-		$(RUNTIME) $(BRIDGE_LIBS) $(HOST_LIBS) -lcmocka
+		$(RUNTIME) $(BRIDGE_LIBS) $(COMMAND_LIBS) $(HOST_LIBS) -lcmocka
 
 -include $(UNITS:=.d)
 

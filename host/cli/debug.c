@@ -1,6 +1,7 @@
 /* The table of the debugging commands, and `gangway save`. */
 #include "host/cli/debug.h"
 
+#include "host/cli/inspect.h"
 #include "host/cli/sandbox.h"
 
 int cli_save(struct cli *cli, gw_client *client, const char *name, const char *path)
@@ -66,6 +67,23 @@ const struct command debug_commands[] = {
         .max_args = 2,
         .options = {replay_options, json_option},
         .run = replay_command,
+    },
+    {
+        .name = "inspect",
+        .usage = "BOX|FILE [JOB]",
+        .summary = "Watch a sandbox or a recording in the browser",
+        .details =
+            "Serves a page on loopback with the jobs, an agent's timeline, why it is waiting, its\n"
+            "processes and its raw stdio. It only observes, though an owner can answer approvals.\n"
+            "The address works once. JOB is the job or session to show first; with --html, the\n"
+            "only one to write. Secrets that this process knows are masked.",
+        .examples = "gangway inspect dev\n"
+                    "gangway inspect run.gwr\n"
+                    "gangway inspect dev claude --html report.html",
+        .min_args = 1,
+        .max_args = 2,
+        .options = {inspect_options, mask_options, json_option},
+        .run = inspect_command,
     },
     {0},
 };

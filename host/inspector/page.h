@@ -1,0 +1,18 @@
+/* The page, put together from the files of page/, which are built into the command. The caller
+ * owns the struct. */
+#ifndef HOST_INSPECTOR_PAGE_H
+#define HOST_INSPECTOR_PAGE_H
+
+#include "protocol/buf.h"
+
+struct page {
+    struct buf html;   /* a whole document, to which blocks of data may still be added */
+    struct buf policy; /* its Content-Security-Policy, which is also in `html` */
+};
+
+/* A page that is served may reach its server; any other may reach nothing. False if memory ran out.
+ * Free it in either case. */
+bool page_make(struct page *page, bool is_served);
+void page_free(struct page *page);
+
+#endif

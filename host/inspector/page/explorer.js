@@ -1,0 +1,116 @@
+// The middle of the page: the tabs, the filters, the search and the list, with its details.
+
+/** @import {Run} from './run.js' */
+import { Details } from './details.js';
+import { byId, setText } from './dom.js';
+import { count, plural } from './format.js';
+import { VirtualList } from './list.js';
+import { rowPainter } from './row_view.js';
+import { FILTERS, matches, patternFor } from './search.js';
+
+export class Explorer {
+  search = /** @type {HTMLInputElement} */ (byId('search'));
+  #details = new Details();
+  #wantsRaw = false;
+  #filter = 'all';
+  /** @type {?RegExp} */
+  #pattern = null;
+  #rowsReplaced = false;
+  /** @type {?Run} */
+  #run = null;
+  #changed;
+
+  /** @param {() => void} changed */
+  constructor(changed) {
+    this.#changed = changed;
+    this.list = new VirtualList(byId('list'), changed);
+    this.search.addEventListener('input', () => this.find(this.search.value));
+    byId('tab-timeline').addEventListener('click', () => this.showRaw(false));
+    byId('tab-raw').addEventListener('click', () => this.showRaw(true));
+    byId('follow').addEventListener('click', () => this.toggleFollowing());
+    for (const name of Object.keys(FILTERS)) {
+      byId(`filter-${name}`).addEventListener('click', () => this.filter(name));
+    }
+  }
+
+  /** @param {string} words */
+  find(words) {
+    if (this.search.value !== words) this.search.value = words;
+    this.#pattern = patternFor(words);
+    if (words) this.list.following = false;
+    this.#replaceRows();
+  }
+
+  /** @param {string} name */
+  filter(name) {
+    this.#filter = name;
+    this.#replaceRows();
+  }
+
+  /** The selection goes along: from an event to its last line, and back. */
+  showRaw(raw = !this.#wantsRaw) {
+    const { selected } = this.list;
+    if (!this.#run?.events || raw === this.#wantsRaw) return;
+    this.#wantsRaw = raw;
+    const counterpart = raw
+      ? selected?.raw?.at(-1)
+      : this.#run.timeline.rows.find((row) => selected && row.raw?.includes(selected));
+    this.list.selected = counterpart ?? selected;
+    this.#replaceRows();
+  }
+
+  toggleFollowing() {
+    this.list.following = !this.list.following;
+    this.#changed();
+  }
+
+  /** Undoes the search, or else the selection. */
+  back() {
+    if (!this.#pattern) this.list.selected = null;
+    this.find('');
+  }
+
+  #replaceRows() {
+    this.#rowsReplaced = true;
+    this.#changed();
+  }
+
+  /** @param {Run} run @param {number} now */
+  show(run, now) {
+    if (run !== this.#run) Object.assign(this.list, { selected: null, following: true });
+    this.#run = run;
+    const isAgent = run.events > 0;
+    const isRaw = this.#wantsRaw || !isAgent;
+    const store = isRaw ? run.journal : run.timeline;
+    const [wanted, pattern] = [FILTERS[isRaw ? 'all' : this.#filter], this.#pattern];
+    const rows = store.rows.filter((row) => !row.dropped && wanted(row) && matches(row, pattern));
+
+    const width = byId('list').clientWidth;
+    this.list.show(rows, rowPainter({ began: run.began, now, width, pattern }));
+    if (this.#rowsReplaced) this.list.revealSelection();
+    this.#rowsReplaced = false;
+    this.#details.show(this.list.selected, pattern);
+    this.#showControls(isAgent, isRaw);
+
+    const all = plural(store.rows.length, isRaw ? 'line' : 'row');
+    setText(byId('tally'), [
+      rows.length < store.rows.length ? `${count(rows.length)} of ${all}` : all,
+      isAgent && plural(run.events, 'event'),
+      store.dropped && `the first ${count(store.dropped)} are not held, to save memory`,
+      run.loading && 'loading…',
+    ].filter(Boolean).join(' · '));
+    byId('no-rows').hidden = rows.length > 0 || run.loading;
+  }
+
+  /** @param {boolean} isAgent @param {boolean} isRaw */
+  #showControls(isAgent, isRaw) {
+    byId('tab-timeline').hidden = !isAgent;
+    byId('tab-timeline').ariaPressed = String(!isRaw);
+    byId('tab-raw').ariaPressed = String(isRaw);
+    byId('filters').hidden = isRaw;
+    for (const name of Object.keys(FILTERS)) {
+      byId(`filter-${name}`).ariaPressed = String(name === this.#filter);
+    }
+    byId('follow').ariaPressed = String(this.list.following);
+  }
+}

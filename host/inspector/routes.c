@@ -1,0 +1,255 @@
+#include "host/inspector/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/inspector/failure.h"
+#include "host/inspector/patience.h"
+#include "protocol/json.h"
+
+#define BODY_MAX   (16 * KIB)
+#define SURVEY_MAX (32 * MIB)
+
+#define TEXT "text/plain; charset=utf-8"
+
+struct route;
+
+struct request {
+    struct site *site;
+    struct MHD_Connection *connection;
+    const struct route *route;
+    struct buf body;
+};
+
+struct route {
+    const char *method, *path;
+    bool needs_key;
+    enum MHD_Result (*serve)(struct request *request);
+};
+
+static const char *header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+static const char *job_asked_for(const struct request *request)
+{
+    const char *job =
+        MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "job");
+    return job ? job : "";
+}
+
+/* ---- Responses ---- */
+
+static enum MHD_Result send_response(const struct request *request, unsigned status,
+                                     const char *type, struct MHD_Response *response)
+{
+    const char *const headers[][2] = {
+        {"Content-Type", type},
+        {"Content-Security-Policy", buf_text(&request->site->page.policy)},
+        {"Content-Security-Policy", "frame-ancestors 'none'"}, /* a page cannot say this itself */
+        {"Cross-Origin-Opener-Policy", "same-origin"},
+        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Cache-Control", "no-store"},
+    };
+    if (!response)
+        return MHD_NO;
+    enum MHD_Result result = MHD_YES;
+    for (size_t i = 0; i < COUNT_OF(headers) && result == MHD_YES; i++)
+        result = MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    if (result == MHD_YES)
+        result = MHD_queue_response(request->connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result send_text(const struct request *request, unsigned status, const char *type,
+                                 const char *text)
+{
+    return send_response(
+        request, status, type,
+        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
+}
+
+static enum MHD_Result send_failure(const struct request *request, const gw_error *error)
+{
+    switch (error->code) {
+    case GW_ERR_INVALID:
+        return send_text(request, MHD_HTTP_BAD_REQUEST, TEXT, error->message);
+    case GW_ERR_FORBIDDEN:
+        return send_text(request, MHD_HTTP_FORBIDDEN, TEXT, error->message);
+    case GW_ERR_NOT_FOUND:
+        return send_text(request, MHD_HTTP_NOT_FOUND, TEXT, error->message);
+    case GW_ERR_EXISTS:
+        return send_text(request, MHD_HTTP_CONFLICT, TEXT, error->message);
+    default:
+        return send_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, TEXT, error->message);
+    }
+}
+
+/* ---- The routes ---- */
+
+/* The page holds no data, so it needs no key. */
+static enum MHD_Result serve_page(struct request *request)
+{
+    return send_text(request, MHD_HTTP_OK, "text/html; charset=utf-8",
+                     buf_text(&request->site->page.html));
+}
+
+/* Browsers ask for this unbidden, and complain of a 404. */
+static enum MHD_Result serve_no_icon(struct request *request)
+{
+    return send_text(request, MHD_HTTP_NO_CONTENT, TEXT, "");
+}
+
+static enum MHD_Result serve_key(struct request *request)
+{
+    struct guard *guard = &request->site->guard;
+    if (!guard_spend_secret(guard, header(request, "Authorization")))
+        return send_text(request, MHD_HTTP_FORBIDDEN, TEXT,
+                         "This address works only once. Open the latest one that `gangway inspect` "
+                         "has printed.");
+    return send_text(request, MHD_HTTP_OK, TEXT, guard->key.secret);
+}
+
+static gw_code put_findings(struct subject *subject, const char *id, struct buf *out,
+                            gw_error *error)
+{
+    const gw_job_list *jobs;
+    gw_code code;
+    if ((code = subject_check_link(subject, error)) ||
+        (code = subject_list(subject, &jobs, error)) ||
+        (code = subject_put_jobs(subject, jobs, NULL, out, error)))
+        return code;
+    const gw_job_info *job = find_job(jobs, id);
+    return job ? subject_put_why(subject, job, out, error) : GW_OK;
+}
+
+static enum MHD_Result serve_survey(struct request *request)
+{
+    struct site *site = request->site;
+    struct buf survey = {.max = SURVEY_MAX};
+    gw_error error;
+    subject_begin_survey(site->subject, true, &survey);
+    patience_begin(site->loop);
+    gw_code code = put_findings(site->subject, job_asked_for(request), &survey, &error);
+    patience_end();
+    json_close_object(&survey);
+
+    if (code == GW_ERR_CANCELLED)
+        code = FAILURE(&error, GW_ERR_TIMEOUT, "the sandbox has not answered for %d s", PATIENCE_S);
+    else if (code == GW_OK && survey.failed)
+        code = NO_MEMORY(&error);
+    enum MHD_Result result = code
+                                 ? send_failure(request, &error)
+                                 : send_text(request, MHD_HTTP_OK, "application/json", survey.data);
+    buf_free(&survey);
+    return result;
+}
+
+static enum MHD_Result serve_feed(struct request *request)
+{
+    struct site *site = request->site;
+    struct MHD_Response *response;
+    gw_error error;
+    if (stream_respond(&site->streams, request->connection, site->subject, job_asked_for(request),
+                       &response, &error))
+        return send_failure(request, &error);
+    return send_response(request, MHD_HTTP_OK, "application/x-ndjson", response);
+}
+
+static gw_code pass_answer(struct site *site, struct json answer, gw_error *error)
+{
+    const char *session = json_text(json_get(answer, "session"));
+    const char *id = json_text(json_get(answer, "id"));
+    struct json allow = json_get(answer, "allow");
+    if (!session || !id || json_type(allow) != JSON_BOOL)
+        return FAILURE(error, GW_ERR_INVALID, "an answer needs `session`, `id` and `allow`");
+    gw_code code = subject_check_link(site->subject, error);
+    if (code != GW_OK)
+        return code;
+
+    patience_begin(site->loop);
+    code = subject_answer(site->subject, session, id, json_is_true(allow),
+                          json_text(json_get(answer, "reason")), error);
+    patience_end();
+    if (code == GW_ERR_CANCELLED)
+        return FAILURE(error, GW_ERR_TIMEOUT,
+                       "the sandbox has not confirmed the answer; it is safe to answer again");
+    return code;
+}
+
+static enum MHD_Result serve_answer(struct request *request)
+{
+    struct json_doc doc = {0};
+    gw_error error;
+    struct json answer = json_parse(&doc, buf_text(&request->body), request->body.len, 2);
+    gw_code code = pass_answer(request->site, answer, &error);
+    json_doc_free(&doc);
+    return code ? send_failure(request, &error) : send_text(request, MHD_HTTP_OK, TEXT, "");
+}
+
+static const struct route routes[] = {
+    {"GET", "/", false, serve_page},      {"GET", "/favicon.ico", false, serve_no_icon},
+    {"POST", "/enter", false, serve_key}, {"GET", "/survey", true, serve_survey},
+    {"GET", "/feed", true, serve_feed},   {"POST", "/answer", true, serve_answer},
+};
+
+/* ---- Requests ---- */
+
+/* Finds the route, or else refuses, before any of the body is read. */
+static enum MHD_Result admit(struct request *request, const char *method, const char *path)
+{
+    const struct guard *guard = &request->site->guard;
+    const char *host = header(request, "Host"), *origin = header(request, "Origin");
+    if (!guard_knows_host(guard, host))
+        return send_text(request, MHD_HTTP_FORBIDDEN, TEXT,
+                         "The host must be 127.0.0.1 or localhost, with the inspector's own port.");
+    if ((origin || strcmp(method, "GET") != 0) && !guard_knows_origin(host, origin))
+        return send_text(request, MHD_HTTP_FORBIDDEN, TEXT,
+                         "Only the inspector's own page may ask this.");
+
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        if (strcmp(route->method, method) != 0 || strcmp(route->path, path) != 0)
+            continue;
+        if (route->needs_key && !guard_knows_key(guard, header(request, "Authorization")))
+            return send_text(request, MHD_HTTP_FORBIDDEN, TEXT,
+                             "Open the latest address that `gangway inspect` has printed.");
+        request->route = route;
+        return MHD_YES;
+    }
+    return send_text(request, MHD_HTTP_NOT_FOUND, TEXT, "There is no such page.");
+}
+
+/* Called once with the headers, once for each piece of the body, and once after it. */
+enum MHD_Result route_request(void *user, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_len, void **state)
+{
+    (void)version;
+    struct request *request = *state;
+    if (!request) {
+        if (!(request = *state = malloc(sizeof *request)))
+            return MHD_NO;
+        *request = (struct request){.site = user, .connection = connection, .body.max = BODY_MAX};
+        return admit(request, method, path);
+    }
+    if (*upload_len) {
+        bool fits = buf_add(&request->body, upload, *upload_len);
+        *upload_len = 0;
+        return fits ? MHD_YES : MHD_NO;
+    }
+    return request->route ? request->route->serve(request) : MHD_NO;
+}
+
+void forget_request(void *user, struct MHD_Connection *connection, void **state,
+                    enum MHD_RequestTerminationCode why)
+{
+    (void)user, (void)connection, (void)why;
+    struct request *request = *state;
+    if (request)
+        buf_free(&request->body);
+    free(request);
+    *state = NULL;
+}

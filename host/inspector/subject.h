@@ -1,0 +1,48 @@
+/* What is inspected: a live sandbox or a recording. The caller owns what it puts in, and fills in
+ * the first four fields; subject_free() frees the rest. */
+#ifndef HOST_INSPECTOR_SUBJECT_H
+#define HOST_INSPECTOR_SUBJECT_H
+
+#include <gangway.h>
+
+#include "protocol/buf.h"
+
+struct subject {
+    const char *name;
+    gw_client *client; /* or else `recording` */
+    const gw_recording *recording;
+    const char *const *secrets;
+
+    /* private */
+    gw_job_list *listed;
+    gw_diagnosis *diagnosis; /* the latest, to compare the next with */
+    uint64_t diagnosed_ms;
+    bool diagnosis_is_final;
+    gw_error link_failure;
+    uint64_t retried_ms;
+};
+
+void subject_free(struct subject *subject);
+
+/* Does not wait. If the link was given up, it is tried again now and then. */
+gw_code subject_check_link(struct subject *subject, gw_error *error);
+
+/* The list holds until the next call of this function. */
+gw_code subject_list(struct subject *subject, const gw_job_list **jobs, gw_error *error);
+const gw_job_info *find_job(const gw_job_list *jobs, const char *id);
+/* Whether `name` is the job or its session. NULL stands for every job. */
+bool job_goes_by(const gw_job_info *job, const char *name);
+
+/* A survey is the JSON object that tells the page how things stand. The first call opens one, with
+ * "name", "live", "can_answer" and a recording's "damage". The others add "jobs", for those that go
+ * by `name`, and "why", with secrets masked. */
+void subject_begin_survey(const struct subject *subject, bool is_served, struct buf *out);
+gw_code subject_put_jobs(const struct subject *subject, const gw_job_list *jobs, const char *name,
+                         struct buf *out, gw_error *error);
+gw_code subject_put_why(struct subject *subject, const gw_job_info *job, struct buf *out,
+                        gw_error *error);
+
+gw_code subject_answer(struct subject *subject, const char *session, const char *id, bool allow,
+                       const char *reason, gw_error *error);
+
+#endif
