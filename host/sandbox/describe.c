@@ -202,10 +202,11 @@ gw_code gw_sandboxes(gw_provider *provider, uint32_t flags, gw_sandbox_list **li
         return fail_no_memory(error);
     *listing = (struct listing){.provider = provider, .all = flags & GW_LIST_ALL};
 
-    gw_code code;
-    if ((code = load_saved(listing, error)) ||
-        (code = refresh_kind(listing, GW_SANDBOX_LOCAL, error)) ||
-        (code = ask_e2b(listing, error))) {
+    gw_code code = load_saved(listing, error);
+    if (!code && !(flags & GW_LIST_UNASKED) &&
+        !(code = refresh_kind(listing, GW_SANDBOX_LOCAL, error)))
+        code = ask_e2b(listing, error);
+    if (code) {
         gw_sandbox_list_free(&listing->list);
         return code;
     }

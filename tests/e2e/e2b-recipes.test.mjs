@@ -85,7 +85,7 @@ describe('the examples', { skip: noSandboxes, concurrency: 3 }, () => {
 
   test("a model's tool on the restricted view, in a sandbox on a short lease", async (t) => {
     const { e2b } = await onE2B(t);
-    const answers = await example(t, e2b, 'restricted_tool', 'echo hello > note.txt', 'wc -c note.txt; exit 3');
+    const answers = await example(t, e2b, 'restricted-tool', 'echo hello > note.txt', 'wc -c note.txt; exit 3');
     assert.equal(answers, '[exit 0]\n6 note.txt\n[exit 3]\n');
     const [{ request, state }] = e2b.sandboxes;
     assert.deepEqual([request.timeout, request.autoPause, state], [180, false, 'killed']);
@@ -93,9 +93,9 @@ describe('the examples', { skip: noSandboxes, concurrency: 3 }, () => {
 
   test('pause, and resume from another process', async (t) => {
     const { e2b } = await onE2B(t);
-    await example(t, e2b, 'pause_resume', 'pause', 'demo');
+    await example(t, e2b, 'pause-resume', 'pause', 'demo');
     assert.equal(e2b.sandboxes[0].state, 'paused');
-    assert.equal(await example(t, e2b, 'pause_resume', 'resume', 'demo'), 'before the pause\nafter the resume\n');
+    assert.equal(await example(t, e2b, 'pause-resume', 'resume', 'demo'), 'before the pause\nafter the resume\n');
     assert.deepEqual(e2b.live(), []);
   });
 
@@ -117,7 +117,7 @@ describe('the examples', { skip: noSandboxes, concurrency: 3 }, () => {
   test('a network policy', async (t) => {
     const { e2b } = await onE2B(t);
     const url = await website(t, e2b, { host: 'example.com' });
-    const said = await example(t, e2b, 'network_policy', 'example.com', url);
+    const said = await example(t, e2b, 'network-policy', 'example.com', url);
     assert.equal(said, 'deny all: blocked\nallow the host: reached\n');
   });
 });

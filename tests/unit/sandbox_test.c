@@ -139,6 +139,23 @@ static void options_beat_the_environment_which_can_be_shut_out(void **state)
     gw_provider_free(provider);
 }
 
+/* There is no loop, so asking anyone would crash. Tests run from the project's root. */
+static void saved_names_can_be_listed_without_asking_after_them(void **state)
+{
+    (void)state;
+    gw_provider_options options = {
+        .size = sizeof options, .home = "tests/fixtures/saved-v1", .flags = GW_PROVIDER_NO_ENV};
+    gw_provider *provider;
+    gw_sandbox_list *list;
+    assert_int_equal(gw_provider_new(NULL, &options, &provider, NULL), GW_OK);
+    assert_int_equal(gw_sandboxes(provider, GW_LIST_UNASKED, &list, NULL), GW_OK);
+    assert_int_equal(list->count, 3);
+    assert_string_equal(gw_sandbox_describe(list->sandboxes[1])->name, "here");
+    assert_string_equal(gw_sandbox_describe(list->sandboxes[1])->state, "unknown");
+    gw_sandbox_list_free(list);
+    gw_provider_free(provider);
+}
+
 static void a_report_is_found_after_a_profiles_chatter(void **state)
 {
     (void)state;
@@ -159,6 +176,7 @@ int main(void)
         cmocka_unit_test(times_are_read_in_any_zone),
         cmocka_unit_test(a_deadline_is_moved_to_a_clock_that_is_wrong),
         cmocka_unit_test(options_beat_the_environment_which_can_be_shut_out),
+        cmocka_unit_test(saved_names_can_be_listed_without_asking_after_them),
         cmocka_unit_test(a_report_is_found_after_a_profiles_chatter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

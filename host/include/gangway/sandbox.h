@@ -184,6 +184,8 @@ gw_code gw_sandbox_refresh(gw_sandbox *sandbox, gw_error *error);
 
 /* Also those that Gangway made with this E2B key, and that are not saved here. */
 #define GW_LIST_ALL 0x1u
+/* Only read what is saved, and leave every state unknown. It overrides GW_LIST_ALL. */
+#define GW_LIST_UNASKED 0x2u
 
 typedef struct gw_sandbox_list {
     size_t count;

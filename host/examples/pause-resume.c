@@ -1,8 +1,8 @@
 /* One process starts a job and pauses its sandbox. Another, later or on another machine, resumes
  * the sandbox by name and talks to the same job, which has lost nothing.
  *
- *   pause_resume pause NAME
- *   pause_resume resume NAME
+ *   pause-resume pause NAME
+ *   pause-resume resume NAME
  *
  * Both need E2B_API_KEY, and share nothing else. */
 #include <gangway.h>
@@ -66,7 +66,7 @@ int main(int argc, char **argv)
 {
     bool pausing = argc == 3 && strcmp(argv[1], "pause") == 0;
     if (!pausing && (argc != 3 || strcmp(argv[1], "resume") != 0)) {
-        (void)fputs("usage: pause_resume pause|resume NAME\n", stderr);
+        (void)fputs("usage: pause-resume pause|resume NAME\n", stderr);
         return 2;
     }
 

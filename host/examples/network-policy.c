@@ -1,6 +1,6 @@
 /* A sandbox that starts with no network at all, and is later let through to one host.
  *
- *   network_policy example.com https://example.com/
+ *   network-policy example.com https://example.com/
  *
  * It needs E2B_API_KEY. */
 #include <gangway.h>
@@ -23,7 +23,7 @@ static gw_code try_to_fetch(gw_sandbox *sandbox, const char *when, const char *u
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        (void)fputs("usage: network_policy HOST URL\n", stderr);
+        (void)fputs("usage: network-policy HOST URL\n", stderr);
         return 2;
     }
     gw_network_policy closed = {.size = sizeof closed, .deny = (const char *[]){"all", NULL}};

@@ -1,7 +1,7 @@
 /* A shell tool for a model. The tool is given only the restricted view, so whatever the model asks
  * for, it cannot pause or destroy the sandbox or change its network policy.
  *
- *   restricted_tool 'echo hello > note.txt' 'wc -c note.txt'
+ *   restricted-tool 'echo hello > note.txt' 'wc -c note.txt'
  *
  * Each argument stands for one call by the model. It needs E2B_API_KEY. */
 #include <gangway.h>
