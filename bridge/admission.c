@@ -4,12 +4,16 @@
 #include <string.h>
 #include <strings.h>
 
+#include "bridge/log.h"
+
 #define HEADER_MAX 1024
 
 /* A failed write needs no handling: the connection is about to be closed either way. */
 static bool answer(struct lws *wsi, const char *status, const char *body)
 {
     unsigned char space[LWS_PRE + 512];
+    if (*status != '2')
+        log_refusal("a caller is refused with %.3s: %s", status, body);
     int len = snprintf((char *)space + LWS_PRE, sizeof space - LWS_PRE,
                        "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
                        "Connection: close\r\n\r\n%s\n",

@@ -28,7 +28,8 @@ extern struct bridge bridge;
 /* Stops every job, then ends the process. */
 void bridge_stop(void);
 
-/* One timestamped line in the bridge's log. Never pass it a secret. */
+/* One timestamped line in the bridge's log (log.c). Never pass it a secret, or a job's arguments.
+ */
 void bridge_log(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Microseconds since 1970. */

@@ -1,5 +1,6 @@
 #include "bridge/clients.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,8 +62,10 @@ static void forget(struct client *client)
 
 static void on_expiry(struct alarm *alarm)
 {
+    struct client *client = CONTAINER_OF(alarm, struct client, expiry);
+    bridge_log("client %" PRIu64 " is forgotten after an hour away", client->serial);
     absent_count--;
-    forget(CONTAINER_OF(alarm, struct client, expiry));
+    forget(client);
 }
 
 static struct client *find_id(struct list *clients, const struct token *token, const char *id)
@@ -79,8 +82,11 @@ struct client *client_attach(const struct token *token, const char *id, struct c
     if (client)
         client->carrier->dismiss(client->carrier, "the client has connected again");
     client = find_id(&absent, token, id);
+    const char *how = client ? "is back" : "connects";
     if (!client && !(client = create(token, id)))
         return NULL;
+    bridge_log("client %" PRIu64 " %s with token %s (%s)", client->serial, how, token->id,
+               scope_name(token->scope));
     unlist(client);
     list_prepend(&present, &client->node);
     client->carrier = carrier;
@@ -89,8 +95,9 @@ struct client *client_attach(const struct token *token, const char *id, struct c
     return client;
 }
 
-void client_detach(struct client *client)
+void client_detach(struct client *client, const char *reason)
 {
+    bridge_log("client %" PRIu64 " disconnects: %s", client->serial, reason);
     client->carrier = NULL;
     if (!client->id[0] || client_end_reason(client)) {
         forget(client);
@@ -108,10 +115,36 @@ const char *client_end_reason(const struct client *client)
 {
     if (client->leaving)
         return "goodbye";
+    if (token_has_expired(client->token))
+        return "the token has expired";
     if (client->mux.failed)
         return "the bridge is out of memory";
     return client->mux.outbox.bytes > BACKLOG_MAX ? "over 16 MiB of replies are unacknowledged"
                                                   : NULL;
+}
+
+static struct client *first_with(struct list *clients, const struct token *token)
+{
+    LIST_EACH (struct client, client, clients, node)
+        if (client->token == token)
+            return client;
+    return NULL;
+}
+
+void clients_expel(const struct token *token, const char *reason)
+{
+    for (struct client *client; (client = first_with(&present, token));)
+        client->carrier->dismiss(client->carrier, reason);
+    for (struct client *client; (client = first_with(&absent, token));)
+        forget(client);
+}
+
+size_t clients_connected_with(const struct token *token)
+{
+    size_t count = 0;
+    LIST_EACH (struct client, client, &present, node)
+        count += client->token == token;
+    return count;
 }
 
 struct client *client_find(uint64_t serial)

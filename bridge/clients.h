@@ -30,9 +30,14 @@ struct client {
  * carries it is dismissed, so a dead one never holds up a live one. */
 struct client *client_attach(const struct token *token, const char *id, struct carrier *carrier);
 /* Its connection is gone. The client may be freed. */
-void client_detach(struct client *client);
+void client_detach(struct client *client, const char *reason);
 /* NULL, or why the conversation cannot go on. */
 const char *client_end_reason(const struct client *client);
+
+/* Ends the token's connections with this reason, and forgets its clients. Never for the token of
+ * the client whose message is being handled. */
+void clients_expel(const struct token *token, const char *reason);
+size_t clients_connected_with(const struct token *token);
 
 struct client *client_find(uint64_t serial);
 size_t clients_stream_count(void);

@@ -5,12 +5,14 @@
 #include "bridge/bridge.h"
 #include "bridge/files/ops.h"
 #include "bridge/jobs/ops.h"
+#include "bridge/log.h"
 #include "bridge/status.h"
 #include "bridge/tunnels/ops.h"
 
 #define PENDING_MAX 4096
 
-static const struct op *const tables[] = {job_ops, file_ops, tunnel_ops, token_ops, bridge_ops};
+static const struct op *const tables[] = {job_ops,   file_ops,   tunnel_ops,
+                                          token_ops, bridge_ops, log_ops};
 
 static bool allows(enum scope scope, const struct op *op)
 {
@@ -33,8 +35,11 @@ void dispatch(struct client *client, uint64_t seq, struct json message)
         client->leaving = true;
         return;
     }
+    if (token_has_expired(client->token))
+        return; /* its connection is about to be closed */
     const struct op *op = find_op(name);
-    struct request request = {client->serial, seq, client->token->scope};
+    struct request request = {client->serial, seq, client->token->scope,
+                              op ? op->name : "a request"};
     client->pending++;
 
     if (seq == 0 || !json_text(name))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "bridge/clients.h"
+#include "bridge/log.h"
 
 #define CLIENT_STREAMS_MAX 4096
 #define BRIDGE_STREAMS_MAX 8192
@@ -19,6 +20,19 @@ static bool send_reply(struct client *client, uint64_t seq, const struct buf *me
     bool sent = !(members && members->failed) && mux_send(&client->mux, "reply", &all);
     buf_free(&all);
     return sent;
+}
+
+/* Some refusals are everyday answers. Others may quote a command line, so only their code is told.
+ */
+static void log_fault(const struct request *request, const struct fault *fault)
+{
+    if (fault_is(fault, FAULT_NOT_FOUND) || fault_is(fault, FAULT_EXISTS) ||
+        fault_is(fault, FAULT_CLOSED))
+        return;
+    bool may_quote = fault_is(fault, FAULT_INVALID) || fault_is(fault, FAULT_CONFLICT) ||
+                     fault_is(fault, FAULT_UNSUPPORTED);
+    log_refusal("client %" PRIu64 " is refused %s: %s", request->client, request->op,
+                may_quote ? fault->code : fault->message);
 }
 
 static void finish(const struct request *request, const struct buf *members,
@@ -47,6 +61,7 @@ void reply(const struct request *request, struct buf *members)
 
 void reply_fault(const struct request *request, const struct fault *fault)
 {
+    log_fault(request, fault);
     finish(request, NULL, fault);
 }
 

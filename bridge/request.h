@@ -15,6 +15,7 @@ struct request {
     uint64_t client; /* a serial number, never reused */
     uint64_t seq;
     enum scope scope;
+    const char *op; /* for the log */
 };
 
 /* Each part of the bridge has a table of these, which ends in a zeroed entry. */

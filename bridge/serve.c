@@ -18,6 +18,7 @@
 #include "bridge/jobs/run.h"
 #include "bridge/jobs/store.h"
 #include "bridge/listener.h"
+#include "bridge/log.h"
 #include "bridge/server.h"
 #include "bridge/state.h"
 #include "bridge/system.h"
@@ -125,8 +126,10 @@ void serve(const struct settings *settings, const char *argv0, struct fault *fau
         return;
     set_quotas(settings);
     files_start();
-    if (!daemon_announce(fault))
+    if (!daemon_announce(fault) || !log_start(fault))
         return;
+    bridge_log("bridge " GW_VERSION " listens on port %u, as process %d", bridge.port,
+               (int)getpid());
     uv_run(bridge.loop, UV_RUN_DEFAULT);
     fault_set(fault, FAULT_IO, "the event loop ended");
 }

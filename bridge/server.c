@@ -80,20 +80,20 @@ static void await_socket(struct connection *connection)
     lws_callback_on_writable(connection->wsi);
 }
 
-static void release_client(struct connection *connection)
+static void release_client(struct connection *connection, const char *reason)
 {
     struct client *client = connection->client;
     if (!client)
         return;
     connection->client = NULL;
     connection_count--;
-    client_detach(client);
+    client_detach(client, reason);
 }
 
 static void dismiss(struct carrier *carrier, const char *reason)
 {
     struct connection *connection = CONTAINER_OF(carrier, struct connection, carrier);
-    release_client(connection);
+    release_client(connection, reason);
     connection->farewell = reason;
     join_strangers(connection);
     await_socket(connection);
@@ -136,10 +136,8 @@ static void receive(struct connection *connection, const struct frame *frame)
         return;
     mux_advance(&client->mux, uv_now(bridge.loop));
     const char *violation = mux_feed(&client->mux, frame);
-    if (violation) {
-        bridge_log("closing a connection: %s", violation);
+    if (violation)
         client->leaving = true; /* it would only send the same again */
-    }
     if (client_end_reason(client))
         dismiss(&connection->carrier, violation ? violation : client_end_reason(client));
 }
@@ -218,7 +216,7 @@ static void destroy(struct connection *connection)
 {
     lws_set_opaque_user_data(connection->wsi, NULL);
     leave_strangers(connection);
-    release_client(connection);
+    release_client(connection, "the connection was lost");
     list_remove(&connection->in_writers);
     free(connection);
 }

@@ -6,6 +6,7 @@
 #include "bridge/bridge.h"
 #include "bridge/clients.h"
 #include "bridge/jobs/registry.h"
+#include "bridge/log.h"
 
 #define STOP_CHECK_MS   10
 #define FAREWELL_CHECKS 100 /* how long clients get to take their last records */
@@ -27,6 +28,7 @@ static void await_clients(struct alarm *alarm)
     static int checks;
     if (clients_are_served() || ++checks > FAREWELL_CHECKS) {
         bridge_log("stopped");
+        log_flush();
         exit(EXIT_SUCCESS);
     }
     alarm_set(alarm, STOP_CHECK_MS, await_clients);

@@ -87,6 +87,8 @@ static void fail_to_start(struct job *job, int error)
 static void start_run(struct job *job)
 {
     int stdio[3];
+    bridge_log("job %s: %s %.100s", job->spec.id, job->restarts ? "restarts" : "starts",
+               job->spec.program);
     int error = plumbing_connect(job, stdio);
     if (!error)
         error = run_start(&job->run, stdio, job->spec.fd, on_run_changed);
@@ -129,6 +131,14 @@ void lifecycle_free(struct job *job)
 
 /* ---- Ending a run ---- */
 
+static void log_result(const struct job *job)
+{
+    struct json_doc doc = {0};
+    struct json result = json_parse(&doc, job->result, strlen(job->result), MESSAGE_DEPTH_MAX);
+    bridge_log("job %s: %s", job->spec.id, json_text_or(json_get(result, "message"), "ended"));
+    json_doc_free(&doc);
+}
+
 static void settle_result(struct job *job)
 {
     if (job->result)
@@ -137,6 +147,8 @@ static void settle_result(struct job *job)
     result_put(&result, job);
     job->result = buf_take(&result);
     job->ended_us = wall_clock_us();
+    if (job->result)
+        log_result(job);
 }
 
 static void end(struct job *job)

@@ -1,6 +1,7 @@
 #include "bridge/tunnels/ops.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -135,8 +136,8 @@ static void start_listening(const struct request *request, struct json args)
     }
     abort_tunnels(listener, FAULT_DISPLACED, "is now served by another client");
     listener->epoch = ++last_epoch;
-    bridge_log("client %llu serves port %u as %s", (unsigned long long)request->client,
-               listener->port, listener->name);
+    bridge_log("client %" PRIu64 " serves port %u as %s", request->client, listener->port,
+               listener->name);
 
     struct buf members = {0};
     json_put_u64(&members, "port", listener->port);

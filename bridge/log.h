@@ -1,0 +1,19 @@
+/* The bridge's log, which bridge_log() writes to. This module keeps its latest lines in memory for
+ * clients to fetch. A thread copies them to stderr, so that a full pipe there holds nothing up. */
+#ifndef BRIDGE_LOG_H
+#define BRIDGE_LOG_H
+
+#include "bridge/request.h"
+
+extern const struct op log_ops[];
+
+/* Starts the thread, once stderr is what it will stay. */
+bool log_start(struct fault *fault);
+/* Gives the thread a moment to finish, before the process exits. */
+void log_flush(void);
+
+/* For what anyone can provoke. Past a few lines a second they are only counted, so that they cannot
+ * quickly push all else out of the log. */
+void log_refusal(const char *format, ...) PRINTF_LIKE(1, 2);
+
+#endif
