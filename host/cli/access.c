@@ -17,5 +17,45 @@ const struct command access_commands[] = {
         .options = {forward_options, settings_option, json_option},
         .run = command_forward,
     },
+    {
+        .name = "share",
+        .usage = "BOX",
+        .summary = "Print an invitation to watch a sandbox",
+        .details = "A colleague pipes it to `gangway link NAME`, and needs no E2B key. They can "
+                   "then read\n"
+                   "what every job prints, and do nothing else. It says what else it gives away.",
+        .examples = "gangway share dev\ngangway share dev --ttl 10m --name alice",
+        .min_args = 1,
+        .max_args = 1,
+        .options = {share_options, settings_option, json_option},
+        .run = command_share,
+    },
+    {
+        .name = "token",
+        .usage = "new [BOX] | ls BOX | revoke BOX ID",
+        .summary = "Make, list and revoke a bridge's tokens",
+        .details =
+            "`new` prints a token, which clients keep, and its hash, which a bridge is given. "
+            "With\n"
+            "BOX, that bridge accepts it from then on. `revoke` also ends the token's connections.",
+        .examples = "gangway token new\n"
+                    "gangway token new dev --scope restricted --ttl 8h --name ci\n"
+                    "gangway token ls dev\n"
+                    "gangway token revoke dev 3f9c2a71d0be",
+        .min_args = 1,
+        .max_args = 3,
+        .options = {token_options, settings_option, json_option},
+        .run = command_token,
+    },
+    {
+        .name = "bridge-log",
+        .usage = "BOX",
+        .summary = "Print the bridge's own log: connections, jobs and refusals",
+        .examples = "gangway bridge-log dev\ngangway bridge-log dev -f",
+        .min_args = 1,
+        .max_args = 1,
+        .options = {bridge_log_options, settings_option, json_option},
+        .run = command_bridge_log,
+    },
     {0},
 };

@@ -8,4 +8,16 @@
 extern const struct option_spec forward_options[];
 int command_forward(struct cli *cli);
 
+/* share.c */
+extern const struct option_spec share_options[];
+int command_share(struct cli *cli);
+
+/* token.c */
+extern const struct option_spec token_options[];
+int command_token(struct cli *cli);
+
+/* bridge_log.c */
+extern const struct option_spec bridge_log_options[];
+int command_bridge_log(struct cli *cli);
+
 #endif

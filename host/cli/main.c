@@ -39,7 +39,7 @@ static int run_command(struct cli *cli)
         return status;
     gw_loop_options options = {.size = sizeof options,
                                .log = log_line,
-                               .log_level = cli_has(cli, "verbose") ? GW_LOG_DEBUG : GW_LOG_INFO};
+                               .log_level = cli_has(cli, "verbose") ? GW_LOG_TRACE : GW_LOG_INFO};
     if (gw_loop_new(&options, &cli->loop, &cli->error))
         return cli_report(cli);
     status = cli->command->run(cli);

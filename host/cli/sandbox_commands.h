@@ -34,12 +34,15 @@ int print_policy(const struct cli *cli, gw_sandbox *sandbox);
 int print_and_free(struct buf *json);
 int print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 
+struct phrase {
+    char text[96];
+};
+
+struct phrase date_of(uint64_t ms);
+struct phrase span_of(uint64_t ms);
+
 /* sandbox_link.c */
 int command_link(struct cli *cli);
-
-/* sandbox_token.c */
-extern const struct option_spec token_options[];
-int command_token(struct cli *cli);
 
 /* sandbox_tools.c */
 extern const struct option_spec bridge_options[];

@@ -63,11 +63,7 @@ static int print_json(const gw_sandbox_info *info)
 
 /* ---- Times ---- */
 
-struct phrase {
-    char text[96];
-};
-
-static struct phrase date_of(uint64_t ms)
+struct phrase date_of(uint64_t ms)
 {
     struct phrase date = {"?"};
     time_t seconds = (time_t)(ms / SECOND_MS);
@@ -77,7 +73,7 @@ static struct phrase date_of(uint64_t ms)
     return date;
 }
 
-static struct phrase span_of(uint64_t ms)
+struct phrase span_of(uint64_t ms)
 {
     struct phrase span;
     uint64_t seconds = ms / SECOND_MS, minutes = (seconds + 30) / 60;

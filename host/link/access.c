@@ -1,4 +1,4 @@
-/* gangway/access.h: scopes, the bridge's tokens and its log. */
+/* gangway/access.h: scopes. The rest of it is in access_tokens.c. */
 #include "host/link/access.h"
 
 #include <string.h>

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "host/link/dial.h"
+#include "host/link/trace.h"
 
 #define GIVE_UP_DEFAULT_MS (5 * MINUTE_MS)
 #define PING_DEFAULT_MS    (5 * SECOND_MS)
@@ -86,6 +87,7 @@ static gw_client *new_client(gw_loop *loop, const gw_client_options *options)
     client->loop = loop;
     client->view.client = client;
     client->user = options->user;
+    client->trace = trace_new(loop);
     client->budget.left = WINDOWS_MAX;
     client->hello_text.max = FRAME_MAX;
     client->give_up_ms = options->give_up_ms ? options->give_up_ms : GIVE_UP_DEFAULT_MS;
@@ -168,6 +170,7 @@ void gw_client_free(gw_client *client)
     mux_reset(&client->mux, &why);
 
     list_remove(&client->in_news);
+    trace_free(client->trace);
     json_doc_free(&client->hello_doc);
     buf_free(&client->hello_text);
     buf_free(&client->headers);

@@ -7,6 +7,7 @@
 #include "protocol/backoff.h"
 #include "protocol/mux.h"
 
+struct trace;
 struct websocket;
 
 /* Why an attempt to connect came to nothing. */
@@ -62,6 +63,7 @@ struct gw_client {
     char *address; /* for messages */
     struct buf headers;
     struct websocket *socket;
+    struct trace *trace;
     struct backoff backoff;
     uv_timer_t timer;
     uv_idle_t flusher;

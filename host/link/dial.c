@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "host/link/access.h"
+#include "host/link/trace.h"
 #include "host/link/websocket.h"
 
 /* Long enough for a relay or a tunnel to come back, short enough to report a dead bridge. */
@@ -252,6 +253,7 @@ static const char *feed_hello(gw_client *client, const struct frame *frame)
 static void on_frame(void *user, const struct frame *frame)
 {
     gw_client *client = user;
+    trace_frame(client->trace, TRACE_RECEIVED, frame);
     mux_advance(&client->mux, uv_now(&client->loop->uv));
     if (client->mux.connected)
         client->backoff.ceiling = 0; /* a link that dies right after its hello still backs off */
@@ -264,7 +266,11 @@ static void on_frame(void *user, const struct frame *frame)
 
 static bool poll_frame(void *user, uint8_t *space, size_t size, struct frame *frame)
 {
-    return mux_poll(&((gw_client *)user)->mux, space, size, frame);
+    gw_client *client = user;
+    if (!mux_poll(&client->mux, space, size, frame))
+        return false;
+    trace_frame(client->trace, TRACE_SENT, frame);
+    return true;
 }
 
 void client_flush(gw_client *client)
@@ -308,10 +314,13 @@ static void attempt(gw_client *client)
     client->attempt_at = client->mux.now;
     client->hello = (struct json){0};
     buf_clear(&client->hello_text);
-    if (client->may_dial && !client->may_dial(client->judge_user))
+    if (client->may_dial && !client->may_dial(client->judge_user)) {
         try_later(client, "the sandbox is not running");
-    else if (websocket_open(client->loop, client->url, buf_text(&client->headers), &ops, client,
-                            &client->socket, &why))
+        return;
+    }
+    const char *headers = buf_text(&client->headers);
+    trace_dial(client->trace, client->address, headers);
+    if (websocket_open(client->loop, client->url, headers, &ops, client, &client->socket, &why))
         client_fail(client, &why);
 }
 

@@ -25,18 +25,10 @@ gw_code gw_token_new(gw_token *token, gw_error *error)
 
 gw_code gw_token_add(gw_client *client, const char *sha256, gw_scope scope, gw_error *error)
 {
-    static const char *const scopes[] = {
-        [GW_SCOPE_OWNER] = "owner",
-        [GW_SCOPE_RESTRICTED] = "restricted",
-        [GW_SCOPE_OBSERVER] = "observer",
-    };
-    if ((size_t)scope >= COUNT_OF(scopes) || !scopes[scope])
+    if (!gw_scope_name(scope))
         return fail(error, GW_ERR_INVALID, "%d is not a scope", (int)scope);
-
-    struct buf members = {0};
-    json_put_text(&members, "sha256", sha256);
-    json_put_text(&members, "scope", scopes[scope]);
-    return call_run(NULL, client, "token.add", &members, error);
+    const gw_token_options options = {.size = sizeof options, .sha256 = sha256, .scope = scope};
+    return gw_token_grant(client, &options, error);
 }
 
 bool gw_is_host_secret(const char *name)

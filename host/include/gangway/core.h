@@ -83,7 +83,8 @@ const char *gw_code_name(gw_code code);
 typedef enum gw_log_level {
     GW_LOG_WARNING = 1, /* the user should know */
     GW_LOG_INFO = 2,    /* progress of slow work */
-    GW_LOG_DEBUG = 3
+    GW_LOG_DEBUG = 3,
+    GW_LOG_TRACE = 4 /* every message and frame of every link */
 } gw_log_level;
 
 /* Gets one line, free of secrets and control codes. It must not call the library. */
