@@ -333,7 +333,7 @@ static void on_timer(uv_timer_t *timer)
         try_later(client, "no answer");
     if (!mux->connected && mux_silence(mux) >= client->give_up_ms)
         give_up(client);
-    else if (!client->socket && mux->now >= client->attempt_at)
+    else if (!client->socket && !client->is_leaving && mux->now >= client->attempt_at)
         attempt(client);
     schedule(client);
 }

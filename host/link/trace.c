@@ -120,7 +120,8 @@ static void show_environment(struct buf *out, struct json env)
 
 static bool is_content(struct json key)
 {
-    static const char *const keys[] = {"data", "text", "base64", "meta", "cookie", "sha256"};
+    static const char *const keys[] = {"data",   "text",   "base64",     "meta",
+                                       "cookie", "sha256", "argv_sha256"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (json_is(key, keys[i]))
             return true;

@@ -177,13 +177,13 @@ test('-v shows the wire, and no secret', async (t) => {
     /"env":\["A=\*\*\*","PIN=\*\*\*"\]/,
     /< \{"seq":1,"op":"reply","re":1,/,
     new RegExp(`> data stream=\\d+ offset=0 length=${content.length}\n`),
-    /[<>] credit stream=\d+ offset=\d+ consumed=\d+ limit=\d+\n/,
   ]) {
     assert.match(stderr, line);
   }
   for (const secret of [value, token, FAKE_KEY, unknownKey, content, '4x7']) assert.ok(!stderr.includes(secret), secret);
 
-  const long = await gangway.ok('exec', url, '-v', '--', 'true', Array(200).fill('x'.repeat(1000)));
+  const long = await gangway.ok('exec', url, '-v', '--', 'echo', Array(200).fill('x'.repeat(1000)));
+  assert.match(long.stderr, /> credit stream=\d+ offset=\d+ consumed=\d+ limit=\d+\n/);
   assert.match(long.stderr, /> \{"seq":1,"op":"job\.spawn",.*\.\.\. \(20\d{4} bytes\)\n/);
   const minted = await gangway.ok('token', 'new', url, '-v', '--json');
   assert.match(minted.stderr, /"op":"token\.add","sha256":"\(64 bytes\)"/);
