@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +21,17 @@
 #include "protocol/wire.h"
 
 /* The functions down to become_program() run in the child, and fail with errno set. */
+
+/* A C library's posix_spawn() can leave its private signals ignored, and its sigaction() refuses
+ * to touch them. To the kernel, zeros mean the default on every machine. */
+static bool reset_private_signals(void)
+{
+    static const uint64_t by_default[8];
+    for (int number = SIGSYS + 1; number < SIGRTMIN; number++)
+        if (syscall(SYS_rt_sigaction, number, by_default, NULL, sizeof(uint64_t)) < 0)
+            return false;
+    return true;
+}
 
 static bool start_afresh(uint64_t open_files_limit)
 {
@@ -32,7 +44,7 @@ static bool start_afresh(uint64_t open_files_limit)
     oom_prefer_this_process();
     return setrlimit(RLIMIT_NOFILE, &limit) == 0 && setsid() >= 0 &&
            (!isatty(STDIN_FILENO) || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) &&
-           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+           reset_private_signals() && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
 /* So that /dev/stdout and /dev/tty open for the new user. /dev/null is not ours to give. */
