@@ -118,13 +118,17 @@ static bool has_word(const char *text, const char *word)
     return false;
 }
 
-static gw_code check_means(const struct survey *survey, const struct pin *pin, gw_error *error)
+static gw_code check_means(const struct survey *survey, const char *agent, struct pin *pin,
+                           gw_error *error)
 {
     if (!survey->has_pnpm && !survey->has_npm)
         return fail(error, GW_ERR_SETUP,
-                    "cannot install %s: the sandbox has neither pnpm nor npm; use a template that "
-                    "has one, or say where the CLI is with --agent-bin",
-                    pin->title);
+                    "the sandbox has no %s, and neither pnpm nor npm to install it with; use a "
+                    "template that has one, or say where the CLI is with --agent-bin",
+                    agent);
+    gw_code code = pin_for(pin, agent, survey->machine, survey->musl, error);
+    if (code)
+        return code;
     if (survey->disk_mb < pin->disk_mb)
         return fail(error, GW_ERR_SETUP,
                     "cannot install %s: it needs %u MB of disk, and the sandbox has %" PRIu64
@@ -287,8 +291,8 @@ static gw_code install_pinned(gw_client *client, const struct cli_search *search
                               .began = loop_now(client->loop),
                               .step = "making its folder",
                               .steps.max = COMPLAINT_KEPT};
-    gw_code code = pin_for(&install.pin, search->agent, survey->machine, survey->musl, error);
-    if (code || (code = check_means(survey, &install.pin, error)))
+    gw_code code = check_means(survey, search->agent, &install.pin, error);
+    if (code)
         return code;
 
     bool pnpm = survey->has_pnpm && (survey->memory_mb >= PNPM_MEMORY_MB || !survey->has_npm);

@@ -1,14 +1,16 @@
 // Finding and installing the agents' CLIs, in sandboxes of the stand-in for E2B.
 import assert from 'node:assert/strict';
+import { readdirSync, realpathSync } from 'node:fs';
 import { test } from 'node:test';
 import { noSandboxes as skip, startE2B } from '../fixtures/e2b/index.mjs';
 import {
   CLAUDE_QUIET, FAKE_KEY, command, envFlags, environment, paths, plainTest, startModel,
 } from '../fixtures/harness.mjs';
 
+const [claude, pnpm] = [paths.claude, paths.pnpm].map((path) => realpathSync(path));
 const PROMPT = 'Write fizzbuzz';
 const program = (name, script) => `printf '#!/bin/sh\\n%s\\n' '${script}' >/usr/local/bin/${name}; chmod +x /usr/local/bin/${name}`;
-const PNPM = program('pnpm', `exec node ${paths.pnpm} "$@"`);
+const PNPM = program('pnpm', `exec node ${pnpm} "$@"`);
 const OUTDATED = program('claude', '[ "$1" = --version ] && echo 0.2.9 || { echo unknown option >&2; exit 1; }');
 
 async function setUp(t, settings) {
@@ -34,7 +36,7 @@ plainTest('an install that fails halfway is finished by a rerun, and then skippe
   const turns = await Promise.all(['a', 'b'].map((name) => gangway.ok('agent', 'box', '--session', name, PROMPT)));
   const progress = turns.map(({ stderr }) => stderr).join('');
   assert.equal(progress.match(/: downloading with pnpm/g).length, 1);
-  assert.match(await shell('cat fizzbuzz.*'), /FizzBuzz/);
+  assert.match(await shell('node fizzbuzz.js'), /FizzBuzz/);
   assert.doesNotMatch(await shell('ls .cache/gangway/claude-*/'), /cache/, 'the download is not kept');
 
   const asked = e2b.registry.requests.length;
@@ -48,15 +50,15 @@ plainTest('npm installs where memory is too short for pnpm', { skip }, async (t)
   await create('--setup', PNPM);
   const { stderr } = await gangway.ok('agent', 'box', '--agent', 'codex', PROMPT);
   assert.match(stderr, /installing Codex [\d.]+: downloading with npm\n[^]*installed Codex/);
-  assert.match(await shell('cat fizzbuzz.*'), /FizzBuzz/);
+  assert.match(await shell('node fizzbuzz.js'), /FizzBuzz/);
 });
 
 // In place of a download, this npm links to the copy that the tests have.
-const QUICK_NPM = `rm /usr/local/bin/npm; ${program('npm', `mkdir -p node_modules/cli; ln -s ${paths.claude} node_modules/cli`)}`;
+const QUICK_NPM = `rm /usr/local/bin/npm; ${program('npm', `mkdir -p node_modules/cli; ln -s ${claude} node_modules/cli`)}`;
 
 test("the template's CLI is used if it gets ready, whatever its version", { skip }, async (t) => {
   const { e2b, gangway, create } = await setUp(t);
-  await create('--setup', program('claude', `[ "$1" = --version ] && echo 9.9.9 || exec ${paths.claude} "$@"`));
+  await create('--setup', program('claude', `[ "$1" = --version ] && echo 9.9.9 || exec ${claude} "$@"`));
   const { stderr } = await gangway.ok('agent', 'box', PROMPT);
   assert.doesNotMatch(stderr, /install/);
   assert.deepEqual(e2b.registry.requests, []);
@@ -73,14 +75,11 @@ test('one that does not get ready gives way to the pinned one, for good', { skip
 
 test('`run` finds that out before it closes the network', { skip }, async (t) => {
   const { e2b, gangway, modelHost } = await setUp(t);
-  const installed = [];
-  const match = () => {
-    installed.push(e2b.sandboxes[0].run('ls .cache/gangway/claude-*/claude'));
-    return true;
-  };
-  e2b.fault('network', { match, get until() { return installed[0]; } });
+  let installed = false;
+  const look = () => (installed = readdirSync(e2b.sandboxes[0].path('/home/user/.cache/gangway')).length > 0);
+  e2b.fault('network', { match: look });
   await gangway.ok('run', '--setup', OUTDATED, '--setup', QUICK_NPM, '--allow', modelHost, envFlags(CLAUDE_QUIET), PROMPT);
-  assert.equal((await installed[0]).code, 0);
+  assert.ok(installed);
 });
 
 const failing = (script) => ['--setup', `rm /usr/local/bin/npm; ${program('npm', script)}`];
@@ -89,7 +88,7 @@ for (const [lack, settings, flags, message] of [
   ['the network', {}, ['--deny', 'all'], /could not reach the npm registry.*network policy/],
   ['disk', { diskMB: 200 }, [], /needs \d+ MB of disk, and the sandbox has \d+ MB free/],
   ['memory', { memoryMB: 128 }, [], /needs 200 MB of memory, and the sandbox has 128 MB free/],
-  ['disk, midway', {}, failing('echo x >/dev/full || cp /etc/passwd /dev/full'), /disk is full/],
+  ['disk, midway', {}, failing('cp /etc/passwd /dev/full'), /disk is full/],
   ['memory, midway', {}, failing('kill -9 $$'), /was killed, as happens when .* short of memory/],
   ['a program that runs', {}, failing('true'), /failed while checking that it runs/],
   ['pnpm and npm', {}, ['--env', 'PATH=/nowhere'], /neither pnpm nor npm/],

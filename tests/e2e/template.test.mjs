@@ -127,22 +127,26 @@ test('the log comes whole, in order and plain, through an outage', { skip }, asy
   assert.match((await gangway.ok('template', 'ls')).stdout, /^NAME .*\nanother +waiting +2 +2048 MB +\w+\nmine /);
 });
 
-test('a refused upload and an interrupt each say what happened', { skip }, async (t) => {
+test('a failed build, a refused upload and an interrupt each say what happened', { skip }, async (t) => {
   const { e2b, gangway } = await setUp(t);
+  scriptBuild(e2b, { status: 'error', reason: { step: 'base', message: 'no such image' } });
+  e2b.fault('layer', { status: 201, body: { present: true } });
+  assert.match((await gangway('template', 'build')).stderr, /failed at step base: no such image/);
+
   e2b.fault('upload', { status: 403 });
   assert.match((await gangway('template', 'build')).stderr, /storage answered 403/);
-  assert.equal(e2b.sent('build').length, 0);
+  assert.equal(e2b.sent('build').length, 1);
 
   scriptBuild(e2b, { status: 200, body: logged('building'), times: Infinity });
   const build = gangway.start('template', 'build');
-  await waitFor(() => e2b.sent('buildStatus').length);
+  await waitFor(() => e2b.sent('buildStatus').length > 1);
   build.kill('SIGINT');
   const { code, stderr } = await build.done;
   assert.equal(code, 130);
   assert.match(stderr, /E2B goes on building pnpm-base/);
 });
 
-test('a start whose answer is lost is not repeated, and a failed step is shown', { skip }, async (t) => {
+plainTest('a start whose answer is lost is not repeated, and a failed step is shown', { skip }, async (t) => {
   const { e2b, gangway } = await setUp(t);
   e2b.fault('build', { drop: true, after: true });
   const { code, stdout, stderr } = await gangway('template', 'build', '--setup', 'echo no $((6 * 7)) >&2; exit 3');
