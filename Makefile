@@ -29,13 +29,14 @@ PROGRAMS     := $(addprefix $(OUT)/,$(patsubst host/%,%,$(patsubst tests/%,%,$(P
 
 # ---- Targets ----
 
-.PHONY: all bridge host library command programs deps clean distclean
+.PHONY: all bridge host library command host-objects programs deps clean distclean
 
-all: bridge host
+all: $(BRIDGE) host
 bridge: $(OUT)/gangway-bridge
 host: library command
-library: $(OUT)/libgangway.a $(OUT)/libgangway.so $(HEADERS)
+library: $(OUT)/libgangway.a $(OUT)/$(SHARED) $(HEADERS)
 command: $(OUT)/gangway
+host-objects: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(COMMAND_OBJ)
 programs: $(PROGRAMS)
 deps: $(BRIDGE_DEPS)/done $(HOST_DEPS)/done
 
@@ -45,8 +46,13 @@ clean:
 distclean:
 	rm -rf $(BUILD) tests/node_modules
 
-$(sort $(BRIDGE_DEPS)/done $(HOST_DEPS)/done): $(DEPS)/%/done:
-	$Q CC='$(CC)' BRIDGE_CC='$(BRIDGE_CC)' scripts/deps.sh $(firstword $(subst -, ,$*)) $(@D)
+$(BRIDGE_DEPS)/done: TOOLCHAIN = $(if $(ARCH),CMAKE_TOOLCHAIN_FILE=$(CURDIR)/scripts/zig.cmake)
+$(sort $(BRIDGE_DEPS)/done $(HOST_DEPS)/done): $(DEPS)/%/done: | $(if $(ARCH),$(ZIG))
+	$Q $(TOOLCHAIN) CC='$(CC)' BRIDGE_CC='$(BRIDGE_CC)' \
+		scripts/deps.sh $(firstword $(subst -, ,$*)) $(@D)
+
+$(ZIG) $(DEPS)/bin/qemu:
+	$Q scripts/tool.sh $@
 
 # ---- The bridge ----
 
@@ -78,14 +84,15 @@ $(OBJ)/host/%.o: %.c $(call setting,HOST_COMPILE) | $(HOST_DEPS)/done
 
 $(OBJ)/embed.o: scripts/embed.S $(BRIDGE) $(call setting,BRIDGE) | $(HOST_DEPS)/done
 	$(call step,EMBED,$(BRIDGE))
+	$Q [ "$$(head -c 4 '$(BRIDGE)' | tail -c 3)" = ELF ] || \
+		{ echo '$(BRIDGE) is no bridge: it is not a Linux executable' >&2; exit 1; }
 	$Q $(CC) -DBRIDGE_FILE='"$(BRIDGE)"' -c -o $@ $<
 
 # The library and its libuv become one object, so that every name but gw_* can be made local: none
 # can then clash with a name in the user's program, or with the user's own libuv.
 $(OBJ)/gangway.o: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(RELINK)
 	$(call step,MERGE,$@)
-	$Q $(CC) -r -nostdlib -o $@ $(filter %.o,$^) $(HOST_DEPS)/lib/libuv.a
-	$Q $(OBJCOPY) --wildcard --keep-global-symbol='gw_*' $@
+	$Q $(CC) -r -nostdlib -o $@ $(filter %.o,$^) $(HOST_DEPS)/lib/libuv.a $(HIDE_NAMES)
 
 $(OUT)/libgangway.a: $(OBJ)/gangway.o
 $(OBJ)/protocol.a: $(PROTOCOL_OBJ) $(RELINK)
@@ -96,10 +103,9 @@ $(OUT)/%.a:
 
 $(OUT)/$(SONAME): $(OBJ)/gangway.o scripts/exports.map
 	$(call step,LINK,$@)
-	$Q $(HOST_LINK) -shared -Wl,-soname,$(SONAME),--version-script=scripts/exports.map \
-		-o $@ $< $(HOST_LIBS)
+	$Q $(HOST_LINK) $(SHARED_LINK) -o $@ $< $(HOST_LIBS)
 
-$(OUT)/libgangway.so: $(OUT)/$(SONAME)
+$(OUT)/$(SHARED): $(OUT)/$(SONAME)
 	$Q ln -sf $(SONAME) $@
 
 $(HEADERS): $(OUT)/%: host/%
@@ -130,6 +136,7 @@ $(OUT)/examples/%: host/examples/%.c ; $(build-program)
 $(OUT)/fixtures/%: tests/fixtures/%.c ; $(build-program)
 $(OUT)/bench/%: tests/bench/%.c ; $(build-program)
 
+include scripts/install.mk
 include scripts/test.mk
 include scripts/lint.mk
 include $(wildcard tests/*/rules.mk)

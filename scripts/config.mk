@@ -3,24 +3,53 @@
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 
+ifneq ($(filter 3.% 4.0 4.1,$(MAKE_VERSION)),)
+$(error this needs GNU make 4.2 or later, which on a Mac is Homebrew's gmake)
+endif
+
 BUILD   ?= build
+PREFIX  ?= /usr/local
+LIBDIR  ?= $(PREFIX)/lib
 DEPS    ?= $(BUILD)/deps
 FLAVOUR := plain
+SYSTEM  := $(shell uname -s)
 OBJCOPY ?= objcopy
 CFLAGS  ?= -O2 -g
 
 override DEPS := $(abspath $(DEPS))
 
 VERSION := $(shell sed -n 's/^.define GW_VERSION  *"\(.*\)".*/\1/p' host/include/gangway/core.h)
-# The interface only ever grows, so this does not follow the version.
-SONAME  := libgangway.so.0
+
+# The interface only ever grows, so the number in SONAME does not follow the version.
+ifeq ($(SYSTEM),Darwin)
+SHARED      := libgangway.dylib
+SONAME      := libgangway.0.dylib
+SHARED_LINK := -dynamiclib -install_name @rpath/$(SONAME)
+HIDE_NAMES   = -Wl,-exported_symbol,'_gw_*'
+HOST_TRIM   := -Wl,-dead_strip
+else
+SHARED      := libgangway.so
+SONAME      := libgangway.so.0
+SHARED_LINK := -shared -Wl,-soname,$(SONAME),--version-script=scripts/exports.map
+HIDE_NAMES   = && $(OBJCOPY) --wildcard --keep-global-symbol='gw_*' $@
+HOST_TRIM    = $(RELEASE_LINK)
+endif
+
+# With ARCH, zig builds the bridge for that machine. Only the command line sets it, since the name
+# is a common one in the environment.
+ARCH := $(if $(filter Darwin,$(SYSTEM)),x86_64)
+ZIG  := $(DEPS)/bin/zig
+ifneq ($(ARCH),)
+BRIDGE_CC := $(ZIG) cc -target $(ARCH)-linux-musl
+export ZIG ARCH
+endif
 
 # $(call deps-folder,KIND,COMPILER): named after all that goes into it, so it is never stale.
 deps-folder = $(DEPS)/$1-$(firstword \
 	$(shell echo '$2' | cat - scripts/deps.sh scripts/fetch.sh | cksum))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $(if $(WERROR),-Werror)
-POSIX    := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE
+POSIX    := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE $(if $(filter Darwin,$(SYSTEM)),-D_DARWIN_C_SOURCE)
 
 ifeq ($(FLAVOUR),plain)
 OUT            := $(BUILD)
@@ -31,7 +60,7 @@ RELEASE_LINK   := -Wl,--gc-sections,-z,relro,-z,now,-z,noexecstack
 BRIDGE_CFLAGS  := -O2 -g -fPIE -fno-asynchronous-unwind-tables $(RELEASE)
 BRIDGE_LDFLAGS := -static-pie $(RELEASE_LINK) $(if $(SYMBOLS),,-s)
 HOST_CFLAGS    := -fPIC -fno-semantic-interposition $(RELEASE) $(CFLAGS)
-HOST_LDFLAGS   := $(RELEASE_LINK) $(LDFLAGS)
+HOST_LDFLAGS   := $(HOST_TRIM) $(LDFLAGS)
 else ifeq ($(FLAVOUR),sanitize)
 OUT            := $(BUILD)/sanitize
 BRIDGE_DEPS    := $(call deps-folder,sanitize,$(CC))

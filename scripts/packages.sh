@@ -29,6 +29,11 @@ test    tmux                  tmux
 lint    clang-format          clang-format
 lint    clang-tidy            clang-tidy
 lint    shellcheck            shellcheck
+dist    dpkg-dev              dpkg-shlibdeps
+release g++                   c++
+release mandoc                mandoc
+release pkgconf               pkg-config
+release zsh                   zsh
 bench   iproute2              ip
 bench   openssh-client        ssh
 bench   openssh-server        sshd

@@ -1,6 +1,6 @@
 # The sanitized flavour, the tests, the benchmarks and the demo.
 
-.PHONY: sanitize units node-packages test bench demo
+.PHONY: sanitize units node-packages test test-docs test-release bench demo
 
 # The oldest versions of Node.js that will do for our own JavaScript, and for E2B's SDK.
 NODE     = "$$(DEPS='$(DEPS)' scripts/node.sh get 20.19)"
@@ -23,6 +23,42 @@ node-packages:
 test: all programs sanitize node-packages
 	$Q scripts/packages.sh test
 	$Q GANGWAY_NODE22=$(SDK_NODE) GANGWAY_BUILD='$(OUT)' $(NODE) tests/run.mjs $(FILES)
+
+# The slow checks. Each build has a folder of its own, which its test then looks into.
+also-in = $(MAKE) BUILD='$(BUILD)/$1' DEPS='$(DEPS)'
+
+.PHONY: for-aarch64 for-macos for-tsan stage
+for-aarch64: $(DEPS)/bin/qemu
+	+$Q $(call also-in,aarch64) ARCH=aarch64 bridge
+	+$Q $(call also-in,around) BRIDGE='$(BUILD)/aarch64/gangway-bridge' CFLAGS=-O0 host
+
+# Of the libraries it needs only the headers, and this machine's will do.
+folder-of = $$(echo '\#include <$1>' | $(CC) -M -E - | tr ' ' '\n' | sed -n 's,/$1$$,,p')
+for-macos: all $(ZIG)
+	$Q mkdir -p $(BUILD)/macos/headers && ln -sf "$(call folder-of,curl/curl.h)/curl" \
+		"$(call folder-of,microhttpd.h)/microhttpd.h" $(BUILD)/macos/headers/
+	+$Q $(call also-in,macos) SYSTEM=Darwin CC='$(ZIG) cc -target aarch64-macos' WERROR=1 \
+		CFLAGS=-O0 CPPFLAGS='-isystem $(BUILD)/macos/headers' HOST_DEPS='$(HOST_DEPS)' \
+		BRIDGE='$(BRIDGE)' host-objects
+
+for-tsan: all
+	+$Q $(call also-in,tsan) CC='$(CC) -fsanitize=thread' CFLAGS='-O1 -g' BRIDGE='$(BRIDGE)' \
+		$(BUILD)/tsan/fixtures/threads
+
+stage: all
+	$Q rm -rf $(BUILD)/stage
+	+$Q $(MAKE) install PREFIX='$(abspath $(BUILD))/stage'
+
+test-docs:
+	+$Q $(MAKE) test-release FILES=tests/release/docs.test.mjs
+
+RELEASE_TESTS := $(or $(FILES),$(wildcard tests/release/*.test.mjs))
+
+test-release: stage programs node-packages $(if $(filter %/cross.test.mjs,$(RELEASE_TESTS)), \
+	for-aarch64 for-macos for-tsan) $(if $(filter %/install.test.mjs,$(RELEASE_TESTS)),dist)
+	$Q scripts/packages.sh test release
+	$Q GANGWAY_NODE22=$(SDK_NODE) GANGWAY_BUILD='$(OUT)' GANGWAY_DEPS='$(DEPS)' \
+		GANGWAY_TEST_TIMEOUT=1800 $(NODE) tests/run.mjs --plain $(RELEASE_TESTS)
 
 bench: all programs node-packages
 	$Q scripts/packages.sh test bench

@@ -92,6 +92,7 @@ const isolation = findIsolation();
 const sharedEnv = {
   ...baseEnv,
   CI: process.env.CI,
+  GANGWAY_DEPS: process.env.GANGWAY_DEPS,
   GANGWAY_TEST_PATH: baseEnv.PATH,
   GANGWAY_NODE22: node22() ?? '',
 };

@@ -8,13 +8,43 @@
 #define HELP_COLUMN  28
 
 const struct command_group command_groups[] = {
-    {"In one step", run_commands},      {"Sandboxes", sandbox_commands},
-    {"Agents", agent_commands},         {"Jobs", job_commands},
-    {"Files", file_commands},           {"Debugging", debug_commands},
-    {"Remote access", access_commands}, {0},
+    {"In one step", run_commands},
+    {"Sandboxes", sandbox_commands},
+    {"Agents", agent_commands},
+    {"Jobs", job_commands},
+    {"Files", file_commands},
+    {"Debugging", debug_commands},
+    {"Remote access", access_commands},
+    {"Your shell", shell_commands},
+    {0},
 };
 
+const struct command *command_named(const char *name)
+{
+    for (const struct command_group *group = command_groups; group->title; group++)
+        for (const struct command *command = group->commands; command->name; command++)
+            if (strcmp(command->name, name) == 0)
+                return command;
+    return NULL;
+}
+
+const struct option_spec *option_group(const struct command *command, size_t index)
+{
+    return index < OPTION_GROUPS_MAX ? command->options[index] : common_options;
+}
+
 /* ---- Hints ---- */
+
+/* What docker, kubectl and E2B's own command call the same things. */
+static const struct synonym {
+    const char *theirs, *ours;
+} synonyms[] = {
+    {"create", "new"},      {"list", "ls"},      {"ps", "ls"},           {"get", "ls"},
+    {"describe", "info"},   {"status", "info"},  {"rm", "destroy"},      {"delete", "destroy"},
+    {"stop", "pause"},      {"start", "resume"}, {"unpause", "resume"},  {"ssh", "shell"},
+    {"connect", "shell"},   {"copy", "cp"},      {"commit", "snapshot"}, {"build", "template"},
+    {"images", "template"},
+};
 
 struct guess {
     const char *typed;
@@ -53,18 +83,28 @@ static void consider(struct guess *guess, const char *name)
     }
 }
 
+static const char *guess_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        if (strcmp(synonyms[i].theirs, name) == 0)
+            return synonyms[i].ours;
+    struct guess guess = {.typed = name, .len = strlen(name)};
+    for (const struct command_group *group = command_groups; group->title; group++)
+        for (const struct command *command = group->commands; command->name; command++)
+            consider(&guess, command->name);
+    return guess.best;
+}
+
 const struct command *find_command(const char *name)
 {
-    struct guess guess = {.typed = name, .len = strlen(name)};
-    for (const struct command_group *group = command_groups; group->title; group++) {
-        for (const struct command *command = group->commands; command->name; command++) {
-            if (strcmp(command->name, name) == 0)
-                return command;
-            consider(&guess, command->name);
-        }
-    }
-    if (guess.best)
-        cli_say("there is no command \"%s\"; did you mean \"%s\"?", name, guess.best);
+    const struct command *command = command_named(name);
+    if (command)
+        return command;
+    const char *guess = guess_command(name);
+    if (guess)
+        cli_say("there is no command \"%s\"; did you mean \"%s\"?", name, guess);
+    else if (*name == '-')
+        cli_say("a command must come before %s; `gangway --help` lists them", name);
     else
         cli_say("there is no command \"%s\"; `gangway --help` lists them", name);
     return NULL;
@@ -73,12 +113,9 @@ const struct command *find_command(const char *name)
 bool reject_unknown_option(const struct command *command, const char *word, size_t len)
 {
     struct guess guess = {.typed = word + 2, .len = len - 2};
-    for (size_t i = 0; i <= OPTION_GROUPS_MAX && len > 2; i++) {
-        const struct option_spec *spec =
-            i < OPTION_GROUPS_MAX ? command->options[i] : common_options;
-        for (; spec && spec->name; spec++)
+    for (size_t i = 0; i <= OPTION_GROUPS_MAX && len > 2; i++)
+        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
             consider(&guess, spec->name);
-    }
     if (guess.best)
         cli_say("%s has no option %.*s; did you mean --%s?", command->name, (int)len, word,
                 guess.best);
@@ -95,7 +132,11 @@ void print_overview(FILE *file)
 {
     (void)fputs(
         "Gangway runs coding agents and commands in a sandbox, over a link that loses nothing.\n\n"
-        "Usage: gangway COMMAND [OPTION]... [ARGUMENT]...\n",
+        "Usage: gangway COMMAND [OPTION]... [ARGUMENT]...\n\n"
+        "`gangway COMMAND --help` has options and examples; `gangway --version` the version.\n"
+        "BOX is a sandbox's name, or a bridge's ws:// or wss:// URL. A duration D reads 500ms, "
+        "30s,\n"
+        "10m or 1h. Exit code 125 means that Gangway itself failed or was misused.\n",
         file);
     for (const struct command_group *group = command_groups; group->title; group++) {
         (void)fprintf(file, "\n%s:\n", group->title);
@@ -103,8 +144,12 @@ void print_overview(FILE *file)
             (void)fprintf(file, "  %-11s %s\n", command->name, command->summary);
     }
     (void)fputs(
-        "\nBOX is a sandbox's name, or a bridge's ws:// or wss:// URL with GANGWAY_TOKEN set.\n"
-        "`gangway COMMAND --help` has options and examples; `gangway --version` the version.\n",
+        "\nEnvironment:\n"
+        "  E2B_API_KEY        the key from https://e2b.dev/dashboard; E2B_DOMAIN picks a region\n"
+        "  ANTHROPIC_API_KEY  for Claude Code, as OPENAI_API_KEY is for Codex\n"
+        "  GANGWAY_TOKEN      the token of a bridge that is given by its URL\n"
+        "  GANGWAY_HOME       where names are saved (default ~/.local/state/gangway)\n"
+        "  NO_COLOR           turns colour off\n",
         file);
 }
 
@@ -130,14 +175,14 @@ static void print_indented(const char *lines)
 
 void print_command_help(const struct command *command)
 {
-    printf("Usage: gangway %s [OPTION]... %s\n\n%s\n", command->name,
-           command->usage ? command->usage : "", command->summary);
+    const char *usage = command->usage ? command->usage : "";
+    printf("Usage: gangway %s [OPTION]...%s%s\n\n%s.\n", command->name, *usage ? " " : "", usage,
+           command->summary);
     if (command->details)
         printf("\n%s\n", command->details);
     printf("\nOptions:\n");
-    for (size_t i = 0; i < OPTION_GROUPS_MAX; i++)
-        print_options(command->options[i]);
-    print_options(common_options);
+    for (size_t i = 0; i <= OPTION_GROUPS_MAX; i++)
+        print_options(option_group(command, i));
     if (command->examples) {
         printf("\nExamples:\n");
         print_indented(command->examples);

@@ -10,6 +10,14 @@ extern const struct command_group {
     const struct command *commands;
 } command_groups[];
 
+/* completion.c */
+extern const struct command shell_commands[];
+
+/* NULL if there is none. */
+const struct command *command_named(const char *name);
+/* A command's own groups, some of them NULL, and at OPTION_GROUPS_MAX the common options. */
+const struct option_spec *option_group(const struct command *command, size_t index);
+
 /* If there is none it has said so, and returns NULL. */
 const struct command *find_command(const char *name);
 /* Says so, and returns false. */

@@ -33,26 +33,36 @@ static gw_template_options read_options(const struct cli *cli)
     };
 }
 
-static int print_json(const gw_template_list *list)
+static void put_template(struct buf *json, const gw_template_info *info)
 {
-    int status = 0;
-    for (size_t i = 0; i < list->count && !status; i++) {
-        const gw_template_info *info = list->templates[i];
-        struct buf json = {0};
-        json_open_object(&json, NULL);
-        json_put_text(&json, "name", info->name);
-        json_put_text(&json, "id", info->id);
-        json_put_text(&json, "build_id", info->build_id);
-        json_put_text(&json, "status", info->status);
-        json_put_u64(&json, "cpus", info->cpus);
-        json_put_u64(&json, "memory_mb", info->memory_mb);
-        if (info->disk_mb)
-            json_put_u64(&json, "disk_mb", info->disk_mb);
-        json_put_u64(&json, "updated_ms", info->updated_ms);
-        json_close_object(&json);
-        status = print_and_free(&json);
-    }
-    return status;
+    json_open_object(json, NULL);
+    json_put_text(json, "name", info->name);
+    json_put_text(json, "id", info->id);
+    json_put_text(json, "build_id", info->build_id);
+    json_put_text(json, "status", info->status);
+    json_put_u64(json, "cpus", info->cpus);
+    json_put_u64(json, "memory_mb", info->memory_mb);
+    if (info->disk_mb)
+        json_put_u64(json, "disk_mb", info->disk_mb);
+    json_put_u64(json, "updated_ms", info->updated_ms);
+    json_close_object(json);
+}
+
+static int print_object(const gw_template_info *info)
+{
+    struct buf json = {0};
+    put_template(&json, info);
+    return print_and_free(&json);
+}
+
+static int print_array(const gw_template_list *list)
+{
+    struct buf json = {0};
+    json_open_array(&json, NULL);
+    for (size_t i = 0; i < list->count; i++)
+        put_template(&json, list->templates[i]);
+    json_close_array(&json);
+    return print_and_free(&json);
 }
 
 static int print_table(const gw_template_list *list)
@@ -81,7 +91,7 @@ static int build(struct cli *cli)
         return cli_report(cli);
     const char *name = built->templates[0]->name;
     cli_say("the template is ready: give --template %s to `gangway new` or `gangway run`", name);
-    int status = cli_has(cli, "json") ? print_json(built) : print_line("%s", name);
+    int status = cli_has(cli, "json") ? print_object(built->templates[0]) : print_line("%s", name);
     gw_template_list_free(built);
     return status;
 }
@@ -110,7 +120,7 @@ static int list(struct cli *cli)
     gw_provider *provider = cli_provider(cli);
     if (!provider || gw_templates(provider, &templates, &cli->error))
         return cli_report(cli);
-    int status = cli_has(cli, "json") ? print_json(templates) : print_table(templates);
+    int status = cli_has(cli, "json") ? print_array(templates) : print_table(templates);
     gw_template_list_free(templates);
     return status;
 }

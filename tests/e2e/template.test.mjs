@@ -4,7 +4,6 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { gunzipSync } from 'node:zlib';
-import { parseLines } from '../fixtures/agents.mjs';
 import { noSandboxes, normalise, startE2B } from '../fixtures/e2b/index.mjs';
 import { noSdk, startSdk } from '../fixtures/e2b/sdk.mjs';
 import {
@@ -122,7 +121,7 @@ test('the log comes whole, in order and plain, through an outage', { skip }, asy
   await gangway.ok('template', 'build', 'another');
   assert.equal(e2b.sent('upload').length, 2, 'E2B has the bridge by now');
   e2b.settings.pageSize = 1;
-  const listed = parseLines((await gangway.ok('template', 'ls', '--json')).stdout);
+  const listed = JSON.parse((await gangway.ok('template', 'ls', '--json')).stdout);
   assert.deepEqual(listed.map(({ name, memory_mb }) => [name, memory_mb]), [['another', 2048], ['mine', 4096]]);
   assert.match((await gangway.ok('template', 'ls')).stdout, /^NAME .*\nanother +waiting +2 +2048 MB +\w+\nmine /);
 });
