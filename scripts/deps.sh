@@ -91,6 +91,8 @@ build_libwebsockets() {
     fetch libwebsockets
     mend_libwebsockets
     let_urandom_be_missing
+    # Its debug build closes each connection twice, as a self-test, which loses the close frame.
+    flags="$flags -DNDEBUG"
     set -- -DLWS_LIBUV_INCLUDE_DIRS="$prefix/include" -DLWS_LIBUV_LIBRARIES="$prefix/lib/libuv.a"
     for option in $LWS_ON; do set -- "$@" "-D$option=ON"; done
     for option in $LWS_OFF; do set -- "$@" "-D$option=OFF"; done
