@@ -1,7 +1,7 @@
 // The pane that shows all of the selected row, and the raw stdio behind it.
 
 /** @import {Row} from './rows.js' */
-import { byId, el } from './dom.js';
+import { Ingredients, byId, el } from './dom.js';
 import { count, duration, plural } from './format.js';
 import { marked } from './search.js';
 
@@ -58,18 +58,16 @@ function describeRow(row, pattern) {
 
 export class Details {
   #element = byId('details');
-  /** All that the pane was last made from. @type {unknown[]} */
-  #shown = [];
+  #content = new Ingredients();
+  #subject = new Ingredients();
 
   /** @param {?Row} row @param {?RegExp} pattern */
   show(row, pattern) {
-    const from = [row, pattern, row?.text, row?.input, row?.output, row?.note, row?.raw?.at(-1)];
-    if (from.every((value, i) => value === this.#shown[i])) return;
-    const isAnother = row !== this.#shown[0];
-    this.#shown = from;
+    const parts = [row?.text, row?.input, row?.output, row?.note, row?.raw?.at(-1)];
+    if (!this.#content.changedTo(row, pattern, ...parts)) return;
     const hint = 'Select a row to see all of it, and the raw stdio behind it.';
     this.#element.replaceChildren(row ? describeRow(row, pattern) : el('p', 'empty', hint));
-    if (!isAnother) return;
+    if (!this.#subject.changedTo(row)) return;
     this.#element.scrollTop = 0;
     this.#element.querySelector('mark')?.scrollIntoView({ block: 'nearest' });
   }

@@ -43,6 +43,19 @@ export function setChildren(parent, children) {
   if (!same) parent.replaceChildren(...children);
 }
 
+/** Remembers what something was made from, to tell whether it has to be made again. */
+export class Ingredients {
+  /** @type {unknown[]} */
+  #last = [];
+
+  /** @param {unknown[]} values */
+  changedTo(...values) {
+    const differ = values.some((value, i) => value !== this.#last[i]);
+    this.#last = values;
+    return differ;
+  }
+}
+
 const HIDDEN_CHARACTERS =
   /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 

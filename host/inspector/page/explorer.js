@@ -1,8 +1,9 @@
 // The middle of the page: the tabs, the filters, the search and the list, with its details.
 
+/** @import {Row, RowStore} from './rows.js' */
 /** @import {Run} from './run.js' */
 import { Details } from './details.js';
-import { byId, setText } from './dom.js';
+import { Ingredients, byId, setText } from './dom.js';
 import { count, plural } from './format.js';
 import { VirtualList } from './list.js';
 import { rowPainter } from './row_view.js';
@@ -15,6 +16,9 @@ export class Explorer {
   #filter = 'all';
   /** @type {?RegExp} */
   #pattern = null;
+  /** @type {Row[]} */
+  #rows = [];
+  #rowsMadeFrom = new Ingredients();
   #rowsReplaced = false;
   /** @type {?Run} */
   #run = null;
@@ -83,19 +87,25 @@ export class Explorer {
     const isRaw = this.#wantsRaw || !isAgent;
     const store = isRaw ? run.journal : run.timeline;
     const [wanted, pattern] = [FILTERS[isRaw ? 'all' : this.#filter], this.#pattern];
-    const rows = store.rows.filter((row) => !row.dropped && wanted(row) && matches(row, pattern));
-
     const width = byId('list').clientWidth;
-    this.list.show(rows, rowPainter({ began: run.began, now, width, pattern }));
+    if (this.#rowsMadeFrom.changedTo(store, run.revision, wanted, pattern, width)) {
+      this.#rows = store.rows.filter((row) => !row.dropped && wanted(row) && matches(row, pattern));
+    }
+    this.list.show(this.#rows, rowPainter({ began: run.began, now, width, pattern }));
     if (this.#rowsReplaced) this.list.revealSelection();
     this.#rowsReplaced = false;
     this.#details.show(this.list.selected, pattern);
     this.#showControls(isAgent, isRaw);
+    this.#showTally(run, store);
+  }
 
-    const all = plural(store.rows.length, isRaw ? 'line' : 'row');
+  /** @param {Run} run @param {RowStore} store */
+  #showTally(run, store) {
+    const rows = this.#rows;
+    const all = plural(store.rows.length, store === run.journal ? 'line' : 'row');
     setText(byId('tally'), [
       rows.length < store.rows.length ? `${count(rows.length)} of ${all}` : all,
-      isAgent && plural(run.events, 'event'),
+      run.events && plural(run.events, 'event'),
       store.dropped && `the first ${count(store.dropped)} are not held, to save memory`,
       run.loading && 'loading…',
     ].filter(Boolean).join(' · '));

@@ -1,8 +1,11 @@
 // A job's journal as rows: its stdio line by line, and one row for each other record.
 
-/** @import {JournalRecord} from './types.js' */
+/** @import {JournalRecord, Tone} from './types.js' */
 import { asArray, asText } from './format.js';
 import { Row, RowStore } from './rows.js';
+
+/** @type {Record<string, Tone>} */
+const RECORD_TONES = { stdin: 'busy', stderr: 'warn', gap: 'warn', signal: 'warn', restart: 'warn' };
 
 /** Puts the bytes of one stream back together, since a record may end in mid-character. */
 class Stream {
@@ -41,7 +44,6 @@ export class Journal extends RowStore {
     this.write(row, 'text', describeRecord(record));
     if (row.text !== asText(record.data)) this.write(row, 'output', asText(record.data));
     if (record.type === 'exited') row.tone = record.data?.status === 0 ? 'good' : 'bad';
-    if (['gap', 'signal', 'restart'].includes(record.type)) row.tone = 'warn';
     return [row];
   }
 
@@ -54,7 +56,6 @@ export class Journal extends RowStore {
       const end = newline < 0 ? text.length : newline;
       if (!stream.open || stream.open.dropped) {
         stream.open = this.#begin(record, 'line');
-        stream.open.tone = record.type === 'stderr' ? 'warn' : '';
         begun.push(stream.open);
       }
       this.latest = stream.open;
@@ -69,6 +70,7 @@ export class Journal extends RowStore {
   #begin(record, kind) {
     this.latest = this.add(new Row(kind, record.type.replace('_', ' '), record.time_us / 1000));
     this.latest.offset = record.offset;
+    this.latest.tone = RECORD_TONES[record.type] ?? '';
     return this.latest;
   }
 }

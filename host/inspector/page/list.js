@@ -40,22 +40,27 @@ export class VirtualList {
     new ResizeObserver(changed).observe(element);
   }
 
-  /** Keeps the reader's place, if that row is still there. */
+  /** Give another array whenever a row may have changed its height. */
   show(/** @type {Row[]} */ rows, /** @type {Painter} */ painter) {
+    this.#painter = painter;
+    if (rows !== this.#rows) this.#layOut(rows, painter);
+    if (this.following) this.#scrollTo(this.#tops[rows.length]);
+    this.#paint();
+  }
+
+  /** Keeps the reader's place, if that row is still there. */
+  #layOut(/** @type {Row[]} */ rows, /** @type {Painter} */ painter) {
     const first = this.#indexAt(this.#element.scrollTop);
     const anchor = this.#rows[first];
     const within = this.#element.scrollTop - this.#tops[first];
 
     this.#rows = rows;
-    this.#painter = painter;
     if (this.#tops.length <= rows.length) this.#tops = new Float64Array(2 * rows.length + 1);
     for (let i = 0; i < rows.length; i++) this.#tops[i + 1] = this.#tops[i] + painter.height(rows[i]);
     this.#canvas.style.height = `${this.#tops[rows.length]}px`;
 
     const kept = this.following ? -1 : rows.indexOf(anchor);
-    if (this.following) this.#scrollTo(this.#tops[rows.length]);
-    else if (kept >= 0) this.#scrollTo(this.#tops[kept] + within);
-    this.#paint();
+    if (kept >= 0) this.#scrollTo(this.#tops[kept] + within);
   }
 
   /** Scrolls to the selected row, or to the top if it is not among these. */
@@ -143,6 +148,18 @@ export class VirtualList {
       if (isSelected) this.#element.setAttribute('aria-activedescendant', option.id);
       options.push(option);
     }
-    this.#canvas.replaceChildren(...options);
+    this.#update(options);
+  }
+
+  /** Rows that have not changed keep their elements, which spares their layout. */
+  #update(/** @type {HTMLElement[]} */ options) {
+    const wanted = new Map(options.map((option) => [option.id, option]));
+    for (const old of [...this.#canvas.children]) {
+      if (!old.isEqualNode(wanted.get(old.id) ?? null)) old.remove();
+    }
+    options.forEach((option, i) => {
+      const there = this.#canvas.children.item(i);
+      if (there?.id !== option.id) this.#canvas.insertBefore(option, there);
+    });
   }
 }

@@ -13,7 +13,7 @@ import { restoreTheme } from './theme.js';
 
 const TICK_MS = 250;
 const SURVEY_MS = 2000;
-const REST_FACTOR = 3; // after slow work, rest this many times as long
+const REST_FACTOR = 2; // after slow work, rest this many times as long
 
 const addressed = (/** @type {string} */ name) => new URLSearchParams(location.hash.slice(1)).get(name);
 
@@ -81,7 +81,7 @@ class Inspector {
 
   #tick() {
     if (document.hidden) return;
-    const wait = this.#run?.stirred || !this.#run ? 0 : SURVEY_MS;
+    const wait = this.#run?.stirred ? 0 : SURVEY_MS / (this.#run ? 1 : 2);
     if (this.#survey?.live !== false && performance.now() > this.#mayAskAt + wait) this.#ask();
     if (this.#survey?.live && !this.#run?.ended) this.#redrawAtLeisure(); // clocks are running
   }
@@ -100,7 +100,7 @@ class Inspector {
       this.#trouble = /** @type {Error} */ (error).message;
     }
     this.#isAsking = false;
-    this.#mayAskAt = performance.now() + Math.min(5000, REST_FACTOR * (performance.now() - began));
+    this.#mayAskAt = performance.now() + REST_FACTOR * (performance.now() - began);
     if (run !== this.#run) this.#ask();
     else if (!run || this.#job) this.#openJob(); // a job that was removed stays on the page
     this.#redraw();

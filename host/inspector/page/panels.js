@@ -43,20 +43,26 @@ export function showJobs(/** @type {Job[]} */ jobs, /** @type {string} */ curren
   }
 }
 
+/** A sentence of the library's, whose `quoted` parts are code. @param {string} sentence */
+function prose(sentence) {
+  const parts = sentence.split('`');
+  if (parts.length % 2 === 0 || parts.length > 20) return el('p', '', sentence);
+  return el('p', '', ...parts.map((part, i) => (i % 2 ? el('code', '', part) : part)));
+}
+
 /** @param {Job | undefined} job @param {Why | undefined} why */
 export function showWhy(job, why) {
   const sentence = why?.sentence ?? job?.ending ?? '';
   byId('why').hidden = !sentence;
   byId('why').className = job ? toneOfJob(job) : '';
-  setText(byId('why-sentence'), sentence);
-  setText(byId('why-advice'), why?.advice ?? '');
+  setChildren(byId('why-answer'), [sentence, why?.advice ?? ''].map(prose));
 }
 
 /** @param {Process} process */
 function processRow(process) {
   const { pid, depth, state, waiting, command } = process;
   const branch = depth > 0 ? `${'  '.repeat(Math.min(depth, DEPTH_MAX) - 1)}└ ` : '';
-  const doing = state === 'S' && waiting ? `on ${waiting}` : PROCESS_STATES.get(state) ?? state;
+  const doing = state === 'S' && waiting ? `awaits ${waiting}` : PROCESS_STATES.get(state) ?? state;
   const row = el('tr', '',
     el('td', 'command', el('span', 'dim', branch), command.replace(/^\/\S*\//, '')),
     el('td', 'dim', String(pid)),

@@ -13,7 +13,7 @@ const PADDING_PX = 8;
 const BESIDE_TEXT_PX = 200;
 const CHARACTER_PX = 7;
 
-const PROSE_LINES_MAX = 6;
+const PROSE_LINES_MAX = 4;
 const PROSE_MAX = 2000;
 const COLOUR_CODES = /\x1b\[[0-9;?]*[A-Za-z]|\r$/g;
 
@@ -44,7 +44,7 @@ function asideOf(/** @type {Row} */ row, /** @type {?RegExp} */ pattern) {
 }
 
 /** @param {Row} row @param {number} now @returns {?number} */
-export function elapsedOf(row, now) {
+function elapsedOf(row, now) {
   const isOpen = row.openSince !== null && row.tone !== '';
   return isOpen ? now - (row.openSince ?? now) : row.elapsed;
 }

@@ -102,7 +102,7 @@ export class RowStore {
       const row = this.rows[gone++];
       if (row.owner !== this) continue;
       this.#characters -= row.text.length + row.input.length + row.output.length;
-      Object.assign(row, { text: '', input: '', output: '', raw: null, dropped: true });
+      Object.assign(row, { text: '', input: '', output: '', raw: null, clipped: true, dropped: true });
     }
     this.rows.splice(0, gone);
     this.dropped += gone;

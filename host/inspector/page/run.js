@@ -25,6 +25,8 @@ export class Run {
   timeline = new Timeline();
   totals = new Totals();
   events = 0;
+  /** Rises whenever a row may have changed. */
+  revision = 0;
   /** When its first and its latest record were written, in milliseconds. */
   began = 0;
   latest = 0;
@@ -60,6 +62,7 @@ export class Run {
       lines[0] = rest + lines[0];
       rest = lines.pop() ?? '';
       for (const line of lines) this.#take(JSON.parse(line));
+      this.revision++;
       changed();
       if (performance.now() - rested < WORK_SLICE_MS) continue;
       await breathe();
@@ -96,6 +99,6 @@ export class Run {
     row.cite(this.journal.latest);
     if (event.type === 'files') this.totals.addFiles(event.files);
     if (event.type === 'turn_end') this.totals.endTurn(event.usage);
-    this.stirred ||= CHANGES_OF_STATE.has(event.type);
+    this.stirred ||= !this.loading && CHANGES_OF_STATE.has(event.type);
   }
 }
