@@ -25,7 +25,8 @@ function answerControls(id, answer) {
       controls.disabled = false;
     });
   };
-  allow.addEventListener('click', () => send(true));
+  // The second half of a double click would land on the next card, unread.
+  allow.addEventListener('click', ({ detail }) => detail < 2 && send(true));
   deny.addEventListener('click', () => send(false));
   reason.addEventListener('keydown', ({ key }) => key === 'Enter' && send(false));
   return controls;
