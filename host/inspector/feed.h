@@ -18,7 +18,7 @@
 struct feed;
 
 /* Without `follow` the feed ends where the journal ends now, and feed_fill() waits for it. */
-gw_code feed_open(const struct subject *subject, const char *job, bool follow, struct feed **feed,
+gw_code feed_open(const struct subject *subject, const char *job, bool follow, struct feed **out,
                   gw_error *error);
 void feed_close(struct feed *feed);
 

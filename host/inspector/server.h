@@ -8,7 +8,7 @@
 struct server;
 
 /* A `port` of 0 picks a free one. */
-gw_code server_start(gw_loop *loop, struct subject *subject, uint16_t port, struct server **server,
+gw_code server_start(gw_loop *loop, struct subject *subject, uint16_t port, struct server **out,
                      gw_error *error);
 void server_stop(struct server *server);
 
