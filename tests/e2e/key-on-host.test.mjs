@@ -72,7 +72,7 @@ for (const kind of ['claude', 'codex']) {
     const gangway = elsewhere({ ANTHROPIC_BASE_URL: model.url, OPENAI_BASE_URL: `${model.url}/v1`, OPENAI_API_KEY: FAKE_KEY });
     const direct = `node -e "fetch('${model.url}').then(() => process.exit(1), () => {})"`;
     const { stdout } = await gangway.ok(
-      'run', '--agent', kind, '--agent-bin', paths[kind], '--deny', 'all', '--key-on-host', envFlags(CLAUDE_QUIET),
+      'run', '--agent', kind, '--agent-bin', fs.realpathSync(paths[kind]), '--deny', 'all', '--key-on-host', envFlags(CLAUDE_QUIET),
       '--env', 'ANTHROPIC_API_KEY', '--env', 'OPENAI_API_KEY', '--check', direct, 'Write fizzbuzz',
     );
     assert.match(stdout, /FizzBuzz/);
