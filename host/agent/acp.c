@@ -226,6 +226,8 @@ static void answer(const struct request *request, const struct launch *launch,
 const struct driver acp_driver = {
     .name = "acp",
     .title = "the ACP agent",
+    /* Claude's adapter says "cancelled" of a prompt that it has only queued, and then runs it. */
+    .uptake_ms = 3 * SECOND_MS,
     .command = command,
     .read_output = acp_read_output,
     .read_input = acp_read_input,

@@ -12,6 +12,7 @@
 static bool read_chunk(struct conversation *talk, struct json update, gw_event_type type)
 {
     struct turn *turn = &talk->turn;
+    turn->engaged = true;
     char id[ID_SIZE];
     set_id(id, json_text(json_get(update, "messageId")));
     if (!*id)
@@ -73,6 +74,7 @@ static bool read_call(struct conversation *talk, struct json update, bool is_new
     const char *id = json_text(json_get(update, "toolCallId"));
     if (!id || (!is_new && !find_call(talk, id)))
         return false;
+    talk->turn.engaged = true;
     talk->turn.messages += is_new;
     bool has_input = json_count(json_get(update, "rawInput")) > 0;
     report_call(talk, describe_call(talk, update), has_input || json_is(status, "in_progress"));
@@ -124,6 +126,7 @@ static bool read_request(struct conversation *talk, struct json line)
         return false;
     }
     struct json call = json_get(params, "toolCall");
+    talk->turn.engaged = true;
     report_call(talk, describe_call(talk, call), true);
     return report_request(talk, REQUEST_APPROVAL, id, describe_call(talk, call),
                           json_get(params, "options"));

@@ -31,7 +31,7 @@ struct watch {
 
     uint64_t stopping_turn; /* this handle has asked it to stop */
     bool interrupt_sent;
-    uint64_t stop_deadline;
+    uint64_t held_until, stop_deadline;
 };
 
 struct file_scan {

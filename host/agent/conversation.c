@@ -408,6 +408,7 @@ static bool is_refusal(int status)
 void report_retry(struct conversation *talk, gw_event retry)
 {
     retry.type = GW_EVENT_RETRY;
+    talk->turn.engaged = true;
     talk->turn.retries++;
     retry.attempt = retry.attempt ? retry.attempt : talk->turn.retries;
     if (is_refusal(retry.status))

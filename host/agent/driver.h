@@ -45,6 +45,8 @@ struct answer {
 struct driver {
     const char *name, *title;
     unsigned abilities;
+    /* How long an interrupt is held back from a turn that shows no sign of having begun. */
+    uint64_t uptake_ms;
 
     /* Adds the arguments that follow the program, and the variables that it needs. */
     void (*command)(const struct conversation *talk, const struct launch *launch,

@@ -17,6 +17,8 @@ static gw_code send_interrupt(gw_agent *agent, gw_error *error)
 {
     char nonce[NONCE_LEN + 1];
     struct buf lines = {0};
+    if (!agent->talk->turn.engaged && loop_now(agent->client->loop) < agent->watch.held_until)
+        return GW_OK;
     gw_code code = random_hex(nonce, NONCE_LEN, error);
     if (code != GW_OK || !agent->settings.driver->interrupt(agent->talk, nonce, &lines))
         return code;
@@ -33,7 +35,8 @@ gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error)
         return GW_OK;
     watch->stopping_turn = agent->talk->turn_number;
     watch->interrupt_sent = false;
-    watch->stop_deadline = loop_now(agent->client->loop) + HEED_MS;
+    watch->held_until = loop_now(agent->client->loop) + agent->settings.driver->uptake_ms;
+    watch->stop_deadline = watch->held_until + HEED_MS;
 
     struct buf note = {0};
     begin_note(&note, "stop", watch->stopping_turn);
@@ -46,7 +49,7 @@ static gw_code press_stop(gw_agent *agent, uint64_t now, uint64_t *wake, gw_erro
 {
     struct watch *watch = &agent->watch;
     if (now < watch->stop_deadline) {
-        *wake = min_u64(*wake, watch->stop_deadline);
+        *wake = min_u64(*wake, now < watch->held_until ? watch->held_until : watch->stop_deadline);
         return watch->interrupt_sent ? GW_OK : send_interrupt(agent, error);
     }
     watch->stop_deadline = NEVER;
@@ -150,6 +153,5 @@ gw_code watch_turn(gw_agent *agent, uint64_t *wake, gw_error *error)
     if (!why)
         return watch_silence(agent, now, wake, error);
     gw_code code = stop_turn(agent, why, error);
-    *wake = min_u64(*wake, watch->stop_deadline);
-    return code;
+    return code == GW_OK ? press_stop(agent, now, wake, error) : code;
 }
