@@ -23,7 +23,7 @@ async function startEmulated(t) {
   const bridge = start(t, qemu, [file, ...flags], { cwd: dir, env: environment(t) });
   const { port } = JSON.parse((await bridge.waitForOutput(/^.*\n/))[0]);
   fs.rmSync(file);
-  fs.writeFileSync(file, `#!/bin/sh\nexec '${qemu}' '${ARM_BRIDGE}' "$@"\n`, { mode: 0o755 });
+  fs.writeFileSync(file, `#!/bin/sh\nexec '${qemu}' -0 gangway-keeper '${ARM_BRIDGE}' "$@"\n`, { mode: 0o755 });
   const gangway = command(t, environment(t, { GANGWAY_TOKEN: token }));
   await gangway.ok('link', 'box', `ws://127.0.0.1:${port}`);
   return { gangway, dir };
