@@ -153,6 +153,21 @@ const struct command sandbox_commands[] = {
         .run = command_destroy,
     },
     {
+        .name = "template",
+        .usage = "build|print|ls [NAME]",
+        .summary = "Build an E2B template with pnpm and the bridge, or list templates",
+        .details = "NAME defaults to pnpm-base. With --agent it also holds the pinned CLI, so that "
+                   "sandboxes\nneed install nothing. `print` gives the same as a Dockerfile.",
+        .examples = "gangway template build pnpm-base\n"
+                    "gangway template build ready --agent claude --agent codex --memory 4096\n"
+                    "gangway template print --agent claude > Dockerfile\n"
+                    "gangway template ls",
+        .min_args = 1,
+        .max_args = 2,
+        .options = {template_options, settings_option, json_option},
+        .run = command_template,
+    },
+    {
         .name = "bridge",
         .usage = "--out FILE",
         .summary = "Write out the bridge, to launch it in a sandbox of your own",
