@@ -33,6 +33,7 @@ SONAME      := libgangway.so.0
 SHARED_LINK := -shared -Wl,-soname,$(SONAME),--version-script=scripts/exports.map
 HIDE_NAMES   = && $(OBJCOPY) --wildcard --keep-global-symbol='gw_*' $@
 HOST_TRIM    = $(RELEASE_LINK)
+OWN_CALLS   := -fno-semantic-interposition
 endif
 
 # With ARCH, zig builds the bridge for that machine. Only the command line sets it, since the name
@@ -59,7 +60,7 @@ RELEASE        := -pthread -fstack-protector-strong -ffunction-sections -fdata-s
 RELEASE_LINK   := -Wl,--gc-sections,-z,relro,-z,now,-z,noexecstack
 BRIDGE_CFLAGS  := -O2 -g -fPIE -fno-asynchronous-unwind-tables $(RELEASE)
 BRIDGE_LDFLAGS := -static-pie $(RELEASE_LINK) $(if $(SYMBOLS),,-s)
-HOST_CFLAGS    := -fPIC -fno-semantic-interposition $(RELEASE) $(CFLAGS)
+HOST_CFLAGS    := -fPIC $(OWN_CALLS) $(RELEASE) $(CFLAGS)
 HOST_LDFLAGS   := $(HOST_TRIM) $(LDFLAGS)
 else ifeq ($(FLAVOUR),sanitize)
 OUT            := $(BUILD)/sanitize

@@ -46,7 +46,8 @@ function add_code(line,    name, link) {
 
 !depth && /^\/\* ---- / {
     flush_item()
-    gsub(/^\/\* ---- | ---- \*\/$/, "")
+    in_comment = !/\*\/$/
+    gsub(/^\/\* ---- | ----( \*\/)?$/, "")
     print ".SS " roff($0)
     opened = 0
     next

@@ -15,13 +15,13 @@ function verbatim(lines, from, count,    i) {
 }
 
 # A term is indented by up to six spaces. Its meaning follows two spaces, or is on the next line.
-function terms(lines, count,    i, line) {
+function terms(lines, count,    i, line, gap) {
     for (i = 2; i <= count; i++) {
         line = trim(lines[i])
         if (lines[i] ~ /^       /)
             print roff(line)
-        else if (match(line, /   */))
-            print ".TP\n.B " roff(substr(line, 1, RSTART - 1)) "\n" roff(substr(line, RSTART + RLENGTH))
+        else if ((gap = index(line, "  ")))
+            print ".TP\n.B " roff(substr(line, 1, gap - 1)) "\n" roff(trim(substr(line, gap)))
         else
             print ".TP\n.B " roff(line)
     }

@@ -18,9 +18,9 @@ function trim(text) {
     return text
 }
 
-# The NAME line is the first sentence, or its part before a colon.
+# The NAME line is the first sentence.
 function begin_page(about) {
-    sub(/(: |\.( |$)).*/, "", about)
+    sub(/\.( |$).*/, "", about)
     printf ".TH %s %s %s \"Gangway %s\" \"Gangway Manual\"\n", toupper(page), section, date, version
     print ".nh\n.ad l\n.SH NAME\n" roff(page) " \\- " roff(about)
 }

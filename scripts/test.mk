@@ -33,9 +33,9 @@ for-aarch64: $(DEPS)/bin/qemu
 	+$Q $(call also-in,around) BRIDGE='$(BUILD)/aarch64/gangway-bridge' CFLAGS=-O0 host
 
 # Of the libraries it needs only the headers, and this machine's will do.
-folder-of = $$(echo '\#include <$1>' | $(CC) -M -E - | tr ' ' '\n' | sed -n 's,/$1$$,,p')
+folder-of = $$(echo '\#include <$1>' | $(CC) -M -E - | tr ' ' '\n' | sed -n 's,/$1$$,,p' | sort -u)
 for-macos: all $(ZIG)
-	$Q mkdir -p $(BUILD)/macos/headers && ln -sf "$(call folder-of,curl/curl.h)/curl" \
+	$Q mkdir -p $(BUILD)/macos/headers && ln -sfn "$(call folder-of,curl/curl.h)/curl" \
 		"$(call folder-of,microhttpd.h)/microhttpd.h" $(BUILD)/macos/headers/
 	+$Q $(call also-in,macos) SYSTEM=Darwin CC='$(ZIG) cc -target aarch64-macos' WERROR=1 \
 		CFLAGS=-O0 CPPFLAGS='-isystem $(BUILD)/macos/headers' HOST_DEPS='$(HOST_DEPS)' \

@@ -6,6 +6,11 @@
 
 #define SECOND_NS 1000000000
 
+#if defined(__APPLE__) && !defined(st_mtim)
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
 /* After these come the path and the target, each with a NUL, and then the digest. */
 enum {
     AT_ACTION = 0,

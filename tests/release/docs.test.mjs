@@ -70,7 +70,8 @@ function checkBlock(gangway, block) {
   if (block.language === 'sh') return block.testedBy.length ? checkTestedElsewhere(gangway, block) : [];
   if (block.language in SOURCES) return checkExcerpt(block);
   if (!NOT_RUN.includes(block.language)) return [`mark this block as one of sh, c, js, ts, ${NOT_RUN.join(', ')}`];
-  return /^(\$ )?gangway [a-z]+ /m.test(block.body) ? ['commands belong in an sh block'] : [];
+  // With a placeholder in it, a line shows syntax.
+  return /^(\$ )?gangway [a-z]+ (?!.*\b(BOX|FILE|NAME)\b)/m.test(block.body) ? ['commands belong in an sh block'] : [];
 }
 
 function checkLinks(page, text) {

@@ -76,7 +76,7 @@ test('each command and each function has a sound man page', async (t) => {
   const show = (page) => shell(t, `cd ${STAGE}/share/man; mandoc -T ascii -O width=200 ${page} | sed 's/.\\x08//g'`);
   await shell(t, `mandoc -T lint -W warning ${STAGE}/share/man/man?/gangway*`);
   assert.match(await show('man1/gangway.1'), /SYNOPSIS[^]*exec +Run a command[^]*ENVIRONMENT[^]*gangway-exec\(1\)/);
-  assert.match(await show('man1/gangway-exec.1'), /gangway-exec - Run a command[^]*OPTIONS[^]*--timeout D[^]*EXAMPLES/);
+  assert.match(await show('man1/gangway-exec.1'), /gangway-exec - Run a command[^]*OPTIONS[^]*--timeout D\n +[a-z][^]*EXAMPLES/);
   assert.match(await show('man3/gw_spawn.3'), /gw_code gw_spawn\(.*\n +Starts a job and becomes its consumer/);
   assert.match(await show('man8/gangway-bridge.8'), /gangway-bridge authorize/);
 });

@@ -53,6 +53,7 @@ typedef struct gw_token_list {
     const gw_token_info *const *tokens; /* oldest first */
 } gw_token_list;
 
+/* The tokens that the bridge accepts. Owners only. */
 gw_code gw_tokens(gw_client *client, gw_token_list **list, gw_error *error);
 void gw_token_list_free(gw_token_list *list);
 

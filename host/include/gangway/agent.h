@@ -203,6 +203,7 @@ typedef struct gw_session_list {
     const gw_session_info *const *sessions; /* oldest first */
 } gw_session_list;
 
+/* The sandbox's sessions, whether or not their CLI is running. */
 gw_code gw_sessions(gw_client *client, gw_session_list **list, gw_error *error);
 void gw_session_list_free(gw_session_list *list);
 
@@ -259,6 +260,7 @@ typedef struct gw_agent_status {
     bool behind;                     /* events of what has already happened are still to be given */
 } gw_agent_status;
 
+/* Does not wait, and cannot fail. */
 const gw_agent_status *gw_agent_describe(gw_agent *agent);
 
 /* Runs the CLI's own interface as the recorded pty job SESSION-tui, or rejoins it. */

@@ -13,7 +13,8 @@
  * library calls; one that lapsed between calls is resumed by the next.
  *
  * Threads. A loop and everything made on it belong to one thread at a time. Separate loops share
- * nothing. Only gw_loop_cancel() may be called from another thread, or from a signal handler.
+ * nothing. Only gw_loop_cancel() may be called from another thread, or from a signal handler. With
+ * a libcurl older than 7.84, call curl_global_init() before threads make loops.
  *
  * The library installs no signal handler, never exits, and writes to no descriptor of yours. */
 #ifndef GANGWAY_CORE_H

@@ -113,6 +113,7 @@ typedef struct gw_masker gw_masker;
 
 #define GW_SECRET_MIN 8
 
+/* `secrets` ends in NULL. */
 gw_code gw_masker_new(const char *const *secrets, gw_masker **masker, gw_error *error);
 void gw_masker_free(gw_masker *masker);
 

@@ -38,6 +38,7 @@ typedef struct gw_file_info {
 
 #define GW_STAT_FOLLOW 0x1u /* describe what a symlink leads to */
 
+/* Describes what is at a path. GW_ERR_NOT_FOUND if there is nothing. */
 gw_code gw_file_stat(gw_view *view, const char *path, uint32_t flags, gw_file_info **info,
                      gw_error *error);
 void gw_file_info_free(gw_file_info *info);
@@ -108,6 +109,7 @@ typedef struct gw_write_options {
     uint32_t flags;
 } gw_write_options;
 
+/* Writes a whole file from memory, or appends to it. */
 gw_code gw_file_write(gw_view *view, const char *path, const gw_write_options *options,
                       const void *data, size_t len, gw_error *error);
 

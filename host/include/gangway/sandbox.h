@@ -207,6 +207,7 @@ typedef struct gw_token {
     char sha256[72]; /* in hex, for the bridge */
 } gw_token;
 
+/* Makes a random token. No bridge accepts it until it has been given the hash. */
 gw_code gw_token_new(gw_token *token, gw_error *error);
 
 typedef enum gw_scope {
