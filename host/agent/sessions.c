@@ -131,7 +131,8 @@ static gw_code fill_list(struct session_list *made, gw_error *error)
     made->pointers = calloc(index->count + 1, sizeof(const gw_session_info *));
     if (!made->infos || !made->pointers)
         return fail_no_memory(error);
-    for (const struct session_job *job = index->jobs; job < index->jobs + index->count; job++) {
+    for (size_t i = 0; i < index->count; i++) {
+        const struct session_job *job = &index->jobs[i];
         if (!is_last(index, job))
             continue;
         gw_session_info *info = &made->infos[made->list.count];
