@@ -38,7 +38,9 @@ gw_code session_index_load(struct session_index *index, gw_client *client, gw_er
     struct json_doc doc = {0};
     for (size_t i = 0; i < index->all->count; i++) {
         const gw_job_info *info = index->all->jobs[i];
-        index->count += read_job(&index->jobs[index->count], info, parse_meta(&doc, info));
+        struct session_job job;
+        if (read_job(&job, info, parse_meta(&doc, info)))
+            index->jobs[index->count++] = job;
     }
     json_doc_free(&doc);
     return GW_OK;
