@@ -196,39 +196,34 @@ static bool clip(gw_event *event, char *copies[], bool *out_of_memory)
     return is_cut;
 }
 
+static void put_event_member(struct buf *out, const char *key, const gw_event *event)
+{
+    char *json = gw_event_json(event);
+    out->failed |= !json;
+    json_put_source(out, key, json, json ? strlen(json) : 0);
+    free(json);
+}
+
 /* The command is built with its library, so it may copy that library's structs. */
 static void put_event(struct buf *out, gw_event event)
 {
     char *copies[8] = {0};
     bool is_cut = clip(&event, copies, &out->failed);
-    char *json = gw_event_json(&event);
-    out->failed |= !json;
     begin_line(out);
-    json_put_source(out, "event", json, json ? strlen(json) : 0);
+    put_event_member(out, "event", &event);
     if (is_cut)
         json_put_bool(out, "clipped", true);
     end_line(out);
-    free(json);
     for (char **copy = copies; copy < copies + COUNT_OF(copies); copy++)
         free(*copy);
 }
 
+/* In an event's form, so that the usage reads as that of a turn's end does. */
 static void put_caught_up(struct buf *out, const gw_agent_status *status)
 {
-    const gw_usage *usage = status->usage;
+    const gw_event so_far = {.usage = status->state == GW_AGENT_WORKING ? status->usage : NULL};
     begin_line(out);
-    json_open_object(out, "caught_up");
-    if (status->state == GW_AGENT_WORKING) {
-        json_open_object(out, "usage");
-        json_put_u64(out, "input_tokens", usage->input_tokens);
-        json_put_u64(out, "output_tokens", usage->output_tokens);
-        json_put_u64(out, "cache_read_tokens", usage->cache_read_tokens);
-        json_put_u64(out, "cache_write_tokens", usage->cache_write_tokens);
-        if (usage->cost_usd >= 0)
-            json_put_double(out, "cost_usd", usage->cost_usd);
-        json_close_object(out);
-    }
-    json_close_object(out);
+    put_event_member(out, "caught_up", &so_far);
     end_line(out);
 }
 

@@ -34,6 +34,7 @@ test('Claude Code is watched live, and its approvals are answered', async (t) =>
   await shows(page, '.card pre', "'Fizz'");
   await shows(page, '#why', /approval.*Write/);
   await shows(page, '#processes', 'claude');
+  await shows(page, '#tokens', /^[1-9]/);
   assert.match(await page.title(), /Approval needed/);
   await page.getByRole('button', { name: 'Allow' }).click();
   await shows(page, '.card', 'node fizzbuzz.js');

@@ -14,6 +14,7 @@ import { restoreTheme } from './theme.js';
 const TICK_MS = 250;
 const SURVEY_MS = 2000;
 const REST_FACTOR = 2; // after slow work, rest this many times as long
+const REST_MAX_MS = 6000;
 
 const addressed = (/** @type {string} */ name) => new URLSearchParams(location.hash.slice(1)).get(name);
 
@@ -100,7 +101,7 @@ class Inspector {
       this.#trouble = /** @type {Error} */ (error).message;
     }
     this.#isAsking = false;
-    this.#mayAskAt = performance.now() + REST_FACTOR * (performance.now() - began);
+    this.#mayAskAt = performance.now() + Math.min(REST_MAX_MS, REST_FACTOR * (performance.now() - began));
     if (run !== this.#run) this.#ask();
     else if (!run || this.#job) this.#openJob(); // a job that was removed stays on the page
     this.#redraw();
