@@ -16,7 +16,7 @@ bool listener_bind(const char *text, uint16_t *port, struct fault *fault)
 {
     if (!text)
         text = "0.0.0.0";
-    bound_fd = tcp_listen(text, port);
+    bound_fd = tcp_listening_socket(text, port);
     if (bound_fd == -EAFNOSUPPORT)
         return fault_set(fault, FAULT_INVALID,
                          "--bind takes a numeric address such as 127.0.0.1, not \"%s\"", text);

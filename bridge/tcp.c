@@ -44,7 +44,7 @@ static int socket_for(const char *host, uint16_t port, union address *address)
     return setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 ? fd : abandon(fd);
 }
 
-int tcp_listen(const char *host, uint16_t *port)
+int tcp_listening_socket(const char *host, uint16_t *port)
 {
     union address address;
     socklen_t len = sizeof address;
@@ -59,7 +59,7 @@ int tcp_listen(const char *host, uint16_t *port)
     return fd;
 }
 
-int tcp_dial(const char *host, uint16_t port)
+int tcp_dialling_socket(const char *host, uint16_t port)
 {
     union address address;
     int fd = socket_for(host, port, &address);

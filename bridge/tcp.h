@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 /* A *port of 0 is replaced by the one that was picked. */
-int tcp_listen(const char *host, uint16_t *port);
+int tcp_listening_socket(const char *host, uint16_t *port);
 /* The socket turns writable once the outcome is in SO_ERROR. */
-int tcp_dial(const char *host, uint16_t port);
+int tcp_dialling_socket(const char *host, uint16_t port);
 
 #endif

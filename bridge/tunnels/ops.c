@@ -91,7 +91,7 @@ static struct listener *create(const char *name, const char *cookie, uint16_t po
                   LISTENERS_MAX);
         return NULL;
     }
-    int fd = tcp_listen("127.0.0.1", &port);
+    int fd = tcp_listening_socket("127.0.0.1", &port);
     int error = fd < 0 ? -fd : watch_open(&listener->socket, fd, on_caller);
     if (error) {
         fault_set_errno(why, error, "cannot listen on port %u in the sandbox", port);
@@ -187,7 +187,7 @@ static void stop_listening(const struct request *request, struct json args)
 }
 
 const struct op tunnel_ops[] = {
-    {"tunnel.connect", 0, tunnel_connect},
+    {"tunnel.connect", 0, tunnel_dial},
     {"tunnel.listen", 0, start_listening},
     {"tunnel.accept", 0, accept_caller},
     {"tunnel.unlisten", 0, stop_listening},

@@ -153,7 +153,7 @@ static void on_connected(struct watch *watch);
 static int dial(struct tunnel *tunnel)
 {
     watch_close(&tunnel->socket);
-    int fd = tcp_dial(tunnel->tries_ipv6 ? "::1" : "127.0.0.1", tunnel->port);
+    int fd = tcp_dialling_socket(tunnel->tries_ipv6 ? "::1" : "127.0.0.1", tunnel->port);
     int error = fd < 0 ? -fd : watch_open(&tunnel->socket, fd, on_connected);
     watch_want(&tunnel->socket, UV_WRITABLE);
     return error;
@@ -188,7 +188,7 @@ static void on_connected(struct watch *watch)
         on_dial_failed(tunnel, error);
 }
 
-void tunnel_connect(const struct request *request, struct json args)
+void tunnel_dial(const struct request *request, struct json args)
 {
     struct fault why;
     uint64_t port = 0;

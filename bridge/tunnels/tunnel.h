@@ -28,6 +28,6 @@ void tunnel_carry(struct tunnel *tunnel, int fd);
 void tunnel_abort(struct tunnel *tunnel, const struct fault *why);
 
 /* The handler of tunnel.connect. */
-void tunnel_connect(const struct request *request, struct json args);
+void tunnel_dial(const struct request *request, struct json args);
 
 #endif

@@ -428,7 +428,7 @@ static gw_code take_port(struct model_proxy *proxy, gw_client *client, const cha
     const struct listener_options options = {
         .name = name, .cookie = cookie, .ops = &ops, .owner = proxy};
     gw_code code = random_hex(cookie, COOKIE_DIGITS, error);
-    if (code || (code = listener_start(client, &options, &proxy->listener, error)))
+    if (code || (code = listener_open(client, &options, &proxy->listener, error)))
         return code;
     (void)snprintf(proxy->base_url, sizeof proxy->base_url, "http://127.0.0.1:%u%s",
                    proxy->listener->port, proxy->api->base_path);
@@ -438,23 +438,22 @@ static gw_code take_port(struct model_proxy *proxy, gw_client *client, const cha
 }
 
 gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *options,
-                          struct model_proxy **out, gw_error *error)
+                          struct model_proxy **proxy, gw_error *error)
 {
-    *out = NULL;
+    *proxy = NULL;
     gw_code code = model_proxy_check(options, error);
     if (code)
         return code;
-    struct model_proxy *proxy = malloc(sizeof *proxy);
-    if (!proxy)
+    struct model_proxy *made = malloc(sizeof *made);
+    if (!made)
         return fail_no_memory(error);
-    *proxy =
-        (struct model_proxy){.loop = client->loop, .api = options->api, .bodies = {BODIES_MAX}};
-    code = keep_options(proxy, options) ? take_port(proxy, client, options->session, error)
-                                        : fail_no_memory(error);
+    *made = (struct model_proxy){.loop = client->loop, .api = options->api, .bodies = {BODIES_MAX}};
+    code = keep_options(made, options) ? take_port(made, client, options->session, error)
+                                       : fail_no_memory(error);
     if (code)
-        model_proxy_stop(proxy);
+        model_proxy_stop(made);
     else
-        *out = proxy;
+        *proxy = made;
     return code;
 }
 
@@ -462,7 +461,7 @@ void model_proxy_stop(struct model_proxy *proxy)
 {
     if (!proxy)
         return;
-    listener_stop(proxy->listener, true);
+    listener_close(proxy->listener, true);
     buf_free(&proxy->upstream);
     buf_free(&proxy->key);
     buf_free(&proxy->own_headers);

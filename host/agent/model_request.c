@@ -135,6 +135,12 @@ static struct objection read_length(struct model_request *request, struct tally 
     return request->is_post || request->body_len == 0 ? none : malformed;
 }
 
+static const char *key_in(const char *line)
+{
+    const char *authorization = value_of(line, "authorization");
+    return authorization ? after(authorization, "Bearer ") : value_of(line, "x-api-key");
+}
+
 static struct objection read_header(struct model_request *request, struct tally *tally,
                                     const char *line)
 {
@@ -147,9 +153,7 @@ static struct objection read_header(struct model_request *request, struct tally 
     if ((value = value_of(line, "content-length")))
         return read_length(request, tally, value);
 
-    if ((value = value_of(line, "x-api-key")) && *value)
-        request->key = value;
-    else if ((value = value_of(line, "authorization")) && (value = after(value, "Bearer ")))
+    if ((value = key_in(line)) && *value)
         request->key = value;
     else if (value_of(line, "expect"))
         request->expects_continue = true;

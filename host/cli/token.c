@@ -5,7 +5,7 @@
 #include "host/cli/access_commands.h"
 
 const struct option_spec token_options[] = {
-    {"scope", 0, OPTION_TEXT, "S", "for new BOX: owner (the default), restricted or observer"},
+    {"scope", 0, OPTION_TEXT, "owner|restricted|observer", "for new BOX (default: owner)"},
     {"ttl", 0, OPTION_DURATION, "D", "for new BOX: how long it works (default: no limit)"},
     {"name", 0, OPTION_TEXT, "TEXT", "for new BOX: a label that ls shows"},
     {0},

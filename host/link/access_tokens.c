@@ -19,22 +19,22 @@ static uint64_t calendar_ms(void)
     return (uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_usec / 1000;
 }
 
-gw_code gw_token_grant(gw_client *client, const gw_token_options *given, gw_error *error)
+gw_code gw_token_grant(gw_client *client, const gw_token_options *options, gw_error *error)
 {
-    gw_token_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_token_options copy;
+    gw_code code = options_read(&copy, sizeof copy, options, error);
     if (code)
         return code;
-    const char *scope = gw_scope_name(options.scope ? options.scope : GW_SCOPE_OBSERVER);
+    const char *scope = gw_scope_name(copy.scope ? copy.scope : GW_SCOPE_OBSERVER);
     if (!scope)
-        return fail(error, GW_ERR_INVALID, "%d is not a scope", (int)options.scope);
+        return fail(error, GW_ERR_INVALID, "%d is not a scope", (int)copy.scope);
 
     struct buf members = {0};
-    json_put_text(&members, "sha256", options.sha256);
+    json_put_text(&members, "sha256", copy.sha256);
     json_put_text(&members, "scope", scope);
-    json_put_text(&members, "name", options.name);
-    if (options.ttl_ms) {
-        json_put_u64(&members, "ttl_ms", options.ttl_ms);
+    json_put_text(&members, "name", copy.name);
+    if (copy.ttl_ms) {
+        json_put_u64(&members, "ttl_ms", copy.ttl_ms);
         json_put_u64(&members, "now_ms", calendar_ms());
     }
     return call_run(NULL, client, "token.add", &members, error);

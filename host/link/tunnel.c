@@ -160,23 +160,23 @@ static gw_code take_name(struct listener *listener, const struct listener_option
     return code;
 }
 
-gw_code listener_start(gw_client *client, const struct listener_options *options,
-                       struct listener **out, gw_error *error)
+gw_code listener_open(gw_client *client, const struct listener_options *options,
+                      struct listener **listener, gw_error *error)
 {
-    *out = NULL;
-    struct listener *listener = malloc(sizeof *listener);
-    if (!listener)
+    *listener = NULL;
+    struct listener *made = malloc(sizeof *made);
+    if (!made)
         return fail_no_memory(error);
-    *listener = (struct listener){.client = client, .ops = options->ops, .owner = options->owner};
-    gw_code code = take_name(listener, options, error);
+    *made = (struct listener){.client = client, .ops = options->ops, .owner = options->owner};
+    gw_code code = take_name(made, options, error);
     if (code) {
-        free(listener);
+        free(made);
         return code;
     }
-    list_init(&listener->tunnels);
-    uv_timer_init(&client->loop->uv, &listener->top_up);
-    top_up_after(listener, 0);
-    *out = listener;
+    list_init(&made->tunnels);
+    uv_timer_init(&client->loop->uv, &made->top_up);
+    top_up_after(made, 0);
+    *listener = made;
     return GW_OK;
 }
 
@@ -185,7 +185,7 @@ static void free_listener(uv_handle_t *timer)
     free(CONTAINER_OF(timer, struct listener, top_up));
 }
 
-void listener_stop(struct listener *listener, bool keep_port)
+void listener_close(struct listener *listener, bool keep_port)
 {
     if (!listener)
         return;

@@ -60,10 +60,10 @@ struct listener {
 };
 
 /* Takes the name over from whichever client served it. Blocks. */
-gw_code listener_start(gw_client *client, const struct listener_options *options,
-                       struct listener **listener, gw_error *error);
+gw_code listener_open(gw_client *client, const struct listener_options *options,
+                      struct listener **listener, gw_error *error);
 /* Discards its tunnels, and frees it. With `keep_port`, callers wait for the next client that takes
  * the name. Takes NULL. */
-void listener_stop(struct listener *listener, bool keep_port);
+void listener_close(struct listener *listener, bool keep_port);
 
 #endif

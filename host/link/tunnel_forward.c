@@ -214,7 +214,7 @@ static gw_code listen_there(gw_forward *forward, gw_error *error)
     gw_code code = forward->remote_port ? GW_OK : random_hex(name + len, WIRE_ID_LEN / 2, error);
     const struct listener_options options = {
         .name = name, .port = forward->remote_port, .ops = &ops, .owner = forward};
-    return code ? code : listener_start(forward->client, &options, &forward->remote, error);
+    return code ? code : listener_open(forward->client, &options, &forward->remote, error);
 }
 
 /* ---- The handle ---- */
@@ -232,30 +232,29 @@ static gw_code check_options(const gw_forward_options *options, gw_error *error)
     return GW_OK;
 }
 
-gw_code gw_forward_open(gw_client *client, const gw_forward_options *given, gw_forward **out,
+gw_code gw_forward_open(gw_client *client, const gw_forward_options *options, gw_forward **forward,
                         gw_error *error)
 {
-    *out = NULL;
-    gw_forward_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
-    if (code || (code = check_options(&options, error)))
+    *forward = NULL;
+    gw_forward_options copy;
+    gw_code code = options_read(&copy, sizeof copy, options, error);
+    if (code || (code = check_options(&copy, error)))
         return code;
-    gw_forward *forward = malloc(sizeof *forward);
-    if (!forward)
+    gw_forward *made = malloc(sizeof *made);
+    if (!made)
         return fail_no_memory(error);
-    *forward = (gw_forward){
-        .client = client, .local_port = options.local_port, .remote_port = options.remote_port};
-    if (options.local_address)
-        memcpy(forward->address, options.local_address, strlen(options.local_address));
-    list_init(&forward->connections);
-    uv_timer_init(&client->loop->uv, &forward->rest);
+    *made = (gw_forward){
+        .client = client, .local_port = copy.local_port, .remote_port = copy.remote_port};
+    if (copy.local_address)
+        memcpy(made->address, copy.local_address, strlen(copy.local_address));
+    list_init(&made->connections);
+    uv_timer_init(&client->loop->uv, &made->rest);
 
-    code = options.flags & GW_FORWARD_REVERSE ? listen_there(forward, error)
-                                              : listen_here(forward, error);
+    code = copy.flags & GW_FORWARD_REVERSE ? listen_there(made, error) : listen_here(made, error);
     if (code)
-        gw_forward_close(forward);
+        gw_forward_close(made);
     else
-        *out = forward;
+        *forward = made;
     return code;
 }
 
@@ -286,7 +285,7 @@ void gw_forward_close(gw_forward *forward)
     if (!forward)
         return;
     tcp_close(&forward->local, false);
-    listener_stop(forward->remote, false);
+    listener_close(forward->remote, false);
     LIST_EACH (struct connection, connection, &forward->connections, node)
         break_off(&connection->tunnel);
     client_flush(forward->client);

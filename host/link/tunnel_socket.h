@@ -8,7 +8,7 @@
 
 struct tcp_socket {
     int fd;
-    void (*ready)(struct tcp_socket *socket); /* set it first; also runs on an error */
+    void (*ready)(struct tcp_socket *tcp); /* set it first; also runs on an error */
 
     /* private */
     uv_poll_t *poll; /* NULL when closed */
@@ -17,14 +17,14 @@ struct tcp_socket {
 
 bool tcp_is_address(const char *host);
 /* A *port of 0 is replaced by the one that was picked. */
-int tcp_listen(struct tcp_socket *socket, gw_loop *loop, const char *host, uint16_t *port);
-int tcp_accept(struct tcp_socket *socket, const struct tcp_socket *listener);
+int tcp_listen(struct tcp_socket *tcp, gw_loop *loop, const char *host, uint16_t *port);
+int tcp_accept(struct tcp_socket *tcp, const struct tcp_socket *listener);
 /* The socket is ready once tcp_dial_result() can tell the outcome. */
-int tcp_dial(struct tcp_socket *socket, gw_loop *loop, const char *host, uint16_t port);
-int tcp_dial_result(const struct tcp_socket *socket);
+int tcp_dial(struct tcp_socket *tcp, gw_loop *loop, const char *host, uint16_t port);
+int tcp_dial_result(const struct tcp_socket *tcp);
 
 /* These two do nothing to a closed socket. */
-void tcp_want(struct tcp_socket *socket, bool to_read, bool to_write);
-void tcp_close(struct tcp_socket *socket, bool reset);
+void tcp_want(struct tcp_socket *tcp, bool to_read, bool to_write);
+void tcp_close(struct tcp_socket *tcp, bool reset);
 
 #endif

@@ -45,6 +45,19 @@ for (const kind of ['claude', 'codex']) {
       assert.deepEqual([relay.cuts, ofType(events, 'retry'), callsFor('essay 200000').length], [3, [], 1]);
     });
 
+    await t.test('a call whose host is killed is tried again with the next', async () => {
+      relay.targetPort = 1;
+      relay.cutAt('down', [relay.bytes.down + 20_000]);
+      agent.send({ type: 'prompt', text: 'in mid-call' });
+      await waitFor(() => relay.cuts === 4);
+      agent.program.kill('SIGKILL');
+      await agent.program.done;
+      assert.deepEqual(callsFor('in mid-call'), []);
+      agent = box.drive();
+      const end = await agent.next('turn_end');
+      assert.deepEqual([end.outcome, end.job, callsFor('in mid-call').length], ['completed', `${kind}.1`, 1]);
+    });
+
     await t.test('a call waits for the next host, which serves the same CLI', async () => {
       agent.send({ type: 'prompt', text: 'run: touch began; until test -e go; do sleep 0.05; done; touch went' });
       await waitFor(() => fs.existsSync(`${box.dir}/began`));
