@@ -73,7 +73,8 @@ static void sweep(struct alarm *alarm)
         if (!expires(token))
             continue;
         uint64_t left = expiry_time_left(token->expiry, now);
-        next = min_u64(next, left ? min_u64(left, SECOND_MS) : SECOND_MS);
+        uint64_t until_next_step = left ? left : excess(token->expiry.uptime, now.uptime);
+        next = min_u64(next, min_u64(until_next_step, SECOND_MS));
         if (expiry_is_final(token->expiry, now))
             remove_token(token, reason);
         else if (left == 0)

@@ -104,8 +104,9 @@ test('a token expires, also while its bridge is frozen, and not before its time'
   assert.deepEqual(await down, [1008, 'the token has expired']);
   await refused(box.gangway('jobs', box.url, using('frozen')), /refused the token/);
 
-  const [, left, ...others] = await tokensOf(box);
-  assert.deepEqual([left.id, others, fs.readdirSync(box.dir)], [lasting.id, [], []]);
+  await waitFor(async () => (await tokensOf(box)).length === 2);
+  const [, left] = await tokensOf(box);
+  assert.deepEqual([left.id, fs.readdirSync(box.dir)], [lasting.id, []]);
   assert.ok(left.left_ms > 3_000_000 && left.left_ms < 3_599_100, String(left.left_ms));
   await box.gangway.ok('jobs', box.url, using(lasting.token));
 });
