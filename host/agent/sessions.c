@@ -28,8 +28,9 @@ static bool read_job(struct session_job *job, const gw_job_info *info, struct js
 
 gw_code session_index_load(struct session_index *index, gw_client *client, gw_error *error)
 {
-    *index = (struct session_index){0};
-    gw_code code = gw_jobs(client, NULL, &index->all, error);
+    gw_job_list *all = NULL;
+    gw_code code = gw_jobs(client, NULL, &all, error);
+    *index = (struct session_index){.all = all};
     if (code != GW_OK)
         return code;
     index->jobs = calloc(index->all->count + 1, sizeof *index->jobs);
