@@ -9,7 +9,7 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-struct wait {
+struct waiter {
     ready_fn *ready;
     void *arg;
     bool has_timed_out;
@@ -22,7 +22,7 @@ const char *gw_version(void)
 
 /* ---- Waiting ---- */
 
-static bool is_ready(const struct wait *wait)
+static bool is_ready(const struct waiter *wait)
 {
     return wait->ready && wait->ready(wait->arg);
 }
@@ -40,7 +40,7 @@ static void on_wait_timer(uv_timer_t *timer)
     CONTAINER_OF(timer, gw_loop, wait_timer)->wait->has_timed_out = true;
 }
 
-static gw_code run_until_ready(gw_loop *loop, struct wait *wait, gw_error *error)
+static gw_code run_until_ready(gw_loop *loop, struct waiter *wait, gw_error *error)
 {
     do {
         if (atomic_exchange(&loop->cancelled, false))
@@ -54,7 +54,7 @@ static gw_code run_until_ready(gw_loop *loop, struct wait *wait, gw_error *error
 
 gw_code loop_wait(gw_loop *loop, ready_fn *ready, void *arg, int timeout_ms, gw_error *error)
 {
-    struct wait wait = {.ready = ready, .arg = arg};
+    struct waiter wait = {.ready = ready, .arg = arg};
     if (loop->wait)
         return fail(error, GW_ERR_INVALID, "the library was called from one of its own callbacks");
     if (is_ready(&wait))
@@ -91,7 +91,7 @@ int gw_loop_timeout(gw_loop *loop)
 
 gw_code gw_loop_step(gw_loop *loop, int timeout_ms)
 {
-    struct wait wait = {0};
+    struct waiter wait = {0};
     if (loop->wait)
         return GW_ERR_INVALID;
     loop->wait = &wait;

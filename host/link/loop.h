@@ -15,7 +15,7 @@ struct gw_loop {
     uv_async_t wakeup;
     uv_timer_t wait_timer;
     uv_prepare_t before_sleep;
-    struct wait *wait;
+    struct waiter *wait;
     atomic_bool cancelled;
     struct list news; /* clients for gw_loop_next_client() */
 
