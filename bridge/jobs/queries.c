@@ -6,6 +6,7 @@
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/ops.h"
 #include "bridge/jobs/process_table.h"
+#include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
 
 #define PAGE_BYTES  (512 * KIB)
@@ -78,6 +79,7 @@ static void query_processes(const struct request *request, struct job *job)
     name_stdio(job, &query->stdio);
     job_describe(&query->members, job);
     json_put_u64(&query->members, "recent", journal_recent(&job->journal));
+    json_put_bool(&query->members, "consumer_connected", reader_is_connected(job->consumer));
     list_append(&queries, &query->node);
     if (++query_count == 1)
         run_first_query();

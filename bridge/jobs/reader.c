@@ -9,6 +9,7 @@
 
 #include "bridge/bridge.h"
 #include "bridge/system.h"
+#include "protocol/mux.h"
 
 #define PAGE_FLOOR (8 * KIB)
 #define PAGE_MAX   (512 * KIB)
@@ -263,6 +264,11 @@ bool reader_consume(struct job *job, const struct request *request, struct json 
     /* What it goes back to read again must not be dropped from under it. */
     job->journal.acknowledged = min_u64(job->journal.acknowledged, *start);
     return true;
+}
+
+bool reader_is_connected(const struct reader *reader)
+{
+    return reader && reader->stream.mux && reader->stream.mux->connected;
 }
 
 void readers_update(struct job *job)

@@ -12,6 +12,9 @@ bool reader_observe(struct job *job, const struct request *request, struct json 
 bool reader_consume(struct job *job, const struct request *request, struct json args,
                     uint64_t *start, struct fault *fault);
 
+/* False for NULL, and while the reader's client is away. */
+bool reader_is_connected(const struct reader *reader);
+
 void readers_update(struct job *job);
 /* The job is being freed. */
 void readers_dismiss(struct job *job);

@@ -168,7 +168,8 @@ static gw_code put_journal(struct writer *writer, gw_job *job, gw_error *error)
 
 static gw_code put_diagnosis(struct writer *writer, const char *id, gw_error *error)
 {
-    const gw_why_options options = {.size = sizeof options, .secrets = writer->options.secrets};
+    const gw_why_options options = {
+        .size = sizeof options, .secrets = writer->options.secrets, .watch_ms = WATCH_MIN_MS};
     gw_diagnosis *diagnosis;
     gw_code code = diagnose(writer->client, id, &options, &diagnosis, error);
     if (!code && strlen(diagnosis->json) <= RECORD_PAYLOAD_MAX)

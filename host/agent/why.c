@@ -9,8 +9,7 @@
 #include "host/agent/sessions.h"
 #include "host/link/client.h"
 
-#define WATCH_MS     300
-#define WATCH_MIN_MS 100 /* Linux counts CPU time in steps of 10 ms */
+#define WATCH_MS 300
 
 /* ---- Choosing ---- */
 

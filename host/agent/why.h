@@ -10,6 +10,7 @@
 
 #define MOMENTS_MAX   12
 #define PROCESSES_MAX 2048
+#define WATCH_MIN_MS  100 /* Linux counts CPU time in steps of 10 ms */
 
 /* ---- Choosing (why.c) ---- */
 

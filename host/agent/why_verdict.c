@@ -348,8 +348,8 @@ static bool is_blocked(const struct evidence *evidence, struct finding *finding)
         return find(finding, "journal_full",
                     "its journal is full, and none of that may be dropped");
     return find(finding, "unread", "nobody reads its output: %s",
-                flag_of(job, "has_consumer") ? "its consumer has gone quiet"
-                                             : "it has no consumer");
+                flag_of(job, "consumer_connected") ? "its consumer is connected, but takes nothing"
+                                                   : "no consumer is connected");
 }
 
 static bool say_stopped(const struct evidence *evidence, struct finding *finding,
@@ -439,7 +439,7 @@ static bool awaits_answer(const struct evidence *evidence, struct finding *findi
          call_of(request).text);
     if (is_approval)
         ADVISE(finding, "`gangway approve BOX %s allow` (or `deny`) answers it.", request->id);
-    else if (!flag_of(evidence->job, "has_consumer"))
+    else if (!flag_of(evidence->job, "consumer_connected"))
         SAY(finding, ", but no host is attached");
     return true;
 }
