@@ -95,7 +95,7 @@ void judge(const struct evidence *evidence, struct finding *finding);
 /* ---- The diagnosis (why_report.c) ---- */
 
 /* Reads the fields that a description's processes share with a diagnosis's. */
-gw_process process_from_json(struct json process);
+gw_process process_from_json(struct json listed);
 void diagnosis_put(struct buf *out, const struct evidence *evidence, const struct finding *finding);
 /* The text may be hostile. */
 gw_code diagnosis_read(const char *text, size_t len, gw_diagnosis **diagnosis, gw_error *error);

@@ -243,7 +243,7 @@ static bool turn_ended(const struct evidence *evidence, struct finding *finding)
     const struct history *history = &evidence->history;
     gw_outcome outcome = history->turn_end.outcome;
     struct json result = json_get(evidence->job, "result");
-    bool is_idle = evidence->agent && evidence->agent->state == GW_AGENT_IDLE;
+    bool is_idle = evidence->agent->state == GW_AGENT_IDLE;
     bool was_dismissed =
         flag_of(result, "stopped") || json_is(json_get(result, "reason"), "exited");
     if (!outcome || outcome == GW_TURN_CRASHED || !(json_is_set(result) ? was_dismissed : is_idle))
