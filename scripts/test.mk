@@ -28,7 +28,7 @@ test: all programs sanitize node-packages
 also-in = $(MAKE) BUILD='$(BUILD)/$1' DEPS='$(DEPS)'
 
 .PHONY: for-aarch64 for-macos for-tsan stage
-for-aarch64: $(DEPS)/bin/qemu
+for-aarch64: $(ZIG) $(DEPS)/bin/qemu
 	+$Q $(call also-in,aarch64) ARCH=aarch64 bridge
 	+$Q $(call also-in,around) BRIDGE='$(BUILD)/aarch64/gangway-bridge' CFLAGS=-O0 host
 

@@ -18,7 +18,7 @@ struct recipe {
 };
 
 /* Free the recipe whatever happens. */
-gw_code recipe_read(struct recipe *recipe, const gw_template_options *options, gw_error *error);
+gw_code recipe_read(struct recipe *recipe, const gw_template_options *given, gw_error *error);
 void recipe_free(struct recipe *recipe);
 /* The body of the request that starts a build. */
 void recipe_put_build(const struct recipe *recipe, const char *layer_hash, struct buf *out);
