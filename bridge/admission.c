@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "bridge/clients.h"
 #include "bridge/log.h"
 
 #define HEADER_MAX 1024
@@ -75,8 +76,10 @@ bool admit(struct lws *wsi, bool has_room, struct ticket *ticket)
         return answer(wsi, "400 Bad Request", "this bridge speaks only " WIRE_SUBPROTOCOL);
     if (!read_client_id(wsi, ticket->client_id))
         return answer(wsi, "400 Bad Request", "a client's id is 32 lowercase hex digits");
-    return has_room || answer(wsi, "503 Service Unavailable",
-                              "the bridge has 256 connections; close one first");
+    /* One who comes back takes the place of its own dead connection. */
+    return has_room || client_is_connected(ticket->token, ticket->client_id) ||
+           answer(wsi, "503 Service Unavailable",
+                  "the bridge has 256 connections; close one first");
 }
 
 void answer_plain_request(struct lws *wsi)

@@ -11,7 +11,8 @@
 #define PING_INTERVAL_MS (10 * SECOND_MS)
 #define ABSENCE_MAX_MS   (60 * MINUTE_MS)
 #define ABSENT_MAX       1024
-#define BACKLOG_MAX      (16 * MIB) /* of replies that a client has not acknowledged */
+#define BACKLOG_MAX                                                                                \
+    (16 * MIB) /* of unacknowledged replies: for a client, and for all absent ones */
 
 static struct list present = {&present, &present};
 static struct list absent = {&absent, &absent}; /* longest away first */
@@ -76,6 +77,11 @@ static struct client *find_id(struct list *clients, const struct token *token, c
     return NULL;
 }
 
+bool client_is_connected(const struct token *token, const char *id)
+{
+    return find_id(&present, token, id) != NULL;
+}
+
 struct client *client_attach(const struct token *token, const char *id, struct carrier *carrier)
 {
     struct client *client = find_id(&present, token, id);
@@ -95,6 +101,25 @@ struct client *client_attach(const struct token *token, const char *id, struct c
     return client;
 }
 
+/* The heaviest go first, so one who leaves replies behind costs no other its conversation. */
+static void bound_absent_backlog(void)
+{
+    for (;;) {
+        size_t total = 0;
+        struct client *heaviest = NULL;
+        LIST_EACH (struct client, client, &absent, node) {
+            total += client->mux.outbox.bytes;
+            if (!heaviest || client->mux.outbox.bytes > heaviest->mux.outbox.bytes)
+                heaviest = client;
+        }
+        if (total <= BACKLOG_MAX)
+            return;
+        bridge_log("client %" PRIu64 " is forgotten with its replies, to make room",
+                   heaviest->serial);
+        forget(heaviest);
+    }
+}
+
 void client_detach(struct client *client, const char *reason)
 {
     bridge_log("client %" PRIu64 " disconnects: %s", client->serial, reason);
@@ -109,6 +134,7 @@ void client_detach(struct client *client, const char *reason)
     alarm_set(&client->expiry, ABSENCE_MAX_MS, on_expiry);
     if (++absent_count > ABSENT_MAX)
         forget(LIST_HEAD_ITEM(struct client, &absent, node));
+    bound_absent_backlog();
 }
 
 const char *client_end_reason(const struct client *client)

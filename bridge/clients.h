@@ -29,6 +29,7 @@ struct client {
 /* The token's client of that id, or a new one; NULL if memory is short. A connection that still
  * carries it is dismissed, so a dead one never holds up a live one. */
 struct client *client_attach(const struct token *token, const char *id, struct carrier *carrier);
+bool client_is_connected(const struct token *token, const char *id);
 /* Its connection is gone. The client may be freed. */
 void client_detach(struct client *client, const char *reason);
 /* NULL, or why the conversation cannot go on. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "bridge/bridge.h"
+#include "bridge/clients.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/lifecycle.h"
 #include "bridge/jobs/reader.h"
@@ -70,13 +71,18 @@ bool job_start(struct job *job, struct json request, struct fault *fault)
     return true;
 }
 
+static void drop_waiter(struct waiter *waiter)
+{
+    list_remove(&waiter->node);
+    free(waiter);
+}
+
 static void answer(struct job *job, struct waiter *waiter)
 {
     struct buf members = {0};
     job_describe(&members, job);
     reply(&waiter->request, &members);
-    list_remove(&waiter->node);
-    free(waiter);
+    drop_waiter(waiter);
 }
 
 void job_free(struct job *job)
@@ -95,13 +101,23 @@ void job_free(struct job *job)
     free(job);
 }
 
+/* Each `wait` that was interrupted leaves a waiter, and a job may run for months. */
+static size_t prune_waiters(struct job *job)
+{
+    size_t left = 0;
+    LIST_EACH (struct waiter, waiter, &job->waiters, node) {
+        if (client_find(waiter->request.client))
+            left++;
+        else
+            drop_waiter(waiter);
+    }
+    return left;
+}
+
 bool job_await(struct job *job, const struct request *request, enum job_wait until,
                struct fault *fault)
 {
-    size_t count = 0;
-    LIST_EACH (struct waiter, waiter, &job->waiters, node)
-        count++;
-    if (count >= WAITERS_MAX && until == UNTIL_ENDED)
+    if (prune_waiters(job) >= WAITERS_MAX && until == UNTIL_ENDED)
         return fault_set(fault, FAULT_LIMIT, "%d requests already wait for job %s", WAITERS_MAX,
                          job->spec.id);
     struct waiter *waiter = malloc(sizeof *waiter);

@@ -13,6 +13,7 @@
 struct journal {
     struct ring memory;
     struct store *store; /* NULL unless it is recorded */
+    size_t share;        /* of the bridge's budget, for `memory` beyond its floor */
     uint64_t acknowledged;
     uint64_t pinned;      /* nothing from here on may be dropped; NO_OFFSET for no such limit */
     uint64_t exit_offset; /* of the exit record, or NO_OFFSET */
@@ -23,7 +24,7 @@ struct journal {
     uint64_t consumer_window;
     uint64_t shown;        /* readers may see up to here even if it is not on disk */
     uint64_t landmarks[2]; /* where two late records start, the older first */
-    size_t share, peak_backlog;
+    size_t peak_backlog;
     bool was_active;
     struct alarm trim;
     void (*changed)(struct journal *journal);

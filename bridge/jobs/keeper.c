@@ -17,20 +17,20 @@
 #include "bridge/jobs/process_table.h"
 #include "bridge/system.h"
 
-#define STRAY_DELAY_MS 20 /* after TERM to the group, before the search for the rest */
-#define KILL_ROUND_MS  20
-#define KILL_ROUNDS                                                                                \
-    250                  /* then what is left is beyond us: another user's, or stuck in the kernel \
-                          */
-#define STEP_MAX_MS 1000 /* time is counted in steps, so a clock jump costs one at most */
+#define STRAY_DELAY_MS  20 /* after TERM to the group, before the search for the rest */
+#define KILL_ROUND_MS   20
+#define KILL_ROUNDS     250  /* what is left then is another user's, or stuck in the kernel */
+#define HANGUP_DELAY_MS 500  /* after TERM, for a program on a terminal to end in its own way */
+#define STEP_MAX_MS     1000 /* time is counted in steps, so a clock jump costs one at most */
 
-enum phase { WATCHING, TERMING_GROUP, IN_GRACE, KILLING };
+enum phase { WATCHING, TERMING_GROUP, BEFORE_HANGUP, IN_GRACE, KILLING };
 
 struct keeper {
     pid_t program; /* 0 once it has been reaped */
     int control;   /* -1 once the bridge has gone */
     uint64_t started_us;
     uint64_t default_grace;
+    bool has_terminal;
     enum phase phase;
     uint64_t wait_left; /* in this phase */
     uint64_t grace;
@@ -114,19 +114,40 @@ static void stop(struct keeper *keeper, uint64_t grace)
     enter(keeper, TERMING_GROUP, keeper->program ? STRAY_DELAY_MS : 0);
 }
 
-static void end_phase(struct keeper *keeper)
+static void begin_grace(struct keeper *keeper)
 {
-    if (keeper->phase == TERMING_GROUP) {
-        signal_descendants(SIGTERM, keeper->termed_group);
-        enter(keeper, IN_GRACE, keeper->grace);
-        return;
-    }
+    signal_descendants(SIGTERM, keeper->termed_group);
+    uint64_t first_part = keeper->has_terminal ? min_u64(keeper->grace / 2, HANGUP_DELAY_MS) : 0;
+    keeper->grace -= first_part;
+    enter(keeper, BEFORE_HANGUP, first_part);
+}
+
+/* An interactive shell ignores TERM, but ends when its terminal hangs up. */
+static void hang_up(struct keeper *keeper)
+{
+    if (keeper->has_terminal && keeper->program)
+        send_signal(keeper, SIGHUP);
+    enter(keeper, IN_GRACE, keeper->grace);
+}
+
+static void kill_all(struct keeper *keeper)
+{
     if (++keeper->kill_rounds > KILL_ROUNDS)
         finish(true);
     if (keeper->program)
         send_signal(keeper, SIGKILL);
     signal_descendants(SIGKILL, -1);
     enter(keeper, KILLING, KILL_ROUND_MS);
+}
+
+static void end_phase(struct keeper *keeper)
+{
+    if (keeper->phase == TERMING_GROUP)
+        begin_grace(keeper);
+    else if (keeper->phase == BEFORE_HANGUP)
+        hang_up(keeper);
+    else
+        kill_all(keeper);
 }
 
 static void report_exit(struct keeper *keeper, int status)
@@ -219,10 +240,11 @@ void keeper_main(const char *open_files_limit)
     }
     keeper.program = launch.pid;
     keeper.default_grace = launch.grace_ms;
+    keeper.has_terminal = isatty(STDIN_FILENO);
     tell(KEEPER_STARTED, launch.pid, 0);
 
     /* A terminal stays open, so that a program may close it and open it again. */
-    for (int fd = isatty(STDIN_FILENO); fd <= STDERR_FILENO; fd++)
+    for (int fd = keeper.has_terminal; fd <= STDERR_FILENO; fd++)
         close(fd);
     close(KEEPER_SPEC_FD);
     supervise(&keeper, signals);

@@ -211,6 +211,17 @@ static void resize(const struct request *request, struct json args)
     log_and_reply(job, request, RECORD_RESIZE, &payload);
 }
 
+/* For a client that stops a job before it has heard whether its spawn was refused. */
+static bool check_consumer(const struct job *job, const struct request *request, struct json args,
+                           struct fault *fault)
+{
+    bool is_required = false;
+    return arg_bool(args, "if_consumer", &is_required, fault) &&
+           (!is_required || reader_belongs_to(job->consumer, request) ||
+            fault_set(fault, FAULT_CONFLICT, "this client is not the consumer of job %s",
+                      job->spec.id));
+}
+
 static void stop_until(const struct request *request, struct json args, enum job_wait until)
 {
     struct fault fault;
@@ -218,7 +229,8 @@ static void stop_until(const struct request *request, struct json args, enum job
     if (!job)
         return;
     uint64_t grace = job->spec.grace_ms;
-    if (!arg_u64(args, "grace_ms", DURATION_MAX_MS, &grace, &fault)) {
+    if (!arg_u64(args, "grace_ms", DURATION_MAX_MS, &grace, &fault) ||
+        !check_consumer(job, request, args, &fault)) {
         reply_fault(request, &fault);
         return;
     }

@@ -30,6 +30,7 @@ struct page {
 struct reader {
     struct list node;
     struct job *job;
+    uint64_t client;
     struct stream stream;
     struct page *page;
     /* A consumer's start may be in mid-record, so it counts only once a record has been taken. */
@@ -195,6 +196,7 @@ static struct reader *open_reader(struct job *job, const struct request *request
         return NULL;
     }
     reader->job = job;
+    reader->client = request->client;
     list_append(&job->readers, &reader->node);
     return reader;
 }
@@ -269,6 +271,11 @@ bool reader_consume(struct job *job, const struct request *request, struct json 
 bool reader_is_connected(const struct reader *reader)
 {
     return reader && reader->stream.mux && reader->stream.mux->connected;
+}
+
+bool reader_belongs_to(const struct reader *reader, const struct request *request)
+{
+    return reader && reader->client == request->client;
 }
 
 void readers_update(struct job *job)

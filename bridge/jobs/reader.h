@@ -15,6 +15,9 @@ bool reader_consume(struct job *job, const struct request *request, struct json 
 /* False for NULL, and while the reader's client is away. */
 bool reader_is_connected(const struct reader *reader);
 
+/* False for NULL. */
+bool reader_belongs_to(const struct reader *reader, const struct request *request);
+
 void readers_update(struct job *job);
 /* The job is being freed. */
 void readers_dismiss(struct job *job);

@@ -69,9 +69,14 @@ static bool is_evictable(const struct job *job)
     return job_is_over(job) && !job->consumer;
 }
 
+/* The shared budget already bounds a window, so the unread output of a job whose consumer died is
+ * kept whole. Whoever stopped a job has shown less interest in the rest. */
 static size_t memory_of(const struct job *job)
 {
-    return job->journal.store ? 0 : ring_len(&job->journal.memory);
+    if (job->journal.store)
+        return 0;
+    bool was_cut_short = job->stop_wanted && !job->timed_out;
+    return excess(ring_len(&job->journal.memory), was_cut_short ? 0 : job->journal.share);
 }
 
 static bool was_delivered(const struct job *job)

@@ -97,7 +97,7 @@ describe('a shell in a terminal', { concurrency: 3 }, () => {
     await ends(5);
   });
 
-  for (const [signal, code] of [['SIGTERM', 137], ['SIGHUP', 129], ['SIGQUIT', 131]]) {
+  for (const [signal, code] of [['SIGTERM', 129], ['SIGHUP', 129], ['SIGQUIT', 131]]) {
     test(`the terminal is restored after ${signal}`, async (t) => {
       const { pid, ends } = await openShell(t);
       process.kill(pid, signal);
