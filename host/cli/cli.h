@@ -86,8 +86,11 @@ int cli_report(const struct cli *cli);
 bool write_fully(int fd, const void *data, size_t len);
 /* The same, but returns how much was written, so that the caller can go on after a signal. */
 size_t write_until_signal(int fd, const void *data, size_t len);
+/* Escapes what a terminal could act on, and adds a newline. False if `json` has failed. */
+bool end_json_line(struct buf *json);
 /* Writes the JSON and a newline to stdout, and empties `json`. On failure it has said why. */
 bool print_json_line(struct buf *json);
+bool print_json_text(const char *text);
 /* For anything that a sandbox had a hand in: control codes other than \n and \t are replaced. */
 void print_untrusted(FILE *file, const char *text, size_t len);
 /* True for a terminal, unless NO_COLOR is set or TERM is "dumb". */

@@ -41,7 +41,8 @@ static void print_info_json(const gw_file_info *info)
     json_put_u64(&line, "mtime_ns", info->mtime_ns);
     json_put_bytes_text(&line, "target", info->target);
     json_close_object(&line);
-    (void)puts(buf_text(&line));
+    if (end_json_line(&line))
+        (void)fputs(line.data, stdout);
     buf_free(&line);
 }
 

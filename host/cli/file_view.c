@@ -60,7 +60,8 @@ void print_change(const gw_change *change, bool json)
     json_put_bytes_text(&line, "path", change->path);
     json_put_bool(&line, "directory", change->is_directory);
     json_close_object(&line);
-    (void)puts(buf_text(&line));
+    if (end_json_line(&line))
+        (void)fputs(line.data, stdout);
     buf_free(&line);
 }
 

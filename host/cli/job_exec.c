@@ -69,7 +69,10 @@ static int report_detached(struct cli *cli, gw_job *job)
         result_remark(info->id, info->result);
         status = info->result->status;
     } else {
-        printf("%s\n", cli_has(cli, "json") ? info->json : gw_job_id(job));
+        if (!cli_has(cli, "json"))
+            printf("%s\n", gw_job_id(job));
+        else if (!print_json_text(info->json))
+            status = EXIT_GANGWAY;
         cli_say_deadline(cli);
     }
     gw_job_close(job);

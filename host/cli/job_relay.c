@@ -27,7 +27,7 @@ struct relay {
     int status; /* STILL_RELAYING, or our exit code */
     int detach_key;
     bool reads_stdin, watches_stdout;
-    bool was_signalled, abandons;
+    bool was_signalled, owes_interrupt, abandons;
     uint64_t redraw_at, unread_since; /* 0 for not at all */
     struct buf json;
 };
@@ -103,13 +103,23 @@ static void lose_stdout(struct relay *relay)
 {
     if (relay->flags & RELAY_OWNER)
         relay->abandons =
+            !gw_job_describe(relay->job) ||
             gw_job_stop(relay->view, gw_job_id(relay->job), ABANDON_GRACE_MS, NULL) != GW_OK;
     relay->status = EXIT_SIGNALED + SIGPIPE;
 }
 
 /* ---- Signals ---- */
 
-/* A further signal cuts these calls short, and is then handled in its turn. */
+/* Not before the spawn is answered, since the id may turn out to be another's job. A further signal
+ * cuts the call short, and is then handled in its turn. */
+static void pass_interrupt_on(struct relay *relay)
+{
+    if (!relay->owes_interrupt || !gw_job_describe(relay->job) || relay->status != STILL_RELAYING)
+        return;
+    relay->owes_interrupt = false;
+    gw_job_signal(relay->view, gw_job_id(relay->job), "INT", NULL);
+}
+
 static void take_signal(struct relay *relay)
 {
     if (relay->flags & RELAY_STEP) {
@@ -119,7 +129,6 @@ static void take_signal(struct relay *relay)
     }
     int number = cli_take_signal(relay->cli);
     bool is_pty = relay->flags & RELAY_PTY;
-    const char *id = gw_job_id(relay->job);
     if (!number)
         return;
     if (relay->flags & RELAY_OBSERVER || (number != SIGINT && !(relay->flags & RELAY_OWNER)) ||
@@ -128,10 +137,11 @@ static void take_signal(struct relay *relay)
     else if (relay->was_signalled && !(is_pty && number == SIGINT))
         give_up(relay, number);
     else if (number == SIGINT)
-        gw_job_signal(relay->view, id, "INT", NULL);
+        relay->owes_interrupt = true;
     else
-        gw_job_stop(relay->view, id, 0, NULL);
+        gw_job_ask_to_stop(relay->job, NULL);
     relay->was_signalled = true;
+    pass_interrupt_on(relay);
 }
 
 /* Programs redraw only for a size that differs, so a redraw is one column less for a moment. */
@@ -167,7 +177,7 @@ static bool show(struct relay *relay, const gw_record *record)
     if (relay->flags & RELAY_JSON) {
         buf_clear(&relay->json);
         record_put_json(&relay->json, record);
-        if (buf_add_char(&relay->json, '\n'))
+        if (end_json_line(&relay->json))
             return write_output(relay, STDOUT_FILENO, relay->json.data, relay->json.len);
         relay->status = cli_fail("out of memory");
         return false;
@@ -295,6 +305,7 @@ int relay_job(struct cli *cli, gw_client *client, const char *box, gw_job *job, 
 
     for (show_what_has_come(&relay); relay.status == STILL_RELAYING;) {
         wait_for_work(&relay);
+        pass_interrupt_on(&relay);
         if (relay.status == STILL_RELAYING)
             show_what_has_come(&relay);
     }

@@ -1,6 +1,8 @@
 /* The commands that act on a job which exists, and the table of all job commands. */
 #include "host/cli/jobs.h"
 
+#include <string.h>
+
 #include "host/cli/agent.h"
 
 static const struct option_spec from_option[] = {
@@ -83,10 +85,10 @@ static int wait_for_job(struct cli *cli)
 
     const gw_job_info *job = list->jobs[0];
     int status = job->result->status;
-    if (cli_has(cli, "json"))
-        printf("%s\n", job->json);
-    else
+    if (!cli_has(cli, "json"))
         result_remark(job->id, job->result);
+    else if (!print_json_text(job->json))
+        status = EXIT_GANGWAY;
     gw_job_list_free(list);
     return status;
 }
@@ -113,12 +115,16 @@ static int kill_job(struct cli *cli)
                : cli_report(cli);
 }
 
-static void print_as_json(const gw_job_list *list)
+static bool print_as_json(const gw_job_list *list)
 {
-    printf("[");
+    struct buf json = {0};
+    json_open_array(&json, NULL);
     for (size_t i = 0; i < list->count; i++)
-        printf("%s%s", i ? "," : "", list->jobs[i]->json);
-    printf("]\n");
+        json_put_source(&json, NULL, list->jobs[i]->json, strlen(list->jobs[i]->json));
+    json_close_array(&json);
+    bool printed = print_json_line(&json);
+    buf_free(&json);
+    return printed;
 }
 
 static int list_jobs(struct cli *cli)
@@ -128,16 +134,15 @@ static int list_jobs(struct cli *cli)
     gw_client *client = cli_connect(cli, cli->args[0]);
     if (!client || gw_jobs(client, id, &list, &cli->error))
         return cli_report(cli);
-    if (cli_has(cli, "json") && id)
-        printf("%s\n", list->jobs[0]->json);
-    else if (cli_has(cli, "json"))
-        print_as_json(list);
+    bool printed = true;
+    if (cli_has(cli, "json"))
+        printed = id ? print_json_text(list->jobs[0]->json) : print_as_json(list);
     else if (id)
         print_job_details(list->jobs[0]);
     else
         print_job_table(list);
     gw_job_list_free(list);
-    return 0;
+    return printed ? 0 : EXIT_GANGWAY;
 }
 
 static const struct option_spec attach_options[] = {

@@ -66,14 +66,56 @@ bool write_fully(int fd, const void *data, size_t len)
     return write_until_signal(fd, data, len) == len;
 }
 
+/* JSON lets DEL and the C1 controls stand in a string, and some terminals act on them. */
+static size_t control_len(const char *at, const char *end)
+{
+    return *at == 0x7F ? 1 : (uint8_t)*at == 0xC2 && end - at > 1 && (uint8_t)at[1] < 0xA0 ? 2 : 0;
+}
+
+static void escape_controls(struct buf *json)
+{
+    struct buf safe = {0};
+    const char *from = buf_text(json), *end = from + json->len;
+    for (const char *at = from; at < end; at++) {
+        size_t len = control_len(at, end);
+        if (len == 0)
+            continue;
+        buf_add(&safe, from, (size_t)(at - from));
+        at += len - 1;
+        buf_printf(&safe, "\\u%04x", (uint8_t)*at);
+        from = at + 1;
+    }
+    if (safe.len == 0 && !safe.failed)
+        return;
+    buf_add(&safe, from, (size_t)(end - from));
+    buf_free(json);
+    *json = safe;
+}
+
+bool end_json_line(struct buf *json)
+{
+    if (!json->failed)
+        escape_controls(json);
+    return buf_add_char(json, '\n');
+}
+
 bool print_json_line(struct buf *json)
 {
     errno = ENOMEM;
-    bool printed = buf_add_char(json, '\n') && fflush(stdout) == 0 &&
+    bool printed = end_json_line(json) && fflush(stdout) == 0 &&
                    write_fully(STDOUT_FILENO, json->data, json->len);
     if (!printed && errno != EPIPE && errno != EINTR)
         cli_say("cannot write to stdout: %s", strerror(errno));
     buf_clear(json);
+    return printed;
+}
+
+bool print_json_text(const char *text)
+{
+    struct buf json = {0};
+    buf_add_text(&json, text);
+    bool printed = print_json_line(&json);
+    buf_free(&json);
     return printed;
 }
 

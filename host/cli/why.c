@@ -88,7 +88,7 @@ static void print_advice(const char *advice, const char *box)
 static void print_diagnosis(const struct cli *cli, const gw_diagnosis *diagnosis, const char *box)
 {
     if (cli_has(cli, "json")) {
-        printf("%s\n", diagnosis->json);
+        print_json_text(diagnosis->json);
         return;
     }
     printf("%s\n", diagnosis->sentence);

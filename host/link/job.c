@@ -43,6 +43,12 @@ static void on_opened(struct call *call)
     /* An observer who asked for an earlier offset is told of the gap. */
     if (!job->is_observer || start < job->next)
         job->next = job->acknowledged = start;
+    /* The job would wait for ever for the rest, or take a part for the whole. */
+    if (job->input_is_in_doubt && json_is_true(json_get(call->reply, "stdin_open")))
+        fail(&job->failure, GW_ERR_OUTCOME_UNKNOWN,
+             "outcome unknown: the bridge forgot this client while stdin was under way, so job %s, "
+             "which goes on, may lack some of it; stop the job, or attach to it",
+             job->id);
     if (job->info)
         return;
     if (!(job->info = job_info_new(call->reply)))
@@ -83,7 +89,9 @@ gw_code job_rejoin(gw_job *job, gw_error *error)
     json_put_u64(&members, "from", job->next);
     if (!job->is_observer)
         json_put_u64(&members, "epoch", job->epoch);
-    if (ring_len(&job->input.ring) > 0) /* the job may have had any part of it */
+    job->input_is_in_doubt |=
+        ring_len(&job->input.ring) > 0 && fault_is(&job->input.fault, FAULT_OUTCOME_UNKNOWN);
+    if (ring_len(&job->input.ring) > 0)
         refuse_input(job, &job->journal.fault);
     stream_close(&job->input, NULL);
     stream_close(&job->journal, NULL);
@@ -250,16 +258,25 @@ void gw_job_close(gw_job *job)
     free(job);
 }
 
-void gw_job_abandon(gw_job *job)
+/* After a refusal the id may be another's job, and a refusal may still be on its way. */
+gw_code gw_job_ask_to_stop(gw_job *job, gw_error *error)
 {
-    if (!job)
-        return;
+    if (job->failure.code)
+        return fail_as(error, &job->failure);
     struct buf members = {0};
     json_put_text(&members, "job", job->id);
-    /* After a refusal the id may be another's job. */
-    if (!job->result && !job->failure.code)
-        call_start(NULL, job->client, "job.stop", &members, NULL);
+    if (!job->info && job->journal_id && !job->is_observer)
+        json_put_bool(&members, "if_consumer", true);
+    gw_code code = call_start(NULL, job->client, "job.stop", &members, error);
     buf_free(&members);
+    client_flush(job->client);
+    return code;
+}
+
+void gw_job_abandon(gw_job *job)
+{
+    if (job && !job->result)
+        gw_job_ask_to_stop(job, NULL);
     gw_job_close(job);
 }
 

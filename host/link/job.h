@@ -27,6 +27,7 @@ struct gw_job {
 
     struct stream input;
     bool input_is_ended;
+    bool input_is_in_doubt;   /* the job may have had any part of what was last written */
     struct fault input_fault; /* why no more can be written */
 };
 

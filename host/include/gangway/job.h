@@ -155,6 +155,9 @@ gw_code gw_job_signal(gw_view *view, const char *id, const char *signal, gw_erro
 /* TERM to the whole tree, then KILL after `grace_ms` (0: the job's own). Returns once every
  * process is gone. */
 gw_code gw_job_stop(gw_view *view, const char *id, uint64_t grace_ms, gw_error *error);
+/* The same with the job's own grace, but without waiting, so that the caller can go on reading: a
+ * job that has last words cannot end until they are taken. */
+gw_code gw_job_ask_to_stop(gw_job *job, gw_error *error);
 /* Stops the job, and forgets it and its journal. */
 gw_code gw_job_remove(gw_view *view, const char *id, gw_error *error);
 
