@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "protocol/files/tree.h"
-
 static bool has_content(const struct entry *step)
 {
     return step->action == ACTION_MAKE && step->type == ENTRY_FILE;
@@ -117,6 +115,7 @@ static bool take_steps(struct conduit *conduit, const struct carrying *carrying)
     struct drafting drafting = {0};
     unsigned flags = TREE_CREATE | TREE_NO_SETUID | (inside ? TREE_NO_FOLLOW : 0);
     bool ok = tree_open(&tree, top.data, flags, &conduit->channel, &drafting);
+    tree.guard = carrying->guard;
     for (size_t i = 0; ok && i < carrying->steps->count; i++)
         ok = take_step(conduit, &tree, manifest_at(carrying->steps, i));
     tree_close(&tree);

@@ -5,6 +5,7 @@
 
 #include "host/files/conduit.h"
 #include "host/files/manifest.h"
+#include "protocol/files/tree.h"
 
 struct carrying {
     gw_client *client;
@@ -12,6 +13,7 @@ struct carrying {
     const char *name;      /* optional: if `to` exists, the top is this name inside it */
     const struct manifest *steps;
     const gw_copy_options *options;
+    struct tree_guard *guard; /* optional, and only downward */
 };
 
 /* `made` may be NULL, or gets what was made outside .git as it was sent, with digests. */

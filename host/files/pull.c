@@ -16,6 +16,7 @@ struct pull {
     /* For each path that is to change, side by side: what the host has, and what it gets. */
     struct manifest before, after;
     struct manifest steps;
+    struct tree_guard guard;
     size_t conflicts;
     const char *first_conflict;
 };
@@ -161,6 +162,21 @@ static bool plan(struct pull *pull)
     return ok;
 }
 
+/* A download takes time, in which the user may edit what was judged safe to replace. A directory
+ * needs no guard: none is removed or replaced while it holds anything. */
+static bool is_as_judged(struct tree_guard *guard, const struct entry *now, struct fault *fault)
+{
+    struct pull *pull = CONTAINER_OF(guard, struct pull, guard);
+    const struct entry *judged = manifest_find(&pull->before, now->path);
+    if (now->type == ENTRY_DIRECTORY || (judged && looks_untouched(judged, now, judged->ctime + 1)))
+        return true;
+    tell_change(&pull->options, GW_CHANGE_CONFLICT, now);
+    return fault_set(fault, FAULT_CONFLICT,
+                     "the pull stopped partway, because %.300s was changed here meanwhile; put "
+                     "your version aside and pull again",
+                     now->path);
+}
+
 /* What was pulled is now shared, so the next pull does not take it for an edit on the host. */
 static gw_code remember(struct pull *pull, gw_error *error)
 {
@@ -193,7 +209,8 @@ static gw_code bring_back(struct pull *pull, gw_error *error)
     if (pull->theirs.count == 0 || (pull->options.flags & GW_COPY_DRY_RUN))
         return GW_OK;
 
-    struct carrying carrying = {client, from, pull->to, NULL, &pull->steps, &pull->options};
+    struct carrying carrying = {client,       from,           pull->to,    NULL,
+                                &pull->steps, &pull->options, &pull->guard};
     if ((code = carry_down(&carrying, error)) != GW_OK)
         return code;
     gw_error trouble;
@@ -207,7 +224,7 @@ static gw_code bring_back(struct pull *pull, gw_error *error)
 gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
                 gw_error *error)
 {
-    struct pull pull = {.project = project, .to = to};
+    struct pull pull = {.project = project, .to = to, .guard.consents = is_as_judged};
     conduit_init(&pull.local, project->view->client);
     gw_code code = to ? options_read(&pull.options, sizeof pull.options, options, error)
                       : fail(error, GW_ERR_INVALID, "there is no directory to pull into");

@@ -68,6 +68,8 @@ static mode_t first_mode(const struct draft *draft)
 
 static bool create_named(struct draft *draft)
 {
+    if (draft->link_to)
+        return symlinkat(draft->link_to, draft->directory, draft->temporary.data) == 0;
     draft->fd = openat(draft->directory, draft->temporary.data,
                        O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, first_mode(draft));
     return draft->fd >= 0;
@@ -202,16 +204,21 @@ static bool set_attributes(const struct draft *draft, const struct timespec *mti
     return !mtime || futimens(draft->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, *mtime}) == 0;
 }
 
+static bool take_final_name(struct draft *draft)
+{
+    if (renameat(draft->directory, draft->temporary.data, draft->directory, name_of(draft)) != 0)
+        return false;
+    buf_clear(&draft->temporary);
+    return true;
+}
+
 static bool replace(struct draft *draft)
 {
     struct stat old;
     if (fstatat(draft->directory, name_of(draft), &old, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISREG(old.st_mode) && take_owner(draft, &old) && (draft->mode & (S_ISUID | S_ISGID)))
         (void)set_attributes(draft, NULL); /* a change of owner clears those two bits */
-    if (renameat(draft->directory, draft->temporary.data, draft->directory, name_of(draft)) != 0)
-        return false;
-    buf_clear(&draft->temporary);
-    return true;
+    return take_final_name(draft);
 }
 
 /* A link fails if the name is taken, and a rename does not. */
@@ -239,4 +246,18 @@ void draft_close(struct draft *draft)
     close_fd(&draft->fd);
     buf_free(&draft->temporary);
     buf_free(&draft->path);
+}
+
+bool draft_symlink(struct drafting *drafting, int directory, const char *path, const char *target)
+{
+    struct draft draft = {
+        .fd = -1, .drafting = drafting, .directory = directory, .link_to = target};
+    draft.name_at = (size_t)(path_name(path) - path);
+    errno = ENOMEM;
+    bool ok =
+        buf_add_text(&draft.path, path) && take_temporary_name(&draft) && take_final_name(&draft);
+    int error = errno;
+    draft_close(&draft);
+    errno = error;
+    return ok;
 }

@@ -34,6 +34,7 @@ struct draft {
     struct buf path;      /* of the target, from the working directory */
     size_t name_at;       /* where the part that is relative to `directory` starts */
     struct buf temporary; /* relative to `directory`; empty while the draft has no name */
+    const char *link_to;  /* NULL unless it is a symlink */
     uint32_t mode;
     unsigned flags;
 };
@@ -49,6 +50,10 @@ bool draft_open_in(struct draft *draft, struct drafting *drafting, int directory
 /* `mtime` may be NULL. */
 bool draft_commit(struct draft *draft, const struct timespec *mtime, struct fault *fault);
 void draft_close(struct draft *draft);
+
+/* Replaces a name with a symlink in one step. `directory` and `path` are as for draft_open_in().
+ * A failure leaves its cause in errno. */
+bool draft_symlink(struct drafting *drafting, int directory, const char *path, const char *target);
 
 bool is_draft_name(const char *name);
 /* Removes a draft whose process is gone. */

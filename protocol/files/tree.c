@@ -181,6 +181,15 @@ static struct timespec mtime_of(const struct entry *entry)
     return (struct timespec){.tv_sec = (time_t)entry->mtime, .tv_nsec = entry->mtime_ns};
 }
 
+static bool may_displace(struct tree *tree, int parent, const struct entry *entry)
+{
+    struct stat status;
+    if (!tree->guard || fstatat(parent, path_name(entry->path), &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return true;
+    struct entry present = entry_of(entry->path, &status);
+    return tree->guard->consents(tree->guard, &present, &tree->channel->fault);
+}
+
 bool tree_copy_in(struct tree *tree, const struct entry *entry, int source)
 {
     int parent = reach(tree, entry->path, true);
@@ -193,7 +202,7 @@ bool tree_copy_in(struct tree *tree, const struct entry *entry, int source)
     bool ok = draft_open_in(&draft, tree->drafting, parent, shown, mode_for(tree, entry), fault) &&
               (source < 0 ? receive_content(tree->channel, draft.fd, shown)
                           : copy_rest(source, draft.fd) || cannot(tree, "write")) &&
-              draft_commit(&draft, &mtime, fault);
+              may_displace(tree, parent, entry) && draft_commit(&draft, &mtime, fault);
     draft_close(&draft);
     return ok;
 }
@@ -218,28 +227,29 @@ static bool set_mtime(int parent, const char *name, const struct entry *entry)
     return utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool make_symlink(int parent, const char *name, const struct entry *entry)
+static bool make_symlink(struct tree *tree, const struct entry *entry)
 {
-    if (symlinkat(entry->target, parent, name) != 0 &&
-        (errno != EEXIST || unlinkat(parent, name, 0) != 0 ||
-         symlinkat(entry->target, parent, name) != 0))
+    const char *name = path_name(entry->path);
+    int parent = reach(tree, entry->path, true);
+    if (parent >= 0 && !may_displace(tree, parent, entry))
         return false;
-    return set_mtime(parent, name, entry);
+    bool made =
+        parent >= 0 && (symlinkat(entry->target, parent, name) == 0 ||
+                        (errno == EEXIST &&
+                         draft_symlink(tree->drafting, parent, tree->shown.data, entry->target)));
+    return (made && set_mtime(parent, name, entry)) || cannot(tree, "make the symlink");
 }
 
 static bool make(struct tree *tree, const struct entry *entry)
 {
     if (entry->type == ENTRY_FILE)
         return tree_copy_in(tree, entry, -1);
-    const char *name = path_name(entry->path);
-    int parent = reach(tree, entry->path, true);
-    if (entry->type == ENTRY_DIRECTORY)
-        return (parent >= 0 && make_directory(parent, name, entry)) ||
-               cannot(tree, "make the directory");
     if (entry->type == ENTRY_SYMLINK)
-        return (parent >= 0 && make_symlink(parent, name, entry)) ||
-               cannot(tree, "make the symlink");
-    return true;
+        return make_symlink(tree, entry);
+    int parent = reach(tree, entry->path, true);
+    return entry->type != ENTRY_DIRECTORY ||
+           (parent >= 0 && make_directory(parent, path_name(entry->path), entry)) ||
+           cannot(tree, "make the directory");
 }
 
 static bool settle(struct tree *tree, const struct entry *entry)
@@ -261,6 +271,8 @@ static bool remove_entry(struct tree *tree, const struct entry *entry)
 {
     int parent = reach(tree, entry->path, false);
     int flags = entry->type == ENTRY_DIRECTORY ? AT_REMOVEDIR : 0;
+    if (parent >= 0 && !may_displace(tree, parent, entry))
+        return false;
     if (parent >= 0 && unlinkat(parent, path_name(entry->path), flags) == 0)
         return true;
     bool holds_more = errno == ENOTEMPTY || errno == EEXIST;

@@ -14,9 +14,16 @@ enum tree_flag {
     TREE_NO_SETUID = 4, /* files lose the setuid and setgid bits */
 };
 
+/* Is asked at the last moment, after any content has come, whether what is present may be replaced
+ * or removed. It sets the fault to refuse. */
+struct tree_guard {
+    bool (*consents)(struct tree_guard *guard, const struct entry *present, struct fault *fault);
+};
+
 struct tree {
     struct channel *channel; /* carries the content, and takes the fault */
     struct drafting *drafting;
+    struct tree_guard *guard; /* optional; set it after tree_open() */
     unsigned flags;
     int top;
     bool made_top; /* one that was there before keeps its mode and mtime */

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { paths, scratch } from '../fixtures/harness.mjs';
+import { paths, scratch, waitFor } from '../fixtures/harness.mjs';
 import {
   assertRefused,
   box,
@@ -12,6 +12,7 @@ import {
   namesIn,
   plant,
   read,
+  relayed,
   sh,
   snapshot,
 } from '../fixtures/trees.mjs';
@@ -40,11 +41,12 @@ const WORK = String.raw`
   mkdir -p deps; echo >deps/installed; echo >junk.gen`;
 
 async function pushed(t, { git = true, options } = {}) {
-  const { gangway, dir, here } = await box(t, options);
+  const bridge = await box(t, options);
+  const { gangway, dir, here } = bridge;
   const ours = plant(join(here, 'app'), FILES);
   if (git) sh(ours, 'git init -q; git add .; git add -f tracked.gen; git commit -qm first');
   assert.equal((await gangway.ok('push', 'box', 'app')).stdout, 'app\n');
-  return { gangway, dir, here, ours, theirs: join(dir, 'app') };
+  return { bridge, gangway, dir, here, ours, theirs: join(dir, 'app') };
 }
 
 function assertSameWork(ours, theirs, more = []) {
@@ -148,6 +150,28 @@ test('a pull refuses to overwrite a local edit, and then writes nothing', async 
   assert.equal(result.stdout, conflicts.map((name) => `conflict ${name}\n`).join(''));
   assert.deepEqual(snapshot(ours), before);
 });
+
+for (const [what, work, path] of [
+  ['the file on its way', ':', 'image.bin'],
+  ['a file that is new on both sides', 'echo >new', 'new'],
+  ['what becomes a symlink', 'ln -sf image.bin script', 'script'],
+]) {
+  test(`a pull spares an edit made during the download to ${what}`, async (t) => {
+    const { bridge, gangway, ours, theirs } = await pushed(t, { git: false });
+    await relayed(t, bridge, { bytesPerSecond: 16 << 20 });
+    sh(theirs, `echo first >dos.bat; head -c 8M /dev/zero >image.bin; ${work}`);
+    const pulling = gangway.start('pull', 'far', 'app');
+    // The throttled relay runs in this process, so the download cannot get far ahead of us.
+    await waitFor(() => read(ours, 'dos.bat') === 'first\n' && plant(ours, { [path]: 'mine' }));
+    assertRefused(await pulling.done, new RegExp(`${path} was changed here meanwhile`));
+    assert.equal(read(ours, path), 'mine');
+
+    sh(ours, `rm ${path}`);
+    if (FILES[path]) plant(ours, { [path]: FILES[path] });
+    await pull(gangway);
+    assertSameWork(ours, theirs, ['tracked.gen']);
+  });
+}
 
 test('a pull goes by content, not by times or new ignore rules', async (t) => {
   const { gangway, ours, theirs } = await pushed(t, { git: false });

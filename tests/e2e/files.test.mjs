@@ -319,6 +319,17 @@ test('a watch of one file outlives its replacement', async (t) => {
   assertRefused(await gangway('fs', 'box', 'watch', 'none'), /none: No such file/);
 });
 
+test('a tree copy replaces a symlink without a moment in which there is none', async (t) => {
+  const { gangway, dir, here } = await box(t);
+  sh(dir, 'mkdir live; ln -s old live/current');
+  sh(here, 'mkdir next; ln -s new next/current; : >next/last');
+  const { seen, expect } = await watching(gangway, 'live');
+  await gangway.ok('sync', 'next', 'box:live');
+  await expect('added live/last');
+  assert.deepEqual(seen().filter((line) => line.startsWith('removed')), []);
+  assert.deepEqual(snapshot(join(dir, 'live')), snapshot(join(here, 'next')));
+});
+
 test('a watch reports an overflow, and carries on', async (t) => {
   const { gangway, dir, pid } = await box(t);
   plant(dir, { a: '', b: '' });

@@ -224,7 +224,9 @@ gw_code gw_diff_save(gw_project *project, const char *path, uint64_t *size, gw_e
 
 /* Brings the files that changed in the sandbox into the host's directory `to`, but never anything
  * under .git. If one of them was changed there too, nothing is written: each is reported as
- * GW_CHANGE_CONFLICT, and the result is GW_ERR_CONFLICT. Of the flags, GW_COPY_DRY_RUN applies. */
+ * GW_CHANGE_CONFLICT, and the result is GW_ERR_CONFLICT. An edit during the download is spared and
+ * reported too, but the files before it have been written. Of the flags, GW_COPY_DRY_RUN applies.
+ */
 gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
                 gw_error *error);
 
