@@ -34,13 +34,9 @@ static uint32_t ping_of(const struct cli *cli)
     return (uint32_t)min_u64(cli_number(cli, "ping", 0), UINT32_MAX);
 }
 
-gw_provider *cli_provider(struct cli *cli)
+gw_provider *box_new_provider(struct cli *cli, gw_loop *loop)
 {
-    if (!box_read_env_files(cli))
-        return NULL;
-    if (cli->box->provider)
-        return cli->box->provider;
-
+    gw_provider *provider = NULL;
     gw_provider_options options = {
         .size = sizeof options,
         .api_key = cli_setting(cli, "E2B_API_KEY"),
@@ -51,7 +47,16 @@ gw_provider *cli_provider(struct cli *cli)
         .give_up_ms = cli_number(cli, "give-up", 0),
         .ping_ms = ping_of(cli),
     };
-    gw_provider_new(cli->loop, &options, &cli->box->provider, &cli->error);
+    gw_provider_new(loop, &options, &provider, &cli->error);
+    return provider;
+}
+
+gw_provider *cli_provider(struct cli *cli)
+{
+    if (!box_read_env_files(cli))
+        return NULL;
+    if (!cli->box->provider)
+        cli->box->provider = box_new_provider(cli, cli->loop);
     return cli->box->provider;
 }
 

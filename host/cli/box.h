@@ -21,6 +21,8 @@ struct box {
 struct box *box_of(struct cli *cli);
 /* False with cli->error set. */
 bool box_read_env_files(struct cli *cli);
+/* One that the caller owns, with the settings of cli_provider(); NULL with cli->error set. */
+gw_provider *box_new_provider(struct cli *cli, gw_loop *loop);
 
 bool is_bridge_url(const char *box);
 /* Fills in `error` as the library would, and returns false. */

@@ -14,6 +14,7 @@ struct task {
     struct agent_plan plan;
     gw_sandbox *sandbox;
     char name[80];
+    struct standby *standby; /* on E2B */
     gw_client *client;
     gw_project *project; /* with --push */
     struct buf cwd;      /* of the agent and the check */
@@ -97,8 +98,11 @@ static bool create(struct task *task)
         return false;
     const gw_sandbox_info *info = gw_sandbox_describe(task->sandbox);
     (void)snprintf(task->name, sizeof task->name, "%s", info->name);
-    if (info->kind == GW_SANDBOX_E2B)
+    if (info->kind == GW_SANDBOX_E2B) {
         task->plan.options.flags |= GW_AGENT_ISOLATED;
+        if (!(task->standby = standby_start(cli)))
+            return false;
+    }
     return gw_sandbox_client(task->sandbox, &task->client, &cli->error) == GW_OK;
 }
 
@@ -177,9 +181,12 @@ static int prepare(struct task *task)
 static int check(struct task *task)
 {
     const char *command = cli_text(task->cli, "check");
+    task->cli->error.code = GW_OK;
     int status = command ? run_step(task, "check", command, task->cwd.data, 0) : 0;
     if (signalled_status() || !status)
         return signalled_status();
+    if (status == EXIT_GANGWAY && task->cli->error.code > GW_END)
+        return status; /* the failure is ours, and says nothing of the agent's work */
     cli_say("the check `%s` failed with code %d", command, status);
     return EXIT_CHECK_FAILED;
 }
@@ -245,6 +252,9 @@ static int run(struct cli *cli)
         status = work(&task);
     status = save(&task, status);
     gw_project_close(task.project);
+    /* Whoever paused it, by hand or with --on-expiry, meant to save the work. */
+    task.must_keep |= status != 0 && cli->error.code == GW_ERR_PAUSED;
+    standby_stop(task.standby, task.must_keep);
     if (task.sandbox && task.must_keep)
         keep(&task);
     buf_free(&task.cwd);

@@ -48,6 +48,14 @@ gw_code cli_apply_network(struct cli *cli);
  */
 void cli_warn_if_cut_off(struct cli *cli, const char *agent);
 
+/* ---- sandbox_standby.c ---- */
+
+/* Renews the lease of cli_sandbox(), which is on E2B, whenever the command itself is held up. */
+struct standby *standby_start(struct cli *cli);
+/* Takes NULL. If the sandbox is to be kept, it waits for a renewal that is on its way, which could
+ * otherwise arrive late and shorten the lifetime. */
+void standby_stop(struct standby *standby, bool is_kept);
+
 /* ---- sandbox_link.c ---- */
 
 /* Appends the one string from which `gangway link` gets a bridge's URL, headers and token. */

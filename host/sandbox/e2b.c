@@ -27,7 +27,7 @@ const char *e2b_gateway(const gw_sandbox *sandbox)
 
 uint64_t e2b_lease(const gw_sandbox *sandbox)
 {
-    return min_u64(sandbox->saved.lifetime_ms, LEASE_MAX_MS);
+    return min_u64(sandbox->saved.lifetime_ms, GW_LEASE_MS);
 }
 
 /* ---- Taking in answers ---- */

@@ -7,7 +7,6 @@
 
 #define LIFETIME_DEFAULT_MS (30 * MINUTE_MS)
 #define LIFETIME_MAX_MS     (366 * 24 * 60 * MINUTE_MS)
-#define LEASE_MAX_MS        (3 * MINUTE_MS)
 
 /* The metadata by which any machine with the key can find and use what Gangway made. */
 #define META_MARK     "gangway"

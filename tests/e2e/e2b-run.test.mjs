@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
 import { CLAUDE_QUIET, envFlags, paths, plainTest, run, startModel, waitFor } from '../fixtures/harness.mjs';
-import { onE2B, refused, shell, states } from '../fixtures/sandboxes.mjs';
+import { onE2B, refused, renewals, shell, states } from '../fixtures/sandboxes.mjs';
 
 const FIZZBUZZ = 'Write fizzbuzz.js and run it with node. Show me the output.';
 const HELD = 'run: echo ran >> tally; touch started; until [ -e go ]; do sleep 0.1; done; echo released';
@@ -26,8 +26,9 @@ function started(e2b) {
 /** For when the agent's CLI is not the point. */
 const scriptedAgent = (script) => ['--setup', `printf '#!/bin/sh\\n${script}' > a; chmod +x a`, '--agent-bin', './a'];
 const SILENT = scriptedAgent('touch started; exec sleep 600');
+const FAKE = scriptedAgent(`exec node ${join(paths.root, 'tests/fixtures/fake-agent.mjs')}`);
 
-describe('run on E2B', { skip: noSandboxes, concurrency: 3 }, () => {
+describe('run on E2B', { skip: noSandboxes, concurrency: 4 }, () => {
   test('fizzbuzz, over TLS and under an allow list, in a sandbox that is then killed', async (t) => {
     const { e2b, gangway } = await withModel(t, { tls: true });
     const { stdout } = await gangway.ok('run', CLAUDE, '--allow', 'model.example', FIZZBUZZ);
@@ -37,7 +38,7 @@ describe('run on E2B', { skip: noSandboxes, concurrency: 3 }, () => {
     assert.deepEqual([state, await states(gangway)], ['killed', {}]);
   });
 
-  test('a turn goes on across a pause, and its tool runs once', async (t) => {
+  plainTest('a turn goes on across a pause, and its tool runs once', async (t) => {
     const { e2b, gangway } = await withModel(t);
     await gangway.ok('new', 'box', CLAUDE);
     const agent = gangway.start('agent', 'box', HELD);
@@ -52,14 +53,14 @@ describe('run on E2B', { skip: noSandboxes, concurrency: 3 }, () => {
   });
 
   test('--detach keeps the sandbox for its whole lifetime, and says until when', async (t) => {
-    const { e2b, gangway } = await withModel(t);
-    const { stderr } = await gangway.ok('run', CLAUDE, '--detach', '--lifetime', '20m', 'hello there');
+    const { e2b, gangway } = await onE2B(t);
+    const { stderr } = await gangway.ok('run', FAKE, '--detach', '--lifetime', '20m', 'steps');
     assert.match(stderr, /pauses at .* in 20m/);
     assert.doesNotMatch(stderr, /in 3m/);
     const [{ endAt, request }] = e2b.sandboxes;
     assert.ok(endAt > Date.now() + 18 * 60_000 && request.autoPause);
     const [name] = Object.keys(await states(gangway));
-    assert.match((await gangway.ok('wait', name, 'claude')).stdout, /hello there/);
+    assert.match((await gangway.ok('wait', name, 'claude')).stdout, /finish/);
   });
 
   test('an error or a signal kills the sandbox, and a policy that cuts off the model is flagged', async (t) => {
@@ -78,13 +79,40 @@ describe('run on E2B', { skip: noSandboxes, concurrency: 3 }, () => {
   });
 
   test('the lease is renewed while the host lives, and runs out once it is killed', async (t) => {
-    const { e2b, gangway } = await withModel(t);
-    const task = gangway.start('run', SILENT, '--lifetime', '6s', 'hi');
+    const { e2b, gangway } = await onE2B(t, { punctual: false });
+    const task = gangway.start('run', SILENT, '--lifetime', '2s', 'hi');
     const sandbox = await started(e2b);
-    await waitFor(() => sandbox.endAt > sandbox.startedAt + 7000);
+    await renewals(sandbox);
     task.kill('SIGKILL');
+    await task.done;
+    e2b.settings.punctual = true;
     await waitFor(() => sandbox.state === 'killed');
     assert.deepEqual([Object.values(await states(gangway)), e2b.sent('kill')], [['expired'], []]);
+  });
+
+  test('the lease is renewed while nobody reads our output', async (t) => {
+    const { e2b, gangway } = await onE2B(t, { punctual: false });
+    const check = 'head -c 4M /dev/zero & sleep 0.5; touch started; wait';
+    const task = gangway.start('run', FAKE, '--lifetime', '2s', '--check', check, 'steps');
+    task.child.stderr.pause();
+    const sandbox = await started(e2b);
+    await renewals(sandbox);
+    await renewals(sandbox);
+    assert.equal(task.child.exitCode, null);
+    task.child.stderr.resume();
+    assert.deepEqual([(await task.done).code, task.stdout, e2b.live()], [0, 'finish\n', []]);
+  });
+
+  test('a sandbox that paused at its deadline is kept, with the work in it', async (t) => {
+    const { e2b, gangway } = await onE2B(t);
+    const check = 'echo work > file; touch started; sleep 600';
+    const task = gangway.start('run', FAKE, '--on-expiry', 'pause', '--give-up', '4s', '--check', check, 'steps');
+    await (await started(e2b)).expire();
+    const { code, stderr } = await task.done;
+    assert.equal(code, 125, 'a check that was cut off has not failed');
+    const [, name] = stderr.match(/sandbox (\S+) is kept/) ?? assert.fail(stderr);
+    await gangway.ok('resume', name);
+    assert.equal(await shell(gangway, name, 'cat file'), 'work\n');
   });
 });
 
@@ -92,9 +120,8 @@ describe('run on E2B', { skip: noSandboxes, concurrency: 3 }, () => {
 plainTest('fifty runs at once wait their turn under a cap and a rate limit', { skip: noSandboxes }, async (t) => {
   const rateLimit = { limit: 15, seconds: 1, route: 'create' };
   const { e2b, gangway } = await onE2B(t, { maxSandboxes: 10, rateLimit });
-  const agent = scriptedAgent(`exec node ${join(paths.root, 'tests/fixtures/fake-agent.mjs')}`);
   fs.writeFileSync(join(gangway.cwd, 'prompts.txt'), 'length of this\n'.repeat(50));
-  const recipe = ['-a', 'prompts.txt', '-d', '\n', '-n', '1', '-P', '50', paths.gangway, 'run', ...agent];
+  const recipe = ['-a', 'prompts.txt', '-d', '\n', '-n', '1', '-P', '50', paths.gangway, 'run', ...FAKE];
   const { code, stdout, stderr } = await run('xargs', recipe, { cwd: gangway.cwd, env: gangway.env, timeout: 600_000 });
   assert.equal(code, 0, stderr);
   assert.equal(stdout.replaceAll('\n', ''), '14'.repeat(50));

@@ -61,6 +61,7 @@ gw_code gw_network_policy_check(const gw_network_policy *policy, gw_error *error
 /* gw_sandbox_close() destroys it. In case that is never called, it runs on a lease of at most three
  * minutes, which is renewed while the loop runs. */
 #define GW_SANDBOX_TEMPORARY 0x8u
+#define GW_LEASE_MS          180000u /* how long that lease is, unless the lifetime is shorter */
 
 typedef struct gw_sandbox_options {
     size_t size;
