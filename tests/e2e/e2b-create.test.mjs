@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
 import { paths, waitFor } from '../fixtures/harness.mjs';
-import { bridgesIn, info, jsonLines, onE2B, refused, shell, states, withBox } from '../fixtures/sandboxes.mjs';
+import { bridgesIn, info, jsonLines, onE2B, refused, renewals, shell, states, withBox } from '../fixtures/sandboxes.mjs';
 
-const suite = { skip: noSandboxes, concurrency: 3 };
+const suite = { skip: noSandboxes, concurrency: 4 };
 const starts = (e2b, text) => e2b.sent('Start').filter(({ json }) => json.process.args.includes(text));
 const running = (sandbox, program) => async () => (await sandbox()?.processes())?.some(({ argv }) => argv[0] === program);
 const first = (e2b) => () => e2b.sandboxes.find(({ state }) => state === 'running');
@@ -112,13 +112,15 @@ describe('creating', suite, () => {
   });
 
   test('a setup command runs once though its stream is cut, and may outlast the lifetime', async (t) => {
-    const { e2b, gangway } = await onE2B(t);
+    const { e2b, gangway } = await onE2B(t, { punctual: false });
     const setup = 'echo ran >> tally; until [ -e go ]; do sleep 0.1; done';
-    const creating = gangway.start('new', 'box', '--lifetime', '6s', '--on-expiry', 'kill', '--setup', setup);
+    const creating = gangway.start('new', 'box', '--lifetime', '2s', '--on-expiry', 'kill', '--setup', setup);
     await waitFor(running(first(e2b), 'sleep'));
     const [sandbox] = e2b.sandboxes;
+    await renewals(sandbox); // by which time the host has also heard that the command started
     sandbox.dropConnections();
-    await waitFor(() => e2b.sent('Connect').length && Date.now() > sandbox.startedAt + 6500);
+    await waitFor(() => e2b.sent('Connect').length);
+    await renewals(sandbox);
     await sandbox.run('touch go');
     assert.equal((await creating.done).code, 0, creating.stderr);
     assert.equal((await sandbox.run('cat tally')).stdout, 'ran\n');

@@ -5,7 +5,7 @@ import { noSandboxes } from '../fixtures/e2b/index.mjs';
 import { waitFor } from '../fixtures/harness.mjs';
 import { info, killBridge, onE2B, refused, shell, states, website, withBox } from '../fixtures/sandboxes.mjs';
 
-const suite = { skip: noSandboxes, concurrency: 3 };
+const suite = { skip: noSandboxes, concurrency: 4 };
 const MINUTE = 60_000;
 const AUTO_RESUME = ['--e2b-json', '{"autoResume":{"enabled":true}}'];
 
@@ -27,7 +27,10 @@ async function finishCat(cat) {
   assert.deepEqual([code, stdout], [0, 'before\nafter\n'], stderr);
 }
 
-describe('pausing', suite, () => {
+// One suite, so that those that mostly wait overlap with the rest.
+describe("a sandbox's life", suite, () => {
+  // ---- Pausing and expiring ----
+
   for (const [title, args] of Object.entries({ plain: [], 'woken by any traffic': AUTO_RESUME })) {
     test(`an attached job waits out a pause, and never undoes it (${title})`, async (t) => {
       const { e2b, gangway, sandbox } = await withBox(t, ['--lifetime', '20m', args]);
@@ -73,10 +76,12 @@ describe('pausing', suite, () => {
   });
 
   test('left alone, a sandbox pauses at its deadline, or expires if told to', async (t) => {
-    const { e2b, gangway } = await onE2B(t);
-    await gangway.ok('new', 'nap', '--lifetime', '5s', '--setup', 'echo work > file');
-    await gangway.ok('new', 'brief', '--lifetime', '5s', '--on-expiry', 'kill');
+    const { e2b, gangway } = await onE2B(t, { punctual: false });
+    await gangway.ok('new', 'nap', '--lifetime', '2s', '--setup', 'echo work > file');
+    await gangway.ok('new', 'brief', '--lifetime', '2s', '--on-expiry', 'kill');
+    e2b.settings.punctual = true;
     await waitFor(() => e2b.sandboxes.every(({ state }) => state !== 'running'));
+    e2b.settings.punctual = false;
     assert.deepEqual(await states(gangway), { nap: 'paused', brief: 'expired' });
     await refused(gangway('exec', 'brief', '--', 'true'), /brief has expired/);
     await refused(gangway('exec', 'nap', '--', 'true'), /paused when its lifetime ran out/);
@@ -87,15 +92,21 @@ describe('pausing', suite, () => {
   });
 
   test('an attached client keeps the deadline away, through a failed renewal', async (t) => {
-    const { e2b, gangway, sandbox } = await withBox(t, ['--lifetime', '6s', '--on-expiry', 'kill']);
-    const cat = await startCat(gangway);
+    const { e2b, gangway, sandbox } = await withBox(t, ['--on-expiry', 'kill']);
+    const attachWithLittleLeft = async () => {
+      sandbox.endIn(100);
+      await gangway.ok('info', 'box');
+      return startCat(gangway);
+    };
     const fault = e2b.fault('timeout', { status: 503 });
-    const deadline = sandbox.endAt;
-    await waitFor(() => Date.now() > deadline + 500);
-    assert.deepEqual([sandbox.state, fault.hits], ['running', 1]);
+    const cat = await attachWithLittleLeft();
+    await waitFor(() => sandbox.endAt > Date.now() + 2 * MINUTE);
+    assert.equal(fault.hits, 1);
+    await finishCat(cat);
 
-    e2b.settings.maxLifetime = Math.ceil((sandbox.endAt - sandbox.startedAt) / 1000);
-    await cat.waitForOutput(/will be killed in \d s, and cannot be extended/, 'stderr');
+    e2b.settings.maxLifetime = Math.ceil((Date.now() - sandbox.startedAt) / 1000) + 100;
+    const capped = await attachWithLittleLeft();
+    await capped.waitForOutput(/will be killed in \d+ s, and cannot be extended/, 'stderr');
   });
 
   test('extend never shortens, and prints what E2B granted', async (t) => {
@@ -110,9 +121,9 @@ describe('pausing', suite, () => {
     assert.match((await gangway.ok('exec', 'box', '--detach', '--', 'true')).stderr, /pauses at .* in (59|60)m/);
     await refused(gangway('extend', 'box', 'soon'), /not a duration/);
   });
-});
 
-describe('other machines and owners', suite, () => {
+  // ---- Other machines and owners ----
+
   test('a machine with only the key resumes by name, and locks nobody out', async (t) => {
     const { gangway, sandbox, elsewhere } = await withBox(t, ['--bridge-port', 4321, '--lifetime', '40m']);
     const cat = await startCat(gangway);
@@ -177,9 +188,9 @@ describe('other machines and owners', suite, () => {
     assert.match((await gangway.ok('adopt', 'box', '--sandbox', body.sandboxID)).stderr, /is paused/);
     assert.equal(sandbox.state, 'paused');
   });
-});
 
-describe('the network', suite, () => {
+  // ---- The network ----
+
   test('a policy holds from creation, is replaced whole, and survives a pause', async (t) => {
     const rules = { 'a.example': [{ transform: { headers: { authorization: 'injected' } } }] };
     const extra = JSON.stringify({ allow_internet_access: false, network: { rules } });

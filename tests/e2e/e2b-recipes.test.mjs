@@ -99,7 +99,7 @@ describe('the examples', { skip: noSandboxes, concurrency: 3 }, () => {
     assert.deepEqual(e2b.live(), []);
   });
 
-  test('the commands in the docs', async (t) => {
+  plainTest('the commands in the docs', async (t) => {
     const { e2b, gangway } = await onE2B(t);
     const follow = async (page) => {
       const blocks = readFileSync(join(paths.root, 'docs', page), 'utf8').matchAll(/```sh\n(gangway .*?)```/gs);

@@ -370,17 +370,10 @@ standInTest('a sandbox from a snapshot can inherit a running program', {}, async
   await waitFor(async () => (await copy.processes()).some(({ argv }) => argv[0] === 'sleep'));
 });
 
-standInTest('real CLIs come with their templates, and install from the registry', {}, async (e2b) => {
+// install.test.mjs installs them from the registry, through a broken download too.
+standInTest('real CLIs come with their templates', {}, async (e2b) => {
   for (const name of ['claude', 'codex']) {
     const { stdout } = await (await create(e2b, { templateID: name })).run(`${name} --version`);
     assert.match(stdout, /\d+\.\d+\.\d+/);
   }
-  const sandbox = await create(e2b);
-  const installPnpm = () => sandbox.run('npm install --global pnpm');
-  e2b.registry.breakDownload('pnpm');
-  assert.notEqual((await installPnpm()).code, 0);
-  assert.equal((await installPnpm()).code, 0);
-  const install = 'pnpm add --allow-build=@anthropic-ai/claude-code @anthropic-ai/claude-code >&2';
-  const { stdout, stderr } = await sandbox.run(`${install} && node_modules/.bin/claude --version`);
-  assert.match(stdout, /^\d+\.\d+\.\d+ \(Claude Code\)/, stderr);
 });

@@ -8,6 +8,7 @@ import {
   environment,
   envFlags,
   paths,
+  plainTest,
   scratch,
   startModel,
 } from '../fixtures/harness.mjs';
@@ -43,7 +44,7 @@ async function project(t) {
   return { gangway, here, sandboxes, run: (...args) => gangway('run', flags, '--push', '.', ...args) };
 }
 
-test('run pushes, sets up, has the agent work, checks, and writes a patch', async (t) => {
+plainTest('run pushes, sets up, has the agent work, checks, and writes a patch', async (t) => {
   const { run, here, sandboxes } = await project(t);
   const steps = ['--setup', 'npm ci', '--check', 'npm test', '--patch', 'fix.patch'];
   const { code, stderr } = await run(steps, FIX);
