@@ -12,8 +12,8 @@
 #define COMPLAINT_SHOWN    600
 #define STEP_MAX           80
 
-#define MEMORY_NEEDED_MB 200  /* either CLI holds about 150, and so does npm */
-#define PNPM_MEMORY_MB   1024 /* it unpacks a package in memory, where npm streams it */
+#define MEMORY_NEEDED_MB 200  /* either CLI holds about 150 */
+#define PNPM_MEMORY_MB   1536 /* for Codex it peaks at 1.3 GB, and npm at under 0.3 */
 
 /* ---- What the sandbox has ---- */
 

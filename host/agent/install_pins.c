@@ -18,7 +18,7 @@ static void pin_claude(struct pin *pin, const char *arch, bool musl)
 {
     *pin = (struct pin){.title = "Claude Code",
                         .version = PINNED_CLAUDE,
-                        .disk_mb = 480,
+                        .disk_mb = 500,
                         .program = "node_modules/" PIN_ALIAS "/claude"};
     (void)snprintf(pin->package, sizeof pin->package,
                    PIN_ALIAS "@npm:@anthropic-ai/claude-code-linux-%s%s@" PINNED_CLAUDE, arch,
