@@ -139,6 +139,7 @@ $(OUT)/bench/%: tests/bench/%.c ; $(build-program)
 include scripts/install.mk
 include scripts/test.mk
 include scripts/lint.mk
+include scripts/ai-sdk.mk
 include $(wildcard tests/*/rules.mk)
 
 -include $(patsubst %.o,%.d,$(BRIDGE_OBJ) $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(COMMAND_OBJ))

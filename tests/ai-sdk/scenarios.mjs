@@ -1,0 +1,276 @@
+// What a user of HarnessAgent does, with the real framework and CLIs and the scripted model.
+import assert from 'node:assert/strict';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { FAKE_KEY, commandLine, defer, descendants, fileScope, paths, run, waitFor } from '../fixtures/harness.mjs';
+import { openProject } from './project.mjs';
+
+const SKILL = {
+  name: 'juggling',
+  description: 'Keep three things: in the air',
+  content: 'Throw.',
+  files: [{ path: 'notes/balls.md', content: 'BALL_MARK' }],
+};
+
+const ofType = (parts, type) => parts.filter((part) => part.type === type);
+const textOf = (parts) => ofType(parts, 'text-delta').map((part) => part.text).join('');
+const contentOf = (result) => result.steps.flatMap((step) => step.content);
+const stateFolder = (project) => join(process.env.TMPDIR, project.leftovers()[0], 'state');
+const savedLink = (project) => JSON.parse(fs.readFileSync(join(stateFolder(project), 'sandboxes/sandbox/sandbox.json')));
+
+/** The message with which a UI answers the approval that ended `result`. */
+function verdict(result, approved) {
+  const [{ approvalId, toolCall }] = ofType(contentOf(result), 'tool-approval-request');
+  const { toolCallId, toolName, input, providerExecuted } = toolCall;
+  return [
+    {
+      role: 'assistant',
+      content: [
+        { type: 'tool-call', toolCallId, toolName, input, providerExecuted },
+        { type: 'tool-approval-request', approvalId, toolCallId },
+      ],
+    },
+    { role: 'tool', content: [{ type: 'tool-approval-response', approvalId, approved, reason: 'WHY_MARK' }] },
+  ];
+}
+
+/** One user's agent and session, which can be handed over as if to another process. */
+export async function converse(t, project, kind, options = {}, settings = {}) {
+  const sandbox = project.provider(t);
+  const newAgent = () => {
+    const harness = project.createGangway({ ...project.settingsFor(kind), ...settings });
+    return new project.HarnessAgent({ harness, sandbox, ...options });
+  };
+  const user = { agent: newAgent(), sandbox };
+  user.session = await user.agent.createSession();
+  defer(t, () => user.session.destroy());
+  const { sessionId } = user.session;
+  const box = sandbox.sandboxes.get(sessionId);
+  const call = (method) => (input) => user.agent[method]({ session: user.session, ...input });
+  return Object.assign(user, {
+    file: (name) => join(box.defaultWorkingDirectory, fs.readdirSync(box.defaultWorkingDirectory)[0], name),
+    running: (pattern) => box.processes().filter((pid) => pattern.test(commandLine(pid) ?? '')),
+    home: join(box.defaultWorkingDirectory, '../home'),
+    ask: (prompt) => call('generate')({ prompt }),
+    answer: (result, approved) => call('generate')({ messages: verdict(result, approved) }),
+    stream: call('stream'),
+    goOn: call('continueGenerate'),
+    goOnStreaming: call('continueStream'),
+    async handOver(how) {
+      const state = JSON.parse(JSON.stringify(await user.session[how]()));
+      user.agent = newAgent();
+      user.session = await user.agent.createSession({ sessionId, [how === 'suspendTurn' ? 'continueFrom' : 'resumeFrom']: state });
+      return state;
+    },
+  });
+}
+
+function adder({ z }, execute) {
+  return { add: { description: 'Adds', inputSchema: z.object({ a: z.number(), b: z.number() }), execute } };
+}
+
+async function turns(t, project, kind) {
+  const sums = [];
+  const add = async ({ a, b }) => sums[sums.push({ sum: a + b }) - 1];
+  const extras = kind === 'acp' ? {} : { tools: adder(project, add), skills: [SKILL] };
+  const user = await converse(t, project, kind, { instructions: 'RULE_MARK', ...extras });
+  const lastRequest = () => JSON.stringify(project.model.requests().at(-1));
+  const keepers = () => user.running(/keeper/);
+
+  await t.test('generate gives steps, calls, results and usage', async () => {
+    const result = await user.ask('Write fizzbuzz.js and run it with node.');
+    assert.match(result.text, /14(\n|\\n)FizzBuzz/);
+    assert.ok(fs.existsSync(user.file('fizzbuzz.js')));
+    const calls = ofType(contentOf(result), 'tool-call');
+    assert.deepEqual(calls.map((call) => [call.providerExecuted, call.invalid]), [[true, undefined], [true, undefined]]);
+    assert.equal(calls[1].toolName, 'bash');
+    assert.match(calls[1].input.command, /node fizzbuzz\.js/);
+    assert.match(ofType(contentOf(result), 'tool-result')[1].output, /FizzBuzz/);
+    assert.deepEqual([result.steps.length, result.finishReason], [3, 'stop']);
+    assert.deepEqual([result.totalUsage.inputTokens, result.totalUsage.outputTokens], [300, 60]);
+    assert.ok(lastRequest().includes('RULE_MARK'));
+  });
+
+  await t.test('no secret is in an argument', () => {
+    const lines = [...user.sandbox.commands, ...descendants(process.pid).map(commandLine), ...user.running(/./).map(commandLine)];
+    assert.ok(lines.some((line) => line?.includes(' agent sandbox --json')));
+    for (const secret of [FAKE_KEY, 'gate-secret', savedLink(project).token]) {
+      assert.ok(secret && !lines.some((line) => line?.includes(secret)));
+    }
+  });
+
+  await t.test('stream gives text in pieces', async () => {
+    const parts = await Array.fromAsync((await user.stream({ prompt: 'essay 20000' })).fullStream);
+    assert.equal(textOf(parts), ''.padEnd(20_000, 'words '));
+    assert.ok(ofType(parts, 'text-delta').length > 1);
+    assert.deepEqual([ofType(parts, 'text-start').length, ofType(parts, 'text-end').length, parts.at(-1).type], [1, 1, 'finish']);
+  });
+
+  if (kind !== 'acp') {
+    await t.test('a host tool runs once, and keeps its value', async () => {
+      const result = await user.ask('hosttool');
+      assert.match(result.text, /"sum":5/);
+      assert.deepEqual(ofType(contentOf(result), 'tool-result').map(({ output }) => output), [{ sum: 5 }]);
+      assert.equal(sums.length, 1);
+    });
+
+    await t.test('a skill is offered, with its files', () => {
+      // Codex lists skills to this model without their descriptions.
+      assert.ok(lastRequest().includes(kind === 'codex' ? 'juggling/SKILL.md' : SKILL.description));
+      const [file] = fs.readdirSync(user.home, { recursive: true }).filter((name) => name.endsWith('juggling/notes/balls.md'));
+      assert.equal(fs.readFileSync(join(user.home, file), 'utf8'), 'BALL_MARK');
+    });
+  }
+
+  await t.test('an abort stops the command, and the next turn is clean', async () => {
+    const abort = new AbortController();
+    const parts = Array.fromAsync((await user.stream({ prompt: 'slow 600', abortSignal: abort.signal })).fullStream);
+    await waitFor(() => user.running(/^sleep 600/).length > 0);
+    abort.abort();
+    assert.equal((await parts).at(-1).type, 'abort');
+    await waitFor(() => user.running(/^sleep 600/).length === 0);
+    assert.equal((await user.ask('hello')).text, 'You said: hello');
+  });
+
+  await t.test('detach and resume keep the process', async () => {
+    const before = keepers();
+    const { token } = savedLink(project);
+    const state = await user.handOver('detach');
+    assert.ok(!JSON.stringify(state).includes(token));
+    const env = { GANGWAY_HOME: stateFolder(project) };
+    const tokens = await run(paths.gangway, ['token', 'ls', 'sandbox', '--json'], { env });
+    assert.equal(JSON.parse(tokens.stdout).own, true); // and there is no second line
+    assert.match((await user.ask('recall')).text, /fizzbuzz[^]*hello/);
+    assert.deepEqual([keepers(), before.length, user.session.isResume], [before, 1, true]);
+  });
+
+  await t.test('a suspended turn goes on elsewhere, with nothing lost or repeated', async () => {
+    const first = await user.stream({ prompt: 'run: echo x >>tally; until test -e go; do sleep 0.05; done; echo late' });
+    const early = [];
+    const reading = (async () => {
+      for await (const part of first.fullStream) early.push(part);
+    })();
+    await waitFor(() => ofType(early, 'tool-call').length > 0 && fs.existsSync(user.file('tally')));
+    await user.handOver('suspendTurn');
+    await reading;
+    fs.writeFileSync(user.file('go'), '');
+    const parts = [...early, ...(await Array.fromAsync((await user.goOnStreaming()).fullStream))];
+    assert.deepEqual(['tool-call', 'tool-result', 'error'].map((type) => ofType(parts, type).length), [1, 1, 0]);
+    assert.match(textOf(parts), /late/);
+    assert.equal(fs.readFileSync(user.file('tally'), 'utf8'), 'x\n');
+  });
+
+  await t.test('stop and resume keep the history', async () => {
+    const before = keepers();
+    await user.handOver('stop');
+    assert.match((await user.ask('recall')).text, /fizzbuzz[^]*hello/);
+    assert.notDeepEqual(keepers(), before);
+  });
+
+  await t.test('destroy leaves nothing on the host', async () => {
+    await user.session.destroy();
+    assert.deepEqual(project.leftovers(), []);
+  });
+}
+
+async function approvals(t, project, kind) {
+  let runs = 0;
+  const tools = adder(project, async () => `run ${++runs}`);
+  const extras = kind === 'acp' ? {} : { tools, toolApproval: { add: 'user-approval' } };
+  const user = await converse(t, project, kind, { permissionMode: 'allow-edits', ...extras });
+
+  await t.test('an edit needs none, and a command waits for one', async () => {
+    const paused = await user.ask('fizzbuzz');
+    assert.deepEqual(ofType(contentOf(paused), 'tool-approval-request').map(({ toolCall }) => toolCall.toolName), ['bash']);
+    assert.match((await user.answer(paused, true)).text, /FizzBuzz/);
+  });
+
+  await t.test('a denied command does not run', async () => {
+    const result = await user.answer(await user.ask(`run: node -e "fs.writeFileSync('denied', '')"`), false);
+    assert.equal(result.finishReason, 'stop');
+    assert.equal(fs.existsSync(user.file('denied')), false);
+    if (kind === 'claude') assert.match(result.text, /WHY_MARK/);
+  });
+
+  await t.test('one is answered after a detach', async () => {
+    const paused = await user.ask('run: node -p 40+2');
+    await user.handOver('detach');
+    assert.match((await user.answer(paused, true)).text, /42/);
+  });
+
+  if (kind === 'acp') return;
+  await t.test("a host tool's is too, and the tool runs once", async () => {
+    const paused = await user.ask('hosttool');
+    await user.handOver('detach');
+    assert.equal(runs, 0);
+    assert.match((await user.answer(paused, true)).text, /run 1/);
+    assert.equal(runs, 1);
+  });
+}
+
+export async function scenarios(release) {
+  const project = await openProject(fileScope(), release);
+  for (const kind of ['claude', 'codex', 'acp']) {
+    test(`${kind}: turns`, (t) => turns(t, project, kind));
+    test(`${kind}: approvals`, (t) => approvals(t, project, kind));
+  }
+
+  test('stopWhen pauses at each step, and loses none', async (t) => {
+    const user = await converse(t, project, 'claude', { stopWhen: ({ steps }) => steps.length >= 1 });
+    const results = [await user.ask('fizzbuzz'), await user.goOn(), await user.goOn()];
+    const names = results.map((result) => ofType(contentOf(result), 'tool-call').map((call) => call.toolName));
+    assert.deepEqual(names, [['write'], ['bash'], []]);
+    assert.match(results[2].text, /FizzBuzz/);
+  });
+
+  test('a host tool that is running at a suspension is not run again', async (t) => {
+    const [began, mayEnd] = [Promise.withResolvers(), Promise.withResolvers()];
+    let runs = 0;
+    const execute = () => (began.resolve(++runs), mayEnd.promise);
+    const user = await converse(t, project, 'claude', { tools: adder(project, execute) });
+    const first = user.ask('hosttool');
+    await began.promise;
+    const handing = user.handOver('suspendTurn');
+    await waitFor(() => !descendants(process.pid).some((pid) => commandLine(pid)?.includes(' agent sandbox ')));
+    mayEnd.resolve('LATE_MARK');
+    await Promise.all([first, handing]);
+    // Only the newer framework saves a result that comes late.
+    assert.match((await user.goOn()).text, release === '1.0.41' ? /may or may not/ : /LATE_MARK/);
+    assert.equal(runs, 1);
+  });
+
+  test('a turn whose sandbox was stopped fails, and the conversation goes on', async (t) => {
+    const user = await converse(t, project, 'claude', { permissionMode: 'allow-reads' });
+    await user.ask('hello');
+    const paused = await user.ask('fizzbuzz');
+    await user.handOver('stop');
+    await assert.rejects(user.answer(paused, true), /crashed/);
+    assert.match((await user.ask('recall')).text, /hello/);
+  });
+
+  test('inactive tools, variables, compaction and a failed turn', async (t) => {
+    const odd = 'a "b" $c \\d\ne';
+    const user = await converse(t, project, 'claude', { inactiveTools: ['write'] }, { env: { ODD: odd }, keyOnHost: true });
+    await user.ask('run: printenv ODD >odd; printenv ANTHROPIC_API_KEY >key');
+    assert.equal(fs.readFileSync(user.file('odd'), 'utf8'), `${odd}\n`);
+    assert.notEqual(fs.readFileSync(user.file('key'), 'utf8').trim(), FAKE_KEY);
+    const request = JSON.stringify(project.model.requests().at(-1));
+    assert.deepEqual(['Bash', 'Write'].map((name) => request.includes(`"name":"${name}"`)), [true, false]);
+    await user.session.compact();
+    assert.deepEqual(ofType(contentOf(await user.ask('hello')), 'tool-call').map((call) => call.toolName), ['compaction']);
+    await assert.rejects(user.ask('http 400'), /The turn ended as failed/);
+  });
+
+  test('a missing command, and a skill that leaves its folder, are refused', async (t) => {
+    await assert.rejects(converse(t, project, 'claude', {}, { command: '/no/gangway' }), /cannot be run.*make install/s);
+    const skills = [{ ...SKILL, files: [{ path: '../x', content: '' }] }];
+    await assert.rejects((await converse(t, project, 'claude', { skills })).ask('hello'), /relative path/);
+  });
+
+  test('what an agent cannot do is refused', async (t) => {
+    await assert.rejects(converse(t, project, 'codex', { inactiveTools: ['bash'] }), /Only Claude Code/);
+    await assert.rejects((await converse(t, project, 'acp', { skills: [SKILL] })).ask('hello'), /skill/);
+  });
+  return project;
+}
