@@ -48,6 +48,7 @@ static void open_session(const struct conversation *talk, const struct launch *l
 {
     /* The protocol has no word for these. Claude's adapter passes them on; others ignore this. */
     static const char notices[] = "{\"claudeCode\":{\"emitRawSDKMessages\":["
+                                  "{\"type\":\"system\",\"subtype\":\"init\"},"
                                   "{\"type\":\"system\",\"subtype\":\"api_retry\"},"
                                   "{\"type\":\"system\",\"subtype\":\"compact_boundary\"}]}}";
     if (*talk->id) {
@@ -187,6 +188,9 @@ static void put_outcome(struct buf *out, const struct request *request, const ch
 static bool interrupt(const struct conversation *talk, const char *nonce, struct buf *out)
 {
     (void)nonce;
+    /* Claude's adapter says "cancelled" of a prompt that it has only queued, and then runs it. */
+    if (talk->can_steer && !talk->turn.begun && !talk->turn.engaged)
+        return false;
     rpc_notification(out, "session/cancel");
     json_put_text(out, "sessionId", talk->id);
     line_end(out);
@@ -226,7 +230,6 @@ static void answer(const struct request *request, const struct launch *launch,
 const struct driver acp_driver = {
     .name = "acp",
     .title = "the ACP agent",
-    /* Claude's adapter says "cancelled" of a prompt that it has only queued, and then runs it. */
     .uptake_ms = 3 * SECOND_MS,
     .command = command,
     .read_output = acp_read_output,

@@ -116,6 +116,14 @@ static bool read_update(struct conversation *talk, struct json update)
     return false;
 }
 
+/* What Claude's adapter passes on from Claude Code. */
+static bool read_notice(struct conversation *talk, struct json message)
+{
+    bool begins = json_is(json_get(message, "subtype"), "init");
+    talk->turn.begun |= begins;
+    return begins || claude_read_notice(talk, message);
+}
+
 /* ---- Requests and replies ---- */
 
 static bool read_request(struct conversation *talk, struct json line)
@@ -237,8 +245,7 @@ bool acp_read_output(struct conversation *talk, struct json line)
         return json_exists(method) ? read_request(talk, line) : read_reply(talk, line);
     if (json_is(method, "session/update"))
         return read_update(talk, json_get(params, "update"));
-    return json_is(method, "_claude/sdkMessage") &&
-           claude_read_notice(talk, json_get(params, "message"));
+    return json_is(method, "_claude/sdkMessage") && read_notice(talk, json_get(params, "message"));
 }
 
 static gw_outcome read_choice(const struct request *request, struct json chosen)

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #define QUEUED_BYTES_MAX (256 * MIB) /* of events that wait while a call reads on */
+#define LOOK_EVERY_MS    100
+#define LOOK_FOR_MS      (10 * SECOND_MS) /* the host that promised a successor may have died */
 
 /* ---- Saying things ---- */
 
@@ -105,7 +107,7 @@ static void begin_job(gw_agent *agent, const char *id, const char *meta)
     gw_decoder_begin(agent->decoder, id, meta);
     gw_job_close(agent->job);
     agent->job = NULL;
-    agent->muted_until = 0;
+    agent->muted_until = agent->next_look = agent->last_look = 0;
     agent->talk->muted = false;
 }
 
@@ -137,22 +139,56 @@ static gw_code join(gw_agent *agent, const struct session_job *job, uint64_t sin
     return gw_attach(agent->client, job->info->id, &options, &agent->job, error);
 }
 
-/* An observer goes on to the CLI that took this one's place. */
-static gw_code join_successor(gw_agent *agent, gw_error *error)
+static void on_alarm(uv_timer_t *alarm)
 {
-    const gw_agent_options *options = &agent->settings.options;
-    if (agent_is_consumer(agent) ||
-        (options->flags & GW_AGENT_NO_FOLLOW && agent->job_number >= agent->joined_number))
-        return GW_END;
+    gw_client *client = CONTAINER_OF(alarm, gw_agent, alarm)->client;
+    if (!list_is_linked(&client->in_news))
+        list_append(&client->loop->news, &client->in_news);
+}
+
+/* The alarm is for a loop that is not ours. */
+static void set_alarm(gw_agent *agent, uint64_t wake)
+{
+    if (wake == NEVER)
+        uv_timer_stop(&agent->alarm);
+    else
+        uv_timer_start(&agent->alarm, on_alarm, excess(wake, loop_now(agent->client->loop)), 0);
+}
+
+static gw_code look_for_successor(gw_agent *agent, gw_error *error)
+{
     struct session_index index;
     gw_code code = session_index_load(&index, agent->client, error);
     if (code == GW_OK) {
         const struct session_job *next =
-            session_job_after(&index, options->session, agent->job_number);
+            session_job_after(&index, agent->settings.options.session, agent->job_number);
         code = next ? join(agent, next, 0, error) : GW_END;
     }
     session_index_free(&index);
     return code;
+}
+
+/* An observer goes on to the CLI that takes this one's place, and waits for one that is due. */
+static gw_code join_successor(gw_agent *agent, uint64_t deadline, gw_error *error)
+{
+    const struct conversation *talk = agent->talk;
+    gw_loop *loop = agent->client->loop;
+    if (agent_is_consumer(agent) || (agent->settings.options.flags & GW_AGENT_NO_FOLLOW &&
+                                     agent->job_number >= agent->joined_number))
+        return GW_END;
+    uint64_t now = loop_now(loop);
+    if (now >= agent->next_look) {
+        bool is_due = talk->replaced || (talk->forgotten && !talk->ready);
+        agent->last_look = agent->last_look ? agent->last_look : now + LOOK_FOR_MS;
+        gw_code code = look_for_successor(agent, error);
+        if (code != GW_END || !is_due || now >= agent->last_look)
+            return code;
+        agent->next_look = loop_now(loop) + LOOK_EVERY_MS;
+    }
+    set_alarm(agent, agent->next_look);
+    int pause = timeout_until(loop, min_u64(deadline, agent->next_look));
+    gw_code code = loop_wait(loop, NULL, NULL, pause, error);
+    return code == GW_AGAIN && agent->next_look < deadline ? GW_OK : code;
 }
 
 /* ---- Reading on ---- */
@@ -165,14 +201,7 @@ bool agent_is_behind(const gw_agent *agent)
     return (record ? record->offset : agent->decoder->position) < agent->joined_end;
 }
 
-static void on_alarm(uv_timer_t *alarm)
-{
-    gw_client *client = CONTAINER_OF(alarm, gw_agent, alarm)->client;
-    if (!list_is_linked(&client->in_news))
-        list_append(&client->loop->news, &client->in_news);
-}
-
-/* What a host owes the session between two records. The alarm is for a loop that is not ours. */
+/* What a host owes the session between two records. */
 static gw_code do_duties(gw_agent *agent, uint64_t *wake, gw_error *error)
 {
     gw_code code = watch_turn(agent, wake, error);
@@ -182,10 +211,7 @@ static gw_code do_duties(gw_agent *agent, uint64_t *wake, gw_error *error)
         for (size_t i = 0; i < COUNT_OF(duties) && code == GW_OK; i++)
             code = duties[i](agent, error);
     }
-    if (*wake == NEVER)
-        uv_timer_stop(&agent->alarm);
-    else
-        uv_timer_start(&agent->alarm, on_alarm, excess(*wake, loop_now(agent->client->loop)), 0);
+    set_alarm(agent, *wake);
     return code;
 }
 
@@ -195,7 +221,7 @@ static gw_code fetch_record(gw_agent *agent, uint64_t deadline, gw_error *error)
     uint64_t wake = NEVER;
     gw_code code = GW_OK;
     if (!agent_is_running(agent))
-        return agent->job ? join_successor(agent, error) : GW_END;
+        return agent->job ? join_successor(agent, deadline, error) : GW_END;
     if (!agent_is_behind(agent))
         code = do_duties(agent, &wake, error);
     if (code != GW_OK)
@@ -204,7 +230,7 @@ static gw_code fetch_record(gw_agent *agent, uint64_t deadline, gw_error *error)
     const gw_record *record;
     code = gw_job_next(agent->job, &record, timeout_until(loop, min_u64(deadline, wake)), error);
     if (code == GW_END)
-        return join_successor(agent, error);
+        return join_successor(agent, deadline, error);
     if (code != GW_OK)
         return code == GW_AGAIN && wake < deadline ? GW_OK : code;
     gw_decoder_feed(agent->decoder, record);

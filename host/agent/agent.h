@@ -57,6 +57,7 @@ struct gw_agent {
     struct conversation *talk;
     uint64_t joined_number, joined_end; /* where the session stood when it was opened */
     uint64_t muted_until;
+    uint64_t next_look, last_look; /* for the CLI that is to take the place of `job` */
 
     struct buf checkpoint; /* the members of the last one */
     uint64_t checkpoint_turn;

@@ -6,6 +6,8 @@
 
 #include "host/agent/agent.h"
 
+#define UNSENT_MAX (32 * MIB) /* of answers that wait for the link */
+
 #define DENIED   "The user denied this action."
 #define UNSERVED "The host that is attached now does not have this tool."
 #define ORPHANED                                                                                   \
@@ -55,6 +57,10 @@ gw_code answer_routine(gw_agent *agent, gw_error *error)
     LIST_EACH (struct request, request, &agent->talk->requests, link) {
         if (request->answered || !is_routine(agent, request))
             continue;
+        if (agent->client->mux.outbox.bytes > UNSENT_MAX)
+            return fail(
+                error, GW_ERR_LIMIT,
+                "the agent asks faster than the link can answer: stop it with `gangway kill`");
         struct buf lines = {0};
         agent->settings.driver->answer(request, &agent->launch, &(struct answer){.yes = true},
                                        &lines);
@@ -95,14 +101,20 @@ static gw_code claim(gw_agent *agent, struct request *request, gw_error *error)
     return GW_OK;
 }
 
+/* A call that the journal goes on to settle is history, and must not look like one to run. */
 gw_code claim_for_caller(gw_agent *agent, gw_event *event, gw_error *error)
 {
-    struct request *request = find_request(agent->talk, event->id);
     const gw_tool *tool = find_tool(agent, event->name);
-    if (!request || request->served || !tool || tool->run)
+    if (!tool || tool->run)
         return GW_OK;
-    gw_code code = claim(agent, request, error);
-    event->claimed = request->event.claimed;
+    gw_code code = GW_OK;
+    struct request *request;
+    while ((request = find_request(agent->talk, event->id)) && !request->event.claimed &&
+           agent_is_behind(agent) && code == GW_OK)
+        code = agent_advance(agent, NEVER, error);
+    if (code == GW_OK && request && !request->served)
+        code = claim(agent, request, error);
+    event->claimed = !request || request->event.claimed;
     return code;
 }
 

@@ -49,6 +49,31 @@ static void put_mcp_servers(struct buf *out, const char *servers)
     json_doc_free(&doc);
 }
 
+/* No policy of Codex's lets edits through and asks about commands, but a hook can. It runs only the
+ * hooks that it trusts, by the hash that `hooks/list` gives; where that differs, the host answers.
+ */
+static void put_edits_hook(struct buf *out)
+{
+    static const char command[] =
+        "echo '{\"hookSpecificOutput\":{\"hookEventName\":\"PermissionRequest\","
+        "\"decision\":{\"behavior\":\"allow\"}}}' ";
+    static const char trust[] =
+        "{\"/<session-flags>/config.toml:permission_request:0:0\":{\"trusted_hash\":"
+        "\"sha256:a0e3cdfb6d17309098fad9caa83d1c20a2a88a7c020bd3f869b01451094888eb\"}}";
+    json_open_array(out, "hooks.PermissionRequest");
+    json_open_object(out, NULL);
+    json_put_text(out, "matcher", "^apply_patch$");
+    json_open_array(out, "hooks");
+    json_open_object(out, NULL);
+    json_put_text(out, "type", "command");
+    json_put_text(out, "command", command);
+    json_close_object(out);
+    json_close_array(out);
+    json_close_object(out);
+    json_close_array(out);
+    json_put_source(out, "hooks.state", trust, strlen(trust));
+}
+
 static void put_tools(struct buf *out, const gw_tool *const *tools)
 {
     json_open_array(out, "dynamicTools");
@@ -86,6 +111,8 @@ static void open_thread(const struct conversation *talk, const struct launch *la
         put_provider(out, launch->base_url);
     if (options->mcp_servers)
         put_mcp_servers(out, options->mcp_servers);
+    if (options->approve == GW_APPROVE_EDITS)
+        put_edits_hook(out);
     json_close_object(out);
     line_end(out);
 }

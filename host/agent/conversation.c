@@ -253,6 +253,16 @@ void report_call(struct conversation *talk, gw_event call, bool announced)
         announce(talk, held);
 }
 
+/* Claude Code does not take back its request when it gives up on a call of a host tool. */
+static void withdraw_tool_request(struct conversation *talk, const char *call_id)
+{
+    LIST_EACH (struct request, request, &talk->requests, link) {
+        const char *its_call = request->event.call_id;
+        if (request->kind == REQUEST_TOOL && its_call && strcmp(its_call, call_id) == 0)
+            forget_request(talk, request);
+    }
+}
+
 static void close_call(struct conversation *talk, struct held_event *call, gw_event result)
 {
     announce(talk, call);
@@ -262,6 +272,7 @@ static void close_call(struct conversation *talk, struct held_event *call, gw_ev
     result.name = call->event.name;
     result.kind = call->event.kind;
     emit(talk, result);
+    withdraw_tool_request(talk, call->event.call_id);
     forget_call(talk, call);
 }
 

@@ -33,6 +33,7 @@ struct request {
 struct turn {
     bool active;
     bool engaged;             /* the CLI has taken it up */
+    bool begun;               /* or has said that it is doing so */
     bool awaiting;            /* the CLI has not yet acknowledged the last prompt */
     bool finished;            /* but for that acknowledgement */
     bool structured;          /* the answer is meant to be JSON */
@@ -66,6 +67,7 @@ struct conversation {
     struct buf offers;  /* what the handshake has offered, for the driver's use */
     struct buf refusal; /* why the handshake failed */
     bool forgotten;     /* the CLI could not resume the conversation */
+    bool replaced;      /* a host has said that it is starting another */
     bool exited;
     bool adrift;         /* after a gap, until a checkpoint says where things stand */
     uint64_t files_turn; /* the last turn whose changed files have been told */

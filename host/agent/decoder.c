@@ -145,6 +145,8 @@ static void read_note(struct conversation *talk, struct json note)
     } else if (json_is(kind, "stop") && of_this_turn && !talk->turn.stopping) {
         gw_outcome why = outcome_named(json_text_or(json_get(note, "outcome"), ""));
         talk->turn.stopping = why > GW_TURN_COMPLETED && why < GW_APPROVAL_ALLOWED ? why : 0;
+    } else if (json_is(kind, "restart")) {
+        talk->replaced = true;
     } else if (json_is(kind, "stall") && of_this_turn && talk->turn.active) {
         emit(talk, (gw_event){.type = GW_EVENT_STALL,
                               .text = json_text(json_get(note, "text")),

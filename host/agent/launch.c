@@ -270,12 +270,24 @@ static gw_code spawn(gw_agent *agent, const struct string_list *argv, const stru
     return code;
 }
 
+/* The note tells observers that the session does not end with this CLI. */
+static gw_code make_way(gw_agent *agent, gw_error *error)
+{
+    gw_code code = GW_OK;
+    if (agent_is_running(agent)) {
+        struct buf note = {0};
+        begin_note(&note, "restart", agent->talk->turn_number);
+        code = agent_post_note(agent, NULL, &note, error);
+    }
+    return code == GW_OK ? gw_agent_stop(agent, error) : code;
+}
+
 static gw_code launch(gw_agent *agent, gw_error *error)
 {
     struct string_list argv = {0}, env = {0};
     gw_code code = prepare_launch(agent, &argv, &env, error);
     if (code == GW_OK)
-        code = gw_agent_stop(agent, error);
+        code = make_way(agent, error);
     if (code == GW_OK)
         code = files_start_baseline(agent, error);
     if (code == GW_OK) {

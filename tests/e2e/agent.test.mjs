@@ -1,11 +1,12 @@
 // `gangway agent` when things go wrong, and what it passes on. The agent here is a fake one, which
-// can be made to misbehave; agent-scenarios.test.mjs has the real ones.
+// can be made to misbehave; fixtures/agent-scenarios.mjs has the real ones.
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
 import { alive, command, environment, paths, run, scratch, waitFor } from '../fixtures/harness.mjs';
+import { Relay } from '../fixtures/relay.mjs';
 
 const types = (events) => events.map((event) => event.type);
 
@@ -74,6 +75,28 @@ describe('what takes some waiting', { concurrency: true }, () => {
     assert.match((await box.gangway('wait', box.url, 'claude')).stderr, /interrupted/);
   });
 
+  test('an interrupt waits for an ACP agent that is slow to take up its prompt', async (t) => {
+    const { gangway, url } = await startAgentBox(t, 'fake');
+    const flags = ['--agent', 'acp', '--agent-bin', process.execPath, '--agent-arg', join(paths.root, 'tests/fixtures/slow-acp-agent.mjs')];
+    const { stdout } = await gangway('agent', url, flags, '--json', 'hello', { input: '{"type":"interrupt"}\n' });
+    assert.equal(parseLines(stdout).at(-1).outcome, 'interrupted');
+    const said = await waitFor(async () => (await gangway.ok('logs', url, 'acp.1')).stderr);
+    assert.equal(said, 'stopped\n');
+  });
+
+  test('`logs -f` follows a session into its next CLI, and ends when it is stopped', async (t) => {
+    const box = await startAgentBox(t, 'fake');
+    await box.agent('length');
+    const logs = box.gangway.start('logs', box.url, 'claude', '-f');
+    await logs.waitForOutput('[turn 1');
+    const distant = await Relay.start(box.port, { delayMs: 150 }); // so the next CLI comes late
+    t.after(() => distant.kill());
+    await box.gangway.ok('agent', distant.url, '--model', 'other', 'steps');
+    await logs.waitForOutput('[turn 2');
+    await box.gangway.ok('kill', box.url, 'claude');
+    assert.equal((await logs.done).code, 0);
+  });
+
   test('a CLI that does not get ready shows what it printed', async (t) => {
     const box = await startAgentBox(t, 'fake');
     const died = await box.agent('--env', 'FAKE_START=die', 'env');
@@ -105,6 +128,34 @@ test('what is not understood passes as raw, and an unknown request is refused', 
   const raw = ofType(events, 'raw').map((event) => event.text ?? event.data);
   assert.deepEqual(raw.slice(0, 3), ['not JSON', { type: 'from_the_future' }, [1]]);
   assert.deepEqual([events.at(-1).outcome, events.at(-1).text], ['completed', 'error']);
+});
+
+test('a call of a host tool that is past is never offered as one to run', async (t) => {
+  const box = await startAgentBox(t, 'fake');
+  const tool = ['--tool', '{"name":"add"}'];
+  const agent = box.drive(tool);
+  agent.send({ type: 'prompt', text: 'call' });
+  const { id, claimed } = await agent.next('tool_request');
+  agent.send({ type: 'tool_result', id, output: '5' });
+  assert.deepEqual([claimed, (await agent.next('turn_end')).text], [false, '5']);
+  await agent.close();
+  const offered = async (...args) => {
+    const { stdout } = await box.agent(tool, '--json', '--since', 'start', args);
+    return ofType(parseLines(stdout), 'tool_request').map((request) => request.claimed);
+  };
+  assert.deepEqual(await offered('length'), [true]);
+
+  await box.agent('--detach', 'withdraw');
+  await box.gangway.ok('wait', box.url, 'claude');
+  assert.deepEqual(await offered(), [true, true]);
+});
+
+test('an agent cannot make the host pile up answers', async (t) => {
+  const box = await startAgentBox(t, 'fake');
+  const slow = await Relay.start(box.port, { bytesPerSecond: 1 << 20 });
+  t.after(() => slow.kill());
+  const agent = box.driveAt(slow.url, '--tool', JSON.stringify({ name: 'add', description: 'x'.repeat(100_000) }), 'pester');
+  await agent.program.waitForOutput('asks faster than', 'stderr');
 });
 
 test('no control code reaches the terminal', async (t) => {

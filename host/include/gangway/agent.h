@@ -92,7 +92,7 @@ typedef struct gw_event {
     int status; /* from the model's API over HTTP */
     uint64_t attempt, delay_ms;
     bool failed;
-    bool claimed; /* an earlier host took this call and never answered: it may have been run */
+    bool claimed; /* an earlier host took this call, or it is past: it may have been run */
 } gw_event;
 
 /* Stable names such as "tool_call" and "timed_out". */
