@@ -189,7 +189,7 @@ gw_code gw_job_wait(gw_client *client, const char *id, gw_job_list **list, gw_er
         (code = list_jobs(client, "job.wait", id, list, error)) == GW_ERR_NOT_FOUND)
         return fail(error, GW_ERR_OUTCOME_UNKNOWN,
                     "job %s is lost, and its outcome unknown: the bridge was restarted", id);
-    if (code || (*list)->jobs[0]->result)
+    if (code || ((*list)->count == 1 && (*list)->jobs[0]->result))
         return code;
     gw_job_list_free(*list);
     *list = NULL;
