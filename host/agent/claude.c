@@ -17,8 +17,8 @@ void claude_add_options(const struct launch *launch, struct string_list *argv,
     string_list_add(env, "DISABLE_AUTOUPDATER=1");
     if (options->model)
         string_list_printf(argv, "--model=%s", options->model);
-    if (options->mcp_servers)
-        string_list_printf(argv, "--mcp-config={\"mcpServers\":%s}", options->mcp_servers);
+    if (launch->mcp_file)
+        string_list_printf(argv, "--mcp-config=%s", launch->mcp_file);
     if (launch->skills)
         string_list_printf(argv, "--add-dir=%s", launch->skills);
 }

@@ -25,6 +25,7 @@ struct launch {
     const gw_agent_options *options;
     const char *cwd;      /* absolute */
     const char *skills;   /* a folder that holds SKILLS_PATH, or NULL */
+    const char *mcp_file; /* for a CLI that would take its MCP servers as an argument, or NULL */
     const char *base_url; /* of the model's API; NULL to leave it to the CLI */
 };
 

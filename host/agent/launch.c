@@ -180,6 +180,21 @@ static gw_code upload_skills(gw_agent *agent, gw_error *error)
     return code;
 }
 
+/* The servers' settings often hold secrets, which in an argument anyone could read. */
+static gw_code upload_mcp_servers(gw_agent *agent, gw_error *error)
+{
+    struct string_list *texts = &agent->launch_texts;
+    const char *path = string_list_printf(texts, "%s/mcp.json", agent->folder);
+    const char *config =
+        string_list_printf(texts, "{\"mcpServers\":%s}", agent->settings.options.mcp_servers);
+    if (!path || !config)
+        return fail_no_memory(error);
+    agent->launch.mcp_file = path;
+    const gw_write_options private = {.size = sizeof private, .mode = 0600};
+    return gw_file_write(gw_client_view(agent->client), path, &private, config, strlen(config),
+                         error);
+}
+
 /* A credential that the sandbox has of its own could outrank the chosen one, so all are unset. */
 static void add_environment(gw_agent *agent, struct string_list *env)
 {
@@ -212,6 +227,8 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
         code = find_program(agent, argv, error);
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
+    if (code == GW_OK && settings->options.mcp_servers && settings->driver == &claude_driver)
+        code = upload_mcp_servers(agent, error);
     if (code == GW_OK)
         code = key_serve(agent, error);
     if (code == GW_OK)

@@ -198,6 +198,15 @@ test('each kind of credential brings its own variables, and no others', async (t
   assert.deepEqual([followUp.stdout, /starting/.test(followUp.stderr)], ['6\n', false]);
 });
 
+test("an MCP server's secret is not among Claude Code's arguments", async (t) => {
+  const box = await startAgentBox(t, 'fake');
+  const config = { mcpServers: { toy: { command: 'toy', env: { TOKEN: 'secret' } } } };
+  const { argv } = JSON.parse((await box.agent('--mcp-config', JSON.stringify(config), 'env')).stdout);
+  const [, file] = argv.join('\n').match(/^--mcp-config=(\/.*)/m);
+  assert.deepEqual([JSON.parse(fs.readFileSync(file)), fs.statSync(file).mode & 0o777], [config, 0o600]);
+  assert.doesNotMatch((await box.gangway.ok('jobs', box.url, '--json')).stdout, /secret/);
+});
+
 test('a session keeps its CLI unless the options change', async (t) => {
   const box = await startAgentBox(t, 'fake');
   fs.mkdirSync(join(box.dir, 'sub'));
