@@ -224,6 +224,21 @@ export async function scenarios(release) {
     assert.match(results[2].text, /FizzBuzz/);
   });
 
+  test('a suspension in mid-text closes the block, and the turn can be aborted elsewhere', async (t) => {
+    const user = await converse(t, project, 'claude');
+    const early = [];
+    let handing;
+    for await (const part of (await user.stream({ prompt: 'stall' })).fullStream) {
+      early.push(part);
+      if (part.type === 'text-delta') handing ??= user.handOver('suspendTurn');
+    }
+    await handing;
+    assert.deepEqual(['text-start', 'text-end', 'error'].map((type) => ofType(early, type).length), [1, 1, 0]);
+    const late = await user.goOnStreaming({ abortSignal: AbortSignal.abort() });
+    assert.equal((await Array.fromAsync(late.fullStream)).at(-1).type, 'abort');
+    assert.equal((await user.ask('hello')).text, 'You said: hello');
+  });
+
   test('a host tool that is running at a suspension is not run again', async (t) => {
     const [began, mayEnd] = [Promise.withResolvers(), Promise.withResolvers()];
     let runs = 0;

@@ -125,8 +125,8 @@ class Session implements HarnessV1Session {
         const host = await this.hostFor(options, 'turn');
         const turn = (this.turn = this.newTurn(host));
         turn.begin(this.suspended);
-        await host.unlessAborted(options.abortSignal, () => turn.catchUp(this.knownCalls));
         this.suspended = undefined;
+        await turn.catchUp(this.knownCalls); // Even if it is aborted: only a host can interrupt it.
       }
       if (!this.turn) throw new Error('The session has no turn to continue.');
       return this.turn.attach(options);

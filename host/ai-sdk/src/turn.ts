@@ -86,8 +86,8 @@ export class Turn implements Listener {
   /** Reads the journal up to the cursor. `known` are the calls that the framework will answer. */
   async catchUp(known: ReadonlySet<string>): Promise<void> {
     const { state, behind } = await this.host.send('status');
-    if (state !== 'working' && !behind && !this.transcript.ended) {
-      throw new Error('The sandbox no longer has the turn that was suspended.');
+    if (state !== 'working' && !behind) {
+      this.fail(new Error('The sandbox no longer has the turn that was suspended.'));
     }
     await this.until(() => this.transcript.parts.length >= this.shown);
     const last = this.transcript.parts[this.shown - 1];
