@@ -1,7 +1,7 @@
 /* The limit that the others are measured against: a child's stdio on a bare TCP socket, through
  * pipes, with no framing, no multiplexing and no token. Serves one connection after another.
  * Usage: tcp-relay PROGRAM [ARG]...   Prints its port. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for pipe2() and F_SETPIPE_SZ
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
