@@ -64,19 +64,24 @@ static int token_new(struct cli *cli, const char *box)
     return print_token(cli, &token);
 }
 
-static int print_info_json(const gw_token_info *token)
+static int print_as_json(const gw_token_list *list)
 {
     struct buf json = {0};
-    json_open_object(&json, NULL);
-    json_put_text(&json, "id", token->id);
-    json_put_text(&json, "name", token->name);
-    json_put_text(&json, "scope", gw_scope_name(token->scope));
-    json_put_u64(&json, "added_ms", token->added_ms);
-    if (token->expires)
-        json_put_u64(&json, "left_ms", token->left_ms);
-    json_put_u64(&json, "connections", token->connections);
-    json_put_bool(&json, "own", token->is_own);
-    json_close_object(&json);
+    json_open_array(&json, NULL);
+    for (size_t i = 0; i < list->count; i++) {
+        const gw_token_info *token = list->tokens[i];
+        json_open_object(&json, NULL);
+        json_put_text(&json, "id", token->id);
+        json_put_text(&json, "name", token->name);
+        json_put_text(&json, "scope", gw_scope_name(token->scope));
+        json_put_u64(&json, "added_ms", token->added_ms);
+        if (token->expires)
+            json_put_u64(&json, "left_ms", token->left_ms);
+        json_put_u64(&json, "connections", token->connections);
+        json_put_bool(&json, "own", token->is_own);
+        json_close_object(&json);
+    }
+    json_close_array(&json);
     return print_and_free(&json);
 }
 
@@ -92,16 +97,21 @@ static int print_info_row(const gw_token_info *token)
                       token->is_own ? "(yours)" : "");
 }
 
+static int print_table(const gw_token_list *list)
+{
+    int status = print_line("ID            SCOPE       EXPIRES   CONNECTIONS  NAME");
+    for (size_t i = 0; i < list->count && !status; i++)
+        status = print_info_row(list->tokens[i]);
+    return status;
+}
+
 static int token_ls(struct cli *cli, const char *box)
 {
     gw_token_list *list;
     gw_client *client = cli_connect(cli, box);
     if (!client || gw_tokens(client, &list, &cli->error))
         return cli_report(cli);
-    bool as_json = cli_has(cli, "json");
-    int status = as_json ? 0 : print_line("ID            SCOPE       EXPIRES   CONNECTIONS  NAME");
-    for (size_t i = 0; i < list->count && !status; i++)
-        status = as_json ? print_info_json(list->tokens[i]) : print_info_row(list->tokens[i]);
+    int status = cli_has(cli, "json") ? print_as_json(list) : print_table(list);
     gw_token_list_free(list);
     return status;
 }

@@ -140,7 +140,7 @@ async function turns(t, project, kind) {
     assert.ok(!JSON.stringify(state).includes(token));
     const env = { GANGWAY_HOME: stateFolder(project) };
     const tokens = await run(paths.gangway, ['token', 'ls', 'sandbox', '--json'], { env });
-    assert.equal(JSON.parse(tokens.stdout).own, true); // and there is no second line
+    assert.deepEqual(JSON.parse(tokens.stdout).map((token) => token.own), [true]);
     assert.match((await user.ask('recall')).text, /fizzbuzz[^]*hello/);
     assert.deepEqual([keepers(), before.length, user.session.isResume], [before, 1, true]);
   });

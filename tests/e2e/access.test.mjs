@@ -21,7 +21,7 @@ async function connect(t, url, token) {
 const outcome = (reply) => reply.then(() => 'ok', ({ code }) => code);
 const using = (token) => ({ env: { GANGWAY_TOKEN: token } });
 const newToken = async ({ gangway, url }, ...args) => (await jsonLines(gangway.ok('token', 'new', url, '--json', args)))[0];
-const tokensOf = ({ gangway, url }) => jsonLines(gangway.ok('token', 'ls', url, '--json'));
+const tokensOf = async ({ gangway, url }) => (await jsonLines(gangway.ok('token', 'ls', url, '--json')))[0];
 
 // ---- Scopes ----
 
