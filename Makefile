@@ -44,7 +44,7 @@ clean:
 	rm -rf $(filter-out $(BUILD)/deps,$(wildcard $(BUILD)/*))
 
 distclean:
-	rm -rf $(BUILD) tests/node_modules
+	rm -rf $(BUILD) tests/node_modules $(AI_SDK)/node_modules
 
 $(BRIDGE_DEPS)/done: TOOLCHAIN = $(if $(ARCH),CMAKE_TOOLCHAIN_FILE=$(CURDIR)/scripts/zig.cmake)
 $(sort $(BRIDGE_DEPS)/done $(HOST_DEPS)/done): $(DEPS)/%/done: | $(if $(ARCH),$(ZIG))
