@@ -109,17 +109,21 @@ static size_t memory_room(struct journal *journal)
     return excess(allowance(journal), backlog(journal));
 }
 
+void journal_shrink(struct journal *journal)
+{
+    size_t needed = min_u64(excess(backlog(journal), MEMORY_FLOOR), journal->share);
+    budget_settle(&bridge.budget, &journal->share, needed);
+    evict_down_to(journal, journal->store ? 0 : MEMORY_FLOOR);
+    ring_shrink(&journal->memory);
+    if (journal->store)
+        store_trim(journal->store);
+}
+
 static void trim(struct alarm *alarm)
 {
     struct journal *journal = CONTAINER_OF(alarm, struct journal, trim);
-    if (!journal->was_active || journal->peak_backlog < allowance(journal) / 4) {
-        size_t needed = min_u64(excess(backlog(journal), MEMORY_FLOOR), journal->share);
-        budget_settle(&bridge.budget, &journal->share, needed);
-        evict_down_to(journal, journal->store ? 0 : MEMORY_FLOOR);
-        ring_shrink(&journal->memory);
-        if (journal->store)
-            store_trim(journal->store);
-    }
+    if (!journal->was_active || journal->peak_backlog < allowance(journal) / 4)
+        journal_shrink(journal);
     if (journal->was_active)
         alarm_set(alarm, TRIM_MS, trim);
     journal->was_active = false;

@@ -60,6 +60,10 @@ const char *journal_blockage(struct journal *journal);
 /* Records other than output have room of their own beyond that. */
 bool journal_has_reserve(struct journal *journal);
 
+/* Gives back the memory that it does not need. An idle journal does so by itself, a little later.
+ */
+void journal_shrink(struct journal *journal);
+
 /* Takes no notice of room. False if memory is short or the journal is closed. */
 bool journal_append(struct journal *journal, enum record_type type, const void *data, size_t len);
 /* Appends a record of up to `len` bytes, read straight from `fd`. Returns as read() does. */

@@ -154,6 +154,8 @@ void registry_retire(struct job *job)
     }
     if (!job->journal.store && !alarm_is_set(&job->expiry_alarm))
         alarm_set(&job->expiry_alarm, UNRECORDED_KEPT_MS, on_expiry);
+    if (list_is_empty(&job->readers))
+        journal_shrink(&job->journal); /* short jobs can end faster than idle ones are trimmed */
     if (is_evictable(job))
         tidy_soon();
 }
