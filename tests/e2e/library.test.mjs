@@ -33,7 +33,8 @@ test('example: an agent in a new sandbox', { skip }, async (t) => {
 });
 
 plainTest('every example is run by a test', () => {
-  const tests = filesIn('tests/e2e').map((file) => fs.readFileSync(file, 'utf8')).join('');
+  const sources = [...filesIn('tests/e2e'), join(paths.root, 'tests/fixtures/agent-scenarios.mjs')];
+  const tests = sources.map((file) => fs.readFileSync(file, 'utf8')).join('');
   const isRun = (name) => new RegExp(`example\\([^)]*'${name}'`).test(tests);
   assert.deepEqual(filesIn('host/examples').map((file) => basename(file, '.c')).filter((name) => !isRun(name)), []);
 });
