@@ -39,10 +39,11 @@ static void print_address(const struct cli *cli, const char *address, bool is_fi
     buf_free(&line);
 }
 
-static void announce(const struct cli *cli, const struct server *server, struct buf *announced)
+static void announce(const struct cli *cli, const struct inspector *inspector,
+                     struct buf *announced)
 {
     struct buf address = {0};
-    server_put_address(server, &address);
+    inspector_put_address(inspector, &address);
     if (cli->args[1])
         buf_printf(&address, "&job=%s", cli->args[1]);
     if (!address.failed && strcmp(address.data, buf_text(announced)) != 0)
@@ -53,15 +54,15 @@ static void announce(const struct cli *cli, const struct server *server, struct 
 
 static int serve(struct cli *cli, struct subject *subject)
 {
-    struct server *server;
+    struct inspector *inspector;
     struct buf announced = {0};
     uint16_t port = (uint16_t)cli_number(cli, "listen", 0);
-    gw_code code = server_start(cli->loop, subject, port, &server, &cli->error);
+    gw_code code = inspector_start(cli->loop, subject, port, &inspector, &cli->error);
     while (code == GW_OK && !cli_take_signal(cli)) {
-        announce(cli, server, &announced);
-        code = server_step(server, &cli->error);
+        announce(cli, inspector, &announced);
+        code = inspector_step(inspector, &cli->error);
     }
-    server_stop(server);
+    inspector_stop(inspector);
     buf_free(&announced);
     return code == GW_OK ? 0 : cli_report(cli);
 }

@@ -12,12 +12,12 @@
 #define CONNECTIONS_MAX 64U
 #define IDLE_TIMEOUT_S  60U
 
-struct server {
+struct inspector {
     struct site site;
     struct MHD_Daemon *daemon;
 };
 
-static gw_code start_daemon(struct server *server, uint16_t port, gw_error *error)
+static gw_code start_daemon(struct inspector *inspector, uint16_t port, gw_error *error)
 {
     struct sockaddr_in address = {
         .sin_family = AF_INET,
@@ -25,8 +25,8 @@ static gw_code start_daemon(struct server *server, uint16_t port, gw_error *erro
         .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
     };
     // clang-format off
-    server->daemon = MHD_start_daemon(
-        MHD_ALLOW_SUSPEND_RESUME, port, NULL, NULL, route_request, &server->site,
+    inspector->daemon = MHD_start_daemon(
+        MHD_ALLOW_SUSPEND_RESUME, port, NULL, NULL, route_request, &inspector->site,
         MHD_OPTION_SOCK_ADDR, &address,
         MHD_OPTION_NOTIFY_COMPLETED, forget_request, NULL,
         MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
@@ -34,82 +34,83 @@ static gw_code start_daemon(struct server *server, uint16_t port, gw_error *erro
         MHD_OPTION_END);
     // clang-format on
     const union MHD_DaemonInfo *bound =
-        server->daemon ? MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT) : NULL;
+        inspector->daemon ? MHD_get_daemon_info(inspector->daemon, MHD_DAEMON_INFO_BIND_PORT)
+                          : NULL;
     if (!bound)
         return FAILURE(error, GW_ERR_IO, "cannot listen on 127.0.0.1:%u: %s%s", port,
                        strerror(errno), port ? "; leave out --listen to get a free port" : "");
-    return guard_init(&server->site.guard, bound->port, error);
+    return guard_init(&inspector->site.guard, bound->port, error);
 }
 
-gw_code server_start(gw_loop *loop, struct subject *subject, uint16_t port, struct server **out,
-                     gw_error *error)
+gw_code inspector_start(gw_loop *loop, struct subject *subject, uint16_t port,
+                        struct inspector **out, gw_error *error)
 {
-    struct server *server = *out = calloc(1, sizeof *server);
-    if (!server)
+    struct inspector *inspector = *out = calloc(1, sizeof *inspector);
+    if (!inspector)
         return NO_MEMORY(error);
-    server->site.loop = loop;
-    server->site.subject = subject;
-    list_init(&server->site.streams);
-    gw_code code =
-        page_make(&server->site.page, true) ? start_daemon(server, port, error) : NO_MEMORY(error);
+    inspector->site.loop = loop;
+    inspector->site.subject = subject;
+    list_init(&inspector->site.streams);
+    gw_code code = page_make(&inspector->site.page, true) ? start_daemon(inspector, port, error)
+                                                          : NO_MEMORY(error);
     if (code != GW_OK) {
-        server_stop(server);
+        inspector_stop(inspector);
         *out = NULL;
     }
     return code;
 }
 
-void server_stop(struct server *server)
+void inspector_stop(struct inspector *inspector)
 {
-    if (!server)
+    if (!inspector)
         return;
-    streams_end(&server->site.streams);
-    if (server->daemon)
-        MHD_stop_daemon(server->daemon);
-    page_free(&server->site.page);
-    free(server);
+    streams_end(&inspector->site.streams);
+    if (inspector->daemon)
+        MHD_stop_daemon(inspector->daemon);
+    page_free(&inspector->site.page);
+    free(inspector);
 }
 
-void server_put_address(const struct server *server, struct buf *out)
+void inspector_put_address(const struct inspector *inspector, struct buf *out)
 {
-    const struct guard *guard = &server->site.guard;
+    const struct guard *guard = &inspector->site.guard;
     buf_printf(out, "http://127.0.0.1:%u/#secret=%s", guard->port, guard->secret.secret);
 }
 
-static uint64_t longest_wait_ms(struct server *server)
+static uint64_t longest_wait_ms(struct inspector *inspector)
 {
-    uint64_t ms = list_is_empty(&server->site.streams) ? MINUTE_MS : FEED_SILENCE_MS;
-    int of_loop = gw_loop_timeout(server->site.loop);
+    uint64_t ms = list_is_empty(&inspector->site.streams) ? MINUTE_MS : FEED_SILENCE_MS;
+    int of_loop = gw_loop_timeout(inspector->site.loop);
     if (of_loop >= 0)
         ms = min_u64(ms, (uint64_t)of_loop);
     MHD_UNSIGNED_LONG_LONG of_daemon;
-    return MHD_get_timeout(server->daemon, &of_daemon) == MHD_YES ? min_u64(ms, of_daemon) : ms;
+    return MHD_get_timeout(inspector->daemon, &of_daemon) == MHD_YES ? min_u64(ms, of_daemon) : ms;
 }
 
-static bool wait_for_work(struct server *server, uint64_t ms)
+static bool wait_for_work(struct inspector *inspector, uint64_t ms)
 {
     fd_set readable, writable, exceptional;
     FD_ZERO(&readable);
     FD_ZERO(&writable);
     FD_ZERO(&exceptional);
-    int last = gw_loop_fd(server->site.loop);
+    int last = gw_loop_fd(inspector->site.loop);
     errno = EMFILE; /* the one reason that the sets cannot be made */
     if (last >= FD_SETSIZE)
         return false;
     FD_SET(last, &readable);
-    if (MHD_get_fdset(server->daemon, &readable, &writable, &exceptional, &last) != MHD_YES)
+    if (MHD_get_fdset(inspector->daemon, &readable, &writable, &exceptional, &last) != MHD_YES)
         return false;
     struct timeval timeout = {(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
     return select(last + 1, &readable, &writable, &exceptional, &timeout) >= 0 || errno == EINTR;
 }
 
-gw_code server_step(struct server *server, gw_error *error)
+gw_code inspector_step(struct inspector *inspector, gw_error *error)
 {
-    bool woke = streams_wake(&server->site.streams);
-    if (!wait_for_work(server, woke ? 0 : longest_wait_ms(server)))
+    bool woke = streams_wake(&inspector->site.streams);
+    if (!wait_for_work(inspector, woke ? 0 : longest_wait_ms(inspector)))
         return FAILURE(error, GW_ERR_IO, "cannot wait for requests: %s", strerror(errno));
-    gw_loop_step(server->site.loop, 0);
-    if (MHD_run(server->daemon) != MHD_YES)
+    gw_loop_step(inspector->site.loop, 0);
+    if (MHD_run(inspector->daemon) != MHD_YES)
         return FAILURE(error, GW_ERR_IO, "cannot serve requests: %s", strerror(errno));
     return GW_OK;
 }

@@ -5,17 +5,17 @@
 
 #include "host/inspector/subject.h"
 
-struct server;
+struct inspector;
 
 /* A `port` of 0 picks a free one. */
-gw_code server_start(gw_loop *loop, struct subject *subject, uint16_t port, struct server **out,
-                     gw_error *error);
-void server_stop(struct server *server);
+gw_code inspector_start(gw_loop *loop, struct subject *subject, uint16_t port,
+                        struct inspector **out, gw_error *error);
+void inspector_stop(struct inspector *inspector);
 
 /* Waits until there is work for the server or the loop, or a signal comes, and does the work. */
-gw_code server_step(struct server *server, gw_error *error);
+gw_code inspector_step(struct inspector *inspector, gw_error *error);
 
 /* Appends the address to open. It changes each time that it has been used. */
-void server_put_address(const struct server *server, struct buf *out);
+void inspector_put_address(const struct inspector *inspector, struct buf *out);
 
 #endif
