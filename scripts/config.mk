@@ -73,8 +73,17 @@ BRIDGE_LDFLAGS := $(if $(findstring clang,$(CC)),,-static-libasan -static-libubs
 HOST_CFLAGS    := $(BRIDGE_CFLAGS)
 HOST_LDFLAGS   := $(BRIDGE_LDFLAGS)
 RUNTIME        := $(OUT)/obj/sanitizer.o
+else ifeq ($(FLAVOUR),fuzz)
+# Only our own code guides the fuzzer, so the sanitized flavour's libraries will do.
+OUT            := $(BUILD)/fuzz
+BRIDGE_DEPS    := $(call deps-folder,sanitize,$(CC))
+HOST_DEPS      := $(BRIDGE_DEPS)
+BRIDGE_CFLAGS  := -O1 -g -fPIC -pthread -fno-omit-frame-pointer \
+                  -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+HOST_CFLAGS    := $(BRIDGE_CFLAGS)
+OUR_CC         := clang
 else
-$(error FLAVOUR is plain or sanitize, not $(FLAVOUR))
+$(error FLAVOUR is plain, sanitize or fuzz, not $(FLAVOUR))
 endif
 
 OBJ    := $(OUT)/obj

@@ -42,7 +42,8 @@ lint-binaries: all
 lint-tidy: $(TIDIED)
 
 TIDY_FLAGS = $(HOST_CPPFLAGS)
-$(BUILD)/tidy/bridge/%.ok $(BUILD)/tidy/tests/unit/%.ok: TIDY_FLAGS = $(BRIDGE_CPPFLAGS)
+$(BUILD)/tidy/bridge/%.ok $(BUILD)/tidy/tests/unit/%.ok $(BUILD)/tidy/tests/fuzz/%.ok: \
+	TIDY_FLAGS = $(BRIDGE_CPPFLAGS)
 $(BUILD)/tidy/tests/sanitizer.ok: TIDY_FLAGS = -DREPORTS='""'
 
 # A clean file is checked again only when it, a header of its, or the set of checks has changed.

@@ -4,7 +4,7 @@
 set -eu
 . scripts/common.sh
 
-# Group, Debian package, and a command or <header> that shows it is there, however it was installed.
+# Group, Debian package, and a command, <header> or flag of clang's that shows it is there.
 PACKAGES='
 build   make                  make
 build   gcc                   cc
@@ -41,12 +41,16 @@ bench   rsync                 rsync
 bench   time                  /usr/bin/time
 bench   socat                 socat
 bench   websocketd            websocketd
+fuzz    clang                 clang
+fuzz    libclang-rt-dev       -fsanitize=fuzzer
+fuzz    llvm                  llvm-symbolizer
 '
 PATH=$PATH:/usr/sbin:/sbin
 
 present() {
     case $1 in
     '<'*) echo "#include $1" | cc -E - >/dev/null 2>&1 ;;
+    -f*) echo 'int LLVMFuzzerTestOneInput;' | clang "$1" -xc - -o /dev/null 2>/dev/null ;;
     *) has "$1" ;;
     esac
 }

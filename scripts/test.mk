@@ -9,7 +9,7 @@ SDK_NODE = "$$(DEPS='$(DEPS)' scripts/node.sh get 22.19)"
 ifeq ($(FLAVOUR),plain)
 
 sanitize:
-	$Q $(MAKE) FLAVOUR=sanitize all programs units
+	$Q $(MAKE) FLAVOUR=sanitize all programs units fuzz-targets
 
 # So that one sanitized file can be asked for by name.
 $(OUT)/sanitize/%: FORCE

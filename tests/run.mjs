@@ -1,7 +1,7 @@
 // Usage: node tests/run.mjs [--plain | --sanitized] [--verbose] [FILE...]
 //
-// Runs the unit programs, then the end-to-end files on the plain build and on the sanitized one.
-// It builds nothing: `make test` does that first.
+// Runs the unit programs and the fuzz corpus, then the end-to-end files on the plain build and on
+// the sanitized one. It builds nothing: `make test` does that first.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -25,11 +25,15 @@ const { values: flags, positionals: named } = parseArgs({
 
 const matches = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
 
+/** A cmocka program: a unit test, or a fuzz target that replays its corpus. */
 function unitJob(file) {
+  const target = /(\w+)_fuzz\.c$/.exec(file)?.[1];
   return {
     label: relative(paths.root, file),
     build: SANITIZED,
-    argv: () => [join(SANITIZED, 'unit', basename(file, '.c'))],
+    argv: () => target
+      ? [join(SANITIZED, 'targets', target), join(paths.root, 'tests/fuzz/corpus', target)]
+      : [join(SANITIZED, 'unit', basename(file, '.c'))],
     tally(output) {
       const passed = matches(output, /^\[ +OK \] (.*)/gm).length;
       const skips = [...new Set(matches(output, /^\[ +SKIPPED \] (\S+)$/gm))];
@@ -68,7 +72,7 @@ function listJobs() {
   };
   const files = named.length
     ? named.map((file) => resolve(file))
-    : [...inFolder('unit', '_test.c'), ...inFolder('e2e', '.test.mjs')];
+    : [...inFolder('unit', '_test.c'), ...inFolder('fuzz', '_fuzz.c'), ...inFolder('e2e', '.test.mjs')];
   const units = files.filter((file) => file.endsWith('.c'));
   const scripts = files.filter((file) => !units.includes(file));
   const builds = [!flags.sanitized && paths.build, !flags.plain && SANITIZED].filter(Boolean);
