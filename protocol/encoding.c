@@ -59,6 +59,13 @@ void text_defuse(char *text, size_t len)
     }
 }
 
+void text_defuse_line(char *text)
+{
+    text_defuse(text, strlen(text));
+    for (char *at = text; (at = strpbrk(at, "\n\t"));)
+        *at = ' ';
+}
+
 int hex_digit(char c)
 {
     if (c >= '0' && c <= '9')

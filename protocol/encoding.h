@@ -15,6 +15,8 @@ size_t utf8_encode(uint32_t code_point, char *out);
 /* Makes text safe for a terminal, in place: each byte of a control code other than \n and \t, and
  * each that is not UTF-8, becomes '?'. */
 void text_defuse(char *text, size_t len);
+/* The same for what must stay on one line: \n and \t become spaces. */
+void text_defuse_line(char *text);
 
 /* 0 to 15, or -1. */
 int hex_digit(char c);

@@ -45,6 +45,9 @@ static void defused_text_has_no_control_codes(void **state)
     char text[] = "a\x1b[2J\r\0\x7f\xc2\x9b\x9b\n\t\xc2\xa0\xe2\x82\xac\xe2\x82";
     text_defuse(text, sizeof text - 1);
     assert_string_equal(text, "a?[2J??????\n\t\xc2\xa0\xe2\x82\xac??");
+    char line[] = "a\nb\tc\r";
+    text_defuse_line(line);
+    assert_string_equal(line, "a b c?");
 }
 
 static void hex_goes_both_ways(void **state)
