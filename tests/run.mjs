@@ -11,6 +11,7 @@ import { baseEnv, defer, node22, paths, scope, scratch } from './fixtures/harnes
 import { commandLine, startedIn, stop, waitFor } from './fixtures/processes.mjs';
 
 const AT_ONCE = 2;
+const CANNOT_RUN = 77; // the exit status of a program that this machine does not suit; it prints why
 const FILE_SECONDS = Number(process.env.GANGWAY_TEST_TIMEOUT ?? 600);
 const SANITIZED = join(paths.build, 'sanitize');
 const REPORTS = join(SANITIZED, 'reports');
@@ -34,7 +35,8 @@ function unitJob(file) {
     argv: () => target
       ? [join(SANITIZED, 'targets', target), join(paths.root, 'tests/fuzz/corpus', target)]
       : [join(SANITIZED, 'unit', basename(file, '.c'))],
-    tally(output) {
+    tally({ code, output }) {
+      if (code === CANNOT_RUN) return { passed: 0, failed: 0, skips: [output.trim()], finished: true };
       const passed = matches(output, /^\[ +OK \] (.*)/gm).length;
       const skips = [...new Set(matches(output, /^\[ +SKIPPED \] (\S+)$/gm))];
       const failed = matches(output, /^\[ RUN +\] (.*)/gm).length - passed - skips.length;
@@ -50,7 +52,7 @@ function endToEndJob(file, build) {
     build,
     mayBeEmpty: build === SANITIZED, // every test in it may be a plainTest
     argv: (dir) => [process.execPath, ...reporter('spec', 'stdout'), ...reporter('tap', `${dir}/tap`), file],
-    tally(_output, dir) {
+    tally(_ending, dir) {
       if (!fs.existsSync(`${dir}/tap`)) return { passed: 0, failed: 0, skips: [], finished: true };
       const tap = fs.readFileSync(`${dir}/tap`, 'utf8');
       const count = (name) => Number(matches(tap, new RegExp(`^# ${name} (\\d+)$`, 'gm')).at(-1) ?? 0);
@@ -127,7 +129,7 @@ async function execute(t, job, dir) {
 function findFault(job, { code, signal, hung }, { passed, failed, skips, finished }) {
   if (hung) return `still running after ${FILE_SECONDS} s`;
   if (signal) return `killed by ${signal}`;
-  if (code !== 0 && !failed) return `exited with ${code}`;
+  if (code !== 0 && !failed && !(code === CANNOT_RUN && skips.length)) return `exited with ${code}`;
   if (!finished) return 'ended before its last test';
   if (!passed && !failed && !skips.length && !job.mayBeEmpty) return 'ran no test';
   return null;
@@ -168,7 +170,7 @@ async function runJob(job) {
   const ending = await execute(t, job, dir);
   if (!running.has(t)) return;
   const seconds = (performance.now() - began) / 1000;
-  const tally = job.tally(ending.output, dir);
+  const tally = job.tally(ending, dir);
   const faults = [findFault(job, ending, tally), await findLeftovers(dir)].filter(Boolean);
   await t.close();
   running.delete(t);

@@ -3,11 +3,13 @@
 #ifndef TESTS_FUZZ_FUZZ_H
 #define TESTS_FUZZ_FUZZ_H
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/base.h"
+#include "protocol/encoding.h"
+#include "protocol/json_check.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 /* Optional; runs once, before the first input. */
@@ -48,6 +50,13 @@ static inline struct input take_until(struct input *input, char separator)
     return piece;
 }
 
+/* A piece of an arbitrary size that `*seed` decides: mostly a few bytes, and now and then many. */
+static inline struct input take_some(struct input *input, uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return take(input, 1 + (*seed >> 32) % (*seed >> 61 ? 4 : input->len + 1));
+}
+
 /* A copy to free(), with nothing after it, so that a read past the piece's end is caught. */
 static inline void *exact_copy(struct input piece)
 {
@@ -59,6 +68,23 @@ static inline void *exact_copy(struct input piece)
 static inline bool same_bytes(const void *a, size_t a_len, const void *b, size_t b_len)
 {
     return a_len == b_len && (a_len == 0 || memcmp(a, b, a_len) == 0);
+}
+
+/* What we write may wrap a value that was already as deep as we read. */
+static inline bool is_json(const char *text, size_t len)
+{
+    const char *error = json_check(text, len, INT_MAX).error;
+    return !error || strcmp(error, "it is nested too deeply") == 0;
+}
+
+static inline bool is_safe_to_print(const char *text)
+{
+    char *defused = strdup(text);
+    REQUIRE(defused);
+    text_defuse(defused, strlen(defused));
+    bool is_same = strcmp(defused, text) == 0;
+    free(defused);
+    return is_same;
 }
 
 #endif

@@ -20,7 +20,8 @@ fuzz: $(BRIDGE)
 else
 
 FUZZ_TARGETS := $(call fuzz-target,$(FUZZ_SRC),$(OUT))
-FUZZ_DRIVER  := $(OBJ)/bridge/tests/fuzz/$(if $(filter fuzz,$(FLAVOUR)),cpu_limit,replay).o
+FUZZ_DRIVER  := $(patsubst %,$(OBJ)/bridge/tests/fuzz/%.o, \
+                $(if $(filter fuzz,$(FLAVOUR)),cpu_limit mutator,replay))
 FUZZ_ENGINE  := $(if $(filter fuzz,$(FLAVOUR)),-fsanitize=fuzzer,-lcmocka)
 
 # A target that defines __wrap_NAME gets the calls that other files make to NAME.
@@ -32,10 +33,11 @@ $(OBJ)/bridge/tests/fuzz/replay.o: | cmocka
 
 $(FUZZ_TARGETS): $(OUT)/targets/%: tests/fuzz/%_fuzz.c $(FUZZ_DRIVER) $(UNIT_LIBS) $(RUNTIME)
 	$(call step,CC,$<)
-	$Q $(BRIDGE_COMPILE) $(HOST_LDFLAGS) -MMD -MP -o $@ $< $(FUZZ_DRIVER) $(call wrapped-by,$<) \
+	$Q $(BRIDGE_COMPILE) $(HOST_LDFLAGS) -MMD -MP -o $@ $< $(filter %.o,$^) $(call wrapped-by,$<) \
 		-Wl,--start-group $(UNIT_LIBS) -Wl,--end-group \
-		$(RUNTIME) $(BRIDGE_LIBS) $(COMMAND_LIBS) $(HOST_LIBS) $(FUZZ_ENGINE)
+		$(BRIDGE_LIBS) $(COMMAND_LIBS) $(HOST_LIBS) $(FUZZ_ENGINE)
 
 -include $(FUZZ_TARGETS:=.d) $(FUZZ_DRIVER:.o=.d)
+include $(wildcard tests/fuzz/*/rules.mk)
 
 endif

@@ -26,7 +26,8 @@ fuzz() {
         ASAN_OPTIONS=detect_stack_use_after_return=1:quarantine_size_mb=64 \
         UBSAN_OPTIONS=print_stacktrace=1 \
         "$fuzzer" "$@" "tests/fuzz/corpus/$name" -artifact_prefix="$work/" -print_final_stats=1 \
-        -max_len=8192 -timeout=10 -rss_limit_mb=1024 -malloc_limit_mb=256 ${FUZZ_FLAGS:-}
+        -max_len=8192 -len_control=20 -timeout=10 -rss_limit_mb=1024 -malloc_limit_mb=256 \
+        ${FUZZ_FLAGS:-}
 }
 
 summarize() {
@@ -47,7 +48,7 @@ for fuzzer in "$@"; do
     else
         status=1
         echo "FAIL $name: see $work/log"
-        grep -v '^#[0-9]' "$work/log" | tail -n 80 | sed 's/^/    | /'
+        grep -Ev '^(#[0-9]|INFO|stat::|0x|Base64)' "$work/log" | tail -n 80 | sed 's/^/    | /'
     fi
 done
 exit $status
