@@ -91,15 +91,23 @@ static bool header_is(const char *text, size_t head_len, const char *name, const
            strncmp(value, wanted, strlen(wanted)) == 0;
 }
 
+/* From "HTTP/1.x NNN". Left to itself, strtol() would skip line ends and read on into the body. */
+static int status_of(const char *head)
+{
+    if (strncmp(head, "HTTP/1.", 7) != 0 || head[8] != ' ' || strspn(head + 9, "0123456789") != 3)
+        return 0;
+    int status = (int)strtol(head + 9, NULL, 10);
+    return status >= 100 ? status : 0;
+}
+
 bool upgrade_read_head(const char *text, const uint8_t nonce[UPGRADE_NONCE_LEN],
                        struct upgrade_answer *answer)
 {
     const char *end = strstr(text, "\r\n\r\n");
     if (!end)
         return false;
-    *answer = (struct upgrade_answer){.head_len = (size_t)(end + 4 - text)};
-    long status = strncmp(text, "HTTP/1.", 7) == 0 ? strtol(text + 8, NULL, 10) : 0;
-    answer->status = status >= 100 && status <= 999 ? (int)status : 0;
+    *answer =
+        (struct upgrade_answer){.status = status_of(text), .head_len = (size_t)(end + 4 - text)};
 
     struct buf key = {0};
     put_accept_key(&key, nonce);
