@@ -1,14 +1,16 @@
 /* Each line of the input becomes an entry of a recording, with a true checksum: a letter for its
- * type, and its payload. After 'R' the bytes go into the file as they are, and after 'H' they
- * overwrite its header.
+ * type, and its payload. A tab stands for a line end. After 'R' the bytes go into the file as they
+ * are, and after 'H' they overwrite its header.
  *
  * What is played must be what was written, from any offset. With a bit flipped or the end cut off,
- * the file must give the first part of the same, and say that it is damaged. */
+ * the file must give the first part of the same, and say that it is damaged. What the inspector
+ * makes of it must be lines of JSON. */
 #include <gangway.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "host/agent/recording.h"
+#include "host/inspector/feed.h"
 #include "tests/fuzz/fuzz.h"
 
 #define JOBS_MAX 8
@@ -126,12 +128,32 @@ static void check_seek(const gw_recording *recording, const char *job, uint64_t 
     gw_playback_close(playback);
 }
 
+static void check_feed(const gw_recording *recording, const char *job)
+{
+    const struct subject subject = {.recording = recording,
+                                    .secrets = (const char *const[]){"a \"secret\"", NULL}};
+    struct feed *feed;
+    struct buf out = {0};
+    gw_error error;
+    gw_code code = feed_open(&subject, job, false, &feed, &error);
+    while (code == GW_OK)
+        code = feed_fill(feed, &out, &error);
+    REQUIRE(code == GW_END);
+    for (struct input lines = {(const uint8_t *)buf_text(&out), out.len}; lines.len;) {
+        struct input line = take_until(&lines, '\n');
+        REQUIRE(is_json((const char *)line.data, line.len));
+    }
+    feed_close(feed);
+    buf_free(&out);
+}
+
 static void check_job(const gw_recording *recording, const gw_job_info *job, uint64_t end)
 {
     REQUIRE(job->state && job->command && is_json(job->json, strlen(job->json)));
     REQUIRE(!job->meta || is_json(job->meta, strlen(job->meta)));
     check_seek(recording, job->id, end);
     check_diagnosis(recording, job->id);
+    check_feed(recording, job->id);
 }
 
 /* True if the file is a whole recording. */
@@ -170,8 +192,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     uint8_t header[RECORDING_HEADER_LEN] = RECORDING_MARK;
     store_u32(header + RECORDING_AT_VERSION, RECORDING_VERSION);
     buf_add(&sample.file, header, sizeof header);
-    for (struct input lines = {data, len}; lines.len;)
-        add_line(&sample, take_until(&lines, '\n'));
+    for (struct input lines = {data, len}; lines.len;) {
+        struct input line = take_until(&lines, '\n');
+        uint8_t *copy = exact_copy(line);
+        for (uint8_t *tab; (tab = memchr(copy, '\t', line.len));)
+            *tab = '\n';
+        add_line(&sample, (struct input){copy, line.len});
+        free(copy);
+    }
 
     struct buf played = {0};
     bool is_whole = read_file(sample.file.data, sample.file.len, &played);

@@ -24,6 +24,12 @@ FUZZ_DRIVER  := $(patsubst %,$(OBJ)/bridge/tests/fuzz/%.o, \
                 $(if $(filter fuzz,$(FLAVOUR)),cpu_limit mutator,replay))
 FUZZ_ENGINE  := $(if $(filter fuzz,$(FLAVOUR)),-fsanitize=fuzzer,-lcmocka)
 
+ifeq ($(FLAVOUR),fuzz)
+# These compare every byte, and to trace that would slow most targets and guide none.
+$(patsubst %,$(OBJ)/host/protocol/%.o,buf crc32c encoding json json_check json_write sha256): \
+	HOST_COMPILE += -fno-sanitize-coverage=trace-cmp
+endif
+
 # A target that defines __wrap_NAME gets the calls that other files make to NAME.
 wrapped-by = $(shell grep -o '__wrap_[A-Za-z0-9_]*' $1 | sort -u | sed 's/__wrap_/-Wl,--wrap=/')
 
