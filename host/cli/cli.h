@@ -54,7 +54,6 @@ struct cli {
     const struct command *command;
     const char **args; /* all that is not an option, ending in NULL */
     size_t arg_count;
-    size_t args_before_dashes; /* how many stood before "--"; all of them if there was none */
     struct given_option *given;
     size_t given_count;
 
@@ -96,7 +95,7 @@ void print_untrusted(FILE *file, const char *text, size_t len);
 /* True for a terminal, unless NO_COLOR is set or TERM is "dumb". */
 bool wants_colour(FILE *file);
 
-/* ---- Signals (signals.c) ---- */
+/* ---- Signals and waiting (signals.c) ---- */
 
 /* From now on INT, TERM and HUP cancel the library call in progress instead of ending the process.
  * SIGPIPE is always ignored. */
@@ -111,6 +110,8 @@ int cli_take_signal(struct cli *cli);
 /* Waits for the library, a signal or one of up to 4 descriptors, then lets the library work.
  * Look at your handles with a timeout of 0 before each call. `timeout_ms` may be GW_FOREVER. */
 void cli_poll(struct cli *cli, struct pollfd *fds, size_t count, int timeout_ms);
+/* Milliseconds on a clock that only goes forward; never 0. */
+uint64_t cli_now_ms(void);
 
 /* ---- Sandboxes (box.c) ---- */
 

@@ -79,6 +79,15 @@ static int report_detached(struct cli *cli, gw_job *job)
     return status;
 }
 
+/* A file or a pipe starts over when a command is repeated, but a person does not. */
+static unsigned relay_flags(const struct cli *cli, const gw_job_options *options)
+{
+    bool has_stdin = options->flags & GW_JOB_STDIN;
+    return RELAY_OWNER | (has_stdin ? RELAY_STDIN : 0) |
+           (has_stdin && options->id && !isatty(STDIN_FILENO) ? RELAY_REPEAT : 0) |
+           (options->flags & GW_JOB_PTY ? RELAY_PTY : 0) | (cli_has(cli, "json") ? RELAY_JSON : 0);
+}
+
 static int spawn_and_relay(struct cli *cli, gw_job_options *options)
 {
     const char *box = cli->args[0];
@@ -93,10 +102,7 @@ static int spawn_and_relay(struct cli *cli, gw_job_options *options)
         return cli_report(cli);
     if (is_detached)
         return report_detached(cli, job);
-    return relay_job(cli, client, box, job,
-                     RELAY_OWNER | (options->flags & GW_JOB_STDIN ? RELAY_STDIN : 0) |
-                         (options->flags & GW_JOB_PTY ? RELAY_PTY : 0) |
-                         (cli_has(cli, "json") ? RELAY_JSON : 0));
+    return relay_job(cli, client, box, job, relay_flags(cli, options));
 }
 
 static int run_job(struct cli *cli, gw_job_options *options)

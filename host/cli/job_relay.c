@@ -4,16 +4,14 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "host/cli/job_feed.h"
 #include "host/cli/jobs.h"
 #include "host/cli/terminal.h"
 
 #define STILL_RELAYING   (-1)
 #define DETACH_KEY       "ctrl-]"
-#define NO_KEY           (-1)
-#define READ_MAX         (128 * KIB - 16) /* fills one frame */
 #define LAST_CHANCE_MS   250 /* for a job to end by itself once nobody reads our stdout */
 #define ABANDON_GRACE_MS 1000
 #define REDRAW_MS        100
@@ -25,8 +23,8 @@ struct relay {
     gw_job *job;
     unsigned flags;
     int status; /* STILL_RELAYING, or our exit code */
-    int detach_key;
-    bool reads_stdin, watches_stdout;
+    struct feed feed;
+    bool watches_stdout;
     bool was_signalled, owes_interrupt, abandons;
     uint64_t redraw_at, unread_since; /* 0 for not at all */
     struct buf json;
@@ -38,19 +36,12 @@ const struct option_spec relay_options[] = {
     {0},
 };
 
-static uint64_t now_ms(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000 + 1;
-}
-
 static bool read_detach_key(const struct cli *cli, int *key)
 {
     const char *text = cli_has(cli, "detach-key") ? cli_text(cli, "detach-key") : DETACH_KEY;
     bool is_control =
         strlen(text) == 6 && strncmp(text, "ctrl-", 5) == 0 && text[5] >= '@' && text[5] <= 'z';
-    *key = is_control ? text[5] & 0x1F : NO_KEY;
+    *key = is_control ? text[5] & 0x1F : NO_DETACH_KEY;
     return is_control || strcmp(text, "none") == 0;
 }
 
@@ -150,7 +141,7 @@ static void send_size(struct relay *relay, bool one_less)
     uint16_t rows, cols;
     if (terminal_size(&rows, &cols))
         gw_job_resize(relay->job, rows, one_less && cols > 1 ? cols - 1 : cols, NULL);
-    relay->redraw_at = one_less ? now_ms() + REDRAW_MS : 0;
+    relay->redraw_at = one_less ? cli_now_ms() + REDRAW_MS : 0;
 }
 
 /* ---- Output ---- */
@@ -215,39 +206,14 @@ static void show_what_has_come(struct relay *relay)
 
 /* ---- Input ---- */
 
-/* The keyboard is always read, so that the detach key works when the job takes nothing. */
-static size_t wanted_input(const struct relay *relay)
+static void take_input(struct relay *relay)
 {
-    size_t room = relay->reads_stdin ? min_u64(gw_job_room(relay->job), READ_MAX) : 0;
-    bool is_closed = !(relay->flags & RELAY_STDIN);
-    return terminal_is_raw() && relay->reads_stdin && is_closed ? READ_MAX : room;
-}
-
-static void forward_input(struct relay *relay)
-{
-    static char input[READ_MAX];
-    size_t wanted = wanted_input(relay);
-    ssize_t len = wanted ? read(STDIN_FILENO, input, wanted) : -1;
-    if (len < 0 && (!wanted || errno == EINTR || errno == EAGAIN))
-        return;
-    if (len <= 0 && terminal_is_raw()) {
-        leave_running(relay, EXIT_SIGNALED + SIGHUP);
-    } else if (len < 0) {
-        /* End-of-file would pass a part off as the whole. */
-        relay->status = cli_fail("cannot read stdin: %s", strerror(errno));
-        relay->abandons = relay->flags & RELAY_OWNER;
-    } else if (len == 0) {
-        relay->reads_stdin = false;
-        gw_job_close_stdin(relay->job);
-    } else {
-        const char *key = terminal_is_raw() && relay->detach_key != NO_KEY
-                              ? memchr(input, relay->detach_key, (size_t)len)
-                              : NULL;
-        if (gw_job_write(relay->job, input, key ? (size_t)(key - input) : (size_t)len,
-                         &relay->cli->error) == GW_ERR_NO_MEMORY)
-            report_failure(relay);
-        else if (key)
-            leave_running(relay, 0);
+    enum feed_news news = feed_read(&relay->feed);
+    if (news == FEED_DETACHED || news == FEED_HUNG_UP) {
+        leave_running(relay, news == FEED_DETACHED ? 0 : EXIT_SIGNALED + SIGHUP);
+    } else if (news != FEED_GOES_ON) {
+        relay->status = EXIT_GANGWAY;
+        relay->abandons = news == FEED_BROKEN && relay->flags & RELAY_OWNER;
     }
 }
 
@@ -256,30 +222,29 @@ static void forward_input(struct relay *relay)
 static void wait_for_work(struct relay *relay)
 {
     struct pollfd fds[] = {
-        {.fd = wanted_input(relay) ? STDIN_FILENO : -1, .events = POLLIN},
+        {.fd = feed_prepare(&relay->feed) ? STDIN_FILENO : -1, .events = POLLIN},
         {.fd = relay->watches_stdout && !relay->unread_since ? STDOUT_FILENO : -1},
     };
     cli_poll(relay->cli, fds, COUNT_OF(fds),
              relay->redraw_at || relay->unread_since ? REDRAW_MS / 2 : GW_FOREVER);
     if (fds[1].revents)
-        relay->unread_since = now_ms();
-    if (cli_take_resize() || (relay->redraw_at && now_ms() >= relay->redraw_at))
+        relay->unread_since = cli_now_ms();
+    if (cli_take_resize() || (relay->redraw_at && cli_now_ms() >= relay->redraw_at))
         send_size(relay, false);
 
     if (cli_pending_signal())
         take_signal(relay);
-    else if (relay->unread_since && now_ms() - relay->unread_since >= LAST_CHANCE_MS)
+    else if (relay->unread_since && cli_now_ms() - relay->unread_since >= LAST_CHANCE_MS)
         lose_stdout(relay);
     else if (fds[0].revents)
-        forward_input(relay);
+        take_input(relay);
 }
 
 static void take_over_terminal(struct relay *relay)
 {
     cli_catch_resize(relay->cli);
-    if (relay->flags & (RELAY_STDIN | RELAY_REDRAW) && !(relay->flags & RELAY_JSON) &&
-        terminal_make_raw())
-        relay->reads_stdin = true;
+    if (relay->flags & (RELAY_STDIN | RELAY_REDRAW) && !(relay->flags & RELAY_JSON))
+        terminal_make_raw();
     if (relay->flags & RELAY_REDRAW)
         send_size(relay, true);
 }
@@ -294,11 +259,11 @@ int relay_job(struct cli *cli, gw_client *client, const char *box, gw_job *job, 
         .job = job,
         .flags = flags,
         .status = STILL_RELAYING,
-        .reads_stdin = flags & RELAY_STDIN,
+        .feed = {.job = job, .forwards = flags & RELAY_STDIN, .is_repeat = flags & RELAY_REPEAT},
         .watches_stdout =
             !(flags & RELAY_STEP) && fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode),
     };
-    read_detach_key(cli, &relay.detach_key);
+    read_detach_key(cli, &relay.feed.detach_key);
     cli_catch_signals(cli);
     if (flags & RELAY_PTY)
         take_over_terminal(&relay);
@@ -314,6 +279,7 @@ int relay_job(struct cli *cli, gw_client *client, const char *box, gw_job *job, 
         gw_job_abandon(job);
     else
         gw_job_close(job);
+    feed_free(&relay.feed);
     buf_free(&relay.json);
     return relay.status;
 }

@@ -158,7 +158,8 @@ const struct command job_commands[] = {
         .details = "Exits with the job's code; 128+N after signal N; 124 after --timeout; 126 or "
                    "127 if the\n"
                    "program cannot be run or found; and 125 if Gangway itself failed.\n"
-                   "Ctrl-C goes to the job, and a second one gives up.",
+                   "Ctrl-C goes to the job, and a second one gives up. Repeated with the same --id,\n"
+ "it joins the job, and skips as much of a file or a pipe on stdin as the job has had.",
         .examples = "gangway exec box -- uname -a\n"
                     "gangway exec box -i -c 'wc -l' < notes.txt\n"
                     "gangway exec box --detach --restart --id web -- npm start",

@@ -6,16 +6,14 @@
 
 /* ---- job_relay.c ---- */
 
-#define RELAY_STDIN  0x01U /* forward our stdin */
-#define RELAY_PTY    0x02U /* the job has a terminal, which ours stands in for */
-#define RELAY_OWNER  0x04U /* we started it, so it is stopped when we are */
-#define RELAY_REDRAW 0x08U /* it was running before we came */
-#define RELAY_OBSERVER                                                                             \
-    0x10U                /* signals are for us and not the job, and its exit code is not ours      \
-                          */
-#define RELAY_JSON 0x20U /* print records as JSON lines */
-#define RELAY_STEP                                                                                 \
-    0x40U /* part of a larger command: all goes to stderr, and a signal is left to it */
+#define RELAY_STDIN    0x01U /* forward our stdin */
+#define RELAY_PTY      0x02U /* the job has a terminal, which ours stands in for */
+#define RELAY_OWNER    0x04U /* we started it, so it is stopped when we are */
+#define RELAY_REDRAW   0x08U /* it was running before we came */
+#define RELAY_OBSERVER 0x10U /* signals are for us, and the job's exit code is not ours */
+#define RELAY_JSON     0x20U /* print records as JSON lines */
+#define RELAY_STEP     0x40U /* in a larger command, which takes signals; all goes to stderr */
+#define RELAY_REPEAT   0x80U /* skip as much of our stdin as the job already has */
 
 /* --detach-key. */
 extern const struct option_spec relay_options[];

@@ -202,7 +202,6 @@ bool options_parse(struct cli *cli, char **words)
                                   : parse_letters(cli, word + 1, &words)))
             return false;
     }
-    cli->args_before_dashes = cli->arg_count;
     while ((word = take_word(&words)))
         cli->args[cli->arg_count++] = word;
     return true;

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "host/cli/sandbox_commands.h"
@@ -82,13 +81,6 @@ static const struct check {
     {"destroy", "destroy the sandbox", check_destroy},
 };
 
-static uint64_t now_ms(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static int print_check(const struct cli *cli, const struct check *check, bool passed, uint64_t ms)
 {
     if (!cli_has(cli, "json"))
@@ -107,9 +99,9 @@ static int print_check(const struct cli *cli, const struct check *check, bool pa
 int command_doctor(struct cli *cli)
 {
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        uint64_t began = now_ms();
+        uint64_t began = cli_now_ms();
         bool passed = checks[i].run(cli);
-        int status = print_check(cli, &checks[i], passed, now_ms() - began);
+        int status = print_check(cli, &checks[i], passed, cli_now_ms() - began);
         if (!passed || status)
             return passed ? status : cli_report(cli);
     }

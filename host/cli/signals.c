@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <time.h>
 
 #include "host/cli/cli.h"
 
@@ -88,4 +89,11 @@ void cli_poll(struct cli *cli, struct pollfd *fds, size_t count, int timeout_ms)
         fds[i].revents = (short)(ready > 0 ? all[i + 1].revents : 0);
     if (ready <= 0 || all[0].revents || timeout_ms == 0)
         gw_loop_step(cli->loop, 0);
+}
+
+uint64_t cli_now_ms(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000 + 1;
 }

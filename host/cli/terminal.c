@@ -30,17 +30,16 @@ static void guard_against_fatal_signals(void)
             sigaction(fatal[i], &action, NULL);
 }
 
-bool terminal_make_raw(void)
+void terminal_make_raw(void)
 {
     if (tcgetattr(STDIN_FILENO, &saved) < 0)
-        return false;
+        return;
     struct termios raw = saved;
     cfmakeraw(&raw);
     guard_against_fatal_signals();
     is_raw = true;
     if (tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) < 0)
         is_raw = false;
-    return is_raw;
 }
 
 void terminal_restore(bool reset_screen)

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* False, with nothing changed, if stdin is no terminal. */
-bool terminal_make_raw(void);
+/* Changes nothing if stdin is no terminal. */
+void terminal_make_raw(void);
 /* `reset_screen` also undoes what a full-screen program that is still running may have set up. */
 void terminal_restore(bool reset_screen);
 bool terminal_is_raw(void);

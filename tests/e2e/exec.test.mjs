@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { alive, fileScope, paths, run, scratch, start, waitFor } from '../fixtures/harness.mjs';
-import { ALL_BYTES, MIB, assertRefused, gate, startBox } from '../fixtures/jobs.mjs';
+import { alive, fileScope, paths, run, scratch, sha256, start, waitFor } from '../fixtures/harness.mjs';
+import { ALL_BYTES, MIB, assertRefused, gate, seq, startBox } from '../fixtures/jobs.mjs';
 
 const box = await startBox(fileScope(), { env: { INHERITED: 'yes' } });
 const { exec, gangway, url } = box;
@@ -119,6 +119,25 @@ describe('stdin', { concurrency: true }, () => {
     await agent.waitForOutput('got allow\n');
     agent.stdin.end('more\n');
     assert.equal((await agent.done).stdout, 'result\nmay I\ngot allow\nmore\nclosed\n');
+  });
+
+  test('is not sent twice when the command is repeated with its id', async (t) => {
+    const input = Buffer.from(seq(100_000));
+    const args = ['-i', '--id', 'repeated', '--', 'sha256sum'];
+    const first = start(t, paths.gangway, ['exec', url, ...args], { env: gangway.env });
+    first.stdin.write(input.subarray(0, 300_001));
+    await waitFor(async () => (await box.job('repeated'))?.stdin_bytes === 300_001);
+    first.kill('SIGKILL');
+    await first.done;
+
+    const short = await exec(args, { input: input.subarray(0, 300_000) });
+    assert.match(short.stderr, /not the same input/);
+    assert.deepEqual([short.code, (await box.job('repeated')).stdin_open], [125, true]);
+
+    const whole = await gangway.ok('exec', url, args, { input });
+    assert.match(whole.stderr, /first 300001 bytes/);
+    assert.equal(whole.stdout, `${sha256(input)}  -\n`);
+    assert.equal((await gangway.ok('exec', url, args, { input })).stderr, '');
   });
 
   test('need not be read, and may be closed early, even if it is endless', async () => {

@@ -3,10 +3,11 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { defer, paths, run, scratch, start, waitFor } from '../fixtures/harness.mjs';
-import { startBox } from '../fixtures/jobs.mjs';
+import { defer, paths, run, scratch, sha256, start, waitFor } from '../fixtures/harness.mjs';
+import { gate, seq, startBox } from '../fixtures/jobs.mjs';
 
 const DETACH_KEY = 'C-]';
+const PASTE = seq(100_000);
 
 /** A terminal with a local shell in it, whose prompt is "host>". The sandbox's is "box>". */
 async function openTerminal(t, box) {
@@ -117,6 +118,44 @@ describe('a shell in a terminal', { concurrency: 3 }, () => {
     relay.freeze();
     await terminal.press(DETACH_KEY);
     await ends(0);
+  });
+
+  /** Pastes more than the job's window holds into a program that reads nothing until open(). */
+  async function pasteIntoSleeper(t, then) {
+    const shell = await openShell(t);
+    const { terminal, box } = shell;
+    await terminal.type(`stty raw -echo; echo dea""f; ${gate()}; ${then}`);
+    await terminal.shows(/deaf/);
+    fs.writeFileSync(join(terminal.dir, 'paste'), PASTE);
+    await terminal.tmux('load-buffer', 'paste');
+    await terminal.tmux('paste-buffer', '-r');
+    await waitFor(async () => (await box.job('shell')).stdin_bytes > 64 << 10);
+    return shell;
+  }
+
+  test('the detach key works behind typing that the job does not take', async (t) => {
+    const { terminal, ends } = await pasteIntoSleeper(t, 'true');
+    await terminal.press(DETACH_KEY);
+    await ends(0);
+  });
+
+  test('such typing arrives whole once the job reads on', async (t) => {
+    const { box, terminal } = await pasteIntoSleeper(t, `head -c ${PASTE.length} | sha256sum`);
+    box.open();
+    await terminal.shows(new RegExp(sha256(PASTE)));
+  });
+
+  test('attach --no-stdin passes on no key, and still heeds the detach key', async (t) => {
+    const { box, terminal, ends } = await openShell(t);
+    await terminal.press(DETACH_KEY);
+    await ends(0);
+    const before = await box.job('shell');
+    await terminal.type(`clear; gangway attach ${box.url} shell --no-stdin; echo "left with $?"`);
+    await waitFor(async () => (await box.job('shell')).end > before.end, { what: 'the resize for a redraw' });
+    await terminal.type('typed');
+    await terminal.press(DETACH_KEY);
+    await ends(0);
+    assert.equal((await box.job('shell')).stdin_bytes, before.stdin_bytes);
   });
 
   test("a full-screen program's modes do not outlast a detach", async (t) => {
