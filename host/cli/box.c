@@ -67,6 +67,8 @@ gw_sandbox *cli_sandbox(const struct cli *cli)
 
 void cli_hold_sandbox(struct cli *cli, gw_sandbox *sandbox)
 {
+    standby_stop(cli->box->standby, false);
+    cli->box->standby = NULL;
     gw_sandbox_close(cli->box->sandbox);
     cli->box->sandbox = sandbox;
 }
@@ -121,14 +123,25 @@ static gw_client *connect_to_url(struct cli *cli, const char *url)
     return cli->box->client;
 }
 
+/* The command can do without. A temporary sandbox is left to whoever created it. */
+static void stand_by(struct cli *cli)
+{
+    const gw_sandbox_info *info = gw_sandbox_describe(cli_sandbox(cli));
+    if (cli->box->standby || info->kind != GW_SANDBOX_E2B || info->adopted || info->temporary)
+        return;
+    if (!(cli->box->standby = standby_start(cli)))
+        cli_say("warning: sandbox %s can expire while our output is blocked: %s", info->name,
+                cli->error.message);
+}
+
 gw_client *cli_connect(struct cli *cli, const char *box)
 {
     if (is_bridge_url(box))
         return connect_to_url(cli, box);
     gw_client *client = NULL;
     gw_sandbox *sandbox = cli_open_sandbox(cli, box);
-    if (sandbox)
-        gw_sandbox_client(sandbox, &client, &cli->error);
+    if (sandbox && !gw_sandbox_client(sandbox, &client, &cli->error))
+        stand_by(cli);
     return client;
 }
 
@@ -138,7 +151,7 @@ void cli_disconnect(struct cli *cli)
     if (!box)
         return;
     gw_client_free(box->client);
-    gw_sandbox_close(box->sandbox);
+    cli_hold_sandbox(cli, NULL);
     gw_provider_free(box->provider);
     variables_free(&box->from_files);
     free(box);

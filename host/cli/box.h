@@ -8,7 +8,8 @@
 struct box {
     gw_provider *provider;
     gw_sandbox *sandbox;
-    gw_client *client; /* if BOX was a URL */
+    gw_client *client;       /* if BOX was a URL */
+    struct standby *standby; /* for `sandbox`, once cli_connect() has reached it */
 
     /* Each --env-file is read once, since it may be a pipe. */
     bool files_read;

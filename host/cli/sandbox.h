@@ -50,7 +50,8 @@ void cli_warn_if_cut_off(struct cli *cli, const char *agent);
 
 /* ---- sandbox_standby.c ---- */
 
-/* Renews the lease of cli_sandbox(), which is on E2B, whenever the command itself is held up. */
+/* Renews the lease of cli_sandbox(), which is on E2B, whenever the command itself is held up.
+ * cli_connect() does this by itself, unless the sandbox is temporary. */
 struct standby *standby_start(struct cli *cli);
 /* Takes NULL. If the sandbox is to be kept, it waits for a renewal that is on its way, which could
  * otherwise arrive late and shorten the lifetime. */

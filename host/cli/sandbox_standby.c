@@ -1,5 +1,5 @@
 /* The library renews a lease only while its loop runs, and that stands still whenever a write of
- * ours blocks: `gangway run ... | less` must not cost the sandbox. So a thread with a loop of its
+ * ours blocks: `gangway exec ... | less` must not cost the sandbox. So a thread with a loop of its
  * own stands by. It asks for less time than the library leaves, and so only looks while all is
  * well. It prints nothing, since stderr may be what is blocked. */
 #include <errno.h>
@@ -16,16 +16,24 @@ struct standby {
     gw_provider *provider;
     gw_sandbox *sandbox;
     uint64_t lease_ms;
+    bool is_temporary;
     pthread_t thread;
     int stop[2]; /* a pipe; closing its writing end stops the thread */
 };
 
+static bool is_full(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) == 0;
+}
+
+/* A lasting sandbox must still be able to expire under a command that is merely idle. */
 static void *stand_by(void *arg)
 {
     struct standby *standby = arg;
     struct pollfd stop = {.fd = standby->stop[0], .events = POLLIN};
     while (poll(&stop, 1, (int)(standby->lease_ms / 6)) <= 0)
-        (void)gw_sandbox_extend(standby->sandbox, standby->lease_ms / 2, NULL);
+        if (standby->is_temporary || is_full(STDOUT_FILENO) || is_full(STDERR_FILENO))
+            (void)gw_sandbox_extend(standby->sandbox, standby->lease_ms / 2, NULL);
     return NULL;
 }
 
@@ -49,8 +57,8 @@ static int start_thread(struct standby *standby)
 static bool set_up(struct standby *standby, struct cli *cli)
 {
     const gw_sandbox_info *info = gw_sandbox_describe(cli_sandbox(cli));
-    uint64_t lifetime = cli_number(cli, "lifetime", 0);
-    standby->lease_ms = lifetime ? min_u64(max_u64(lifetime, SECOND_MS), GW_LEASE_MS) : GW_LEASE_MS;
+    standby->lease_ms = min_u64(max_u64(info->lifetime_ms, SECOND_MS), GW_LEASE_MS);
+    standby->is_temporary = info->temporary;
     if (gw_loop_new(NULL, &standby->loop, &cli->error) ||
         !(standby->provider = box_new_provider(cli, standby->loop)) ||
         gw_sandbox_open(standby->provider, info->name, &standby->sandbox, &cli->error))

@@ -70,6 +70,7 @@ const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox)
         .port_count = saved->port_count,
         .created_ms = saved->created_ms,
         .deadline_ms = has_deadline ? saved->deadline_ms : 0,
+        .lifetime_ms = saved->lifetime_ms,
         .kind = saved->kind,
         .adopted = saved->adopted,
         .pauses_on_expiry = saved->pauses_on_expiry,

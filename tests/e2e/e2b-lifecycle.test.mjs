@@ -1,9 +1,10 @@
 // A sandbox's life on the E2B stand-in: pausing, expiring, other machines, and its network.
 import assert from 'node:assert/strict';
+import * as fs from 'node:fs';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
 import { waitFor } from '../fixtures/harness.mjs';
-import { info, killBridge, onE2B, refused, shell, states, website, withBox } from '../fixtures/sandboxes.mjs';
+import { info, killBridge, onE2B, refused, renewals, shell, states, website, withBox } from '../fixtures/sandboxes.mjs';
 
 const suite = { skip: noSandboxes, concurrency: 4 };
 const MINUTE = 60_000;
@@ -107,6 +108,18 @@ describe("a sandbox's life", suite, () => {
     e2b.settings.maxLifetime = Math.ceil((Date.now() - sandbox.startedAt) / 1000) + 100;
     const capped = await attachWithLittleLeft();
     await capped.waitForOutput(/will be killed in \d+ s, and cannot be extended/, 'stderr');
+  });
+
+  test('a command whose output nobody reads keeps the deadline away too', async (t) => {
+    const { gangway, sandbox } = await withBox(t, ['--lifetime', '2s'], { punctual: false });
+    const flood = gangway.start('exec', 'box', '-c', 'head -c 4M /dev/zero & sleep 0.5; touch started; wait');
+    flood.child.stdout.pause();
+    await waitFor(() => fs.existsSync(sandbox.path('/home/user/started')));
+    await renewals(sandbox);
+    await renewals(sandbox);
+    flood.child.stdout.resume();
+    const { code, stdout } = await flood.done;
+    assert.deepEqual([code, stdout.length], [0, 4 << 20]);
   });
 
   test('extend never shortens, and prints what E2B granted', async (t) => {

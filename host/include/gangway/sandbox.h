@@ -170,6 +170,7 @@ typedef struct gw_sandbox_info {
     const uint16_t *ports;     /* the bridge's is the first */
     size_t port_count;
     uint64_t created_ms, deadline_ms; /* since 1970; 0 if there is none */
+    uint64_t lifetime_ms; /* what a resume gives it; 0 if it never expires */
     gw_sandbox_kind kind;
     bool adopted;
     bool pauses_on_expiry;
