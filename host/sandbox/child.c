@@ -4,14 +4,22 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "host/sandbox/text.h"
 #include "host/sandbox/timing.h"
 
+#define SHELL       "/bin/sh"
 #define RUN_MAX_MS  MINUTE_MS
 #define LOOK_MAX_MS 50
 #define OUTPUT_MAX  (64 * KIB)
+
+/* POSIX has no way to spawn in a directory. And waitpid() cannot tell the status if the application
+ * ignores SIGCHLD or reaps children itself, so the shell prints that as a last line. */
+static const char wrapper[] = "(cd \"$0\" && unset OLDPWD && exec \"$@\"); printf '\\n%d' $?";
 
 static int set_descriptors(posix_spawn_file_actions_t *actions, int output)
 {
@@ -48,7 +56,7 @@ static int spawn(const char *const *argv, const char *const *env, int output, pi
         return trouble;
     if (!(trouble = posix_spawnattr_init(&attributes))) {
         if (!(trouble = set_descriptors(&actions, output)) && !(trouble = set_signals(&attributes)))
-            trouble = posix_spawn(pid, argv[0], &actions, &attributes, (char *const *)argv,
+            trouble = posix_spawn(pid, SHELL, &actions, &attributes, (char *const *)argv,
                                   (char *const *)env);
         posix_spawnattr_destroy(&attributes);
     }
@@ -65,38 +73,60 @@ static void take_output(struct child *child, int fd)
             buf_add(&child->output, chunk, (size_t)len);
 }
 
+static gw_code take_status(struct child *child, gw_error *error)
+{
+    if (child->output.failed)
+        return fail_no_memory(error);
+    const char *line = strrchr(buf_text(&child->output), '\n');
+    if (!line || !text_is_made_of(line + 1, TEXT_DIGITS))
+        return fail(error, GW_ERR_IO, "the shell that ran the local bridge was cut short");
+    child->status = (int)strtol(line + 1, NULL, 10);
+    buf_truncate(&child->output, (size_t)(line - child->output.data));
+    return GW_OK;
+}
+
 static gw_code await(struct child *child, gw_loop *loop, pid_t pid, int output, gw_error *error)
 {
     uint64_t began = loop_now(loop);
     bool killed = false;
-    int status = 0; /* it stays so if the application reaps children itself */
-    while (waitpid(pid, &status, WNOHANG) == 0) {
+    while (waitpid(pid, NULL, WNOHANG) == 0) {
         uint64_t spent = loop_now(loop) - began;
         if (spent > RUN_MAX_MS && !killed)
-            killed = kill(pid, SIGKILL) == 0;
+            killed = kill(-pid, SIGKILL) == 0;
         wait_for(loop, min_u64(1 + spent / 8, LOOK_MAX_MS), true, NULL);
         take_output(child, output);
     }
     take_output(child, output);
-    child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     if (killed)
         return fail(error, GW_ERR_TIMEOUT, "the local bridge did not answer within a minute");
-    return child->output.failed ? fail_no_memory(error) : GW_OK;
+    return take_status(child, error);
 }
 
-gw_code child_run(struct child *child, gw_loop *loop, const char *const *argv,
-                  const char *const *env, gw_error *error)
+static gw_code run(struct child *child, gw_loop *loop, const char *const *argv,
+                   const char *const *env, gw_error *error)
 {
     uv_file ends[2];
     pid_t pid;
-    buf_clear(&child->output);
     int trouble = -uv_pipe(ends, UV_NONBLOCK_PIPE, 0);
     if (trouble)
         return fail_errno(error, trouble, "cannot make a pipe");
     trouble = spawn(argv, env, ends[1], &pid);
     close(ends[1]);
-    gw_code code = trouble ? fail_errno(error, trouble, "cannot run %s", argv[0])
+    gw_code code = trouble ? fail_errno(error, trouble, "cannot run " SHELL)
                            : await(child, loop, pid, ends[0], error);
     close(ends[0]);
+    return code;
+}
+
+gw_code child_run(struct child *child, gw_loop *loop, const char *directory,
+                  const char *const *argv, const char *const *env, gw_error *error)
+{
+    const char *shell[] = {SHELL, "-c", wrapper, directory, NULL};
+    char **words = NULL;
+    buf_clear(&child->output);
+    gw_code code = texts_add_all(&words, shell) && texts_add_all(&words, argv)
+                       ? run(child, loop, texts_view(words), env, error)
+                       : fail_no_memory(error);
+    texts_free(&words);
     return code;
 }

@@ -12,7 +12,7 @@ struct child {
 
 /* argv[0] is a path. A cancel does not cut it short. GW_ERR_TIMEOUT if it had to be killed after a
  * minute. */
-gw_code child_run(struct child *child, gw_loop *loop, const char *const *argv,
-                  const char *const *env, gw_error *error);
+gw_code child_run(struct child *child, gw_loop *loop, const char *directory,
+                  const char *const *argv, const char *const *env, gw_error *error);
 
 #endif

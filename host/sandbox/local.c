@@ -82,7 +82,7 @@ static gw_code command_bridge(const gw_sandbox *sandbox, const char *verb, const
 
     const char *argv[] = {
         files.program, verb, "--state", files.state, token ? "--token-sha256" : NULL, hash, NULL};
-    code = child_run(child, sandbox->provider->loop, argv, texts_view(NULL), error);
+    code = child_run(child, sandbox->provider->loop, "/", argv, texts_view(NULL), error);
     if (code || child->status == 0 || child->status == BRIDGE_EXIT_NOT_RUNNING)
         return code;
     return fail(error, GW_ERR_IO, "`gangway-bridge %s` failed for sandbox %s: %s", verb,
@@ -91,8 +91,6 @@ static gw_code command_bridge(const gw_sandbox *sandbox, const char *verb, const
 
 static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, gw_error *error)
 {
-    /* POSIX has no way to spawn in a directory. */
-    static const char script[] = "cd \"$0\" && unset OLDPWD && exec \"$@\"";
     const struct saved *saved = &sandbox->saved;
     struct bridge_files files;
     size_t size;
@@ -106,13 +104,13 @@ static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, g
     token_hash(saved->token, hash);
     (void)snprintf(digits, sizeof digits, "%u", port);
     /* clang-format off */
-    const char *argv[] = {"/bin/sh", "-c", script, saved->directory, files.program, "--daemon",
-                          "--port", digits, "--bind", "127.0.0.1", "--state", files.state,
-                          "--token-sha256", hash, NULL};
+    const char *argv[] = {files.program, "--daemon", "--port", digits, "--bind", "127.0.0.1",
+                          "--state", files.state, "--token-sha256", hash, NULL};
     /* clang-format on */
     char **env = NULL;
     code = gather_env(&env, texts_view(saved->env))
-               ? child_run(child, sandbox->provider->loop, argv, texts_view(env), error)
+               ? child_run(child, sandbox->provider->loop, saved->directory, argv, texts_view(env),
+                           error)
                : fail_no_memory(error);
     texts_free(&env);
     return code;

@@ -111,6 +111,17 @@ test('a dead bridge is launched again, even by several at once and with its port
   assert.deepEqual(await states(gangway), { box: 'running' });
 });
 
+test('a dead bridge is noticed by a process that ignores SIGCHLD', async (t) => {
+  const { gangway } = await withLocal(t);
+  const heedless = async (...args) =>
+    (await run('env', ['--ignore-signal=CHLD', paths.gangway, ...args], { env: gangway.env })).stdout;
+  const { pid } = await info(gangway, 'box');
+  process.kill(pid, 'SIGKILL');
+  await waitFor(() => !alive(pid));
+  assert.equal(JSON.parse(await heedless('info', 'box', '--json')).state, 'bridge-down');
+  assert.equal(await heedless('exec', 'box', '--', 'echo', 'back'), 'back\n');
+});
+
 test('a bridge with live jobs is replaced only when forced', async (t) => {
   const { gangway } = await withLocal(t);
   const { pid } = await info(gangway, 'box');
