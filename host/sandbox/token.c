@@ -22,21 +22,3 @@ gw_code gw_token_new(gw_token *token, gw_error *error)
         token_hash(token->secret, token->sha256);
     return code;
 }
-
-gw_code gw_token_add(gw_client *client, const char *sha256, gw_scope scope, gw_error *error)
-{
-    if (!gw_scope_name(scope))
-        return fail(error, GW_ERR_INVALID, "%d is not a scope", (int)scope);
-    const gw_token_options options = {.size = sizeof options, .sha256 = sha256, .scope = scope};
-    return gw_token_grant(client, &options, error);
-}
-
-bool gw_is_host_secret(const char *name)
-{
-    static const char *const secrets[] = {"E2B_API_KEY", "E2B_ACCESS_TOKEN", "GANGWAY_TOKEN"};
-    size_t len = strcspn(name, "=");
-    for (size_t i = 0; i < COUNT_OF(secrets); i++)
-        if (strlen(secrets[i]) == len && memcmp(name, secrets[i], len) == 0)
-            return true;
-    return false;
-}

@@ -1,32 +1,49 @@
-/* Who may use a bridge, and what it has been doing. gw_token_new() is in sandbox.h. The calls
- * that can fail take an owner's token. The caller owns the lists and logs that it is given. */
+/* Who may use a bridge, and what it has been doing. The calls that ask a bridge take an owner's
+ * token. The caller owns the lists and logs that it is given. */
 #ifndef GANGWAY_ACCESS_H
 #define GANGWAY_ACCESS_H
 
-#include "sandbox.h"
+#include "client.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* The scope of the client's own token; 0 until the link has been up, or if it is not one of ours.
- */
+typedef enum gw_scope {
+    GW_SCOPE_OWNER = 1,
+    GW_SCOPE_RESTRICTED = 2, /* what a gw_view can do */
+    GW_SCOPE_OBSERVER = 3    /* read journals and status */
+} gw_scope;
+
+/* The scope of the client's token; 0 until the link has been up, or for a later release's. */
 gw_scope gw_client_scope(const gw_client *client);
 /* "owner", "restricted" or "observer"; NULL for any other value. */
 const char *gw_scope_name(gw_scope scope);
 
+/* True for the variables that must never enter a sandbox, such as E2B_API_KEY. It takes a name, or
+ * "NAME=value". */
+bool gw_is_host_secret(const char *name);
+
 /* ---- Tokens ---- */
+
+typedef struct gw_token {
+    char secret[72]; /* for clients */
+    char sha256[72]; /* in hex, for the bridge */
+} gw_token;
+
+/* Makes a random token. No bridge accepts it until it has been given the hash. */
+gw_code gw_token_new(gw_token *token, gw_error *error);
 
 /* A token's id is this many digits from the start of its SHA-256. */
 #define GW_TOKEN_ID_LEN 12
 
 typedef struct gw_token_options {
     size_t size;
-    const char *sha256;
-    const char *name; /* a label of up to 64 bytes */
-    uint64_t ttl_ms;  /* time in which the sandbox is paused counts; default: no limit */
-    gw_scope scope;   /* default: observer */
-    uint32_t flags;   /* none yet */
+    const char *sha256; /* of the token, in hex */
+    const char *name;   /* a label of up to 64 bytes */
+    uint64_t ttl_ms;    /* time in which the sandbox is paused counts; default: no limit */
+    gw_scope scope;     /* default: observer */
+    uint32_t flags;     /* none yet */
 } gw_token_options;
 
 /* Has the bridge accept a token until it expires, is revoked, or the bridge ends. For one that the
@@ -53,7 +70,7 @@ typedef struct gw_token_list {
     const gw_token_info *const *tokens; /* oldest first */
 } gw_token_list;
 
-/* The tokens that the bridge accepts. Owners only. */
+/* The tokens that the bridge accepts. */
 gw_code gw_tokens(gw_client *client, gw_token_list **list, gw_error *error);
 void gw_token_list_free(gw_token_list *list);
 

@@ -17,7 +17,7 @@ typedef struct gw_client gw_client;
 typedef struct gw_view gw_view;
 
 /* Return at once. Work can be queued meanwhile, and gw_client_ready() tells the outcome. */
-#define GW_CONNECT_ASYNC 1u
+#define GW_CONNECT_ASYNC 0x1u
 
 typedef struct gw_client_options {
     size_t size;
@@ -50,8 +50,7 @@ const char *gw_view_directory(const gw_view *view);
 /* Ends the bridge, which first stops all its jobs. Returns once they are gone. */
 gw_code gw_client_stop_bridge(gw_client *client, gw_error *error);
 
-/* With many clients on a loop: the next one that has had news since it was last returned, or NULL.
- */
+/* With many clients on a loop: the next that has had news since it was last given, or NULL. */
 gw_client *gw_loop_next_client(gw_loop *loop);
 void *gw_client_user(const gw_client *client);
 

@@ -5,8 +5,12 @@
  * free or close function takes NULL.
  *
  * Options. Zero the struct, set `size` to its sizeof, and then set what you need: zero is always
- * the default, and a NULL struct means all defaults. The library copies what it keeps. Structs that
- * the library hands out may gain fields at their end, so never allocate or copy them.
+ * the default, and a NULL struct means all defaults. The library copies what it keeps. An older
+ * library refuses a field that it does not know, unless that is zero, but ignores a flag.
+ *
+ * Growth. Any struct may gain fields at its end, so never allocate or copy one that the library
+ * hands out. Only gw_error and gw_token, which you allocate, are fixed. No option struct ends in
+ * padding, which a later field could be mistaken for; that is why some `flags` have 64 bits.
  *
  * Waiting. Calls block, by running the loop. Those with a `timeout_ms` return GW_AGAIN when it has
  * passed: 0 only looks, without running the loop, and GW_FOREVER waits. Links advance only inside

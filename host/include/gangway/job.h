@@ -23,9 +23,7 @@ typedef struct gw_job gw_job;
 #define GW_JOB_RECORD_STDIN  0x040u /* journal stdin's content, and not only its length */
 #define GW_JOB_CHECKPOINTS   0x080u /* at the quota, drop nothing after the last checkpoint */
 #define GW_JOB_ASYNC         0x100u /* return at once; gw_job_next() reports a refusal */
-#define GW_JOB_CHANGES                                                                             \
-    0x200u /* note which files under `cwd` it changed, before its exit record                      \
-            */
+#define GW_JOB_CHANGES       0x200u /* at its end, note which files under `cwd` it changed */
 
 typedef struct gw_job_options {
     size_t size;

@@ -61,7 +61,9 @@ gw_code gw_network_policy_check(const gw_network_policy *policy, gw_error *error
 /* gw_sandbox_close() destroys it. In case that is never called, it runs on a lease of at most three
  * minutes, which is renewed while the loop runs. */
 #define GW_SANDBOX_TEMPORARY 0x8u
-#define GW_LEASE_MS          180000u /* how long that lease is, unless the lifetime is shorter */
+
+/* How long that lease is, unless the lifetime is shorter. */
+#define GW_LEASE_MS 180000u
 
 typedef struct gw_sandbox_options {
     size_t size;
@@ -100,8 +102,7 @@ gw_code gw_sandbox_adopt(gw_provider *provider, const char *name, const char *id
 gw_code gw_sandbox_link(gw_provider *provider, const char *name, const gw_client_options *bridge,
                         gw_sandbox **sandbox, gw_error *error);
 
-/* Frees the handle and its client. A temporary sandbox is destroyed; a failure to do so is logged.
- */
+/* Frees the handle and its client. A temporary sandbox is destroyed, or the failure is logged. */
 void gw_sandbox_close(gw_sandbox *sandbox);
 
 /* ---- Using it ---- */
@@ -170,7 +171,7 @@ typedef struct gw_sandbox_info {
     const uint16_t *ports;     /* the bridge's is the first */
     size_t port_count;
     uint64_t created_ms, deadline_ms; /* since 1970; 0 if there is none */
-    uint64_t lifetime_ms; /* what a resume gives it; 0 if it never expires */
+    uint64_t lifetime_ms;             /* what a resume gives it; 0 if it never expires */
     gw_sandbox_kind kind;
     bool adopted;
     bool pauses_on_expiry;
@@ -199,30 +200,10 @@ gw_code gw_sandboxes(gw_provider *provider, uint32_t flags, gw_sandbox_list **li
                      gw_error *error);
 void gw_sandbox_list_free(gw_sandbox_list *list);
 
-/* ---- Bridges and their tokens ---- */
+/* ---- The bridge ---- */
 
 /* The bridge that this library carries: a static Linux executable. */
 const void *gw_bridge_executable(size_t *size);
-
-typedef struct gw_token {
-    char secret[72]; /* for clients */
-    char sha256[72]; /* in hex, for the bridge */
-} gw_token;
-
-/* Makes a random token. No bridge accepts it until it has been given the hash. */
-gw_code gw_token_new(gw_token *token, gw_error *error);
-
-typedef enum gw_scope {
-    GW_SCOPE_OWNER = 1,
-    GW_SCOPE_RESTRICTED = 2, /* what a gw_view can do */
-    GW_SCOPE_OBSERVER = 3    /* read journals and status */
-} gw_scope;
-
-/* Has the bridge accept the token with this hash, until the bridge ends. Owners only. */
-gw_code gw_token_add(gw_client *client, const char *sha256, gw_scope scope, gw_error *error);
-
-/* True for the names of the variables that must never enter a sandbox, such as E2B_API_KEY. */
-bool gw_is_host_secret(const char *name);
 
 #ifdef __cplusplus
 }
