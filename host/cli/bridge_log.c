@@ -22,7 +22,7 @@ static int print_as_json(const char *text)
         json_put_string(&json, "time", text, time_len);
         json_put_string(&json, "message", text + start, len - start);
         json_close_object(&json);
-        status = print_and_free(&json);
+        status = print_json_and_free(&json);
     }
     return status;
 }

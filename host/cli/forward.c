@@ -48,7 +48,7 @@ static int announce(const struct cli *cli, const gw_forward_options *options, ui
     json_put_u64(&json, "remote_port", remote);
     json_put_bool(&json, "reverse", reverse);
     json_close_object(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 /* Ends only by a signal or a failure. */

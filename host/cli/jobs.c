@@ -115,16 +115,14 @@ static int kill_job(struct cli *cli)
                : cli_report(cli);
 }
 
-static bool print_as_json(const gw_job_list *list)
+static int print_as_json(const gw_job_list *list)
 {
     struct buf json = {0};
     json_open_array(&json, NULL);
     for (size_t i = 0; i < list->count; i++)
         json_put_source(&json, NULL, list->jobs[i]->json, strlen(list->jobs[i]->json));
     json_close_array(&json);
-    bool printed = print_json_line(&json);
-    buf_free(&json);
-    return printed;
+    return print_json_and_free(&json);
 }
 
 static int list_jobs(struct cli *cli)
@@ -136,7 +134,7 @@ static int list_jobs(struct cli *cli)
         return cli_report(cli);
     bool printed = true;
     if (cli_has(cli, "json"))
-        printed = id ? print_json_text(list->jobs[0]->json) : print_as_json(list);
+        printed = id ? print_json_text(list->jobs[0]->json) : print_as_json(list) == 0;
     else if (id)
         print_job_details(list->jobs[0]);
     else

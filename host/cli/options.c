@@ -134,10 +134,7 @@ static const struct option_spec *find_spec(const struct command *command, const 
                                            size_t len, bool is_long)
 {
     for (size_t i = 0; i <= OPTION_GROUPS_MAX; i++) {
-        const struct option_spec *spec = i == OPTION_GROUPS_MAX ? common_options
-                                         : command              ? command->options[i]
-                                                                : NULL;
-        for (; spec && spec->name; spec++)
+        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
             if (matches(spec, name, len, is_long))
                 return spec;
     }
@@ -150,7 +147,7 @@ size_t common_option_width(const char *word)
     const char *name = word + (is_long ? 2 : 1);
     size_t len = strcspn(name, "=");
     const struct option_spec *spec =
-        word[0] == '-' && len > 0 ? find_spec(NULL, name, len, is_long) : NULL;
+        word[0] == '-' && len > 0 ? find_spec(&(struct command){0}, name, len, is_long) : NULL;
     return !spec ? 0 : spec->kind == OPTION_FLAG || name[len] ? 1 : 2;
 }
 

@@ -119,6 +119,37 @@ bool print_json_text(const char *text)
     return printed;
 }
 
+int print_text_and_free(struct buf *text)
+{
+    int status = 0;
+    text_defuse(text->data, text->len);
+    if (text->failed)
+        status = cli_fail("out of memory");
+    else if (!write_fully(STDOUT_FILENO, text->data, text->len))
+        status =
+            errno == EPIPE ? EXIT_GANGWAY : cli_fail("cannot write to stdout: %s", strerror(errno));
+    buf_free(text);
+    return status;
+}
+
+int print_line(const char *format, ...)
+{
+    struct buf line = {0};
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&line, format, args);
+    va_end(args);
+    buf_add_char(&line, '\n');
+    return print_text_and_free(&line);
+}
+
+int print_json_and_free(struct buf *json)
+{
+    bool printed = print_json_line(json);
+    buf_free(json);
+    return printed ? 0 : EXIT_GANGWAY;
+}
+
 void print_untrusted(FILE *file, const char *text, size_t len)
 {
     char piece[4 * KIB];

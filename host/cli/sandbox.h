@@ -44,8 +44,10 @@ extern const struct option_spec create_options[];
 gw_sandbox *cli_create_sandbox(struct cli *cli, const char *name, unsigned flags);
 /* Applies --allow and --deny to cli_sandbox(), if either was given. */
 gw_code cli_apply_network(struct cli *cli);
-/* Says so if the policy of cli_sandbox() keeps this agent, or with NULL every one, from its model.
- */
+
+/* ---- sandbox_reach.c ---- */
+
+/* Warns if cli_sandbox() keeps this agent, or with NULL every one, from its model. */
 void cli_warn_if_cut_off(struct cli *cli, const char *agent);
 
 /* ---- sandbox_standby.c ---- */

@@ -26,19 +26,15 @@ extern const struct option_spec ls_options[], url_options[];
 int command_ls(struct cli *cli);
 int command_info(struct cli *cli);
 int command_url(struct cli *cli);
-/* Each prints on stdout, and gives the exit code. Those with a sandbox print JSON instead under
- * --json. */
+/* Each prints on stdout, under --json the whole sandbox, and gives the exit code. */
 int print_name(const struct cli *cli, gw_sandbox *sandbox);
 int print_state(const struct cli *cli, gw_sandbox *sandbox);
 int print_policy(const struct cli *cli, gw_sandbox *sandbox);
-int print_and_free(struct buf *json);
-int print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 
 struct phrase {
     char text[96];
 };
 
-struct phrase date_of(uint64_t ms);
 struct phrase span_of(uint64_t ms);
 
 /* sandbox_link.c */

@@ -59,7 +59,7 @@ int command_snapshot(struct cli *cli)
     json_open_object(&json, NULL);
     json_put_text(&json, "snapshot", id);
     json_close_object(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 static gw_code count_live_jobs(struct cli *cli, gw_client *client, size_t *live)

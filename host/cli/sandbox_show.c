@@ -1,12 +1,10 @@
 /* `ls`, `info` and `url`, and the ways in which other commands show a sandbox. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "host/cli/sandbox_commands.h"
-#include "protocol/encoding.h"
 
 #define INFO_DEPTH_MAX 64
 
@@ -20,50 +18,9 @@ const struct option_spec url_options[] = {
     {0},
 };
 
-/* ---- Printing ---- */
-
-/* Frees `text`. A sandbox names its own directory, so nothing here is trusted. */
-static int print_text(struct buf *text)
-{
-    int status = 0;
-    text_defuse(text->data, text->len);
-    if (text->failed)
-        status = cli_fail("out of memory");
-    else if (!write_fully(STDOUT_FILENO, text->data, text->len))
-        status =
-            errno == EPIPE ? EXIT_GANGWAY : cli_fail("cannot write to stdout: %s", strerror(errno));
-    buf_free(text);
-    return status;
-}
-
-int print_line(const char *format, ...)
-{
-    struct buf line = {0};
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&line, format, args);
-    va_end(args);
-    buf_add_char(&line, '\n');
-    return print_text(&line);
-}
-
-int print_and_free(struct buf *json)
-{
-    bool printed = print_json_line(json);
-    buf_free(json);
-    return printed ? 0 : EXIT_GANGWAY;
-}
-
-static int print_json(const gw_sandbox_info *info)
-{
-    struct buf json = {0};
-    buf_add_text(&json, info->json);
-    return print_and_free(&json);
-}
-
 /* ---- Times ---- */
 
-struct phrase date_of(uint64_t ms)
+static struct phrase date_of(uint64_t ms)
 {
     struct phrase date = {"?"};
     time_t seconds = (time_t)(ms / SECOND_MS);
@@ -102,6 +59,11 @@ static struct phrase expiry_of(const gw_sandbox_info *info)
 }
 
 /* ---- For other commands ---- */
+
+static int print_json(const gw_sandbox_info *info)
+{
+    return print_json_text(info->json) ? 0 : EXIT_GANGWAY;
+}
 
 void cli_say_deadline(struct cli *cli)
 {
@@ -171,7 +133,7 @@ int print_policy(const struct cli *cli, gw_sandbox *sandbox)
     struct buf text = {0};
     add_policy(&text, json_get(parse_info(&doc, info), "network"));
     json_doc_free(&doc);
-    return print_text(&text);
+    return print_text_and_free(&text);
 }
 
 /* ---- ls ---- */
@@ -208,7 +170,7 @@ static int print_table(const gw_sandbox_list *list)
         add_row(&table, (int)width, info->name, provider_of(info), info->state, expiry.text,
                 *info->id ? info->id : info->directory);
     }
-    return print_text(&table);
+    return print_text_and_free(&table);
 }
 
 static int print_array(const gw_sandbox_list *list)
@@ -220,7 +182,7 @@ static int print_array(const gw_sandbox_list *list)
         json_put_source(&json, NULL, item, strlen(item));
     }
     json_close_array(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 int command_ls(struct cli *cli)
@@ -287,7 +249,7 @@ static int print_details(const gw_sandbox_info *info)
         buf_printf(&out, "%s=%s\n", json_text_or(key, "?"), json_text_or(json_next(key), "?"));
     }
     json_doc_free(&doc);
-    return print_text(&out);
+    return print_text_and_free(&out);
 }
 
 static int describe_bridge(struct cli *cli, const char *url)
@@ -301,14 +263,14 @@ static int describe_bridge(struct cli *cli, const char *url)
         add_field(&out, "state", "running");
         add_field(&out, "url", url);
         add_field(&out, "directory", directory);
-        return print_text(&out);
+        return print_text_and_free(&out);
     }
     json_open_object(&out, NULL);
     json_put_text(&out, "state", "running");
     json_put_text(&out, "url", url);
     json_put_bytes_text(&out, "directory", directory);
     json_close_object(&out);
-    return print_and_free(&out);
+    return print_json_and_free(&out);
 }
 
 int command_info(struct cli *cli)
@@ -338,7 +300,7 @@ static int print_endpoint_json(const gw_endpoint *endpoint, bool with_headers)
         json_close_array(&json);
     }
     json_close_object(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 int command_url(struct cli *cli)
@@ -355,7 +317,7 @@ int command_url(struct cli *cli)
         struct buf lines = {0};
         for (const char *const *header = endpoint->headers; *header; header++)
             buf_printf(&lines, "%s\n", *header);
-        return print_text(&lines);
+        return print_text_and_free(&lines);
     }
     if (*endpoint->headers && isatty(STDOUT_FILENO))
         cli_say("requests to this port need the headers that --headers prints");

@@ -93,7 +93,7 @@ static int print_check(const struct cli *cli, const struct check *check, bool pa
     json_put_u64(&json, "ms", ms);
     json_put_text(&json, "error", passed ? NULL : cli->error.message);
     json_close_object(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 int command_doctor(struct cli *cli)

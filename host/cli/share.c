@@ -57,7 +57,7 @@ static int print_invitation(const struct cli *cli, const gw_endpoint *bridge, co
         json_put_u64(&json, "ttl_ms", ttl_ms);
         json_put_bool(&json, "holds_traffic_token", holds_traffic_token(bridge));
         json_close_object(&json);
-        status = print_and_free(&json);
+        status = print_json_and_free(&json);
     } else {
         status = print_line("%s", text.data);
     }

@@ -52,7 +52,7 @@ static int print_object(const gw_template_info *info)
 {
     struct buf json = {0};
     put_template(&json, info);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 static int print_array(const gw_template_list *list)
@@ -62,7 +62,7 @@ static int print_array(const gw_template_list *list)
     for (size_t i = 0; i < list->count; i++)
         put_template(&json, list->templates[i]);
     json_close_array(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 static int print_table(const gw_template_list *list)

@@ -32,7 +32,7 @@ static int print_token(const struct cli *cli, const gw_token *token)
     json_put_text(&json, "sha256", token->sha256);
     json_put_string(&json, "id", token->sha256, GW_TOKEN_ID_LEN);
     json_close_object(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 static int token_new(struct cli *cli, const char *box)
@@ -82,7 +82,7 @@ static int print_as_json(const gw_token_list *list)
         json_close_object(&json);
     }
     json_close_array(&json);
-    return print_and_free(&json);
+    return print_json_and_free(&json);
 }
 
 static int print_info_row(const gw_token_info *token)

@@ -1,10 +1,10 @@
-/* One HTTP exchange; e2b_api.h declares it. */
+#include "host/sandbox/request.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "host/sandbox/e2b_api.h"
 #include "host/sandbox/text.h"
 #include "host/sandbox/timing.h"
 

@@ -11,6 +11,7 @@
 
 #include "host/link/loop.h"
 #include "host/sandbox/text.h"
+#include "protocol/files/disk.h"
 
 #define RECORD_FILE  "sandbox.json"
 #define RECORD_MAX   (16 * MIB)
@@ -49,20 +50,6 @@ static gw_code spare_name(char name[SPARE_LEN + 2], gw_error *error)
 {
     name[0] = '.';
     return random_hex(name + 1, SPARE_LEN, error);
-}
-
-static bool write_all(int fd, const char *data, size_t len)
-{
-    while (len > 0) {
-        ssize_t written = write(fd, data, len);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written < 0)
-            return false;
-        data += written;
-        len -= (size_t)written;
-    }
-    return true;
 }
 
 gw_code replace_file(const char *path, const void *data, size_t len, mode_t mode, gw_error *error)
