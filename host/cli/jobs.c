@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/cli/agent.h"
+#include "host/cli/sandbox.h"
 
 static const struct option_spec from_option[] = {
     {"from", 0, OPTION_NUMBER, "OFFSET",
@@ -153,11 +154,12 @@ const struct command job_commands[] = {
         .name = "exec",
         .usage = "BOX (-c SHELL-STRING | -- PROGRAM [ARG]...)",
         .summary = "Run a command in a sandbox",
-        .details = "Exits with the job's code; 128+N after signal N; 124 after --timeout; 126 or "
-                   "127 if the\n"
-                   "program cannot be run or found; and 125 if Gangway itself failed.\n"
-                   "Ctrl-C goes to the job, and a second one gives up. Repeated with the same --id,\n"
- "it joins the job, and skips as much of a file or a pipe on stdin as the job has had.",
+        .details =
+            "Exits with the job's code; 128+N after signal N; 124 after --timeout; 126 or "
+            "127 if the\n"
+            "program cannot be run or found; and 125 if Gangway itself failed.\n"
+            "Ctrl-C goes to the job, and a second one gives up. Repeated with the same --id,\n"
+            "it joins the job, and skips as much of a file or a pipe on stdin as the job has had.",
         .examples = "gangway exec box -- uname -a\n"
                     "gangway exec box -i -c 'wc -l' < notes.txt\n"
                     "gangway exec box --detach --restart --id web -- npm start",
@@ -184,7 +186,7 @@ const struct command job_commands[] = {
         .examples = "gangway jobs box\ngangway jobs box web --json",
         .min_args = 1,
         .max_args = 2,
-        .options = {json_option},
+        .options = {settings_option, json_option},
         .run = list_jobs,
     },
     {
@@ -197,7 +199,7 @@ const struct command job_commands[] = {
         .examples = "gangway attach box work\ngangway attach box build --from 4096",
         .min_args = 2,
         .max_args = 2,
-        .options = {from_option, attach_options, relay_options, json_option},
+        .options = {from_option, attach_options, relay_options, settings_option, json_option},
         .run = attach,
     },
     {
@@ -207,7 +209,7 @@ const struct command job_commands[] = {
         .examples = "gangway logs box web -f\ngangway logs box web --json",
         .min_args = 2,
         .max_args = 2,
-        .options = {logs_options, from_option, json_option},
+        .options = {logs_options, from_option, settings_option, json_option},
         .run = logs,
     },
     {
@@ -217,7 +219,7 @@ const struct command job_commands[] = {
         .examples = "gangway wait box build",
         .min_args = 2,
         .max_args = 2,
-        .options = {json_option},
+        .options = {settings_option, json_option},
         .run = wait_for_job,
     },
     {
@@ -229,7 +231,7 @@ const struct command job_commands[] = {
         .examples = "gangway kill box web\ngangway kill box web --signal HUP",
         .min_args = 2,
         .max_args = 2,
-        .options = {kill_options},
+        .options = {kill_options, settings_option},
         .run = kill_job,
     },
     {0},
