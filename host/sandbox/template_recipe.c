@@ -4,6 +4,7 @@
 #include "host/agent/install.h"
 #include "host/sandbox/executable.h"
 #include "host/sandbox/template.h"
+#include "protocol/encoding.h"
 
 #define DEFAULT_NAME      "pnpm-base"
 #define DEFAULT_IMAGE     "e2bdev/base"
@@ -25,9 +26,12 @@ static gw_code check_options(const gw_template_options *options, gw_error *error
                     "a template starts from an image or from another template, not from both");
     if (!text_is_word(base))
         return fail(error, GW_ERR_INVALID, "\"%.60s\" names no image or template", base);
-    for (const char *const *command = options->setup; command && *command; command++)
+    for (const char *const *command = options->setup; command && *command; command++) {
         if (!**command)
             return fail(error, GW_ERR_INVALID, "a setup command is empty");
+        if (!utf8_is_valid(*command, strlen(*command)))
+            return fail(error, GW_ERR_INVALID, "E2B takes only UTF-8, which `%s` is not", *command);
+    }
     return GW_OK;
 }
 
@@ -115,11 +119,17 @@ void recipe_put_build(const struct recipe *recipe, const char *layer_hash, struc
 
 /* ---- As a Dockerfile ---- */
 
+/* Docker trims a line before it looks for a list, an option or a continuation. */
+static bool is_plain_to_docker(const char *command)
+{
+    return !strpbrk(command, "\r\n") && !strstr(command, "<<") && !strchr("[- \t", *command) &&
+           !strchr("\\ \t", command[strlen(command) - 1]);
+}
+
 /* Only the JSON form of RUN carries a command that Docker would take apart. */
 static void print_command(struct buf *out, const char *command)
 {
-    if (!strpbrk(command, "\r\n") && !strstr(command, "<<") && !strchr("[-", *command) &&
-        command[strlen(command) - 1] != '\\') {
+    if (is_plain_to_docker(command)) {
         buf_printf(out, "RUN %s\n", command);
         return;
     }

@@ -36,10 +36,17 @@ test('print pins the releases that the tests run, and needs no key', async (t) =
   assert.ok(stdout.includes(`@openai/codex@${pinned.devDependencies['@openai/codex']}-linux`));
 });
 
-test('print keeps a command of several lines whole', async (t) => {
-  const script = 'cat >f <<END\n"a"\nEND';
-  const { stdout } = await command(t).ok('template', 'print', '--setup', script);
-  assert.equal(JSON.parse(stdout.match(/^RUN (\[.*)$/m)[1]).at(-1), script);
+test('print keeps whole a command that Docker would take apart', async (t) => {
+  const scripts = ['cat >f <<END\n"a"\nEND', '[ -e f ]', ' --version', 'touch a\\', 'touch a\\ '];
+  const { stdout } = await command(t).ok('template', 'print', scripts.map((script) => ['--setup', script]));
+  assert.deepEqual([...stdout.matchAll(/^RUN (\[.*)$/gm)].map(([, list]) => JSON.parse(list).at(-1)), scripts);
+});
+
+test('a setup command that is not UTF-8 is refused, and not altered', async (t) => {
+  const script = String.raw`"$0" template print --setup $'touch \xff'`;
+  const { code, stderr } = await run('bash', ['-c', script, paths.gangway], { env: environment(t) });
+  assert.match(stderr, /only UTF-8/);
+  assert.equal(code, 125);
 });
 
 test('mistakes are named before anything is sent', { skip }, async (t) => {
