@@ -44,13 +44,16 @@ install: all
 	$Q ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/$(SHARED)'
 	$Q $(call put,644,host/include/gangway.h,$(INCLUDEDIR))
 	$Q $(call put,644,host/include/gangway/*.h,$(INCLUDEDIR)/gangway)
-	$Q $(call put,644,LICENSE $(wildcard README.md) docs/*.md,$(DOCDIR))
+	$Q $(call put,644,LICENSE README.md,$(DOCDIR))
+	$Q $(call put,644,docs/*.md,$(DOCDIR)/docs)
+	$Q $(call put,644,docs/images/*,$(DOCDIR)/docs/images)
 	$Q $(call put,644,host/examples/*.c,$(DOCDIR)/examples)
 	$Q $(call put-output,printf '%s\n' "$$PC_TEXT",$(LIBDIR)/pkgconfig,gangway.pc)
 	$Q $(call put-output,$(OUT)/gangway completion bash,$(BASHDIR),gangway)
 	$Q $(call put-output,$(OUT)/gangway completion zsh,$(ZSHDIR),_gangway)
 	$Q scripts/manual.sh '$(DESTDIR)$(MANDIR)' $(OUT)/gangway $(NATIVE_BRIDGE)
 
+# DOCDIR may be a folder that holds other things too.
 uninstall:
 	$Q rm -f '$(DESTDIR)$(BINDIR)'/gangway '$(DESTDIR)$(BINDIR)'/gangway-bridge \
 		'$(DESTDIR)$(LIBDIR)'/libgangway.* '$(DESTDIR)$(LIBDIR)'/pkgconfig/gangway.pc \
@@ -59,7 +62,11 @@ uninstall:
 		'$(DESTDIR)$(MANDIR)'/man[138]/gangway.[138] '$(DESTDIR)$(MANDIR)'/man[138]/gangway-*.[138]
 	$Q for page in '$(DESTDIR)$(MANDIR)'/man3/gw_*.3; do \
 		! grep -qs '^\.so man3/gangway-' "$$page" || rm "$$page"; done
-	$Q rm -rf '$(DESTDIR)$(INCLUDEDIR)/gangway' '$(DESTDIR)$(DOCDIR)'
+	$Q rm -rf '$(DESTDIR)$(INCLUDEDIR)/gangway'
+	$Q for file in LICENSE README.md docs/*.md docs/images/* host/examples/*.c; do \
+		rm -f '$(DESTDIR)$(DOCDIR)'/"$${file#host/}"; done
+	$Q for folder in docs/images docs examples ''; do \
+		rmdir '$(DESTDIR)$(DOCDIR)'/$$folder 2>/dev/null || true; done
 
 dist: all
 	$Q scripts/packages.sh dist

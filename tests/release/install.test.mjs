@@ -94,6 +94,19 @@ test('each command and each function has a sound man page', async (t) => {
   assert.match(await show('man8/gangway-bridge.8'), /gangway-bridge authorize/);
 });
 
+test('the installed pages lead to each other, and uninstalling takes only what was installed', async (t) => {
+  const prefix = scratch(t);
+  fs.cpSync(STAGE, prefix, { recursive: true, verbatimSymlinks: true });
+  const folder = join(prefix, 'share/doc/gangway');
+  const links = [...fs.readFileSync(join(folder, 'README.md'), 'utf8').matchAll(/\]\((docs\/[^)#]+)/g)];
+  assert.ok(links.length > 10);
+  assert.deepEqual(links.map(([, path]) => path).filter((path) => !fs.existsSync(join(folder, path))), []);
+
+  fs.writeFileSync(join(folder, 'mine.md'), '');
+  await shell(t, `make -C ${paths.root} uninstall PREFIX=${prefix} BUILD=$PWD`);
+  assert.equal(await shell(t, `find ${prefix} ! -type d`), `${folder}/mine.md\n`);
+});
+
 for (const [name, startUp] of [
   ['bash', `source ${STAGE}/share/bash-completion/completions/gangway`],
   ['bash', 'eval "$(gangway completion bash)"'],
