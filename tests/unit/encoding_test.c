@@ -160,6 +160,19 @@ static void crc32c_matches_rfc_3720_however_it_is_split(void **state)
     expect_crc(block, sizeof block, 0x46DD794E);
 }
 
+static void crc32c_of_long_data_is_that_of_the_portable_code(void **state)
+{
+    (void)state;
+    static uint8_t data[100 * KIB];
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (uint8_t)(i * i / 251);
+    for (size_t len = 0; len < sizeof data; len += 4 * KIB) {
+        for (size_t odd = 0; odd < 3; odd++)
+            assert_int_equal(crc32c((uint32_t)len, data + odd, len + odd),
+                             crc32c_portable((uint32_t)len, data + odd, len + odd));
+    }
+}
+
 static void signals_have_linuxs_numbers(void **state)
 {
     (void)state;
@@ -190,6 +203,7 @@ int main(void)
         cmocka_unit_test(sha256_pads_at_the_edges_of_a_block),
         cmocka_unit_test(sha256_equal_sees_every_byte),
         cmocka_unit_test(crc32c_matches_rfc_3720_however_it_is_split),
+        cmocka_unit_test(crc32c_of_long_data_is_that_of_the_portable_code),
         cmocka_unit_test(signals_have_linuxs_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
