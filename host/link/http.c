@@ -152,6 +152,23 @@ gw_code transfer_init(struct transfer *transfer, gw_loop *loop, const char *url,
     return fail_no_memory(error);
 }
 
+/* For each send and receive curl searches its whole pool for the connection, so that gets a pool to
+ * itself. And it receives no more at once than its buffer holds, though it does not use that. */
+gw_code transfer_connect_only(struct transfer *transfer, gw_error *error)
+{
+    CURL *easy = transfer->easy;
+    if (!(transfer->own_pool = curl_share_init()))
+        return fail_no_memory(error);
+    if (curl_share_setopt(transfer->own_pool, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) ||
+        curl_easy_setopt(easy, CURLOPT_SHARE, transfer->own_pool) ||
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)sizeof transfer->loop->inbox) ||
+        curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1))
+        return fail(error, GW_ERR_UNSUPPORTED, "this libcurl cannot hand over a connection");
+    return GW_OK;
+}
+
 gw_code transfer_start(struct transfer *transfer, void (*done)(struct transfer *, CURLcode),
                        gw_error *error)
 {
@@ -167,7 +184,9 @@ void transfer_end(struct transfer *transfer)
         return;
     curl_multi_remove_handle(transfer->loop->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
+    curl_share_cleanup(transfer->own_pool);
     transfer->easy = NULL;
+    transfer->own_pool = NULL;
 }
 
 const char *transfer_explain(const struct transfer *transfer, CURLcode result)

@@ -270,15 +270,9 @@ static gw_code dial(struct websocket *socket, gw_loop *loop, const char *url, co
                        ? fail(error, GW_ERR_INVALID, "the URL or the headers are too long")
                        : transfer_init(&socket->transfer, loop, url, error);
     buf_free(&request);
-    if (code)
-        return code;
-
-    CURL *easy = socket->transfer.easy;
-    if (curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1))
-        return fail(error, GW_ERR_UNSUPPORTED, "this libcurl cannot hand over a connection");
-    return transfer_start(&socket->transfer, on_connected, error);
+    if (!code)
+        code = transfer_connect_only(&socket->transfer, error);
+    return code ? code : transfer_start(&socket->transfer, on_connected, error);
 }
 
 gw_code websocket_open(gw_loop *loop, const char *url, const char *headers,
