@@ -13,6 +13,9 @@
 #define STRANGER_MS     (5 * SECOND_MS)
 #define FRAMES_PER_TURN 8 /* then the other connections, and the jobs, get a turn */
 
+/* Each write wakes the far end, which costs as much as copying 100 KiB does. */
+#define BULK_FRAME_MAX (4 * FRAME_MAX)
+
 struct connection {
     struct lws *wsi;
     struct carrier carrier;
@@ -21,6 +24,7 @@ struct connection {
     struct list stranger;
     struct alarm alarm;
     struct list in_writers;
+    size_t share; /* of the bridge's budget, for a frame that is larger than FRAME_MAX */
     bool greeted, awaits_socket;
     const char *farewell; /* set when it is to be closed */
 };
@@ -31,7 +35,7 @@ static size_t stranger_count, connection_count;
 static struct list writers = {&writers, &writers}; /* with something new to send */
 
 /* One frame is built at a time, and libwebsockets copies what the socket does not take. */
-static uint8_t frame_space[LWS_PRE + FRAME_MAX];
+static uint8_t frame_space[LWS_PRE + BULK_FRAME_MAX];
 
 /* ---- Strangers ---- */
 
@@ -142,14 +146,23 @@ static void receive(struct connection *connection, const struct frame *frame)
         dismiss(&connection->carrier, violation ? violation : client_end_reason(client));
 }
 
+/* The rest of a frame can wait in memory for a slow reader, so a bulky one draws on the budget. */
+static size_t frame_size_max(void)
+{
+    return min_u64(BULK_FRAME_MAX, FRAME_MAX + bridge.budget.left);
+}
+
 /* The frame must lie in frame_space. */
 static bool send_frame(struct connection *connection, const struct frame *frame)
 {
     int kind = frame->kind == FRAME_TEXT ? LWS_WRITE_TEXT : LWS_WRITE_BINARY;
     int how = frame->kind == FRAME_PING ? LWS_WRITE_PING
                                         : lws_write_ws_flags(kind, frame->first, frame->last);
-    return lws_write(connection->wsi, frame_space + LWS_PRE, frame->len,
-                     (enum lws_write_protocol)how) >= 0;
+    int status =
+        lws_write(connection->wsi, frame_space + LWS_PRE, frame->len, (enum lws_write_protocol)how);
+    if (lws_partial_buffered(connection->wsi))
+        budget_settle(&bridge.budget, &connection->share, excess(frame->len, FRAME_MAX));
+    return status >= 0;
 }
 
 static bool send_hello(struct connection *connection)
@@ -182,12 +195,15 @@ static int write_frames(struct connection *connection)
 
     struct mux *mux = &connection->client->mux;
     mux_advance(mux, uv_now(bridge.loop));
+    if (!lws_partial_buffered(connection->wsi))
+        budget_settle(&bridge.budget, &connection->share, 0);
     bool more = true;
-    for (int i = 0; more && i < FRAMES_PER_TURN && !lws_partial_buffered(connection->wsi); i++) {
+    for (size_t i = 0; more && i < FRAMES_PER_TURN && !lws_partial_buffered(connection->wsi);) {
         struct frame frame;
-        more = mux_poll(mux, frame_space + LWS_PRE, FRAME_MAX, &frame);
+        more = mux_poll(mux, frame_space + LWS_PRE, frame_size_max(), &frame);
         if (more && !send_frame(connection, &frame))
             return -1;
+        i += 1 + frame.len / FRAME_MAX;
     }
     list_remove(&connection->in_writers);
     connection->awaits_socket = false;
@@ -218,6 +234,7 @@ static void destroy(struct connection *connection)
     leave_strangers(connection);
     release_client(connection, "the connection was lost");
     list_remove(&connection->in_writers);
+    budget_settle(&bridge.budget, &connection->share, 0);
     free(connection);
 }
 
@@ -284,7 +301,7 @@ bool server_start(struct fault *fault)
         {.name = WIRE_SUBPROTOCOL,
          .callback = on_event,
          .rx_buffer_size = FRAME_MAX,
-         .tx_packet_size = 2 * FRAME_MAX},
+         .tx_packet_size = 2 * BULK_FRAME_MAX},
         LWS_PROTOCOL_LIST_TERM,
     };
     static void *loops[1];

@@ -5,25 +5,30 @@
 
 void ring_free(struct ring *ring)
 {
-    free(ring->data);
+    if (!ring->is_lent)
+        free(ring->data);
     *ring = (struct ring){.start = ring->end, .end = ring->end};
+}
+
+static bool move_to_new_memory(struct ring *ring, size_t capacity)
+{
+    struct ring moved = {
+        .data = malloc(capacity), .capacity = capacity, .start = ring->start, .end = ring->end};
+    if (!moved.data)
+        return false;
+    ring_get(ring, ring->start, moved.data, ring_len(ring));
+    ring_free(ring);
+    *ring = moved;
+    return true;
 }
 
 void ring_shrink(struct ring *ring)
 {
     size_t len = ring_len(ring);
-    if (len == 0) {
+    if (len == 0)
         ring_free(ring);
-        return;
-    }
-    uint8_t *data = len < ring->capacity - ring->capacity / 4 ? malloc(len) : NULL;
-    if (!data)
-        return;
-    ring_get(ring, ring->start, data, len);
-    free(ring->data);
-    ring->data = data;
-    ring->capacity = len;
-    ring->head = 0;
+    else if (len < ring->capacity - ring->capacity / 4)
+        move_to_new_memory(ring, len);
 }
 
 bool ring_reserve(struct ring *ring, size_t len)
@@ -36,6 +41,8 @@ bool ring_reserve(struct ring *ring, size_t len)
 
     /* A busy ring touches every page that it has, so it grows by a quarter and not by double. */
     size_t capacity = max_u64(held + len, ring->capacity + ring->capacity / 4);
+    if (ring->is_lent)
+        return move_to_new_memory(ring, capacity);
     uint8_t *data = realloc(ring->data, capacity);
     if (!data)
         return false;
@@ -101,4 +108,17 @@ size_t ring_get(const struct ring *ring, uint64_t offset, void *out, size_t len)
     memcpy(out, spans[0].data, spans[0].len);
     memcpy((uint8_t *)out + spans[0].len, spans[1].data, spans[1].len);
     return len;
+}
+
+void *ring_lend(struct ring *ring)
+{
+    ring->is_lent = true;
+    return ring->data;
+}
+
+void ring_take_back(struct ring *ring, void *loan)
+{
+    if (!ring->is_lent)
+        free(loan);
+    ring->is_lent = false;
 }

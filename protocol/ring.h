@@ -11,6 +11,7 @@ struct ring {
     size_t capacity;
     size_t head; /* where `start` lies in `data` */
     uint64_t start, end;
+    bool is_lent; /* `data` is on loan: the ring may leave it, but not move or free it */
 };
 
 struct span {
@@ -40,5 +41,11 @@ void ring_spans(const struct ring *ring, uint64_t offset, size_t len, struct spa
 void ring_put(struct ring *ring, uint64_t offset, const void *data, size_t len);
 /* Copies up to `len` held bytes from `offset`, and returns how many. */
 size_t ring_get(const struct ring *ring, uint64_t offset, void *out, size_t len);
+
+/* Keeps the spans of held bytes valid until they are dropped, for the sake of another thread, even
+ * if the ring grows, shrinks or is freed. There is one loan at a time. To end it, pass what
+ * ring_lend() returned to ring_take_back(), or to free() if the ring is gone. */
+void *ring_lend(struct ring *ring);
+void ring_take_back(struct ring *ring, void *loan);
 
 #endif

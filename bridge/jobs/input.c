@@ -76,7 +76,7 @@ static bool log_accepted(struct job *job, const uint8_t *data, size_t len)
 
 static void close_pipe(struct input *input)
 {
-    pipe_size_forget(&input->size);
+    bulk_pipe_forget(&input->bulk);
     watch_close(&input->pipe);
     ring_free(&input->queue);
 }
@@ -113,7 +113,7 @@ static size_t write_some(struct job *job, const uint8_t *data, size_t len)
         refuse_more(job, "has closed its stdin");
     if (written <= 0)
         return 0;
-    pipe_size_note(&input->size, input->pipe.fd, (size_t)written);
+    bulk_pipe_note(&input->bulk, input->pipe.fd, (size_t)written);
     return (size_t)written;
 }
 

@@ -4,7 +4,7 @@
 #ifndef BRIDGE_JOBS_INPUT_H
 #define BRIDGE_JOBS_INPUT_H
 
-#include "bridge/jobs/pipe_size.h"
+#include "bridge/jobs/bulk_pipe.h"
 #include "bridge/request.h"
 #include "bridge/watch.h"
 
@@ -16,7 +16,7 @@ struct input {
 
     /* private */
     struct watch pipe;
-    struct pipe_size size;
+    struct bulk_pipe bulk;
     struct ring queue;
     struct stream stream;
     size_t share; /* of the allowance for queued bytes that no stream's window covers */

@@ -1,17 +1,20 @@
 #include "bridge/jobs/journal.h"
 
-#include <errno.h>
-#include <sys/uio.h>
-
 #include "bridge/bridge.h"
 #include "bridge/jobs/registry.h"
+#include "protocol/mux.h"
 
 #define MEMORY_FLOOR (64 * KIB) /* what every journal may hold, whatever the budget */
-#define DISK_WINDOW  MIB        /* enough to keep a disk busy */
+#define DISK_WINDOW  (2 * MIB)  /* enough to keep a disk busy */
+#define CACHE_MAX    (2 * MIB)  /* kept beyond that, to spare the consumer the way by the disk */
 #define DISK_FLOOR   (4 * MIB)  /* what every journal may store, whatever the total */
 #define RESERVE      (256 * KIB)
 #define RECENT       (32 * KIB) /* between landmarks */
 #define TRIM_MS      SECOND_MS
+
+/* A consumer acknowledges only whole records, so a large read makes several, of a frame each. */
+#define OUTPUT_RECORD_SIZE (FRAME_MAX - STREAM_HEADER_LEN)
+#define OUTPUT_PAYLOAD_MAX (OUTPUT_RECORD_SIZE - RECORD_HEADER_LEN)
 
 void journal_init(struct journal *journal, void (*changed)(struct journal *journal))
 {
@@ -78,6 +81,13 @@ static size_t backlog(const struct journal *journal)
     return journal_end(journal) - (journal->store ? journal->store->written : droppable(journal));
 }
 
+/* That, and as much as the consumer could take now of what it would have to get from the disk. */
+static size_t in_use(const struct journal *journal)
+{
+    size_t unread = journal->store ? excess(journal->store->written, journal->acknowledged) : 0;
+    return backlog(journal) + min_u64(unread, journal->consumer_window);
+}
+
 static size_t allowance(const struct journal *journal)
 {
     return MEMORY_FLOOR + journal->share;
@@ -102,11 +112,13 @@ static void evict_down_to(struct journal *journal, size_t size)
 /* The window doubles while it is the bottleneck, up to what the disk or the consumer can use. */
 static size_t memory_room(struct journal *journal)
 {
-    size_t useful = journal->store ? DISK_WINDOW : min_u64(journal->consumer_window, WINDOW_MAX);
-    if (backlog(journal) >= allowance(journal) / 2 && useful > allowance(journal))
+    size_t useful = journal->store ? DISK_WINDOW + min_u64(journal->consumer_window, CACHE_MAX)
+                                   : min_u64(journal->consumer_window, WINDOW_MAX);
+    if (in_use(journal) >= allowance(journal) / 2 && useful > allowance(journal))
         budget_settle(&bridge.budget, &journal->share,
                       min_u64(2 * allowance(journal), useful) - MEMORY_FLOOR);
-    return excess(allowance(journal), backlog(journal));
+    size_t window = min_u64(allowance(journal), journal->store ? DISK_WINDOW : SIZE_MAX);
+    return excess(window, backlog(journal));
 }
 
 void journal_shrink(struct journal *journal)
@@ -115,26 +127,24 @@ void journal_shrink(struct journal *journal)
     budget_settle(&bridge.budget, &journal->share, needed);
     evict_down_to(journal, journal->store ? 0 : MEMORY_FLOOR);
     ring_shrink(&journal->memory);
-    if (journal->store)
-        store_trim(journal->store);
 }
 
 static void trim(struct alarm *alarm)
 {
     struct journal *journal = CONTAINER_OF(alarm, struct journal, trim);
-    if (!journal->was_active || journal->peak_backlog < allowance(journal) / 4)
+    if (!journal->was_active || journal->peak_use < allowance(journal) / 4)
         journal_shrink(journal);
     if (journal->was_active)
         alarm_set(alarm, TRIM_MS, trim);
     journal->was_active = false;
-    journal->peak_backlog = 0;
+    journal->peak_use = 0;
     journal->changed(journal);
 }
 
 static void keep_trimming(struct journal *journal)
 {
     journal->was_active = true;
-    journal->peak_backlog = max_u64(journal->peak_backlog, backlog(journal));
+    journal->peak_use = max_u64(journal->peak_use, in_use(journal));
     if (!alarm_is_set(&journal->trim))
         alarm_set(&journal->trim, TRIM_MS, trim);
 }
@@ -195,21 +205,16 @@ bool journal_has_reserve(struct journal *journal)
 
 /* ---- Appending ---- */
 
-static bool reserve(struct journal *journal, size_t len, struct span payload[2])
+static bool reserve(struct journal *journal, size_t size)
 {
-    size_t size = RECORD_HEADER_LEN + len;
     /* A read asks for all the room and may use none, which must not cost the only history. */
     evict_down_to(journal,
                   max_u64(excess(allowance(journal), size), journal->store ? 0 : MEMORY_FLOOR));
-    if (journal_is_closed(journal) || len > RECORD_PAYLOAD_MAX ||
-        !ring_reserve(&journal->memory, size))
-        return false;
-    ring_spans(&journal->memory, journal_end(journal) + RECORD_HEADER_LEN, len, payload);
-    return true;
+    return !journal_is_closed(journal) && ring_reserve(&journal->memory, size);
 }
 
 /* The payload is already in place. */
-static void commit(struct journal *journal, enum record_type type, size_t len)
+static void seal(struct journal *journal, enum record_type type, size_t len)
 {
     struct ring *memory = &journal->memory;
     struct record record = {.type = type,
@@ -228,37 +233,50 @@ static void commit(struct journal *journal, enum record_type type, size_t len)
         journal->landmarks[1] = memory->end;
     }
     memory->end += record_size(&record);
+}
 
+static void publish(struct journal *journal)
+{
     keep_trimming(journal);
     if (journal->store && journal->store->error)
-        journal->shown = memory->end;
+        journal->shown = journal_end(journal);
     if (journal->store)
         store_flush(journal->store);
 }
 
 bool journal_append(struct journal *journal, enum record_type type, const void *data, size_t len)
 {
-    struct span payload[2];
-    if (!reserve(journal, len, payload))
+    if (len > RECORD_PAYLOAD_MAX || !reserve(journal, RECORD_HEADER_LEN + len))
         return false;
     ring_put(&journal->memory, journal_end(journal) + RECORD_HEADER_LEN, data, len);
-    commit(journal, type, len);
+    seal(journal, type, len);
+    publish(journal);
     return true;
 }
 
-ssize_t journal_append_from(struct journal *journal, enum record_type type, int fd, size_t len)
+size_t journal_lay_out(struct journal *journal, size_t room, struct iovec pieces[OUTPUT_PIECES_MAX])
 {
-    struct span payload[2];
-    if (!reserve(journal, len, payload)) {
+    size_t size = min_u64(RECORD_HEADER_LEN + room, OUTPUT_PIECES_MAX / 2 * OUTPUT_RECORD_SIZE);
+    if (!reserve(journal, size)) {
         keep_trimming(journal); /* which brings another try */
-        errno = ENOMEM;
-        return -1;
+        return 0;
     }
-    struct iovec pieces[] = {{payload[0].data, payload[0].len}, {payload[1].data, payload[1].len}};
-    ssize_t got = readv(fd, pieces, COUNT_OF(pieces));
-    if (got > 0)
-        commit(journal, type, (size_t)got);
-    return got;
+    size_t count = 0;
+    for (size_t at = RECORD_HEADER_LEN; at < size; at += OUTPUT_RECORD_SIZE) {
+        struct span spans[2];
+        ring_spans(&journal->memory, journal_end(journal) + at,
+                   min_u64(size - at, OUTPUT_PAYLOAD_MAX), spans);
+        pieces[count++] = (struct iovec){spans[0].data, spans[0].len};
+        pieces[count++] = (struct iovec){spans[1].data, spans[1].len};
+    }
+    return count;
+}
+
+void journal_commit(struct journal *journal, enum record_type type, size_t len)
+{
+    for (size_t at = 0; at < len; at += OUTPUT_PAYLOAD_MAX)
+        seal(journal, type, min_u64(len - at, OUTPUT_PAYLOAD_MAX));
+    publish(journal);
 }
 
 /* The exit record is never dropped, so every reader gets it. */

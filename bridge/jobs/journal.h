@@ -5,6 +5,8 @@
 #ifndef BRIDGE_JOBS_JOURNAL_H
 #define BRIDGE_JOBS_JOURNAL_H
 
+#include <sys/uio.h>
+
 #include "bridge/jobs/store.h"
 #include "protocol/record.h"
 
@@ -17,14 +19,13 @@ struct journal {
     uint64_t acknowledged;
     uint64_t pinned;      /* nothing from here on may be dropped; NO_OFFSET for no such limit */
     uint64_t exit_offset; /* of the exit record, or NO_OFFSET */
-    bool
-        may_pass_quota; /* all that is still to come lies in the pipes, and should reach the disk */
+    bool may_pass_quota;  /* all that is still to come lies in the pipes, and should be kept */
 
     /* private */
     uint64_t consumer_window;
     uint64_t shown;        /* readers may see up to here even if it is not on disk */
     uint64_t landmarks[2]; /* where two late records start, the older first */
-    size_t peak_backlog;
+    size_t peak_use;
     bool was_active;
     struct alarm trim;
     void (*changed)(struct journal *journal);
@@ -60,14 +61,18 @@ const char *journal_blockage(struct journal *journal);
 /* Records other than output have room of their own beyond that. */
 bool journal_has_reserve(struct journal *journal);
 
-/* Gives back the memory that it does not need. An idle journal does so by itself, a little later.
- */
+/* Gives back the memory that it does not need, as an idle journal soon does by itself. */
 void journal_shrink(struct journal *journal);
 
 /* Takes no notice of room. False if memory is short or the journal is closed. */
 bool journal_append(struct journal *journal, enum record_type type, const void *data, size_t len);
-/* Appends a record of up to `len` bytes, read straight from `fd`. Returns as read() does. */
-ssize_t journal_append_from(struct journal *journal, enum record_type type, int fd, size_t len);
+
+/* Output is read straight into place. journal_lay_out() says where up to `room` bytes of it can go,
+ * and returns the number of pieces, or 0 if memory is short. Then commit what was put there. */
+#define OUTPUT_PIECES_MAX 8
+size_t journal_lay_out(struct journal *journal, size_t room,
+                       struct iovec pieces[OUTPUT_PIECES_MAX]);
+void journal_commit(struct journal *journal, enum record_type type, size_t len);
 
 /* The consumer is done with all before `offset`, and is ready for `window` bytes after it. */
 void journal_acknowledge(struct journal *journal, uint64_t offset, uint64_t window);

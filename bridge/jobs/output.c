@@ -6,10 +6,6 @@
 #include <unistd.h>
 
 #include "bridge/jobs/job.h"
-#include "protocol/mux.h"
-
-/* One read makes one record, which fills one frame. */
-#define READ_MAX (FRAME_MAX - STREAM_HEADER_LEN - RECORD_HEADER_LEN)
 
 /* A terminal does not say how much it holds, but it is never more than this. */
 #define TERMINAL_HOLDS_MAX (128 * KIB)
@@ -19,7 +15,7 @@
 
 static void close_tap(struct tap *tap)
 {
-    pipe_size_forget(&tap->size);
+    bulk_pipe_forget(&tap->bulk);
     watch_close(&tap->watch);
     tap->owed = 0;
 }
@@ -34,20 +30,34 @@ static ssize_t discard(struct tap *tap)
     return len;
 }
 
+/* Returns as read() does. */
+static ssize_t read_into_journal(struct tap *tap, size_t room)
+{
+    struct iovec pieces[OUTPUT_PIECES_MAX];
+    size_t count = journal_lay_out(&tap->job->journal, room, pieces);
+    if (count == 0) {
+        errno = ENOMEM;
+        return -1;
+    }
+    ssize_t len = bulk_pipe_read(&tap->bulk, tap->watch.fd, pieces, count);
+    if (len > 0)
+        journal_commit(&tap->job->journal, tap->type, (size_t)len);
+    return len;
+}
+
 /* Returns true if it got something. */
 static bool read_once(struct tap *tap)
 {
     struct journal *journal = &tap->job->journal;
     bool is_closed = journal_is_closed(journal);
-    size_t room = is_closed ? 0 : min_u64(journal_room(journal), READ_MAX);
+    size_t room = is_closed ? 0 : journal_room(journal);
     if (!is_closed && room == 0)
         return false;
     input_log_length(tap->job);
-    ssize_t len =
-        is_closed ? discard(tap) : journal_append_from(journal, tap->type, tap->watch.fd, room);
+    ssize_t len = is_closed ? discard(tap) : read_into_journal(tap, room);
     if (len > 0) {
         tap->owed = excess(tap->owed, (size_t)len);
-        pipe_size_note(&tap->size, tap->watch.fd, (size_t)len);
+        bulk_pipe_note(&tap->bulk, tap->watch.fd, (size_t)len);
     } else if (len < 0 && errno == EAGAIN) {
         tap->owed = 0;
     } else if (len < 0 && errno == ENOMEM) {

@@ -3,7 +3,7 @@
 #ifndef BRIDGE_JOBS_OUTPUT_H
 #define BRIDGE_JOBS_OUTPUT_H
 
-#include "bridge/jobs/pipe_size.h"
+#include "bridge/jobs/bulk_pipe.h"
 #include "bridge/watch.h"
 #include "protocol/record.h"
 
@@ -11,7 +11,7 @@ struct job;
 
 struct tap {
     struct watch watch;
-    struct pipe_size size;
+    struct bulk_pipe bulk;
     struct job *job;
     enum record_type type;
     size_t owed;

@@ -13,6 +13,7 @@
 
 #define PAGE_FLOOR (8 * KIB)
 #define PAGE_MAX   (512 * KIB)
+#define SPARE_MS   SECOND_MS
 
 /* A stretch of the journal, read from disk by a worker thread. */
 struct page {
@@ -37,10 +38,42 @@ struct reader {
     uint64_t unproven_start, acknowledged_before;
 };
 
+/* Fresh memory costs more than reading into it does, so one full page is kept for a moment. */
+static struct {
+    struct page *page;
+    struct alarm expiry;
+} spare;
+
+static void free_spare(struct alarm *alarm)
+{
+    (void)alarm;
+    free(spare.page);
+    spare.page = NULL;
+}
+
+static bool is_full_page(size_t len)
+{
+    return len > PAGE_MAX / 4;
+}
+
+static struct page *allocate_page(size_t len)
+{
+    struct page *page = spare.page;
+    if (!page || !is_full_page(len))
+        return malloc(sizeof *page + (is_full_page(len) ? PAGE_MAX : len));
+    spare.page = NULL;
+    return page;
+}
+
 static void free_page(struct page *page)
 {
     budget_settle(&bridge.budget, &page->share, 0);
-    free(page);
+    if (spare.page || !is_full_page(page->len)) {
+        free(page);
+        return;
+    }
+    spare.page = page;
+    alarm_set(&spare.expiry, SPARE_MS, free_spare);
 }
 
 static void drop_page(struct reader *reader)
@@ -124,7 +157,7 @@ static int request_page(struct reader *reader, uint64_t offset)
     budget_settle(&bridge.budget, &wanted.share, excess(len, PAGE_FLOOR));
     wanted.len = min_u64(len, PAGE_FLOOR + wanted.share);
 
-    struct page *page = malloc(sizeof *page + wanted.len);
+    struct page *page = allocate_page(wanted.len);
     if (!page) {
         budget_settle(&bridge.budget, &wanted.share, 0);
         return ENOMEM;

@@ -185,8 +185,7 @@ static bool recover_from_summary(const char *dir, struct json summary)
 /* What is left of a job that was being removed, or was killed before its first write. */
 static bool clear_away(const char *dir)
 {
-    static const struct ring nothing;
-    struct store *store = store_new(dir, &nothing, NULL, NULL);
+    struct store *store = store_new(dir, NULL, NULL, NULL);
     if (store)
         store_destroy(store);
     return store != NULL;

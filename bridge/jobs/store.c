@@ -41,6 +41,11 @@ bool store_segment_path(char path[PATH_MAX], const char *dir, uint64_t base)
 
 /* ---- On a worker thread: these use only `dir`, `written` and `task` ---- */
 
+static size_t records_len(const struct store_task *task)
+{
+    return task->records[0].len + task->records[1].len;
+}
+
 /* Writing at a position makes it safe to try again after a partial write. */
 static int write_records(const struct store *store)
 {
@@ -56,9 +61,11 @@ static int write_records(const struct store *store)
     uint8_t header[SEGMENT_HEADER_LEN];
     segment_encode(task->base, header);
     int error = is_new ? write_at(fd, header, sizeof header, 0) : 0;
-    if (!error)
-        error = write_at(fd, task->records.data, task->records.len,
-                         (off_t)(sizeof header + store->written - task->base));
+    off_t position = (off_t)(sizeof header + store->written - task->base);
+    for (size_t i = 0; !error && i < COUNT_OF(task->records); i++) {
+        error = write_at(fd, task->records[i].data, task->records[i].len, position);
+        position += (off_t)task->records[i].len;
+    }
     return close(fd) < 0 && !error ? errno : error;
 }
 
@@ -88,7 +95,7 @@ static void do_task(uv_work_t *work)
             unlink(path);
 
     task->error = store->written == 0 && mkdir(store->dir, 0700) < 0 && errno != EEXIST ? errno : 0;
-    if (!task->error && task->records.len > 0)
+    if (!task->error && records_len(task) > 0)
         task->error = write_records(store);
     if (!task->error && task->summary.len > 0)
         task->error = write_summary(store);
@@ -114,7 +121,6 @@ static void free_store(uv_work_t *work, int status)
 {
     (void)status;
     struct store *store = CONTAINER_OF(work, struct store, task.work);
-    buf_free(&store->task.records);
     buf_free(&store->task.summary);
     buf_free(&store->task.removals);
     buf_free(&store->summary);
@@ -150,15 +156,17 @@ static void on_task_done(uv_work_t *work, int status)
     struct store_task *task = &store->task;
     store->is_busy = false;
     if (store->is_doomed) {
+        free(task->loan);
         queue(store, remove_folder, free_store);
         return;
     }
+    ring_take_back(store->source, task->loan);
     if (task->error) {
         note_failure(store, task->error);
     } else {
         store->error = 0;
-        store->written += task->records.len;
-        total_size += task->records.len;
+        store->written += records_len(task);
+        total_size += records_len(task);
         buf_free(&task->summary);
         store_flush(store);
     }
@@ -182,14 +190,12 @@ static bool choose_segment(struct store *store)
 static bool prepare_task(struct store *store)
 {
     struct store_task *task = &store->task;
-    size_t len = store->source->end - store->written;
-    buf_clear(&task->records);
     buf_clear(&task->removals);
-    char *room = buf_reserve(&task->records, len);
-    if (!room || !choose_segment(store) ||
+    if (!choose_segment(store) ||
         !buf_add(&task->removals, store->bases.data, store->dropped * sizeof(uint64_t)))
         return false;
-    buf_commit(&task->records, ring_get(store->source, store->written, room, len));
+    ring_spans(store->source, store->written, store->source->end - store->written, task->records);
+    task->loan = ring_lend(store->source);
     buf_drop_front(&store->bases, task->removals.len);
     store->dropped = 0;
     if (store->summary.len > 0) {
@@ -229,13 +235,7 @@ bool store_is_settled(const struct store *store)
     return !store->is_busy;
 }
 
-void store_trim(struct store *store)
-{
-    if (!store->is_busy)
-        buf_free(&store->task.records);
-}
-
-struct store *store_new(const char *dir, const struct ring *source, void (*changed)(void *user),
+struct store *store_new(const char *dir, struct ring *source, void (*changed)(void *user),
                         void *user)
 {
     struct store *store = malloc(sizeof *store);

@@ -23,7 +23,7 @@ struct store {
     char *dir;
     struct buf bases; /* of the segments, as uint64_t, in order */
     size_t dropped;   /* how many of those are no longer wanted, and wait to be removed */
-    const struct ring *source;
+    struct ring *source;
     struct buf summary; /* the next job.json, if one is due */
     void (*changed)(void *user);
     void *user;
@@ -31,7 +31,9 @@ struct store {
     bool is_busy, is_doomed;
     struct store_task {
         uv_work_t work;
-        struct buf records, summary, removals;
+        struct span records[2]; /* in the source's memory, which is on loan meanwhile */
+        void *loan;
+        struct buf summary, removals;
         uint64_t base;
         int error;
     } task;
@@ -39,7 +41,7 @@ struct store {
 
 /* `source` holds the journal's newest records; all from `written` on must stay there. The folder
  * is made by the first write. NULL if memory is short. */
-struct store *store_new(const char *dir, const struct ring *source, void (*changed)(void *user),
+struct store *store_new(const char *dir, struct ring *source, void (*changed)(void *user),
                         void *user);
 /* For recovery, in order: a segment that is already on disk, and where it ends. */
 bool store_adopt_segment(struct store *store, uint64_t base, uint64_t end);
@@ -52,8 +54,6 @@ void store_flush(struct store *store);
 void store_summarize(struct store *store, struct buf *summary);
 /* Nothing is left to write, or the disk will not take it. */
 bool store_is_settled(const struct store *store);
-/* Gives back the memory of an idle store. */
-void store_trim(struct store *store);
 
 uint64_t store_oldest(const struct store *store);
 /* Drops the oldest segment, if it is not the only one and ends by `limit`. */

@@ -74,6 +74,19 @@ plainTest('1 GiB goes each way through 200 cuts, with the bridge under 32 MiB', 
   assertPeakUnder(t, box, 32 * MIB);
 });
 
+test('floods at once, recorded or not, each arrive with their own bytes', async (t) => {
+  const box = await startBox(t);
+  const file = join(scratch(t), 'noise');
+  const bytes = Buffer.concat([...noise(48 * MIB)]);
+  fs.writeFileSync(file, bytes);
+  const floods = [[], ['--record'], [], ['--record']].map(async (options, skip) => {
+    const client = stream(t, box, 'exec', box.url, options, '--', 'dd', `if=${file}`, 'bs=999983', `skip=${skip}`, 'status=none');
+    assert.deepEqual(await digest(client.stdout), await digest([bytes.subarray(skip * 999983)]));
+    assert.equal(await client.exit, 0);
+  });
+  await Promise.all(floods);
+});
+
 test('a flood that nobody reads waits in bounded memory, and then all arrives', async (t) => {
   const size = sanitized ? 64 * MIB : 512 * MIB;
   const box = await startBox(t);

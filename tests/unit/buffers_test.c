@@ -136,6 +136,31 @@ static void ring_matches_a_flat_array(void **state)
     ring_free(&ring);
 }
 
+/* The sanitizers see to it that the memory is freed once, and not before its time. */
+static void a_loan_outlasts_whatever_befalls_its_ring(void **state)
+{
+    (void)state;
+    enum { NOTHING, GROWS, SHRINKS, GOES };
+    for (int fate = NOTHING; fate <= GOES; fate++) {
+        struct ring ring = {0};
+        struct span spans[2];
+        assert_true(ring_reserve(&ring, 64) && ring_add(&ring, "abcd", 4));
+        ring_spans(&ring, 0, 4, spans);
+        void *loan = ring_lend(&ring);
+        assert_true(ring_reserve(&ring, fate == GROWS ? MIB : 1) && ring_add(&ring, "e", 1));
+        if (fate == SHRINKS)
+            ring_shrink(&ring);
+        char held[8];
+        assert_int_equal(ring_get(&ring, 0, held, sizeof held), 5);
+        assert_memory_equal(held, "abcde", 5);
+        if (fate == GOES)
+            ring_free(&ring);
+        assert_memory_equal(spans[0].data, "abcd", 4);
+        ring_take_back(&ring, loan);
+        ring_free(&ring);
+    }
+}
+
 static void list_may_lose_the_item_being_visited(void **state)
 {
     (void)state;
@@ -181,6 +206,7 @@ int main(void)
         cmocka_unit_test(ring_wraps_in_two_spans),
         cmocka_unit_test(ring_gives_only_what_it_holds),
         cmocka_unit_test(ring_matches_a_flat_array),
+        cmocka_unit_test(a_loan_outlasts_whatever_befalls_its_ring),
         cmocka_unit_test(list_may_lose_the_item_being_visited),
         cmocka_unit_test(budget_is_never_overdrawn),
     };
