@@ -4,6 +4,10 @@
 
 /* Shorter samples of the rate would be mostly the clock's rounding. */
 #define SAMPLE_MIN_MS 2
+#define MARGIN        (96 * KIB)
+/* Traffic in both directions comes in waves, so a queue that is gone for a moment proves nothing.
+ */
+#define CAUTION_SAMPLES 3
 
 static size_t window_of(const struct stream *stream)
 {
@@ -241,34 +245,45 @@ static void resize_window(struct stream *stream, uint64_t size)
         ring_shrink(&stream->ring);
 }
 
-/* The window follows what is consumed in one round trip. It doubles that while doing so still
- * pays, and then settles a little above it, so that bulk data builds no long queue in front of
- * everything else. The fixed part of the margin counts for more in a small window, which is what
- * evens out streams that share a link. */
-static void tune_window(struct stream *stream)
+/* All the credit of a round trip ago has been used, and at once: no queue lies in the way. */
+static bool credit_is_the_bottleneck(const struct stream *stream, uint64_t elapsed)
+{
+    uint64_t round_trip = stream->mux->round_trip;
+    return stream->position + window_of(stream) / 16 >= stream->sample_limit &&
+           elapsed <= round_trip + round_trip / 4;
+}
+
+/* The window follows what is consumed in one round trip. It doubles that while credit is what holds
+ * the sender back, and then settles a little above it, so that bulk data builds no long queue in
+ * front of everything else. The fixed part of the margin counts for more in a small window, which
+ * evens out streams that share a link. A reader who consumes in steps, such as whole records,
+ * leaves half a step of the window unused on average. */
+static void tune_window(struct stream *stream, size_t step)
 {
     const struct mux *mux = stream->mux;
     uint64_t elapsed = mux->now - stream->sample_time;
     if (mux->round_trip == 0 || elapsed < max_u64(mux->round_trip, SAMPLE_MIN_MS))
         return;
     uint64_t per_trip = (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
-    uint64_t window = window_of(stream);
-    uint64_t settled = per_trip + per_trip / 4 + 2 * WINDOW_MIN;
-    stream->has_settled =
-        window > 3 * WINDOW_MIN && (stream->has_settled || 2 * per_trip < window + window / 4);
-    resize_window(stream, stream->has_settled ? (window + settled) / 2 : 2 * per_trip);
+    uint64_t settled = per_trip + per_trip / 4 + MARGIN + step / 2;
+    stream->caution =
+        credit_is_the_bottleneck(stream, elapsed) ? excess(stream->caution, 1) : CAUTION_SAMPLES;
+    resize_window(stream,
+                  stream->caution ? (window_of(stream) + settled) / 2 : 2 * per_trip + step);
     stream->sample_time = mux->now;
     stream->sample_offset = stream->consumed;
+    stream->sample_limit = stream->limit;
 }
 
 void stream_consume(struct stream *stream, uint64_t offset)
 {
     if (offset <= stream->consumed)
         return;
+    size_t step = min_u64(offset - stream->consumed, FRAME_MAX);
     take_consumed(stream, min_u64(offset, stream->position));
     if (!stream_is_open(stream))
         return;
-    tune_window(stream);
+    tune_window(stream, step);
     note_progress(stream);
 }
 

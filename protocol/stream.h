@@ -51,8 +51,8 @@ struct stream {
     bool awaits_credit;  /* after a reconnect, the receiver says where to go on from */
     size_t window_share; /* the window is WINDOW_MIN and this much of the budget */
     size_t window_wanted;
-    bool has_settled;
-    uint64_t sample_time, sample_offset;
+    unsigned caution; /* samples to go before the window may double again */
+    uint64_t sample_time, sample_offset, sample_limit;
 };
 
 /* Both ends open a stream under one id, at one offset: the client as it sends the request that

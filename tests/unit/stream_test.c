@@ -242,7 +242,8 @@ static void the_window_follows_the_readers_pace(void **state)
 {
     (void)state;
     open_both(0);
-    for (size_t window = WINDOW_MIN; window < WINDOW_MAX; window *= 2)
+    for (size_t window = WINDOW_MIN; window < WINDOW_MAX;
+         window += window + min_u64(window, FRAME_MAX))
         assert_int_equal(round_trip(WINDOW_MAX), window);
     assert_int_equal(round_trip(WINDOW_MAX), WINDOW_MAX);
     for (int i = 0; i < 80; i++)
