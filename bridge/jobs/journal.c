@@ -117,8 +117,8 @@ static size_t memory_room(struct journal *journal)
     if (in_use(journal) >= allowance(journal) / 2 && useful > allowance(journal))
         budget_settle(&bridge.budget, &journal->share,
                       min_u64(2 * allowance(journal), useful) - MEMORY_FLOOR);
-    size_t window = min_u64(allowance(journal), journal->store ? DISK_WINDOW : SIZE_MAX);
-    return excess(window, backlog(journal));
+    size_t window = journal->store ? min_u64(DISK_WINDOW, store_segment_size()) : SIZE_MAX;
+    return excess(min_u64(allowance(journal), window), backlog(journal));
 }
 
 void journal_shrink(struct journal *journal)
@@ -163,12 +163,18 @@ static bool is_within_total(const struct journal *journal)
            kept_size(journal) < DISK_FLOOR;
 }
 
+/* One large input can fill the quota with one segment, which cannot go until another has begun. */
+static bool awaits_new_segment(const struct journal *journal)
+{
+    return kept_size(journal) >= bridge.job_quota && droppable(journal) == journal_end(journal);
+}
+
 static bool is_within_quotas(struct journal *journal, uint64_t beyond)
 {
     while (kept_size(journal) >= bridge.job_quota + beyond ||
            (!beyond && !is_within_total(journal)))
         if (!store_drop_before(journal->store, droppable(journal)))
-            return false;
+            return awaits_new_segment(journal);
     return true;
 }
 

@@ -24,6 +24,11 @@ uint64_t store_total_size(void)
     return total_size;
 }
 
+uint64_t store_segment_size(void)
+{
+    return min_u64(SEGMENT_MAX, bridge.job_quota / 8);
+}
+
 static const uint64_t *as_offsets(const struct buf *buf)
 {
     return (const void *)buf->data;
@@ -177,9 +182,8 @@ static void on_task_done(uv_work_t *work, int status)
 static bool choose_segment(struct store *store)
 {
     size_t count = offset_count(&store->bases);
-    uint64_t size = min_u64(SEGMENT_MAX, bridge.job_quota / 8);
     store->task.base = count ? as_offsets(&store->bases)[count - 1] : 0;
-    if (count > 0 && (store->written - store->task.base < size || store->error ||
+    if (count > 0 && (store->written - store->task.base < store_segment_size() || store->error ||
                       store->source->end == store->written))
         return true;
     store->task.base = store->written;

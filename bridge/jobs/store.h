@@ -63,6 +63,8 @@ uint64_t store_locate(const struct store *store, uint64_t offset, char path[PATH
                       off_t *position);
 bool store_segment_path(char path[PATH_MAX], const char *dir, uint64_t base);
 
+/* A segment ends with the first write that takes it past this. */
+uint64_t store_segment_size(void);
 /* Of every store together. */
 uint64_t store_total_size(void);
 

@@ -160,6 +160,19 @@ test('at its quota a recorded job blocks until it is read, and loses nothing', a
   assertRefused(await box.gangway('attach', box.url, 'job', '--from', 0), /no longer keeps/);
 });
 
+test('one input that is larger than the quota does not block a job for good', async (t) => {
+  const box = await startBox(t, { args: ['--job-quota', String(MIB)] });
+  const client = await new WireClient(box.url, box.token).connect();
+  defer(t, () => client.drop());
+  const argv = ['sh', '-c', 'head -c 2M >/dev/null; echo taken; exec sleep 1000'];
+  const { journal } = await client.join('job.spawn', { job: 'j', argv, stdin: true, record: true, record_stdin: true });
+  await client.request('job.input', { job: 'j', data: 'x'.repeat(2 * MIB) });
+  let record;
+  do record = await journal.next();
+  while (record.type !== 'stdout');
+  assert.equal(String(record.data), 'taken\n');
+});
+
 test('a blocked job can still be signalled, waited for and read to its end', async (t) => {
   const box = await startBox(t, { args: ['--job-quota', String(MIB)] });
   await box.detach('job', '--', 'yes');
