@@ -146,14 +146,11 @@ static void put_strings(struct buf *out, const char *key, const char *const *str
 
 static gw_code check_environment(const char *const *env, gw_error *error)
 {
-    static const char *const host_only[] = {"E2B_API_KEY=", "GANGWAY_TOKEN="};
     for (; env && *env; env++)
-        for (size_t i = 0; i < COUNT_OF(host_only); i++)
-            if (strncmp(*env, host_only[i], strlen(host_only[i])) == 0)
-                return fail(
-                    error, GW_ERR_INVALID,
-                    "%.*s never enters a sandbox, since it controls the sandbox; leave it out",
-                    (int)strlen(host_only[i]) - 1, host_only[i]);
+        if (strchr(*env, '=') && gw_is_host_secret(*env))
+            return fail(error, GW_ERR_INVALID,
+                        "%.*s never enters a sandbox, since it controls the sandbox; leave it out",
+                        (int)strcspn(*env, "="), *env);
     return GW_OK;
 }
 
