@@ -1,5 +1,6 @@
 /* `bridge-log`: what the bridge itself has been doing. */
 #include <string.h>
+#include <unistd.h>
 
 #include "host/cli/access_commands.h"
 
@@ -35,9 +36,11 @@ static int print_from(struct cli *cli, gw_client *client, uint64_t *from)
     if (log->from > *from)
         cli_say("earlier lines are no longer kept");
     *from = log->next;
-    int status = cli_has(cli, "json")                                  ? print_as_json(log->text)
-                 : fputs(log->text, stdout) < 0 || fflush(stdout) != 0 ? EXIT_GANGWAY
-                                                                       : 0;
+    int status = 0;
+    if (cli_has(cli, "json"))
+        status = print_as_json(log->text);
+    else if (!write_fully(STDOUT_FILENO, log->text, strlen(log->text)))
+        status = stdout_failure();
     gw_bridge_log_free(log);
     return status;
 }

@@ -89,11 +89,13 @@ size_t write_until_signal(int fd, const void *data, size_t len);
 bool end_json_line(struct buf *json);
 /* Writes the JSON and a newline to stdout, and empties `json`. On failure it has said why. */
 bool print_json_line(struct buf *json);
-bool print_json_text(const char *text);
 /* These write to stdout, with control codes replaced or escaped, and give the exit code. */
 int print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 int print_text_and_free(struct buf *text);
 int print_json_and_free(struct buf *json);
+int print_json_text(const char *text);
+/* The exit code for the write that has just failed. Unless a signal explains it, it says why. */
+int stdout_failure(void);
 /* For anything that a sandbox had a hand in: control codes other than \n and \t are replaced. */
 void print_untrusted(FILE *file, const char *text, size_t len);
 /* True for a terminal, unless NO_COLOR is set or TERM is "dumb". */

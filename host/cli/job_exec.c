@@ -71,8 +71,8 @@ static int report_detached(struct cli *cli, gw_job *job)
     } else {
         if (!cli_has(cli, "json"))
             printf("%s\n", gw_job_id(job));
-        else if (!print_json_text(info->json))
-            status = EXIT_GANGWAY;
+        else
+            status = print_json_text(info->json);
         cli_say_deadline(cli);
     }
     gw_job_close(job);

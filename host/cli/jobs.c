@@ -85,11 +85,12 @@ static int wait_for_job(struct cli *cli)
                                                     : cli_report(cli);
 
     const gw_job_info *job = list->jobs[0];
-    int status = job->result->status;
+    int status = 0;
     if (!cli_has(cli, "json"))
         result_remark(job->id, job->result);
-    else if (!print_json_text(job->json))
-        status = EXIT_GANGWAY;
+    else
+        status = print_json_text(job->json);
+    status = status ? status : job->result->status;
     gw_job_list_free(list);
     return status;
 }
@@ -133,15 +134,15 @@ static int list_jobs(struct cli *cli)
     gw_client *client = cli_connect(cli, cli->args[0]);
     if (!client || gw_jobs(client, id, &list, &cli->error))
         return cli_report(cli);
-    bool printed = true;
+    int status = 0;
     if (cli_has(cli, "json"))
-        printed = id ? print_json_text(list->jobs[0]->json) : print_as_json(list) == 0;
+        status = id ? print_json_text(list->jobs[0]->json) : print_as_json(list);
     else if (id)
         print_job_details(list->jobs[0]);
     else
         print_job_table(list);
     gw_job_list_free(list);
-    return printed ? 0 : EXIT_GANGWAY;
+    return status;
 }
 
 static const struct option_spec attach_options[] = {

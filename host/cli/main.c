@@ -1,5 +1,4 @@
 /* gangway: finds the command, parses its arguments, and runs it on a loop. */
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -109,9 +108,6 @@ int main(int argc, char **argv)
     if (argc < 1 || !fill_standard_descriptors() || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return EXIT_GANGWAY;
     int status = dispatch(argv + 1);
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    return status           ? status
-           : errno == EPIPE ? EXIT_SIGNALED + SIGPIPE
-                            : cli_fail("cannot write to stdout: %s", strerror(errno));
+    bool is_written = fflush(stdout) == 0 && !ferror(stdout);
+    return status || is_written ? status : stdout_failure();
 }

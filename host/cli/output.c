@@ -99,35 +99,42 @@ bool end_json_line(struct buf *json)
     return buf_add_char(json, '\n');
 }
 
-bool print_json_line(struct buf *json)
+int stdout_failure(void)
+{
+    if (errno == EINTR && cli_pending_signal())
+        return EXIT_SIGNALED + cli_pending_signal();
+    return errno == EPIPE ? EXIT_SIGNALED + SIGPIPE
+                          : cli_fail("cannot write to stdout: %s", strerror(errno));
+}
+
+static int print_json(struct buf *json)
 {
     errno = ENOMEM;
     bool printed = end_json_line(json) && fflush(stdout) == 0 &&
                    write_fully(STDOUT_FILENO, json->data, json->len);
-    if (!printed && errno != EPIPE && errno != EINTR)
-        cli_say("cannot write to stdout: %s", strerror(errno));
+    return printed ? 0 : stdout_failure();
+}
+
+bool print_json_line(struct buf *json)
+{
+    bool printed = print_json(json) == 0;
     buf_clear(json);
     return printed;
 }
 
-bool print_json_text(const char *text)
+int print_json_text(const char *text)
 {
     struct buf json = {0};
     buf_add_text(&json, text);
-    bool printed = print_json_line(&json);
-    buf_free(&json);
-    return printed;
+    return print_json_and_free(&json);
 }
 
 int print_text_and_free(struct buf *text)
 {
-    int status = 0;
     text_defuse(text->data, text->len);
-    if (text->failed)
-        status = cli_fail("out of memory");
-    else if (!write_fully(STDOUT_FILENO, text->data, text->len))
-        status =
-            errno == EPIPE ? EXIT_GANGWAY : cli_fail("cannot write to stdout: %s", strerror(errno));
+    errno = ENOMEM;
+    int status =
+        !text->failed && write_fully(STDOUT_FILENO, text->data, text->len) ? 0 : stdout_failure();
     buf_free(text);
     return status;
 }
@@ -145,9 +152,9 @@ int print_line(const char *format, ...)
 
 int print_json_and_free(struct buf *json)
 {
-    bool printed = print_json_line(json);
+    int status = print_json(json);
     buf_free(json);
-    return printed ? 0 : EXIT_GANGWAY;
+    return status;
 }
 
 void print_untrusted(FILE *file, const char *text, size_t len)

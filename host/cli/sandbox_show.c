@@ -60,11 +60,6 @@ static struct phrase expiry_of(const gw_sandbox_info *info)
 
 /* ---- For other commands ---- */
 
-static int print_json(const gw_sandbox_info *info)
-{
-    return print_json_text(info->json) ? 0 : EXIT_GANGWAY;
-}
-
 void cli_say_deadline(struct cli *cli)
 {
     gw_sandbox *sandbox = cli_sandbox(cli);
@@ -81,14 +76,14 @@ void cli_say_deadline(struct cli *cli)
 int print_name(const struct cli *cli, gw_sandbox *sandbox)
 {
     const gw_sandbox_info *info = gw_sandbox_describe(sandbox);
-    return cli_has(cli, "json") ? print_json(info) : print_line("%s", info->name);
+    return cli_has(cli, "json") ? print_json_text(info->json) : print_line("%s", info->name);
 }
 
 int print_state(const struct cli *cli, gw_sandbox *sandbox)
 {
     const gw_sandbox_info *info = gw_sandbox_describe(sandbox);
     if (cli_has(cli, "json"))
-        return print_json(info);
+        return print_json_text(info->json);
     if (!info->deadline_ms)
         return print_line("%s is %s", info->name, info->state);
     return print_line("%s is %s, and %s", info->name, info->state, expiry_of(info).text);
@@ -125,7 +120,7 @@ int print_policy(const struct cli *cli, gw_sandbox *sandbox)
 {
     const gw_sandbox_info *info = gw_sandbox_describe(sandbox);
     if (cli_has(cli, "json"))
-        return print_json(info);
+        return print_json_text(info->json);
     if (info->kind != GW_SANDBOX_E2B)
         return cli_fail("%s has no network policy, which only a sandbox on E2B can have",
                         info->name);
@@ -281,7 +276,7 @@ int command_info(struct cli *cli)
     if (!sandbox || gw_sandbox_refresh(sandbox, &cli->error))
         return cli_report(cli);
     const gw_sandbox_info *info = gw_sandbox_describe(sandbox);
-    return cli_has(cli, "json") ? print_json(info) : print_details(info);
+    return cli_has(cli, "json") ? print_json_text(info->json) : print_details(info);
 }
 
 /* ---- url ---- */

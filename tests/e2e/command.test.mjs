@@ -4,7 +4,8 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { startAgentBox } from '../fixtures/agents.mjs';
-import { command, environment, paths, plainTest, run } from '../fixtures/harness.mjs';
+import { command, environment, paths, plainTest, run, startBridge } from '../fixtures/harness.mjs';
+import { assertRefused } from '../fixtures/jobs.mjs';
 import { gangwayCallsIn } from '../fixtures/shell-words.mjs';
 
 const lines = (text) => text.split('\n').slice(0, -1);
@@ -36,6 +37,16 @@ test('help and the version go to stdout, and misuse to stderr', async (t) => {
   assert.equal((await gangway.ok('help', 'exec')).stdout, (await gangway.ok('exec', '-h')).stdout);
   const bare = await gangway();
   assert.deepEqual([bare.code, bare.stdout, bare.stderr], [125, '', (await gangway.ok('help')).stdout]);
+});
+
+test('a listing that nobody reads ends as by SIGPIPE, and one that cannot be written says so', async (t) => {
+  const { gangway, url } = await startBridge(t);
+  const withStdout = (target, line) => run('bash', ['-c', `${target}; "$0" ${line} >&3`, paths.gangway], { env: gangway.env });
+  for (const line of ['ls', 'ls --json', `jobs ${url}`, `jobs ${url} --json`, `bridge-log ${url}`]) {
+    const unread = await withStdout('exec 3> >(:); wait $!', line);
+    assert.deepEqual([unread.code, unread.stderr], [141, ''], line);
+    assertRefused(await withStdout('exec 3>/dev/full', line), /No space left/);
+  }
 });
 
 test('a typo, or another tool\'s word, gets a suggestion', async (t) => {
