@@ -24,6 +24,9 @@ static int check_arguments(const struct cli *cli)
     if (cli->arg_count > command->max_args)
         return cli_fail("\"%.60s\" is one argument too many; usage: gangway %s [OPTION]... %s",
                         cli->args[command->max_args], command->name, usage);
+    /* To the library, 0 means the default. */
+    if (cli_number(cli, "give-up", 1) == 0 || cli_number(cli, "ping", 1) == 0)
+        return cli_fail("--give-up and --ping must be longer than 0");
     return 0;
 }
 

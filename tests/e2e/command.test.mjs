@@ -49,6 +49,10 @@ test('a listing that nobody reads ends as by SIGPIPE, and one that cannot be wri
   }
 });
 
+test('a time of 0 is not taken for the default', async (t) => {
+  for (const option of ['--give-up', '--ping']) assertRefused(await command(t)('ls', option, '0'), /longer than 0/);
+});
+
 test('a typo, or another tool\'s word, gets a suggestion', async (t) => {
   const gangway = command(t);
   for (const [args, hint] of [
