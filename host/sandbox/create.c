@@ -37,6 +37,14 @@ static gw_code check_env(const gw_provider *provider, const char *const *env, gw
     return GW_OK;
 }
 
+static bool is_given_again(const char *const *pairs, size_t key_len)
+{
+    for (const char *const *later = pairs + 1; *later; later++)
+        if (strncmp(*later, *pairs, key_len + 1) == 0)
+            return true;
+    return false;
+}
+
 static gw_code note_metadata(struct saved *saved, const char *const *pairs, gw_error *error)
 {
     struct buf object = {0};
@@ -50,7 +58,7 @@ static gw_code note_metadata(struct saved *saved, const char *const *pairs, gw_e
                         "metadata must read key=value in UTF-8, unlike \"%s\"", *pairs);
         else if (!text_printf(&key, "%.*s", key_len, *pairs))
             code = fail_no_memory(error);
-        else
+        else if (!is_given_again(pairs, (size_t)key_len))
             json_put_text(&object, key, *pairs + key_len + 1);
         text_set(&key, NULL);
     }

@@ -122,6 +122,11 @@ test('a dead bridge is noticed by a process that ignores SIGCHLD', async (t) => 
   assert.equal(await heedless('exec', 'box', '--', 'echo', 'back'), 'back\n');
 });
 
+test('of metadata with one key, the last counts', async (t) => {
+  const { created } = await withLocal(t, ['--meta', 'a=1', '--meta', 'ab=2', '--meta', 'a=3', '--json']);
+  assert.match(created.stdout, /"metadata":\{"ab":"2","a":"3"\}/);
+});
+
 test('a bridge with live jobs is replaced only when forced', async (t) => {
   const { gangway } = await withLocal(t);
   const { pid } = await info(gangway, 'box');
