@@ -21,8 +21,7 @@ static void notify(struct stream *stream)
 }
 
 /* Credit is urgent once an eighth of the window could be granted anew. But a sender that is short
- * of memory may hold no more than WINDOW_MIN, whatever its credit, and must not wait long either.
- */
+ * of memory may hold only WINDOW_MIN, whatever its credit, and must not wait long either. */
 static void note_progress(struct stream *stream)
 {
     if (!list_is_linked(&stream->in_queue))

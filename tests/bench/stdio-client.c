@@ -2,8 +2,9 @@
  * runs a shell that reads one command line, which this program sends.
  *
  * Usage: stdio-client WORK AMOUNT TRANSPORT TARGET
- *   WORK       down or up: AMOUNT MiB, prints MiB/s;  echo: AMOUNT bytes in turn, prints the median
- * µs TRANSPORT  tcp PORT, ws PORT, pipe SHELL-COMMAND, gangway URL, recorded URL */
+ *   WORK       down or up: AMOUNT MiB, prints MiB/s
+ *              echo: AMOUNT bytes in turn, prints the median in µs
+ *   TRANSPORT  tcp PORT, ws PORT, pipe SHELL-COMMAND, gangway URL, recorded URL */
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -70,8 +71,7 @@ static void open_pipe(const char *command)
     out_fd = to[1];
 }
 
-/* ---- The least that a WebSocket client can do, so that the peers' servers are what is measured
- * ---- */
+/* ---- The least of a WebSocket client, so that the peers' servers are what is measured ---- */
 
 static void send_frame(const char *data, size_t len)
 {
