@@ -1,11 +1,6 @@
 /* The inside of gw_agent: a decoder fed from a session's jobs, and the duties of a host. Whatever a
  * handle says goes into the journal, and takes effect on its state only when it is read back from
- * there. A handle owns its job, decoder, settings and calls.
- *
- *   agent.c    opening, and reading on     launch.c   starting and stopping the CLI
- *   prompt.c   prompts and interrupts      answer.c   approvals and host tools
- *   watch.c    caps and stalls             files.c    the files that a turn changed
- *   key_on_host.c   the key that stays here */
+ * there. A handle owns its job, decoder, settings and calls. */
 #ifndef HOST_AGENT_AGENT_H
 #define HOST_AGENT_AGENT_H
 
@@ -79,11 +74,16 @@ static inline bool agent_is_running(const gw_agent *agent)
     return agent->job && !agent->talk->exited;
 }
 
-/* ---- agent.c ---- */
+/* ---- Opening and closing (agent.c) ---- */
 
 /* A handle with its options read, and no session. Close it whatever happens. */
 gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent **handle,
                   gw_error *error);
+
+/* ---- Reading on (follow.c) ---- */
+
+/* Events begin with the record at `since`; those before it only bring the state up to date. */
+gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t since, gw_error *error);
 bool agent_is_behind(const gw_agent *agent);
 /* Reads a little further, queueing events. GW_AGAIN at the deadline, GW_END if there is no more. */
 gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error);
@@ -91,6 +91,10 @@ gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error);
 gw_code agent_catch_up(gw_agent *agent, gw_error *error);
 /* Takes over a job that has just been spawned. */
 void agent_adopt(gw_agent *agent, gw_job *job, const char *meta);
+/* Leaves the next consumer its place. */
+void agent_sign_off(gw_agent *agent);
+
+/* ---- Saying things (post.c) ---- */
 
 /* These do not wait, and free `lines` or `note`. `key` may be NULL. */
 gw_code agent_post(gw_agent *agent, const char *key, struct buf *lines, gw_error *error);
@@ -100,7 +104,7 @@ gw_code agent_post_note(gw_agent *agent, const char *key, struct buf *note, gw_e
 /* This one waits until the lines are in the journal. */
 gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error *error);
 
-/* ---- launch.c ---- */
+/* ---- Starting and stopping the CLI (launch.c, prepare.c) ---- */
 
 gw_code agent_require_consumer(const gw_agent *agent, gw_error *error);
 /* Says the next part of the handshake, if one is due. */
@@ -110,14 +114,15 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
                        gw_error *error);
 void say_credential(const gw_agent *agent);
 
-/* ---- key_on_host.c. The first two do nothing for a handle that passes its key on. ---- */
+/* ---- The key that stays here (key_on_host.c) ---- */
 
+/* The first two do nothing for a handle that passes its key on. */
 gw_code key_check(const struct settings *settings, gw_error *error);
 /* Serves the session's model calls from now on. */
 gw_code key_serve(gw_agent *agent, gw_error *error);
 void key_add_dummy(gw_agent *agent, struct string_list *env);
 
-/* ---- answer.c ---- */
+/* ---- Approvals and host tools (answer.c) ---- */
 
 /* Answers what needs nobody: chores, and approvals that the policy settles. Does not wait. */
 gw_code answer_routine(gw_agent *agent, gw_error *error);
@@ -126,14 +131,14 @@ gw_code answer_by_callback(gw_agent *agent, gw_error *error);
 /* Claims a call that the caller is about to be told of, and will answer itself. */
 gw_code claim_for_caller(gw_agent *agent, gw_event *event, gw_error *error);
 
-/* ---- watch.c ---- */
+/* ---- Caps, stalls and interrupts (watch.c) ---- */
 
 /* Acts on caps, silences and unheeded interrupts, and lowers *wake to when it is next needed. */
 gw_code watch_turn(gw_agent *agent, uint64_t *wake, gw_error *error);
 void watch_hear(gw_agent *agent);
 gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error);
 
-/* ---- files.c ---- */
+/* ---- The files that a turn changed (files.c) ---- */
 
 gw_code files_start_baseline(gw_agent *agent, gw_error *error);
 gw_code files_await_baseline(gw_agent *agent, uint64_t deadline, gw_error *error);

@@ -98,7 +98,9 @@ void conversation_load(struct conversation *talk, struct json saved);
 
 /* ---- Events ---- */
 
-/* Stamps the event with its place and, unless it has one, its turn, and queues a copy. */
+/* The event with its place and, unless it has one, its turn. */
+gw_event stamped(const struct conversation *talk, gw_event event);
+/* Queues a stamped copy. */
 void emit(struct conversation *talk, gw_event event);
 /* Queues a copy, as it is, ahead of all others. */
 void emit_first(struct conversation *talk, const gw_event *event);
@@ -127,12 +129,18 @@ void report_retry(struct conversation *talk, gw_event retry);
 /* Takes `outcome`, and perhaps `error`, `status` and `json`. Harmless between turns. */
 void report_end(struct conversation *talk, gw_event end);
 
+/* ---- Calls and requests (outstanding.c) ---- */
+
+void outstanding_free(struct conversation *talk);
+
 /* A call that is not `announced` waits for its input: reporting it again replaces it. */
 void report_call(struct conversation *talk, gw_event call, bool announced);
 const gw_event *find_call(const struct conversation *talk, const char *call_id);
 void announce_call(struct conversation *talk, const char *call_id);
 /* The output is talk->text. False if no such call is open. */
 bool report_result(struct conversation *talk, const char *call_id, bool failed);
+/* Fails the calls that end with their turn. */
+void abandon_calls(struct conversation *talk, gw_outcome turn_outcome);
 
 /* `about` describes the call, and `context` is kept for the answer. False if there is no room. */
 bool report_request(struct conversation *talk, enum request_kind kind, struct json wire_id,

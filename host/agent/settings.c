@@ -5,15 +5,10 @@
 #include <string.h>
 
 #include "host/link/error.h"
-#include "protocol/sha256.h"
 
-#define WAIT_DEFAULT_MS (2 * MINUTE_MS)
 #define TEXT_MAX        (256 * KIB) /* of instructions, a schema or a description */
 #define TOOL_NAME_MAX   48
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
-#define KEY_FLAGS       (GW_AGENT_KEY_ON_HOST | GW_AGENT_OWN_LOGIN)
-
-/* ---- Copying ---- */
 
 bool is_plain_name(const char *text, size_t max)
 {
@@ -142,7 +137,7 @@ static gw_code check_values(const gw_agent_options *options, gw_error *error)
     return check_length(options->instructions, "the instructions", error);
 }
 
-static bool ran_out(const struct settings *settings)
+bool settings_ran_out(const struct settings *settings)
 {
     return settings->texts.failed || settings->args.failed || settings->env.failed ||
            settings->skills.failed;
@@ -172,7 +167,7 @@ gw_code settings_read(struct settings *settings, const gw_agent_options *given, 
     keep_list(&settings->args, &options->args);
     keep_list(&settings->env, &options->env);
     keep_list(&settings->skills, &options->skills);
-    return ran_out(settings) ? fail_no_memory(error) : GW_OK;
+    return settings_ran_out(settings) ? fail_no_memory(error) : GW_OK;
 }
 
 void settings_free(struct settings *settings)
@@ -184,216 +179,4 @@ void settings_free(struct settings *settings)
     string_list_free(&settings->skills);
     free(settings->tools);
     free(settings->tool_list);
-}
-
-/* ---- What a session remembers ---- */
-
-static const char *const policy_names[] = {NULL, "ask", "edits", "all"};
-
-static void recall_text(struct settings *settings, const char **text, struct json saved)
-{
-    if (!*text)
-        *text = string_list_add(&settings->texts, json_bytes_text(saved));
-}
-
-static void recall(struct settings *settings, struct json meta)
-{
-    gw_agent_options *options = &settings->options;
-    recall_text(settings, &options->session, json_get(meta, "session"));
-    recall_text(settings, &options->agent, json_get(meta, "agent"));
-    recall_text(settings, &options->cwd, json_get(meta, "cwd"));
-    recall_text(settings, &options->model, json_get(meta, "model"));
-    recall_text(settings, &options->program, json_get(meta, "program"));
-    if (!options->args) {
-        JSON_EACH (arg, json_get(meta, "args"))
-            string_list_add(&settings->args, json_bytes_text(arg));
-        options->args = settings->args.count ? string_list_items(&settings->args) : NULL;
-    }
-    for (size_t i = GW_APPROVE_ASK; i < COUNT_OF(policy_names) && !options->approve; i++) {
-        if (json_is(json_get(meta, "approve"), policy_names[i]))
-            options->approve = (gw_approve)i;
-    }
-    struct json key = json_get(meta, "key");
-    if (!(options->flags & KEY_FLAGS))
-        options->flags |= json_is(key, "host")  ? GW_AGENT_KEY_ON_HOST
-                          : json_is(key, "own") ? GW_AGENT_OWN_LOGIN
-                                                : 0;
-}
-
-static void put_remembered(const gw_agent_options *options, struct buf *out)
-{
-    json_put_text(out, "session", options->session);
-    json_put_text(out, "agent", options->agent);
-    json_put_bytes_text(out, "cwd", options->cwd);
-    json_put_text(out, "model", options->model);
-    json_put_bytes_text(out, "program", options->program);
-    json_open_array(out, "args");
-    for (const char *const *arg = options->args; arg && *arg; arg++)
-        json_put_bytes_text(out, NULL, *arg);
-    json_close_array(out);
-    json_put_text(out, "approve", policy_names[options->approve]);
-    json_put_text(out, "key",
-                  options->flags & GW_AGENT_KEY_ON_HOST ? "host"
-                  : options->flags & GW_AGENT_OWN_LOGIN ? "own"
-                                                        : "passed");
-}
-
-static void put_list(struct buf *out, const char *key, const char *const *texts)
-{
-    for (; texts && *texts; texts++)
-        json_put_bytes_text(out, key, *texts);
-}
-
-/* Observers can read it, so it is too short to confirm a guess at a secret. Empties `text`. */
-static uint32_t digest(struct buf *text)
-{
-    uint8_t hash[SHA256_LEN];
-    sha256_of(buf_text(text), text->len, hash);
-    uint32_t value = text->len ? load_u32(hash) >> 8 | 1 : 0;
-    buf_free(text);
-    return value;
-}
-
-struct signature settings_signature(const struct settings *settings)
-{
-    const gw_agent_options *options = &settings->options;
-    struct signature signature;
-    struct buf text = {0};
-    put_remembered(options, &text);
-    json_put_text(&text, "schema", options->output_schema);
-    json_put_u64(&text, "steps", options->max_steps);
-    json_put_double(&text, "cost", options->max_cost_usd);
-    signature.launch = digest(&text);
-
-    put_list(&text, "env", options->env);
-    put_list(&text, "skill", options->skills);
-    json_put_text(&text, "instructions", options->instructions);
-    json_put_text(&text, "mcp", options->mcp_servers);
-    for (const gw_tool *const *tool = options->tools; tool && *tool; tool++)
-        put_tool(&text, *tool);
-    signature.setup = digest(&text);
-
-    if (!(options->flags & KEY_FLAGS))
-        put_list(&text, NULL, string_list_items(&settings->credentials.env));
-    signature.credentials = digest(&text);
-    return signature;
-}
-
-void settings_save(const struct settings *settings, struct buf *out)
-{
-    struct signature signature = settings_signature(settings);
-    put_remembered(&settings->options, out);
-    json_open_object(out, "signature");
-    json_put_u64(out, "launch", signature.launch);
-    json_put_u64(out, "setup", signature.setup);
-    json_put_u64(out, "credentials", signature.credentials);
-    json_close_object(out);
-}
-
-struct signature signature_of_meta(struct json meta)
-{
-    struct json saved = json_get(meta, "signature");
-    return (struct signature){
-        .launch = (uint32_t)json_u64_or(json_get(saved, "launch"), 0),
-        .setup = (uint32_t)json_u64_or(json_get(saved, "setup"), 0),
-        .credentials = (uint32_t)json_u64_or(json_get(saved, "credentials"), 0),
-    };
-}
-
-/* ---- Refusals ---- */
-
-static gw_code check_abilities(const struct settings *settings, gw_error *error)
-{
-    const gw_agent_options *options = &settings->options;
-    const struct {
-        bool wanted;
-        unsigned ability;
-        const char *what;
-    } wishes[] = {
-        {options->max_cost_usd > 0, CAN_CAP_COST, "held to a cost (--max-cost): use --timeout"},
-        {options->max_tokens > 0, CAN_CAP_TOKENS, "held to a number of tokens: use --timeout"},
-        {options->max_steps > 0, CAN_CAP_STEPS, "held to a number of steps: use --timeout"},
-        {options->output_schema != NULL, CAN_FIT_SCHEMA, "given a schema for its answer"},
-        {options->tools != NULL, CAN_CALL_HOST, "given host tools: use an MCP server"},
-        {options->skills != NULL, CAN_LOAD_SKILLS, "given skills: copy them to where it looks"},
-    };
-    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
-        if (wishes[i].wanted && !(settings->driver->abilities & wishes[i].ability))
-            return fail(error, GW_ERR_UNSUPPORTED, "%s cannot be %s", settings->driver->title,
-                        wishes[i].what);
-    }
-    return GW_OK;
-}
-
-static gw_code check_detachable(const gw_agent_options *options, gw_error *error)
-{
-    const char *needy = options->flags & GW_AGENT_KEY_ON_HOST ? "--key-on-host"
-                        : options->timeout_ms                 ? "--timeout"
-                        : options->max_tokens                 ? "--max-tokens"
-                        : options->tools                      ? "a host tool"
-                                                              : NULL;
-    if (needy && options->flags & GW_AGENT_DETACH)
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "%s needs a host that stays attached, so it cannot go with --detach", needy);
-    return GW_OK;
-}
-
-static gw_code check_key_on_host(const struct settings *settings, gw_error *error)
-{
-    const struct credentials *found = &settings->credentials;
-    if (!credentials_needed(settings->driver->name))
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "--key-on-host works with claude and codex only, since there is no telling "
-                    "which API an ACP agent calls");
-    if (!found->chosen)
-        return fail(error, GW_ERR_UNAUTHORIZED,
-                    "the session keeps its key on the host, which has none: set %s",
-                    settings->driver == &codex_driver ? "OPENAI_API_KEY" : "ANTHROPIC_API_KEY");
-    if (!found->header)
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "--key-on-host cannot add the credential that %s stands for: use an API key or "
-                    "an auth token",
-                    found->chosen);
-    return GW_OK;
-}
-
-gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error)
-{
-    gw_agent_options *options = &settings->options;
-    recall(settings, meta);
-    options->agent = options->agent ? options->agent : claude_driver.name;
-    options->session = options->session ? options->session : options->agent;
-    if (!options->approve)
-        options->approve = options->flags & GW_AGENT_ISOLATED ? GW_APPROVE_ALL : GW_APPROVE_ASK;
-    if (!options->startup_timeout_ms)
-        options->startup_timeout_ms = WAIT_DEFAULT_MS;
-    if (!options->stall_ms)
-        options->stall_ms = WAIT_DEFAULT_MS;
-    settings->driver = driver_named(options->agent);
-
-    bool looks = !(options->flags & (GW_AGENT_OBSERVE | GW_AGENT_OWN_LOGIN));
-    if (ran_out(settings) || (looks && !credentials_find(&settings->credentials, options)))
-        return fail_no_memory(error);
-    options->credentials = NULL; /* it was only borrowed */
-    if (options->flags & GW_AGENT_OBSERVE)
-        return GW_OK;
-
-    gw_code code = check_abilities(settings, error);
-    if (code == GW_OK)
-        code = check_detachable(options, error);
-    if (code == GW_OK && options->flags & GW_AGENT_KEY_ON_HOST)
-        code = check_key_on_host(settings, error);
-    return code;
-}
-
-gw_code settings_check_launch(const struct settings *settings, gw_error *error)
-{
-    const gw_agent_options *options = &settings->options;
-    if (settings->driver == &acp_driver && !options->program)
-        return fail(error, GW_ERR_INVALID,
-                    "say which ACP agent to run, with --agent-bin PROGRAM and perhaps --agent-arg");
-    if (credentials_needed(options->agent) && !settings->credentials.chosen &&
-        !(options->flags & GW_AGENT_OWN_LOGIN))
-        return credentials_missing(settings->driver, error);
-    return GW_OK;
 }

@@ -6,6 +6,7 @@
 #include "host/agent/credentials.h"
 
 #define SESSION_NAME_MAX 48
+#define KEY_FLAGS        (GW_AGENT_KEY_ON_HOST | GW_AGENT_OWN_LOGIN)
 
 struct settings {
     gw_agent_options options; /* lists that are empty are NULL, and JSON is on one line */
@@ -33,11 +34,13 @@ gw_code settings_read(struct settings *settings, const gw_agent_options *given, 
 gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error);
 /* Whether there is all that it takes to launch the CLI. */
 gw_code settings_check_launch(const struct settings *settings, gw_error *error);
+bool settings_ran_out(const struct settings *settings); /* of memory */
 void settings_free(struct settings *settings);
 
 struct signature settings_signature(const struct settings *settings);
 /* Writes the members of a job's meta that the next two read back. */
 void settings_save(const struct settings *settings, struct buf *out);
+void settings_recall(struct settings *settings, struct json meta);
 struct signature signature_of_meta(struct json meta);
 
 #endif

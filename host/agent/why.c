@@ -7,6 +7,7 @@
 
 #include "host/agent/decoder.h"
 #include "host/agent/sessions.h"
+#include "host/agent/why_suspects.h"
 #include "host/link/client.h"
 
 #define WATCH_MS 300
@@ -118,61 +119,6 @@ static gw_code watch(struct inquiry *inquiry, const gw_why_options *options, gw_
     uint64_t ms = options->watch_ms ? min_u64(options->watch_ms, INT32_MAX) : WATCH_MS;
     code = loop_wait(inquiry->client->loop, NULL, NULL, (int)ms, error);
     return code == GW_ERR_CANCELLED ? code : take_look(inquiry, error);
-}
-
-/* ---- The tree ---- */
-
-static void compare(struct suspect *suspect, const gw_process *earlier, size_t count,
-                    uint64_t interval_ms)
-{
-    gw_process *process = &suspect->process;
-    const gw_process *then = earlier;
-    while (then < earlier + count && then->pid != process->pid)
-        then++;
-    suspect->is_new = then == earlier + count;
-    suspect->was_runnable = !suspect->is_new && strcmp(then->state, "R") == 0;
-    uint64_t used_ms = excess(process->cpu_ms, suspect->is_new ? 0 : then->cpu_ms);
-    process->cpu_percent = (unsigned)(min_u64(used_ms, UINT32_MAX / 100) * 100 / interval_ms);
-}
-
-/* The bridge lists a parent before its children, so no cycle can arise here. */
-static void plant(struct evidence *evidence, struct suspect suspect)
-{
-    struct suspect *at = evidence->suspects, *end = at + evidence->suspect_count;
-    while (at < end && at->process.pid != suspect.process.parent)
-        at++;
-    suspect.process.depth = at < end ? at++->process.depth + 1 : 0;
-    while (at < end && at->process.depth >= suspect.process.depth)
-        at++;
-    memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
-    *at = suspect;
-    evidence->suspect_count++;
-}
-
-static gw_code find_suspects(struct evidence *evidence, gw_error *error)
-{
-    gw_process *earlier = calloc(PROCESSES_MAX, sizeof *earlier);
-    if (!earlier || !(evidence->suspects = calloc(PROCESSES_MAX, sizeof *evidence->suspects))) {
-        free(earlier);
-        return fail_no_memory(error);
-    }
-    size_t count = 0;
-    JSON_EACH (listed, json_get(evidence->before, "processes"))
-        if (count < PROCESSES_MAX)
-            earlier[count++] = process_from_json(listed);
-
-    uint64_t interval_ms = max_u64(excess(evidence->time_us, time_of(evidence->before)) / 1000, 1);
-    JSON_EACH (listed, json_get(evidence->job, "processes")) {
-        if (evidence->suspect_count == PROCESSES_MAX)
-            break;
-        struct suspect suspect = {.process = process_from_json(listed),
-                                  .polls_stdin = json_is_true(json_get(listed, "polls_stdin")),
-                                  .holds_output = json_is_true(json_get(listed, "holds_output"))};
-        compare(&suspect, earlier, count, interval_ms);
-        plant(evidence, suspect);
-    }
-    free(earlier);
-    return GW_OK;
 }
 
 /* ---- The whole ---- */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "host/agent/checkpoint.h"
 #include "host/agent/decoder.h"
 #include "host/agent/why.h"
 #include "host/link/error.h"
@@ -230,22 +231,6 @@ static gw_code read_records(struct history *history, gw_job *job, gw_masker *mas
     return code;
 }
 
-/* Gives the offset to read from, and the decoder what it would have learnt before that. */
-static uint64_t choose_start(gw_decoder *decoder, struct json job)
-{
-    if (!decoder->driver)
-        return json_u64_or(json_get(job, "recent"), 0);
-    uint64_t oldest = json_u64_or(json_get(job, "oldest"), 0);
-    struct json last = json_get(json_get(job, "checkpoint"), "data");
-    struct json chosen = json_get(last, "previous");
-    if (json_u64_or(json_get(chosen, "offset"), 0) < oldest)
-        chosen = last;
-    uint64_t offset = json_u64_or(json_get(chosen, "offset"), 0);
-    if (offset)
-        conversation_load(&decoder->talk, json_get(chosen, "state"));
-    return offset;
-}
-
 gw_code history_read(struct history *history, gw_client *client, const char *id, struct json job,
                      gw_masker *masker, gw_error *error)
 {
@@ -260,7 +245,8 @@ gw_code history_read(struct history *history, gw_client *client, const char *id,
 
     const gw_attach_options options = {
         .size = sizeof options,
-        .from = choose_start(history->decoder, job),
+        .from = history->decoder->driver ? checkpoint_before_last_turn(&history->decoder->talk, job)
+                                         : json_u64_or(json_get(job, "recent"), 0),
         .flags = GW_ATTACH_OBSERVE | GW_ATTACH_NO_FOLLOW | GW_ATTACH_FROM,
     };
     history->is_whole = options.from == 0;

@@ -4,10 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/agent/why.h"
+#include "host/agent/why_suspects.h"
 #include "protocol/signals.h"
 
-#define BUSY_PERCENT   50
 #define COMMAND_MAX    80
 #define SILENCE_US     5000000  /* an agent that is quiet for less is simply at work */
 #define RETRY_STALE_US 30000000 /* an attempt that has not failed by now may be succeeding */
@@ -90,124 +89,6 @@ static const char *handle_of(const struct evidence *evidence)
     return evidence->agent ? evidence->agent->session : text_of(evidence->job, "job");
 }
 
-/* ---- Processes ---- */
-
-typedef bool test_fn(const struct suspect *suspect);
-
-static bool is_in_state(const struct suspect *suspect, const char *letters)
-{
-    return *suspect->process.state && strchr(letters, *suspect->process.state);
-}
-
-static bool is_stopped(const struct suspect *suspect)
-{
-    return is_in_state(suspect, "Tt");
-}
-
-static bool is_alive(const struct suspect *suspect)
-{
-    return !is_in_state(suspect, "ZX");
-}
-
-/* On a crowded machine, one that wants the CPU all the time may get little of it. */
-static bool is_busy(const struct suspect *suspect)
-{
-    return suspect->process.cpu_percent >= BUSY_PERCENT ||
-           (suspect->was_runnable && is_in_state(suspect, "R"));
-}
-
-static bool reads_stdin(const struct suspect *suspect)
-{
-    return strcmp(suspect->process.waiting, "stdin") == 0;
-}
-
-static bool polls_stdin(const struct suspect *suspect)
-{
-    return suspect->polls_stdin;
-}
-
-static bool writes_output(const struct suspect *suspect)
-{
-    return strcmp(suspect->process.waiting, "output") == 0;
-}
-
-static bool holds_output(const struct suspect *suspect)
-{
-    return suspect->holds_output;
-}
-
-static bool is_new(const struct suspect *suspect)
-{
-    return suspect->is_new;
-}
-
-/* Of those that pass, the one that used the most CPU, and then the deepest. */
-static const struct suspect *pick(const struct evidence *evidence, test_fn *test)
-{
-    const struct suspect *best = NULL;
-    for (size_t i = 0; i < evidence->suspect_count; i++) {
-        const struct suspect *suspect = &evidence->suspects[i];
-        const gw_process *it = &suspect->process;
-        if (test(suspect) &&
-            (!best || it->cpu_percent > best->process.cpu_percent ||
-             (it->cpu_percent == best->process.cpu_percent && it->depth > best->process.depth)))
-            best = suspect;
-    }
-    return best;
-}
-
-/* The job's own program; NULL once that has exited. */
-static const struct suspect *program_of(const struct evidence *evidence)
-{
-    for (size_t i = 0; i < evidence->suspect_count; i++)
-        if ((uint64_t)evidence->suspects[i].process.pid == number_of(evidence->job, "pid"))
-            return &evidence->suspects[i];
-    return NULL;
-}
-
-static uint64_t suspicion_of(const struct suspect *suspect)
-{
-    return suspect->process.depth + (is_stopped(suspect) || is_busy(suspect) ? PROCESSES_MAX : 0);
-}
-
-/* Where the work is most likely to be, among the processes no older than `max_age_ms`. */
-static const struct suspect *innermost(const struct evidence *evidence, uint64_t max_age_ms)
-{
-    const struct suspect *best = NULL;
-    for (size_t i = 0; i < evidence->suspect_count; i++) {
-        const struct suspect *suspect = &evidence->suspects[i];
-        if (is_alive(suspect) && suspect->process.age_ms <= max_age_ms &&
-            (!best || suspicion_of(suspect) > suspicion_of(best)))
-            best = suspect;
-    }
-    return best;
-}
-
-static const char *activity_of(const struct suspect *suspect)
-{
-    static const char *const waits[][2] = {
-        {"stdin", "is reading stdin"},
-        {"output", "is waiting to write its output"},
-        {"pipe", "is waiting on a pipe"},
-        {"socket", "is waiting on a socket"},
-        {"child", "is waiting for a child"},
-        {"signal", "is waiting for a signal"},
-        {"timer", "is sleeping"},
-        {"lock", "is waiting for a lock or for another thread"},
-        {"events", "is waiting for events"},
-    };
-    if (is_stopped(suspect))
-        return "is stopped";
-    if (is_busy(suspect))
-        return "is busy on the CPU";
-    if (is_in_state(suspect, "D"))
-        return "is in an uninterruptible wait, as for a disk";
-    for (size_t i = 0; i < COUNT_OF(waits); i++)
-        if (strcmp(suspect->process.waiting, waits[i][0]) == 0)
-            return waits[i][1];
-    return is_in_state(suspect, "R") ? "is running" : "is asleep";
-}
-
 static void say_silence(const struct evidence *evidence, struct finding *finding)
 {
     const struct history *history = &evidence->history;
@@ -222,8 +103,8 @@ static void say_silence(const struct evidence *evidence, struct finding *finding
 
 static bool left_descendants(const struct evidence *evidence, struct finding *finding)
 {
-    const struct suspect *holder = pick(evidence, holds_output);
-    const struct suspect *left = holder ? holder : pick(evidence, is_alive);
+    const struct suspect *holder = pick_suspect(evidence, holds_output);
+    const struct suspect *left = holder ? holder : pick_suspect(evidence, is_alive);
     if (!left || program_of(evidence) || !number_of(evidence->job, "pid"))
         return false;
     struct json result = json_get(evidence->job, "result");
@@ -333,8 +214,8 @@ static bool is_blocked(const struct evidence *evidence, struct finding *finding)
         SAY(finding, "%s, but the last of its output is held up because ",
             text_of(result, "message"));
     else
-        SAY(finding,
-            pick(evidence, writes_output) ? "is blocked because " : "can print no more because ");
+        SAY(finding, pick_suspect(evidence, writes_output) ? "is blocked because "
+                                                           : "can print no more because ");
     if (json_is(blocked, "disk")) {
         ADVISE(finding, "Free some of the sandbox's disk, and it goes on by itself.");
         return find(finding, "disk", "its journal cannot be written: %s",
@@ -374,12 +255,12 @@ static bool program_is_stopped(const struct evidence *evidence, struct finding *
 
 static bool descendant_is_stopped(const struct evidence *evidence, struct finding *finding)
 {
-    return say_stopped(evidence, finding, pick(evidence, is_stopped));
+    return say_stopped(evidence, finding, pick_suspect(evidence, is_stopped));
 }
 
 static bool uses_cpu(const struct evidence *evidence, struct finding *finding)
 {
-    const struct suspect *busy = pick(evidence, is_busy);
+    const struct suspect *busy = pick_suspect(evidence, is_busy);
     if (!busy)
         return false;
     find(finding, "busy", "is busy on the CPU: %s is using %u%% of a core", name_of(busy).text,
@@ -394,15 +275,15 @@ static bool makes_progress(const struct evidence *evidence, struct finding *find
         return false;
     if (evidence->history.output_us > number_of(evidence->before, "time_us"))
         return find(finding, "active", "is at work: it printed while it was watched");
-    const struct suspect *started = pick(evidence, is_new);
+    const struct suspect *started = pick_suspect(evidence, is_new);
     return started &&
            find(finding, "active", "is at work: it has just started %s", name_of(started).text);
 }
 
 static bool wants_input(const struct evidence *evidence, struct finding *finding)
 {
-    const struct suspect *reader = pick(evidence, reads_stdin);
-    const struct suspect *poller = pick(evidence, polls_stdin);
+    const struct suspect *reader = pick_suspect(evidence, reads_stdin);
+    const struct suspect *poller = pick_suspect(evidence, polls_stdin);
     if (reader)
         find(finding, "stdin", "is blocked reading stdin, in %s", name_of(reader).text);
     else if (poller)

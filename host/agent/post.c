@@ -1,0 +1,43 @@
+/* Putting lines and notes into a session's journal. */
+#include "host/agent/agent.h"
+
+static gw_code post(gw_agent *agent, const char *op, const char *key, struct buf *members,
+                    gw_error *error)
+{
+    json_put_text(members, "job", gw_job_id(agent->job));
+    json_put_text(members, "key", key);
+    gw_code code = members->failed ? fail_no_memory(error)
+                                   : call_start(NULL, agent->client, op, members, error);
+    buf_free(members);
+    return code;
+}
+
+gw_code agent_post(gw_agent *agent, const char *key, struct buf *lines, gw_error *error)
+{
+    struct buf members = {.failed = lines->failed};
+    json_put_bytes(&members, "data", buf_text(lines), lines->len);
+    buf_free(lines);
+    return post(agent, "job.input", key, &members, error);
+}
+
+gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error *error)
+{
+    gw_code code = lines->failed ? fail_no_memory(error)
+                                 : gw_job_send(agent->client, gw_job_id(agent->job), key,
+                                               lines->data, lines->len, error);
+    buf_free(lines);
+    return code;
+}
+
+void begin_note(struct buf *note, const char *kind, uint64_t turn)
+{
+    json_open_object(note, "data");
+    json_put_text(note, "agent_note", kind);
+    json_put_u64(note, "turn", turn);
+}
+
+gw_code agent_post_note(gw_agent *agent, const char *key, struct buf *note, gw_error *error)
+{
+    json_close_object(note);
+    return post(agent, "job.note", key, note, error);
+}
