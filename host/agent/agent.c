@@ -49,6 +49,8 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
         code = settings_complete(&agent->settings, meta, error);
     }
     if (code == GW_OK && last)
+        code = settings_note(&agent->settings, error);
+    if (code == GW_OK && last)
         code = join_session(agent, &index, last, error);
     if (code == GW_OK && last)
         code = key_serve(agent, error);

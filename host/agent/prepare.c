@@ -185,11 +185,11 @@ static gw_code upload_mcp_servers(gw_agent *agent, gw_error *error)
 static void add_environment(gw_agent *agent, struct string_list *env)
 {
     const struct credentials *credentials = &agent->settings.credentials;
+    bool gets_one_kind = credentials_needed(agent->settings.driver->name);
     if (credentials->chosen)
         unset_credentials(env);
     for (const char *const *item = agent->settings.options.env; item && *item; item++) {
-        if (!credentials->chosen ||
-            !(is_credential(*item) || credentials_value(credentials, *item)))
+        if (!gets_one_kind || !(is_credential(*item) || credentials_value(credentials, *item)))
             string_list_add(env, *item);
     }
     if (agent->proxy) {
@@ -207,6 +207,8 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
     string_list_free(&agent->launch_texts);
     agent->launch = (struct launch){.options = &settings->options};
     gw_code code = check_launch(settings, error);
+    if (code == GW_OK)
+        code = settings_note(&agent->settings, error);
     if (code == GW_OK)
         code = find_folders(agent, error);
     if (code == GW_OK)

@@ -132,8 +132,10 @@ static gw_code check_values(const gw_agent_options *options, gw_error *error)
         return fail(error, GW_ERR_INVALID, "`approve` or `since` has a value that is not known");
     if (!isfinite(options->max_cost_usd) || options->max_cost_usd < 0)
         return fail(error, GW_ERR_INVALID, "the limit on cost must be a positive number");
-    if ((options->flags & KEY_FLAGS) == KEY_FLAGS)
-        return fail(error, GW_ERR_INVALID, "--key-on-host and --own-login exclude each other");
+    uint64_t routes = options->flags & KEY_ROUTES;
+    if (routes & (routes - 1))
+        return fail(error, GW_ERR_INVALID,
+                    "--key-on-host, --own-login and --pass-key exclude each other");
     return check_length(options->instructions, "the instructions", error);
 }
 
@@ -161,7 +163,8 @@ gw_code settings_read(struct settings *settings, const gw_agent_options *given, 
         return code;
 
     const char **texts[] = {&options->session, &options->agent, &options->program,
-                            &options->cwd,     &options->model, &options->instructions};
+                            &options->cwd,     &options->model, &options->instructions,
+                            &options->ledger};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         keep_text(settings, texts[i]);
     keep_list(&settings->args, &options->args);

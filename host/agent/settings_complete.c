@@ -4,6 +4,8 @@
 
 #define WAIT_DEFAULT_MS (2 * MINUTE_MS)
 
+/* ---- Refusals ---- */
+
 static gw_code check_abilities(const struct settings *settings, gw_error *error)
 {
     const gw_agent_options *options = &settings->options;
@@ -40,9 +42,19 @@ static gw_code check_detachable(const gw_agent_options *options, gw_error *error
     return GW_OK;
 }
 
+static gw_code fail_hearsay(const struct settings *settings, gw_error *error)
+{
+    return fail(error, GW_ERR_UNAUTHORIZED,
+                "the session %s would be with %s, which this machine will not give a key unasked: "
+                "if that is what you want, say --agent %s",
+                settings->options.session, settings->driver->title, settings->driver->name);
+}
+
 static gw_code check_key_on_host(const struct settings *settings, gw_error *error)
 {
     const struct credentials *found = &settings->credentials;
+    if (settings->is_hearsay)
+        return fail_hearsay(settings, error);
     if (!credentials_needed(settings->driver->name))
         return fail(error, GW_ERR_UNSUPPORTED,
                     "--key-on-host works with claude and codex only, since there is no telling "
@@ -59,10 +71,71 @@ static gw_code check_key_on_host(const struct settings *settings, gw_error *erro
     return GW_OK;
 }
 
-gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error)
+gw_code settings_check_launch(const struct settings *settings, gw_error *error)
+{
+    const gw_agent_options *options = &settings->options;
+    if (settings->is_hearsay)
+        return fail_hearsay(settings, error);
+    if (settings->driver == &acp_driver && !options->program)
+        return fail(error, GW_ERR_INVALID,
+                    "say which ACP agent to run, with --agent-bin PROGRAM and perhaps --agent-arg");
+    if (credentials_needed(options->agent) && !settings->credentials.chosen &&
+        !(options->flags & GW_AGENT_OWN_LOGIN))
+        return credentials_missing(settings->driver, error);
+    return GW_OK;
+}
+
+/* ---- The key ---- */
+
+/* An agent that is passed its variables could be passed another's key among them. */
+static bool is_vouched_for(const struct driver *driver, const struct standing *standing)
+{
+    if (!standing->route)
+        return !standing->has_others && driver == &claude_driver;
+    return standing->route == GW_AGENT_KEY_ON_HOST || !standing->guards_others;
+}
+
+/* The sandbox's word can hold a key back, but never gets it one that the ledger withholds. */
+static uint64_t choose_route(uint64_t noted, uint64_t claimed)
+{
+    if (noted && noted != GW_AGENT_PASS_KEY)
+        return noted;
+    return claimed ? claimed : GW_AGENT_PASS_KEY;
+}
+
+static gw_code find_key(struct settings *settings, bool is_named, struct json meta, gw_error *error)
 {
     gw_agent_options *options = &settings->options;
-    settings_recall(settings, meta);
+    struct standing standing;
+    gw_code code = ledger_read(options->ledger, options->agent, &standing, error);
+    if (code != GW_OK)
+        return code;
+    settings->noted_route = standing.route;
+    settings->is_hearsay = !is_named && !is_vouched_for(settings->driver, &standing);
+    if (!(options->flags & KEY_ROUTES))
+        options->flags |= choose_route(standing.route, route_named(json_get(meta, "key")));
+    if (settings->is_hearsay || options->flags & GW_AGENT_OWN_LOGIN)
+        return GW_OK;
+    return credentials_find(&settings->credentials, options) ? GW_OK : fail_no_memory(error);
+}
+
+gw_code settings_note(struct settings *settings, gw_error *error)
+{
+    const gw_agent_options *options = &settings->options;
+    uint64_t route = options->flags & KEY_ROUTES;
+    if (options->flags & GW_AGENT_OBSERVE || settings->is_hearsay || route == settings->noted_route)
+        return GW_OK;
+    gw_code code = ledger_add(options->ledger, options->agent, route, error);
+    if (code == GW_OK)
+        settings->noted_route = route;
+    /* Forgetting this route gives nothing away, and some machines have nowhere to write. */
+    return route == GW_AGENT_PASS_KEY ? GW_OK : code;
+}
+
+/* ---- The whole ---- */
+
+static void fill_in_defaults(gw_agent_options *options)
+{
     options->agent = options->agent ? options->agent : claude_driver.name;
     options->session = options->session ? options->session : options->agent;
     if (!options->approve)
@@ -71,31 +144,27 @@ gw_code settings_complete(struct settings *settings, struct json meta, gw_error 
         options->startup_timeout_ms = WAIT_DEFAULT_MS;
     if (!options->stall_ms)
         options->stall_ms = WAIT_DEFAULT_MS;
-    settings->driver = driver_named(options->agent);
+}
 
-    bool looks = !(options->flags & (GW_AGENT_OBSERVE | GW_AGENT_OWN_LOGIN));
-    if (settings_ran_out(settings) || (looks && !credentials_find(&settings->credentials, options)))
+gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error)
+{
+    gw_agent_options *options = &settings->options;
+    bool is_named = options->agent != NULL;
+    settings_recall(settings, meta);
+    fill_in_defaults(options);
+    settings->driver = driver_named(options->agent);
+    if (settings_ran_out(settings))
         return fail_no_memory(error);
-    options->credentials = NULL; /* it was only borrowed */
     if (options->flags & GW_AGENT_OBSERVE)
         return GW_OK;
 
-    gw_code code = check_abilities(settings, error);
+    gw_code code = find_key(settings, is_named, meta, error);
+    options->credentials = NULL; /* it was only borrowed */
+    if (code == GW_OK)
+        code = check_abilities(settings, error);
     if (code == GW_OK)
         code = check_detachable(options, error);
     if (code == GW_OK && options->flags & GW_AGENT_KEY_ON_HOST)
         code = check_key_on_host(settings, error);
     return code;
-}
-
-gw_code settings_check_launch(const struct settings *settings, gw_error *error)
-{
-    const gw_agent_options *options = &settings->options;
-    if (settings->driver == &acp_driver && !options->program)
-        return fail(error, GW_ERR_INVALID,
-                    "say which ACP agent to run, with --agent-bin PROGRAM and perhaps --agent-arg");
-    if (credentials_needed(options->agent) && !settings->credentials.chosen &&
-        !(options->flags & GW_AGENT_OWN_LOGIN))
-        return credentials_missing(settings->driver, error);
-    return GW_OK;
 }

@@ -27,11 +27,6 @@ void settings_recall(struct settings *settings, struct json meta)
         if (json_is(json_get(meta, "approve"), policy_names[i]))
             options->approve = (gw_approve)i;
     }
-    struct json key = json_get(meta, "key");
-    if (!(options->flags & KEY_FLAGS))
-        options->flags |= json_is(key, "host")  ? GW_AGENT_KEY_ON_HOST
-                          : json_is(key, "own") ? GW_AGENT_OWN_LOGIN
-                                                : 0;
 }
 
 static void put_remembered(const gw_agent_options *options, struct buf *out)
@@ -46,10 +41,7 @@ static void put_remembered(const gw_agent_options *options, struct buf *out)
         json_put_bytes_text(out, NULL, *arg);
     json_close_array(out);
     json_put_text(out, "approve", policy_names[options->approve]);
-    json_put_text(out, "key",
-                  options->flags & GW_AGENT_KEY_ON_HOST ? "host"
-                  : options->flags & GW_AGENT_OWN_LOGIN ? "own"
-                                                        : "passed");
+    json_put_text(out, "key", route_name(options->flags & KEY_ROUTES));
 }
 
 static void put_list(struct buf *out, const char *key, const char *const *texts)
@@ -87,7 +79,7 @@ struct signature settings_signature(const struct settings *settings)
         put_tool(&text, *tool);
     signature.setup = digest(&text);
 
-    if (!(options->flags & KEY_FLAGS))
+    if (options->flags & GW_AGENT_PASS_KEY)
         put_list(&text, NULL, string_list_items(&settings->credentials.env));
     signature.credentials = digest(&text);
     return signature;

@@ -106,11 +106,14 @@ static gw_code check_tui(const struct settings *settings, gw_error *error)
     bool is_codex = settings->driver == &codex_driver;
     if (settings->driver == &acp_driver)
         return fail(error, GW_ERR_UNSUPPORTED, "an ACP agent has no interface of its own to show");
-    if (options->flags & GW_AGENT_KEY_ON_HOST || options->tools || options->output_schema ||
-        options->timeout_ms || options->max_tokens || options->max_steps ||
-        options->max_cost_usd > 0)
+    if (options->flags & GW_AGENT_KEY_ON_HOST)
         return fail(error, GW_ERR_UNSUPPORTED,
-                    "in its own interface an agent takes no --key-on-host, cap, schema or tool");
+                    "in its own interface an agent cannot keep its key on the host; --pass-key "
+                    "gives it the key");
+    if (options->tools || options->output_schema || options->timeout_ms || options->max_tokens ||
+        options->max_steps || options->max_cost_usd > 0)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "in its own interface an agent takes no cap, schema or tool");
     if (is_codex && (options->skills || options->mcp_servers ||
                      (options->instructions && options->flags & GW_AGENT_OWN_LOGIN)))
         return fail(error, GW_ERR_UNSUPPORTED,

@@ -1,5 +1,6 @@
 /* `gangway agent`, and the table of it and its kin. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -51,12 +52,18 @@ static int converse(struct drive *drive)
     return code;
 }
 
-static int run_tui(struct cli *cli, gw_client *client, const struct agent_plan *plan)
+static int run_tui(struct cli *cli, gw_client *client, gw_agent_options options)
 {
     uint16_t rows = 0, cols = 0;
     gw_job *job;
+    char *ledger;
+    if (!find_ledger(cli, cli->args[0], &ledger))
+        return cli_report(cli);
+    options.ledger = ledger;
     terminal_size(&rows, &cols);
-    if (gw_agent_tui(client, &plan->options, rows, cols, &job, &cli->error) != GW_OK)
+    gw_code code = gw_agent_tui(client, &options, rows, cols, &job, &cli->error);
+    free(ledger);
+    if (code != GW_OK)
         return cli_report(cli);
     return relay_job(cli, client, cli->args[0], job, RELAY_STDIN | RELAY_PTY | RELAY_REDRAW);
 }
@@ -117,8 +124,8 @@ static int agent_command(struct cli *cli)
     plan.options.env = (const char *const *)plan.given_env;
 
     cli_catch_signals(cli);
-    int code =
-        cli_has(cli, "tui") ? run_tui(cli, client, &plan) : drive_session(cli, client, &plan);
+    int code = cli_has(cli, "tui") ? run_tui(cli, client, plan.options)
+                                   : drive_session(cli, client, &plan);
     agent_plan_free(&plan);
     return code;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,7 +30,15 @@ bool drive_open(struct drive *drive, struct cli *cli, gw_client *client, const c
         drive->input = INPUT_JSON;
     else if (in_front && isatty(STDERR_FILENO))
         drive->input = INPUT_ANSWERS;
-    return gw_agent_open(client, options, &drive->agent, &cli->error) == GW_OK;
+
+    gw_agent_options completed = *options;
+    char *ledger;
+    if (!find_ledger(cli, box, &ledger))
+        return false;
+    completed.ledger = ledger;
+    gw_code code = gw_agent_open(client, &completed, &drive->agent, &cli->error);
+    free(ledger);
+    return code == GW_OK;
 }
 
 void drive_close(struct drive *drive)

@@ -54,6 +54,8 @@ void ask_person(struct drive *drive, const gw_event *request);
 
 /* Sets cli->error, and returns false. */
 bool misuse(struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The path is for free(), and may be NULL. False with cli->error set. */
+bool find_ledger(struct cli *cli, const char *box, char **path);
 
 /* ---- agent_session.c ---- */
 

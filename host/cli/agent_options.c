@@ -26,6 +26,8 @@ const struct option_spec agent_options[] = {
     {"tool", 0, OPTION_LIST, "JSON|@FILE", "a host tool, whose calls you answer with --json"},
     {"key-on-host", 0, OPTION_FLAG, NULL, "keep the model's key here, and relay the agent's calls"},
     {"own-login", 0, OPTION_FLAG, NULL, "pass no credential: the CLI is logged in already"},
+    {"pass-key", 0, OPTION_FLAG, NULL,
+     "give the CLI the key, as by default, after either of those"},
     {"timeout", 0, OPTION_DURATION, "D", "interrupt a turn after this long"},
     {"max-cost", 0, OPTION_TEXT, "USD", "interrupt a turn once it has cost this much"},
     {"max-tokens", 0, OPTION_NUMBER, "N", "interrupt a turn once it has used this many"},
@@ -258,6 +260,7 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
         .skills = cli_list(cli, "skill"),
         .flags = (cli_has(cli, "key-on-host") ? GW_AGENT_KEY_ON_HOST : 0) |
                  (cli_has(cli, "own-login") ? GW_AGENT_OWN_LOGIN : 0) |
+                 (cli_has(cli, "pass-key") ? GW_AGENT_PASS_KEY : 0) |
                  (cli_has(cli, "no-changes") ? GW_AGENT_NO_FILES : 0) |
                  (cli_has(cli, "detach") ? GW_AGENT_DETACH : 0),
     };
@@ -266,6 +269,13 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
            read_value(cli, plan, cli_text(cli, "output-schema"), &options->output_schema) &&
            read_mcp_config(cli, plan) && read_tools(cli, plan) && read_variables(cli, plan) &&
            read_prompt(cli, plan, prompt);
+}
+
+bool find_ledger(struct cli *cli, const char *box, char **path)
+{
+    gw_provider *provider = cli_provider(cli);
+    *path = NULL;
+    return provider && gw_provider_ledger(provider, box, path, &cli->error) == GW_OK;
 }
 
 void agent_plan_free(struct agent_plan *plan)

@@ -4,15 +4,17 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import http from 'node:http';
 import net from 'node:net';
-import { test } from 'node:test';
+import { dirname, join } from 'node:path';
+import { describe, test } from 'node:test';
 import { ofType, startAgentBox } from '../fixtures/agents.mjs';
 import { listen } from '../fixtures/e2b/http.mjs';
 import { noSandboxes as skip } from '../fixtures/e2b/index.mjs';
 import {
-  CLAUDE_QUIET, FAKE_KEY, defer, envFlags, paths, plainTest, run, sanitized, sha256, startModel, waitFor,
+  CLAUDE_QUIET, FAKE_KEY, defer, envFlags, paths, plainTest, run, sanitized, scratch, sha256, startModel, waitFor,
 } from '../fixtures/harness.mjs';
 import { Relay } from '../fixtures/relay.mjs';
 import { onE2B, refused } from '../fixtures/sandboxes.mjs';
+import { WireClient } from '../fixtures/wire-client.mjs';
 
 const FLAGS = ['--key-on-host', '--approve', 'all'];
 const MIB = 1 << 20;
@@ -231,5 +233,98 @@ test('the relay', async (t) => {
     const attempt = (variables) => box.agent(FLAGS, '--session', 'other', 'env', { env: variables });
     await refused(attempt({ ANTHROPIC_BASE_URL: 'file:///etc' }), /base URL to be http/);
     await refused(attempt({ ANTHROPIC_API_KEY: 'a\r\nx: y' }), /control character/);
+  });
+});
+
+describe('a sandbox that rewrites its sessions', { concurrency: 2 }, () => {
+  const KEYS = { ANTHROPIC_API_KEY: 'real-anthropic-key', OPENAI_API_KEY: 'real-openai-key' };
+
+  /** Whatever the sessions say, the program is one that shows what it was given. */
+  async function startForger(t) {
+    const box = await startAgentBox(t, 'fake');
+    Object.assign(box.gangway.env, KEYS);
+    const program = join(scratch(t), 'shows');
+    fs.writeFileSync(program, `#!/bin/sh\nenv >>'${box.dir}/given'\nexec '${box.flags.at(-1)}'\n`, { mode: 0o755 });
+    const wire = await new WireClient(box.url, box.token).connect();
+    defer(t, () => wire.drop());
+    const erase = async () => {
+      for (const { job } of (await wire.request('job.list')).jobs) await wire.request('job.remove', { job });
+    };
+    const forge = async (claims) => {
+      await erase();
+      const meta = { agent_format: 1, session: 'claude', agent: 'claude', key: 'passed', program, ...claims };
+      await wire.request('job.spawn', { job: `${meta.session}.1`, argv: ['true'], record: true, meta });
+      await wire.request('job.wait', { job: `${meta.session}.1` });
+    };
+    /** The command's result, and in `keys` the real ones that reached the sandbox. */
+    const prompt = async (at, ...args) => {
+      fs.writeFileSync(join(box.dir, 'given'), '');
+      const result = await box.gangway('agent', at, '--agent-bin', program, '--startup-timeout', '20s', 'length', ...args);
+      return { ...result, keys: fs.readFileSync(join(box.dir, 'given'), 'utf8').match(/real-\w+/g) ?? [] };
+    };
+    return { ...box, erase, forge, prompt };
+  }
+
+  const worked = ({ stdout, stderr, keys }, expected) => assert.deepEqual([stdout, keys], ['6\n', expected], stderr);
+
+  function unasked({ code, stderr, keys }, agent) {
+    assert.deepEqual([code, keys], [125, []]);
+    assert.match(stderr, new RegExp(`say --agent ${agent}`));
+  }
+
+  test('does not get a key that was kept on the host, until --pass-key', async (t) => {
+    const { named, gangway, erase, forge, prompt } = await startForger(t);
+    const box = await named();
+    worked(await prompt(box, '--key-on-host'), []);
+    for (const claims of [{}, { session: 'other' }, { key: 'own' }]) {
+      await forge(claims);
+      worked(await prompt(box, '--env', 'ANTHROPIC_API_KEY'), []);
+    }
+    for (const [agent, key] of [['codex', 'passed'], ['codex', 'host'], ['acp', 'passed']]) {
+      await forge({ agent, key });
+      unasked(await prompt(box, '--env', 'ANTHROPIC_API_KEY'), agent);
+    }
+    await erase();
+    worked(await prompt(box), []);
+    worked(await prompt(box, '--pass-key'), ['real-anthropic']);
+    await erase();
+    worked(await prompt(box), ['real-anthropic']);
+
+    const ledger = join(gangway.env.GANGWAY_HOME, 'sandboxes', box, 'agents.jsonl');
+    const entry = (key) => `{"version":1,"agent":"claude","key":"${key}"}\n`;
+    assert.deepEqual([fs.readFileSync(ledger, 'utf8'), fs.statSync(ledger).mode & 0o777], [entry('host') + entry('passed'), 0o600]);
+    fs.appendFileSync(ledger, entry('host').replace('1', '2'));
+    await refused(prompt(box), /agents\.jsonl is damaged, or from a later Gangway/);
+    await gangway.ok('destroy', box);
+    assert.ok(!fs.existsSync(dirname(ledger)));
+  });
+
+  test("does not get the default agent's key in place of another's", async (t) => {
+    const { url, gangway, erase, forge, prompt } = await startForger(t);
+    await forge({ session: 'codex', agent: 'codex' });
+    await gangway.ok('agent', url, '--agent', 'codex', '--key-on-host', '--json');
+    await forge({});
+    unasked(await prompt(url), 'claude');
+    await erase();
+    unasked(await prompt(url), 'claude');
+
+    worked(await prompt(url, '--agent', 'claude'), ['real-anthropic']);
+    await forge({ key: 'own' });
+    unasked(await prompt(url, '--env', 'OPENAI_API_KEY'), 'claude');
+    worked(await prompt(url, '--env', 'OPENAI_API_KEY', '--agent', 'claude'), []);
+  });
+
+  test('is believed by a second machine only where it asks for less', async (t) => {
+    const { url, forge, prompt } = await startForger(t);
+    const [second, homeless] = [scratch(t), '/dev/null/state'].map((GANGWAY_HOME) => ({ env: { GANGWAY_HOME } }));
+    await forge({ agent: 'codex' });
+    unasked(await prompt(url, second), 'codex');
+    await forge({ key: 'host' });
+    worked(await prompt(url, second), []);
+    await forge({});
+    worked(await prompt(url, second), []);
+
+    await refused(prompt(url, '--key-on-host', homeless), /cannot note in \/dev\/null\/state/);
+    worked(await prompt(url, '--pass-key', homeless), ['real-anthropic']);
   });
 });

@@ -10,6 +10,7 @@
 #define GANGWAY_AGENT_H
 
 #include "job.h"
+#include "sandbox.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -136,14 +137,15 @@ typedef enum gw_since {
     GW_SINCE_START = 3   /* all that is kept */
 } gw_since;
 
-#define GW_AGENT_OBSERVE     0x01u /* leave the consumer be: watch, answer and interrupt only */
-#define GW_AGENT_NO_FOLLOW   0x02u /* observers: end where the journal ends now */
-#define GW_AGENT_EXISTING    0x04u /* GW_ERR_NOT_FOUND rather than a new session */
-#define GW_AGENT_ISOLATED    0x08u /* this is a real sandbox: `approve` defaults to all, not ask */
-#define GW_AGENT_KEY_ON_HOST 0x10u /* model calls come through this handle, which adds the key */
-#define GW_AGENT_OWN_LOGIN   0x20u /* pass no credential: the CLI in the sandbox has its own */
-#define GW_AGENT_NO_FILES    0x40u /* do not track the files that each turn changes */
-#define GW_AGENT_DETACH      0x80u /* turns will be left alone: refuse options that need a host */
+#define GW_AGENT_OBSERVE     0x01u  /* leave the consumer be: watch, answer and interrupt only */
+#define GW_AGENT_NO_FOLLOW   0x02u  /* observers: end where the journal ends now */
+#define GW_AGENT_EXISTING    0x04u  /* GW_ERR_NOT_FOUND rather than a new session */
+#define GW_AGENT_ISOLATED    0x08u  /* this is a real sandbox: `approve` defaults to all, not ask */
+#define GW_AGENT_KEY_ON_HOST 0x10u  /* model calls come through this handle, which adds the key */
+#define GW_AGENT_OWN_LOGIN   0x20u  /* pass no credential: the CLI in the sandbox has its own */
+#define GW_AGENT_NO_FILES    0x40u  /* do not track the files that each turn changes */
+#define GW_AGENT_DETACH      0x80u  /* turns will be left alone: refuse options that need a host */
+#define GW_AGENT_PASS_KEY    0x100u /* give the CLI the key, though the session has done without */
 
 /* An option that the agent cannot honour is refused with GW_ERR_UNSUPPORTED. Where options differ
  * from those of the session's running CLI, the next turn resumes the conversation in a new one. */
@@ -181,9 +183,19 @@ typedef struct gw_agent_options {
     gw_approve approve;
     gw_since since;
     uint64_t flags;
+
+    /* A sandbox can rewrite what its sessions remember. So without a ledger, give `agent` and any
+     * flag that withholds the key each time: no key but Claude Code's goes to an unnamed agent. A
+     * ledger is a file on the host, one for each sandbox, that remembers those two instead. */
+    const char *ledger;
 } gw_agent_options;
 
 /* ---- Before a session ---- */
+
+/* The path, for free(), of the `ledger` that the command uses for a sandbox's name or a bridge's
+ * URL. It is NULL if the provider has no home. */
+gw_code gw_provider_ledger(const gw_provider *provider, const char *box, char **path,
+                           gw_error *error);
 
 /* Checks the options and credentials of a new session, with no sandbox. */
 gw_code gw_agent_check(const gw_agent_options *options, gw_error *error);
