@@ -48,6 +48,8 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
         agent->running = signature_of_meta(meta);
         code = settings_complete(&agent->settings, meta, error);
     }
+    if (agent_is_consumer(agent))
+        agent->decoder->policy = agent->settings.options.approve;
     if (code == GW_OK && last)
         code = settings_note(&agent->settings, error);
     if (code == GW_OK && last)

@@ -124,8 +124,9 @@ void key_add_dummy(gw_agent *agent, struct string_list *env);
 
 /* ---- Approvals and host tools (answer.c) ---- */
 
-/* Answers what needs nobody: chores, and approvals that the policy settles. Does not wait. */
-gw_code answer_routine(gw_agent *agent, gw_error *error);
+/* Answers what needs nobody: chores, and approvals that the policy settles. Does not wait, and
+ * lowers *wake to when it is next needed. */
+gw_code answer_routine(gw_agent *agent, uint64_t *wake, gw_error *error);
 /* Runs the caller's tools and approver. */
 gw_code answer_by_callback(gw_agent *agent, gw_error *error);
 /* Claims a call that the caller is about to be told of, and will answer itself. */

@@ -7,6 +7,7 @@
 #include "host/agent/agent.h"
 
 #define UNSENT_MAX (32 * MIB) /* of answers that wait for the link */
+#define RESEND_MS  SECOND_MS
 
 #define DENIED   "The user denied this action."
 #define UNSERVED "The host that is attached now does not have this tool."
@@ -37,37 +38,41 @@ static gw_code send_answer(gw_agent *agent, struct request *request, const struc
 
 /* ---- Unasked ---- */
 
-static bool policy_allows(const gw_agent *agent, const struct request *request)
+static bool is_routine(const struct request *request)
 {
-    gw_approve approve = agent->settings.options.approve;
-    /* An agent that has this policy of its own asks only about what lies outside it. */
-    bool is_ours = !(agent->settings.driver->abilities & CAN_ACCEPT_EDITS);
-    bool is_edit = request->event.kind && strcmp(request->event.kind, "edit") == 0;
-    return approve == GW_APPROVE_ALL || (approve == GW_APPROVE_EDITS && is_ours && is_edit);
+    return request->kind == REQUEST_CHORE || request->event.automatic;
 }
 
-static bool is_routine(const gw_agent *agent, const struct request *request)
+static gw_code post_answer(gw_agent *agent, struct request *request, gw_error *error)
 {
-    return request->kind == REQUEST_CHORE ||
-           (request->kind == REQUEST_APPROVAL && policy_allows(agent, request));
+    if (agent->client->mux.outbox.bytes > UNSENT_MAX)
+        return fail(error, GW_ERR_LIMIT,
+                    "the agent asks faster than the link can answer: stop it with `gangway kill`");
+    struct buf lines = {0};
+    agent->settings.driver->answer(request, &agent->launch, &(struct answer){.yes = true}, &lines);
+    gw_code code = agent_post(agent, request->id, &lines, error);
+    if (code == GW_OK) {
+        request->answered = true;
+        request->resend_at = loop_now(agent->client->loop) + RESEND_MS;
+    }
+    return code;
 }
 
-gw_code answer_routine(gw_agent *agent, gw_error *error)
+/* A bridge that is short of room refuses an answer, and only the journal shows that one was taken.
+ * So it is sent until it is there, which its key makes safe, but never behind a backlog. */
+gw_code answer_routine(gw_agent *agent, uint64_t *wake, gw_error *error)
 {
+    bool has_backlog = agent->client->mux.outbox.bytes > 0;
     LIST_EACH (struct request, request, &agent->talk->requests, link) {
-        if (request->answered || !is_routine(agent, request))
+        if (!is_routine(request) || (request->answered && !request->resend_at))
             continue;
-        if (agent->client->mux.outbox.bytes > UNSENT_MAX)
-            return fail(
-                error, GW_ERR_LIMIT,
-                "the agent asks faster than the link can answer: stop it with `gangway kill`");
-        struct buf lines = {0};
-        agent->settings.driver->answer(request, &agent->launch, &(struct answer){.yes = true},
-                                       &lines);
-        gw_code code = agent_post(agent, request->id, &lines, error);
+        uint64_t now = loop_now(agent->client->loop);
+        if (request->answered && has_backlog && now >= request->resend_at)
+            request->resend_at = now + RESEND_MS;
+        gw_code code = now >= request->resend_at ? post_answer(agent, request, error) : GW_OK;
         if (code != GW_OK)
             return code;
-        request->answered = true;
+        *wake = min_u64(*wake, request->resend_at);
     }
     return GW_OK;
 }
@@ -155,7 +160,7 @@ gw_code answer_by_callback(gw_agent *agent, gw_error *error)
     bool is_consumer = agent_is_consumer(agent);
     LIST_EACH (struct request, request, &agent->talk->requests, link) {
         gw_code code = GW_OK;
-        if (request->served || request->answered || (is_consumer && is_routine(agent, request)))
+        if (request->served || request->answered || (is_consumer && is_routine(request)))
             continue;
         if (request->kind == REQUEST_TOOL && is_consumer)
             code = run_tool(agent, request, error);

@@ -27,6 +27,7 @@ struct request {
     gw_event event;           /* the same without that text */
     bool served;              /* this process has done what it does unasked */
     bool answered;            /* by this process, though the journal may not show it yet */
+    uint64_t resend_at;       /* when a routine answer is due again; 0 if none was sent */
 };
 
 /* Reset when a turn begins. */
@@ -63,6 +64,7 @@ struct conversation {
     bool can_steer;
     uint64_t turn_offset; /* where the last turn began, or 0 if this CLI has had none */
 
+    gw_approve allowed; /* what the host allows unasked, where the CLI asks */
     unsigned step;      /* of the handshake, as the driver counts them */
     struct buf offers;  /* what the handshake has offered, for the driver's use */
     struct buf refusal; /* why the handshake failed */

@@ -48,6 +48,15 @@ const struct driver *driver_of_meta(struct json meta)
     return driver_named(json_text(json_get(meta, "agent")));
 }
 
+/* An agent that accepts edits by a policy of its own asks only about those that lie outside it. */
+static gw_approve allowed_by_host(const gw_decoder *decoder, struct json meta)
+{
+    gw_approve policy =
+        decoder->policy ? decoder->policy : policy_named(json_text(json_get(meta, "approve")));
+    bool accepts_edits = decoder->driver && decoder->driver->abilities & CAN_ACCEPT_EDITS;
+    return policy == GW_APPROVE_EDITS && accepts_edits ? GW_APPROVE_ASK : policy;
+}
+
 static void begin_job(gw_decoder *decoder, const char *job, struct json meta)
 {
     struct conversation *talk = &decoder->talk;
@@ -57,6 +66,7 @@ static void begin_job(gw_decoder *decoder, const char *job, struct json meta)
     snprintf(decoder->session, sizeof decoder->session, "%s",
              json_text_or(json_get(meta, "session"), ""));
     decoder->driver = driver_of_meta(meta);
+    talk->allowed = allowed_by_host(decoder, meta);
     free_buffers(decoder);
     decoder->input.skipping = decoder->output.skipping = false;
 }

@@ -36,6 +36,8 @@ static const char *const outcome_names[] = {
     [GW_APPROVAL_DENIED] = "denied",         [GW_APPROVAL_WITHDRAWN] = "withdrawn",
 };
 
+static const char *const policy_names[] = {NULL, "ask", "edits", "all"};
+
 const char *gw_event_type_name(gw_event_type type)
 {
     return (size_t)type < COUNT_OF(type_names) && type_names[type] ? type_names[type] : "unknown";
@@ -52,6 +54,20 @@ gw_outcome outcome_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(outcome_names); i++) {
         if (outcome_names[i] && strcmp(outcome_names[i], name) == 0)
             return (gw_outcome)i;
+    }
+    return 0;
+}
+
+const char *policy_name(gw_approve policy)
+{
+    return policy_names[policy];
+}
+
+gw_approve policy_named(const char *name)
+{
+    for (size_t i = GW_APPROVE_ASK; name && i < COUNT_OF(policy_names); i++) {
+        if (strcmp(policy_names[i], name) == 0)
+            return (gw_approve)i;
     }
     return 0;
 }
@@ -173,6 +189,8 @@ char *gw_event_json(const gw_event *event)
         json_put_bool(&out, "failed", event->failed);
     if (event->type == GW_EVENT_TOOL_REQUEST)
         json_put_bool(&out, "claimed", event->claimed);
+    if (event->type == GW_EVENT_APPROVAL_REQUEST)
+        json_put_bool(&out, "automatic", event->automatic);
     json_put_text(&out, "error", event->error);
     put_unless_zero(&out, "status", (uint64_t)event->status);
     put_unless_zero(&out, "attempt", event->attempt);

@@ -18,7 +18,9 @@ struct held_event {
 struct held_event *event_hold(const gw_event *event);
 void event_list_clear(struct list *events);
 
-/* 0 for a name that is not an outcome's. */
+const char *policy_name(gw_approve policy);
+/* Each gives 0 for a name that it does not know. */
+gw_approve policy_named(const char *name);
 gw_outcome outcome_named(const char *name);
 
 void usage_add(gw_usage *sum, const gw_usage *more);

@@ -107,15 +107,21 @@ bool agent_is_behind(const gw_agent *agent)
 }
 
 /* What a host owes the session between two records. */
+static gw_code serve(gw_agent *agent, uint64_t *wake, gw_error *error)
+{
+    gw_code code = agent_greet(agent, error);
+    if (code == GW_OK)
+        code = answer_routine(agent, wake, error);
+    if (code == GW_OK)
+        code = files_ask(agent, error);
+    return code == GW_OK ? checkpoint_leave(agent, error) : code;
+}
+
 static gw_code do_duties(gw_agent *agent, uint64_t *wake, gw_error *error)
 {
     gw_code code = watch_turn(agent, wake, error);
-    if (code == GW_OK && agent_is_consumer(agent)) {
-        gw_code (*const duties[])(gw_agent *, gw_error *) = {agent_greet, answer_routine, files_ask,
-                                                             checkpoint_leave};
-        for (size_t i = 0; i < COUNT_OF(duties) && code == GW_OK; i++)
-            code = duties[i](agent, error);
-    }
+    if (code == GW_OK && agent_is_consumer(agent))
+        code = serve(agent, wake, error);
     set_alarm(agent, *wake);
     return code;
 }

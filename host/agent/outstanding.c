@@ -143,6 +143,12 @@ void abandon_calls(struct conversation *talk, gw_outcome turn_outcome)
 
 /* ---- Requests ---- */
 
+static bool is_allowed(const struct conversation *talk, const gw_event *call)
+{
+    bool is_edit = call->kind && strcmp(call->kind, "edit") == 0;
+    return talk->allowed == GW_APPROVE_ALL || (talk->allowed == GW_APPROVE_EDITS && is_edit);
+}
+
 bool report_request(struct conversation *talk, enum request_kind kind, struct json wire_id,
                     gw_event about, struct json context)
 {
@@ -161,6 +167,7 @@ bool report_request(struct conversation *talk, enum request_kind kind, struct js
 
     about.type = kind == REQUEST_TOOL ? GW_EVENT_TOOL_REQUEST : GW_EVENT_APPROVAL_REQUEST;
     about.id = request->id;
+    about.automatic = kind == REQUEST_APPROVAL && is_allowed(talk, &about);
     about.name = about.name ? about.name : "tool";
     about.json = about.json ? about.json : "{}";
     about.text_len = 0;

@@ -2,8 +2,6 @@
 #include "host/agent/settings.h"
 #include "protocol/sha256.h"
 
-static const char *const policy_names[] = {NULL, "ask", "edits", "all"};
-
 static void recall_text(struct settings *settings, const char **text, struct json saved)
 {
     if (!*text)
@@ -23,10 +21,8 @@ void settings_recall(struct settings *settings, struct json meta)
             string_list_add(&settings->args, json_bytes_text(arg));
         options->args = settings->args.count ? string_list_items(&settings->args) : NULL;
     }
-    for (size_t i = GW_APPROVE_ASK; i < COUNT_OF(policy_names) && !options->approve; i++) {
-        if (json_is(json_get(meta, "approve"), policy_names[i]))
-            options->approve = (gw_approve)i;
-    }
+    if (!options->approve)
+        options->approve = policy_named(json_text(json_get(meta, "approve")));
 }
 
 static void put_remembered(const gw_agent_options *options, struct buf *out)
@@ -40,7 +36,7 @@ static void put_remembered(const gw_agent_options *options, struct buf *out)
     for (const char *const *arg = options->args; arg && *arg; arg++)
         json_put_bytes_text(out, NULL, *arg);
     json_close_array(out);
-    json_put_text(out, "approve", policy_names[options->approve]);
+    json_put_text(out, "approve", policy_name(options->approve));
     json_put_text(out, "key", route_name(options->flags & KEY_ROUTES));
 }
 

@@ -1,14 +1,30 @@
 // `gangway agent` when things go wrong, and what it passes on. The agent here is a fake one, which
 // can be made to misbehave; fixtures/agent-scenarios.mjs has the real ones.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import WebSocket, { WebSocketServer } from 'ws';
 import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
-import { alive, command, environment, paths, run, scratch, waitFor } from '../fixtures/harness.mjs';
+import { alive, command, defer, environment, paths, run, scratch, waitFor } from '../fixtures/harness.mjs';
 import { Relay } from '../fixtures/relay.mjs';
 
 const types = (events) => events.map((event) => event.type);
+
+/** The URL of a relay to the box that passes each of a client's messages through `rewrite`. */
+async function startRewriter(t, box, rewrite) {
+  const server = new WebSocketServer({ host: '127.0.0.1', port: 0 });
+  server.on('connection', (client, { url, headers: { authorization } }) => {
+    const bridge = new WebSocket(box.url + url, 'gangway.v1', { headers: { authorization } });
+    client.on('message', (data, isBinary) => bridge.send(isBinary ? data : rewrite(String(data))));
+    bridge.on('message', (data, binary) => client.send(data, { binary }));
+    for (const [one, other] of [[client, bridge], [bridge, client]]) one.on('error', () => {}).on('close', () => other.terminate());
+  });
+  defer(t, () => server.close());
+  await once(server, 'listening');
+  return `ws://127.0.0.1:${server.address().port}`;
+}
 
 test('stdin stays open after a result, so a late approval is answered', async (t) => {
   const box = await startAgentBox(t, 'fake');
@@ -64,6 +80,21 @@ describe('what takes some waiting', { concurrency: true }, () => {
     const events = await asker.until('turn_end');
     assert.equal(events.at(-1).outcome, 'timed_out');
     assert.deepEqual(ofType(events, 'stall').filter((stall) => stall.offset > offset), []);
+  });
+
+  test("an answer of the policy's own is marked so, and sent again if the bridge refuses it", async (t) => {
+    const box = await startAgentBox(t, 'fake');
+    let refusals = 0;
+    const spoil = (text) => (/"job\.input".*"key":/.test(text) && refusals++ < 1 ? text.replace('"claude.1"', '"none"') : text);
+    const agent = box.driveAt(await startRewriter(t, box, spoil), '--approve', 'all');
+    const events = await agent.turn('ask');
+    assert.deepEqual([events.at(-1).text, refusals > 1], ['allow', true]);
+    await agent.close();
+
+    assert.equal((await box.agent('--approve', 'ask', 'ask')).code, 4);
+    const marks = ({ stdout }) => ofType(parseLines(stdout), 'approval_request').map((request) => request.automatic);
+    assert.deepEqual(marks(await box.gangway.ok('logs', box.url, 'claude', '--json')), [true, false]);
+    assert.deepEqual(marks(await box.agent('--approve', 'all', '--json', '--since', 'now')), [true]);
   });
 
   test('a CLI that ignores an interrupt is stopped', async (t) => {

@@ -25,7 +25,8 @@ export interface TurnEnd {
 export type AgentEvent = { turn: number; parent_id?: string } & (
   | { type: 'text' | 'reasoning'; id?: string; text: string }
   | ({ type: 'tool_call' } & Call)
-  | ({ type: 'approval_request' | 'tool_request'; id: string } & Call)
+  | ({ type: 'approval_request'; id: string; automatic: boolean } & Call)
+  | ({ type: 'tool_request'; id: string } & Call)
   | { type: 'approval_outcome'; id: string }
   | { type: 'tool_result'; call_id: string; text?: string; failed?: boolean }
   | { type: 'compaction' | 'gap' }

@@ -194,7 +194,7 @@ class Session implements HarnessV1Session {
   }
 
   private newTurn(host: Host): Turn {
-    return new Turn(host, new Transcript(this.agent, this.start.permissionMode ?? 'allow-all'));
+    return new Turn(host, new Transcript(this.agent));
   }
 
   private async beginTurn(host: Host, type: 'prompt' | 'compact', text: string | undefined): Promise<Turn> {

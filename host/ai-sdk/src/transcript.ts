@@ -1,6 +1,6 @@
 // A turn's events as stream parts. The same events always give the same list, so an index into it
 // is a cursor that holds in another process.
-import type { HarnessV1PermissionMode, HarnessV1StreamPart } from '@ai-sdk/harness';
+import type { HarnessV1StreamPart } from '@ai-sdk/harness';
 import type { AgentEvent, Call, TurnEnd, Usage } from './events.js';
 import type { Agent } from './settings.js';
 import { declaredName } from './tools.js';
@@ -36,10 +36,7 @@ export class Transcript {
   private readonly running = new Set<string>();
   private stepText = '';
 
-  constructor(
-    private readonly agent: Agent,
-    private readonly mode: HarnessV1PermissionMode,
-  ) {}
+  constructor(private readonly agent: Agent) {}
 
   add(event: AgentEvent): void {
     switch (event.type) {
@@ -57,7 +54,7 @@ export class Transcript {
         return this.addCall(event, { providerExecuted: false });
       case 'approval_request':
         this.addBuiltinCall(event);
-        if (this.isAllowedByCommand(event)) return;
+        if (event.automatic) return;
         this.parts.push({ type: 'tool-approval-request', approvalId: event.id, toolCallId: event.call_id });
         return;
       case 'approval_outcome':
@@ -78,11 +75,6 @@ export class Transcript {
   fail(error: Error): void {
     this.parts.push({ type: 'error', error });
     this.ended = true;
-  }
-
-  /** An agent with no such policy of its own asks anyway, and the command answers for us. */
-  private isAllowedByCommand({ kind }: Call): boolean {
-    return this.mode === 'allow-all' || (this.mode === 'allow-edits' && this.agent === 'codex' && kind === 'edit');
   }
 
   private addCall({ call_id: toolCallId, name, input }: Call, details: Partial<Part<'tool-call'>>): void {

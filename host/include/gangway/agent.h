@@ -31,7 +31,7 @@ typedef enum gw_event_type {
     GW_EVENT_TOOL_INPUT = 6,        /* `text` is the next piece of the input of `call_id`, `name` */
     GW_EVENT_TOOL_CALL = 7,         /* `call_id`, `name`, `kind`, `summary`; `json` is the input */
     GW_EVENT_TOOL_RESULT = 8,       /* `call_id`, `name`, `kind`, `failed`; `text` is the output */
-    GW_EVENT_APPROVAL_REQUEST = 9,  /* `id`, and the fields of a tool call */
+    GW_EVENT_APPROVAL_REQUEST = 9,  /* `id`, `automatic`, and the fields of a tool call */
     GW_EVENT_APPROVAL_OUTCOME = 10, /* `id`, `call_id`, `name`, `outcome` */
     GW_EVENT_TOOL_REQUEST = 11,     /* for a host tool: `id`, `claimed`, and those of a tool call */
     GW_EVENT_FILES = 12,            /* `json` tells which files the turn changed */
@@ -93,7 +93,8 @@ typedef struct gw_event {
     int status; /* from the model's API over HTTP */
     uint64_t attempt, delay_ms;
     bool failed;
-    bool claimed; /* an earlier host took this call, or it is past: it may have been run */
+    bool claimed;   /* an earlier host took this call, or it is past: it may have been run */
+    bool automatic; /* the policy allows it, so the session's host answers by itself */
 } gw_event;
 
 /* Stable names such as "tool_call" and "timed_out". */
