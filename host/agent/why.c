@@ -71,6 +71,7 @@ struct inquiry {
     gw_client *client;
     const char *id;
     gw_masker *masker;
+    gw_diagnosis *earlier; /* of this job, or NULL */
     struct look before, now;
     struct evidence evidence;
 };
@@ -109,9 +110,8 @@ static gw_code watch(struct inquiry *inquiry, const gw_why_options *options, gw_
     gw_code code = take_look(inquiry, error);
     if (code || json_count(json_get(inquiry->now.json, "processes")) == 0)
         return code;
-    const gw_diagnosis *earlier = options->earlier;
-    if (earlier && strcmp(earlier->job, inquiry->id) == 0 &&
-        excess(time_of(inquiry->now.json), earlier->time_us) / 1000 >= WATCH_MIN_MS)
+    const gw_diagnosis *earlier = inquiry->earlier;
+    if (earlier && excess(time_of(inquiry->now.json), earlier->time_us) / 1000 >= WATCH_MIN_MS)
         return keep_look(inquiry, &inquiry->before, earlier->json, error);
 
     if ((code = keep_look(inquiry, &inquiry->before, inquiry->now.text.data, error)))
@@ -129,7 +129,7 @@ static gw_code gather(struct inquiry *inquiry, const gw_why_options *options, gw
     gw_code code = watch(inquiry, options, error);
     if (!code)
         code = history_read(&evidence->history, inquiry->client, inquiry->id, inquiry->now.json,
-                            inquiry->masker, error);
+                            options->secrets, error);
     if (!code && evidence->history.has_exit && !json_is_set(json_get(inquiry->now.json, "result")))
         code = take_look(inquiry, error); /* it ended while we read */
     if (code)
@@ -164,15 +164,28 @@ static void look_free(struct look *look)
     buf_free(&look->text);
 }
 
+static void move_history(struct history *to, struct history *from)
+{
+    *to = *from;
+    *from = (struct history){0};
+}
+
 gw_code diagnose(gw_client *client, const char *id, const gw_why_options *options,
                  gw_diagnosis **diagnosis, gw_error *error)
 {
     *diagnosis = NULL;
     struct inquiry inquiry = {.client = client, .id = id};
+    struct history *history = &inquiry.evidence.history;
+    if (options->earlier && strcmp(options->earlier->job, id) == 0) {
+        inquiry.earlier = options->earlier;
+        move_history(history, diagnosis_history(inquiry.earlier));
+    }
     gw_code code = gw_masker_new(options->secrets, &inquiry.masker, error);
     if (!code && !(code = gather(&inquiry, options, error)))
         code = conclude(&inquiry.evidence, diagnosis, error);
-    history_free(&inquiry.evidence.history);
+    if (!code)
+        move_history(diagnosis_history(*diagnosis), history);
+    history_free(history);
     free(inquiry.evidence.suspects);
     look_free(&inquiry.before);
     look_free(&inquiry.now);

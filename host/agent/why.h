@@ -34,7 +34,9 @@ struct moment {
 };
 
 struct history {
-    gw_decoder *decoder;
+    uint64_t started_us; /* of the job, which tells it from another of the same id */
+    gw_masker *masker;
+    gw_decoder *decoder;                /* its position is how far the journal has been read */
     struct moment moments[MOMENTS_MAX]; /* the newest is last */
     size_t moment_count;
     bool is_whole;          /* nothing before it was left out */
@@ -57,9 +59,10 @@ struct history {
     } turn_end;
 };
 
-/* Reads the end of a job's journal. Free the zeroed history whatever happens. */
+/* Reads the end of a job's journal, or goes on from where a history that is not zeroed had got to.
+ * Free it whatever happens, which zeroes it. */
 gw_code history_read(struct history *history, gw_client *client, const char *id, struct json job,
-                     gw_masker *masker, gw_error *error);
+                     const char *const *secrets, gw_error *error);
 void history_free(struct history *history);
 
 /* Appends as much of the text as keeps `line` to a length that suits a view, on one line. */
@@ -97,6 +100,8 @@ void judge(const struct evidence *evidence, struct finding *finding);
 /* Reads the fields that a description's processes share with a diagnosis's. */
 gw_process process_from_json(struct json listed);
 void diagnosis_put(struct buf *out, const struct evidence *evidence, const struct finding *finding);
+/* Where a diagnosis keeps the history that it was made from, for the next one to take over. */
+struct history *diagnosis_history(gw_diagnosis *diagnosis);
 /* The text may be hostile. */
 gw_code diagnosis_read(const char *text, size_t len, gw_diagnosis **diagnosis, gw_error *error);
 

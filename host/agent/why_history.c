@@ -213,9 +213,9 @@ static gw_code note_record(struct history *history, const gw_record *record, gw_
     return code == GW_AGAIN ? GW_OK : code;
 }
 
-static gw_code read_records(struct history *history, gw_job *job, gw_masker *masker,
-                            gw_error *error)
+static gw_code read_records(struct history *history, gw_job *job, gw_error *error)
 {
+    gw_masker *masker = history->masker;
     gw_code reading = GW_OK, code = GW_OK;
     while (!reading && !code) {
         const gw_record *record;
@@ -231,37 +231,71 @@ static gw_code read_records(struct history *history, gw_job *job, gw_masker *mas
     return code;
 }
 
-gw_code history_read(struct history *history, gw_client *client, const char *id, struct json job,
-                     gw_masker *masker, gw_error *error)
+/* Sets a zeroed history up for the place where reading is to start. */
+static gw_code begin(struct history *history, const char *id, struct json job,
+                     const char *const *secrets, gw_error *error)
 {
-    gw_code code = gw_decoder_new(&history->decoder, error);
-    if (code)
+    gw_code code = gw_masker_new(secrets, &history->masker, error);
+    if (code || (code = gw_decoder_new(&history->decoder, error)))
         return code;
+    gw_decoder *decoder = history->decoder;
     struct buf meta = {0};
     json_put_value(&meta, NULL, json_get(job, "meta"));
-    gw_decoder_begin(history->decoder, id, buf_text(&meta));
+    gw_decoder_begin(decoder, id, buf_text(&meta));
     code = meta.failed ? fail_no_memory(error) : GW_OK;
     buf_free(&meta);
 
+    decoder->position = decoder->driver ? checkpoint_before_last_turn(&decoder->talk, job)
+                                        : json_u64_or(json_get(job, "recent"), 0);
+    history->is_whole = decoder->position == 0;
+    history->started_us = json_u64_or(json_get(job, "started_us"), 0);
+    return code;
+}
+
+static gw_code read_on(struct history *history, gw_client *client, const char *id, gw_error *error)
+{
     const gw_attach_options options = {
         .size = sizeof options,
-        .from = history->decoder->driver ? checkpoint_before_last_turn(&history->decoder->talk, job)
-                                         : json_u64_or(json_get(job, "recent"), 0),
+        .from = history->decoder->position,
         .flags = GW_ATTACH_OBSERVE | GW_ATTACH_NO_FOLLOW | GW_ATTACH_FROM,
     };
-    history->is_whole = options.from == 0;
-    gw_job *handle = NULL;
-    if (!code && !(code = gw_attach(client, id, &options, &handle, error)))
-        code = read_records(history, handle, masker, error);
-    gw_job_close(handle);
+    gw_job *job;
+    gw_code code = gw_attach(client, id, &options, &job, error);
+    if (!code)
+        code = read_records(history, job, error);
+    gw_job_close(job);
     return code;
+}
+
+static bool is_ahead_of(const struct history *earlier, const struct history *fresh)
+{
+    return earlier->decoder && earlier->started_us == fresh->started_us &&
+           earlier->decoder->position > fresh->decoder->position;
+}
+
+gw_code history_read(struct history *history, gw_client *client, const char *id, struct json job,
+                     const char *const *secrets, gw_error *error)
+{
+    struct history fresh = {0};
+    gw_code code = begin(&fresh, id, job, secrets, error);
+    if (code || is_ahead_of(history, &fresh)) {
+        history_free(&fresh);
+    } else {
+        history_free(history);
+        *history = fresh;
+    }
+    if (code || history->decoder->position == json_u64_or(json_get(job, "end"), UINT64_MAX))
+        return code;
+    return read_on(history, client, id, error);
 }
 
 void history_free(struct history *history)
 {
+    gw_masker_free(history->masker);
     gw_decoder_free(history->decoder);
     for (size_t i = 0; i < history->moment_count; i++)
         buf_free(&history->moments[i].text);
     buf_free(&history->retry.text);
     buf_free(&history->turn_end.error);
+    *history = (struct history){0};
 }

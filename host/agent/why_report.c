@@ -66,6 +66,7 @@ struct report {
     gw_moment moments[MOMENTS_MAX];
     const gw_moment *moment_list[MOMENTS_MAX];
     struct buf json;
+    struct history history;
     char *free_space; /* in `strings` */
     char strings[];   /* as long as the JSON, in which each has two quotes for its NUL */
 };
@@ -179,6 +180,11 @@ gw_code diagnosis_read(const char *text, size_t len, gw_diagnosis **diagnosis, g
     return code;
 }
 
+struct history *diagnosis_history(gw_diagnosis *diagnosis)
+{
+    return &CONTAINER_OF(diagnosis, struct report, diagnosis)->history;
+}
+
 void gw_diagnosis_free(gw_diagnosis *diagnosis)
 {
     if (!diagnosis)
@@ -187,5 +193,6 @@ void gw_diagnosis_free(gw_diagnosis *diagnosis)
     free(report->processes);
     free(report->process_list);
     buf_free(&report->json);
+    history_free(&report->history);
     free(report);
 }

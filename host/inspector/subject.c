@@ -140,12 +140,7 @@ gw_code subject_put_jobs(const struct subject *subject, const gw_job_list *jobs,
 
 static gw_code diagnose(struct subject *subject, const gw_job_info *job, gw_error *error)
 {
-    bool has_ended = strcmp(job->state, "ended") == 0;
-    bool is_same_job = subject->diagnosis && strcmp(subject->diagnosis->job, job->id) == 0;
-    if (is_same_job && has_ended && subject->diagnosis_is_final)
-        return GW_OK;
-
-    bool is_recent = is_same_job && steady_ms() - subject->diagnosed_ms < COMPARABLE_FOR_MS;
+    bool is_recent = steady_ms() - subject->diagnosed_ms < COMPARABLE_FOR_MS;
     const gw_why_options options = {
         .size = sizeof options,
         .secrets = subject->secrets,
@@ -157,7 +152,6 @@ static gw_code diagnose(struct subject *subject, const gw_job_info *job, gw_erro
     gw_diagnosis_free(subject->diagnosis);
     subject->diagnosis = made;
     subject->diagnosed_ms = steady_ms();
-    subject->diagnosis_is_final = has_ended;
     return code;
 }
 

@@ -15,9 +15,8 @@ struct subject {
 
     /* private */
     gw_job_list *listed;
-    gw_diagnosis *diagnosis; /* the latest, to compare the next with */
+    gw_diagnosis *diagnosis; /* the latest, which the next goes on from */
     uint64_t diagnosed_ms;
-    bool diagnosis_is_final;
     gw_error link_failure;
     uint64_t retried_ms;
 };

@@ -184,6 +184,27 @@ plainTest('memory stays flat when a job floods a page that does not read', async
   assert.ok(peakKiB < 50_000, `${peakKiB} KiB`);
 });
 
+test('a survey reads only what is new in the journal, and tells a job from the last of its name', async (t) => {
+  const relay = await Relay.start(shared.port);
+  defer(t, () => relay.kill());
+  const { get } = await (await inspect(t, relay.url)).enter();
+  const why = async (job) => JSON.parse((await get(`/survey?job=${job}`)).text).why;
+  const crossed = () => relay.bytes.down;
+  await shared.agent('--session', 'again', 'long 1000000');
+  assert.equal((await why('again.1')).cause, 'idle');
+  const first = crossed();
+  assert.equal((await why('again.1')).cause, 'idle');
+  await shared.agent('--session', 'again', 'ask');
+  assert.equal((await why('again.1')).cause, 'approval');
+  assert.ok(first > 1e6 && crossed() - first < 2e5, `${first}, then ${crossed() - first} bytes`);
+
+  for (const word of ['one', 'two']) {
+    await shared.gangway.ok('exec', shared.url, '--record', '--id', 'reused', '--', 'echo', word);
+    assert.deepEqual((await why('reused')).moments.filter(({ type }) => type === 'stdout').map(({ text }) => text), [word]);
+    await shared.gangway.ok('kill', shared.url, 'reused', '--remove');
+  }
+});
+
 test('a feed goes on where it was after the link is lost', async (t) => {
   const relay = await Relay.start(shared.port);
   defer(t, () => relay.kill());

@@ -49,9 +49,11 @@ typedef struct gw_why_options {
     size_t size;
     const char *const *secrets;
     /* To tell a busy process from a waiting one, a live job is watched for this long: by default
-     * 300 ms. Given an earlier diagnosis of the same job, it is compared with that instead. */
+     * 300 ms. */
     uint64_t watch_ms;
-    const gw_diagnosis *earlier;
+    /* The last diagnosis of the same job, made with the same secrets. The job is compared with that
+     * and not watched, and its journal is read on from there. It is still the caller's to free. */
+    gw_diagnosis *earlier;
 } gw_why_options;
 
 /* Says what a job is doing, or how it ended. `name` is a job or a session; NULL means the newest
