@@ -19,24 +19,76 @@
 static const char *const delta_keys[] = {
     "\"text\":", "\"delta\":", "\"thinking\":", "\"partial_json\":"};
 
+/* ---- The list ---- */
+
+/* Ends the entry that began at `start`. */
+static void end_entry(struct secrets *secrets, struct buf *list, size_t start)
+{
+    if (list->len == start || !buf_add_char(list, '\0'))
+        return;
+    uint8_t first = (uint8_t)list->data[start], second = (uint8_t)list->data[start + 1];
+    secrets->is_initial[first] = true;
+    secrets->is_second[first][second / 8] |= 1U << second % 8;
+}
+
+static void add_plain(struct secrets *secrets, const char *line, size_t len)
+{
+    size_t start = secrets->plain.len;
+    for (size_t i = 0; i < len; i++)
+        if (line[i] != '\\')
+            buf_add_char(&secrets->plain, line[i]);
+    if (secrets->plain.len - start < 2) /* nearly all backslashes, which cannot be looked for */
+        buf_truncate(&secrets->plain, start);
+    end_entry(secrets, &secrets->plain, start);
+}
+
+/* In both alphabets. */
+static void add_digits(struct secrets *secrets, const char *digits, size_t len)
+{
+    struct buf *list = &secrets->encoded;
+    size_t start = list->len;
+    buf_add(list, digits, len);
+    end_entry(secrets, list, start);
+    if (strcspn(digits, "+/") >= len)
+        return;
+    start = list->len;
+    for (size_t i = 0; i < len; i++)
+        buf_add(list, digits[i] == '+' ? "-" : digits[i] == '/' ? "_" : digits + i, 1);
+    end_entry(secrets, list, start);
+}
+
+/* Its digits depend on where it stands among groups of three bytes. Those at its two ends also hold
+ * bits of its neighbours, and are left out. */
+static void add_encoded(struct secrets *secrets, const char *line, size_t len)
+{
+    for (size_t before = 0; before < 3; before++) {
+        struct buf bytes = {0}, digits = {0};
+        size_t first = (8 * before + 5) / 6, end = 8 * (before + len) / 6;
+        if (buf_add(&bytes, "..", before) && buf_add(&bytes, line, len) &&
+            base64_encode(&digits, bytes.data, bytes.len))
+            add_digits(secrets, digits.data + first, end - first);
+        else
+            secrets->encoded.failed = true;
+        buf_free(&bytes);
+        buf_free(&digits);
+    }
+}
+
 bool secrets_add(struct secrets *secrets, const char *value)
 {
-    struct buf *list = &secrets->list;
-    for (; *value; value += strspn(value, "\r\n")) {
-        size_t start = list->len, len = strcspn(value, "\r\n");
-        for (size_t i = 0; i < len && len >= GW_SECRET_MIN; i++)
-            if (value[i] != '\\')
-                buf_add_char(list, value[i]);
-        if (list->len > start && buf_add_char(list, '\0'))
-            secrets->is_initial[(uint8_t)list->data[start]] = true;
-        value += len;
+    for (size_t len; *value; value += len + strspn(value + len, "\r\n")) {
+        if ((len = strcspn(value, "\r\n")) < GW_SECRET_MIN)
+            continue;
+        add_plain(secrets, value, len);
+        add_encoded(secrets, value, len);
     }
-    return !list->failed;
+    return !secrets->plain.failed && !secrets->encoded.failed;
 }
 
 void secrets_free(struct secrets *secrets)
 {
-    buf_free(&secrets->list);
+    buf_free(&secrets->plain);
+    buf_free(&secrets->encoded);
 }
 
 /* ---- One character ---- */
@@ -46,6 +98,12 @@ enum match { MATCHES, DIFFERS, UNDECIDED };
 /* A function that takes one moves it only when it returns MATCHES. */
 struct cursor {
     const char *at, *end;
+};
+
+/* A secret that is being followed. */
+struct quarry {
+    const char *rest;
+    size_t breaks_left; /* base64 is often wrapped, so its digits may have line breaks between */
 };
 
 static size_t count_backslashes(struct cursor text)
@@ -133,6 +191,18 @@ static enum match take_character(struct cursor *text, const char **secret)
     return match;
 }
 
+/* Takes a CR or an LF, as it is or escaped, where the quarry may have one. */
+static bool take_wrapping(struct cursor *text, struct quarry *quarry)
+{
+    size_t backslashes = count_backslashes(*text);
+    const char *at = text->at + backslashes, *halves = backslashes ? "rn" : "\r\n";
+    if (!quarry->breaks_left || at == text->end || (*at != halves[0] && *at != halves[1]))
+        return false;
+    quarry->breaks_left--;
+    text->at = at + 1;
+    return true;
+}
+
 /* ---- Deltas ---- */
 
 /* Takes a delta's key, and the quote that opens its value. */
@@ -157,15 +227,16 @@ static bool is_at_closing_quote(struct cursor text)
 }
 
 /* Whether all of this string is the next part of the secret, or it begins with all the rest. */
-static enum match is_sequel(struct cursor text, const char *secret)
+static enum match is_sequel(struct cursor text, struct quarry quarry)
 {
     enum match match = is_at_closing_quote(text) ? DIFFERS : MATCHES;
-    while (match == MATCHES && *secret && !is_at_closing_quote(text))
-        match = take_character(&text, &secret);
+    while (match == MATCHES && *quarry.rest && !is_at_closing_quote(text))
+        if (!take_wrapping(&text, &quarry))
+            match = take_character(&text, &quarry.rest);
     return match;
 }
 
-static enum match skip_to_sequel(struct cursor *text, const char *secret)
+static enum match skip_to_sequel(struct cursor *text, struct quarry quarry)
 {
     bool sees_all = (size_t)(text->end - text->at) > SEQUEL_BYTES;
     const char *limit = sees_all ? text->at + SEQUEL_BYTES : text->end;
@@ -176,7 +247,7 @@ static enum match skip_to_sequel(struct cursor *text, const char *secret)
         enum match match = take_delta_opening(&rest);
         if (match == MATCHES) {
             deltas++;
-            match = is_sequel(rest, secret);
+            match = is_sequel(rest, quarry);
         } else {
             rest.at++;
         }
@@ -190,48 +261,58 @@ static enum match skip_to_sequel(struct cursor *text, const char *secret)
 
 /* ---- One secret ---- */
 
-/* Follows `*secret` through the text as far as it goes. Unless `masked` is NULL, it stands for the
+/* Follows the quarry through the text as far as it goes. Unless `masked` is NULL, it stands for the
  * place where `text` starts, and what is passed is overwritten there. */
-static enum match follow(struct cursor text, const char **secret, bool in_delta, char *masked)
+static enum match follow(struct cursor text, struct quarry *quarry, bool in_delta, char *masked)
 {
     const char *start = text.at;
     enum match match = MATCHES;
-    while (match == MATCHES && **secret) {
+    while (match == MATCHES && *quarry->rest) {
         const char *from = text.at;
         bool is_seam = in_delta && is_at_closing_quote(text);
-        if (is_seam && from == start)
+        bool is_wrapped = take_wrapping(&text, quarry);
+        if ((is_seam || is_wrapped) && from == start)
             return DIFFERS;
+        if (is_wrapped)
+            continue;
         if (is_seam)
             text.at += count_backslashes(text); /* half of an escape, one level down */
         else
-            match = take_character(&text, secret);
+            match = take_character(&text, &quarry->rest);
         if (masked)
             memset(masked + (from - start), '*', (size_t)(text.at - from));
         if (is_seam)
-            match = skip_to_sequel(&text, *secret);
+            match = skip_to_sequel(&text, *quarry);
     }
     return match;
 }
 
-/* Masks whichever secrets start here. False if it is too early to tell. */
-static bool mask_here(const struct secrets *secrets, struct cursor text, bool in_delta,
-                      char *masked, bool is_whole)
+/* Masks whichever secrets of the list start here. False if it is too early to tell. */
+static bool mask_listed(const struct buf *list, bool may_wrap, struct cursor text, bool in_delta,
+                        char *masked, bool is_whole)
 {
-    const char *list = buf_text(&secrets->list);
     bool is_escape = *text.at == '\\' || *text.at == '%';
-    for (const char *secret = list; secret < list + secrets->list.len;
-         secret += strlen(secret) + 1) {
+    for (size_t at = 0, len; at < list->len; at += len + 1) {
+        const char *secret = list->data + at;
+        len = strlen(secret);
         if (!is_escape && *secret != *text.at)
             continue;
-        const char *reached = secret, *again = secret;
+        struct quarry reached = {secret, may_wrap ? len : 0}, again = reached;
         enum match match = follow(text, &reached, in_delta, NULL);
         if (match == UNDECIDED && !is_whole)
             return false;
         if (match == MATCHES ||
-            reached - secret >= (match == UNDECIDED ? GW_SECRET_MIN : TELLING_PREFIX))
+            reached.rest - secret >= (match == UNDECIDED ? GW_SECRET_MIN : TELLING_PREFIX))
             follow(text, &again, in_delta, masked);
     }
     return true;
+}
+
+static bool mask_here(const struct secrets *secrets, struct cursor text, bool in_delta,
+                      char *masked, bool is_whole)
+{
+    return mask_listed(&secrets->plain, false, text, in_delta, masked, is_whole) &&
+           mask_listed(&secrets->encoded, true, text, in_delta, masked, is_whole);
 }
 
 /* Steps over one byte, a run of escapes or a delta's opening. False if it is too early to tell. */
@@ -259,12 +340,23 @@ static bool is_syntax(char c)
     return c == '\\' || c == '%' || c == '"' || c == '\n';
 }
 
+/* A quick test, which spares most bytes the search. */
+static bool may_begin_secret(const struct secrets *secrets, struct cursor text)
+{
+    uint8_t first = (uint8_t)text.at[0];
+    if (!secrets->is_initial[first] || text.at + 1 == text.end)
+        return secrets->is_initial[first];
+    uint8_t second = (uint8_t)text.at[1];
+    return secrets->is_second[first][second / 8] >> second % 8 & 1 || is_syntax(text.at[1]) ||
+           second == '\r';
+}
+
 void secrets_scan(const struct secrets *secrets, struct scan *scan, const char *text, char *masked,
                   size_t len, bool is_whole)
 {
-    struct cursor rest = {text + (secrets->list.len ? scan->at : len), text + len};
+    struct cursor rest = {text + (secrets->encoded.len ? scan->at : len), text + len};
     while (rest.at < rest.end) {
-        if (!secrets->is_initial[(uint8_t)*rest.at] && !is_syntax(*rest.at))
+        if (!is_syntax(*rest.at) && !may_begin_secret(secrets, rest))
             rest.at++;
         else if (!mask_here(secrets, rest, scan->in_delta, masked + (rest.at - text), is_whole) ||
                  !step(&rest, &scan->in_delta, is_whole))

@@ -6,8 +6,9 @@
 #include "protocol/buf.h"
 
 struct secrets {
-    struct buf list;      /* a NUL follows each */
-    bool is_initial[256]; /* some secret begins with this byte */
+    struct buf plain, encoded;       /* a NUL follows each; the second has their base64 */
+    bool is_initial[256];            /* one of those begins with this byte, */
+    uint8_t is_second[256][256 / 8]; /* and goes on with this one */
 };
 
 /* False if memory ran out. */

@@ -113,6 +113,17 @@ static void a_secret_is_followed_over_deltas(void **state)
     check(KEY, CLAUDE("tasks") CLAUDE("k-test and no more") CLAUDE("sk-") CLAUDE("tent"));
 }
 
+static void base64_is_seen_through(void **state)
+{
+    (void)state;
+    check(KEY, "<c2stdGVzdC1hYmFiMDEyMzQ1Njc4OWFiY2RlZ>g==");
+    check(KEY, "Basic Ym9iOn<NrLXRlc3QtYWJhYjAxMjM0NTY3ODlhYmNkZW>Y=");
+    check(KEY, "az1<zay10ZXN0LWFiYWIwMTIzNDU2Nzg5YWJjZGVm>Cg==");
+    check("who???~~~is", "<d2hvPz8/fn5+aX>M= <d2hvPz8_fn5-aX>M=");
+    check(KEY, "az1<z>\r\n<ay10ZXN0LWFiYWI>\\n<wMTIzNDU2Nzg5YWJjZGVm>Cg==");
+    check(KEY, CLAUDE("az1<zay10ZXN0L>") CLAUDE("\\n<WFiYWIwMTIzNDU2Nzg5YWJjZGVm>Cg=="));
+}
+
 static void a_secret_is_followed_one_character_at_a_time(void **state)
 {
     (void)state;
@@ -176,6 +187,7 @@ int main(void)
         cmocka_unit_test(escapes_of_any_depth_are_seen_through),
         cmocka_unit_test(each_line_of_a_secret_counts),
         cmocka_unit_test(a_secret_is_followed_over_deltas),
+        cmocka_unit_test(base64_is_seen_through),
         cmocka_unit_test(a_secret_is_followed_one_character_at_a_time),
         cmocka_unit_test(streams_are_apart_and_their_order_is_kept),
         cmocka_unit_test(after_a_flush_the_rest_is_still_masked),

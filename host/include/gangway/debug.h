@@ -108,9 +108,9 @@ void gw_playback_close(gw_playback *playback);
 /* ---- Masking ---- */
 
 /* Overwrites secrets with '*', byte for byte, so that every offset and length stays true and JSON
- * stays valid. It finds a secret as it is, JSON-escaped to any depth or percent-encoded, and also
- * when it is split across records or over an agent's deltas. Each line of a secret is one of its
- * own, and those of fewer than GW_SECRET_MIN bytes are ignored. */
+ * stays valid. It finds a secret as it is, JSON-escaped to any depth, percent-encoded or in base64,
+ * and also when it is split across records or over an agent's deltas. Each line of a secret is one
+ * of its own, and those of fewer than GW_SECRET_MIN bytes are ignored. */
 typedef struct gw_masker gw_masker;
 
 #define GW_SECRET_MIN 8
