@@ -1,8 +1,27 @@
 /* The table of the debugging commands, and `gangway save`. */
 #include "host/cli/debug.h"
 
-#include "host/cli/inspect.h"
-#include "host/cli/sandbox.h"
+#include <string.h>
+#include <sys/stat.h>
+
+#include "host/cli/box.h"
+
+static bool is_file(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode);
+}
+
+bool open_box_or_file(struct cli *cli, gw_client **client, gw_recording **recording)
+{
+    const char *place = cli->args[0];
+    bool is_path = !is_bridge_url(place) && strpbrk(place, "./"); /* no sandbox's name has these */
+    *recording = NULL;
+    *client = is_path ? NULL : cli_connect(cli, place);
+    if (!*client && (is_path || (!cli_sandbox(cli) && is_file(place))))
+        gw_recording_open(place, recording, &cli->error);
+    return *client || *recording;
+}
 
 int cli_save(struct cli *cli, gw_client *client, const char *name, const char *path)
 {
@@ -82,7 +101,7 @@ const struct command debug_commands[] = {
                     "gangway inspect dev claude --html report.html",
         .min_args = 1,
         .max_args = 2,
-        .options = {inspect_options, mask_options, json_option},
+        .options = {inspect_options, mask_options, settings_option, json_option},
         .run = inspect_command,
     },
     {0},

@@ -1,4 +1,4 @@
-/* What `why`, `save` and `replay` lend to other commands. */
+/* What the debugging commands share, and lend to `run`. Callers own what they are given. */
 #ifndef HOST_CLI_DEBUG_H
 #define HOST_CLI_DEBUG_H
 
@@ -18,13 +18,17 @@ void cli_secrets_free(char **secrets);
 
 /* ---- debug.c ---- */
 
+/* Opens BOX|FILE, and sets one of the two. A word that could be either is a sandbox if there is one
+ * of that name, since a file may have come from there. False with cli->error set. */
+bool open_box_or_file(struct cli *cli, gw_client **client, gw_recording **recording);
 /* gw_save() with those secrets. Returns the exit code, having said what went wrong. */
 int cli_save(struct cli *cli, gw_client *client, const char *name, const char *path);
 
-/* ---- why.c and replay.c ---- */
+/* ---- why.c, replay.c and inspect.c ---- */
 
-extern const struct option_spec replay_options[];
+extern const struct option_spec replay_options[], inspect_options[];
 int why_command(struct cli *cli);
 int replay_command(struct cli *cli);
+int inspect_command(struct cli *cli);
 
 #endif

@@ -1,5 +1,4 @@
-#include "host/cli/inspect.h"
-
+/* `gangway inspect`: a sandbox or a recording in the browser, served or as one file. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +9,6 @@
 #include "host/cli/debug.h"
 #include "host/inspector/saved_page.h"
 #include "host/inspector/server.h"
-
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 
 const struct option_spec inspect_options[] = {
     {"html", 0, OPTION_TEXT, "OUT", "write the page and its data as one file, and serve nothing"},
@@ -129,20 +126,15 @@ static bool has_job(struct cli *cli, struct subject *subject, const char *name)
                     subject->name, name);
 }
 
-/* A word that could be either is a recording if there is one by that name. */
 static bool open_subject(struct cli *cli, struct subject *subject, gw_recording **recording)
 {
-    const char *name = subject->name = cli->args[0];
-    if (!is_bridge_url(name)) {
-        const char *slash = strrchr(name, '/');
-        subject->name = slash ? slash + 1 : name; /* the page may be passed on, but not the path */
-        gw_recording_open(name, recording, &cli->error);
-        subject->recording = *recording;
-        if (*recording || name[strspn(name, NAME_LETTERS)])
-            return *recording;
-    }
-    subject->client = cli_connect(cli, name);
-    return subject->client;
+    if (!open_box_or_file(cli, &subject->client, recording))
+        return false;
+    const char *slash = *recording ? strrchr(cli->args[0], '/') : NULL;
+    subject->name =
+        slash ? slash + 1 : cli->args[0]; /* the page may be passed on, but not the path */
+    subject->recording = *recording;
+    return true;
 }
 
 int inspect_command(struct cli *cli)
@@ -154,7 +146,7 @@ int inspect_command(struct cli *cli)
         return cli_fail("--listen needs a port, from 1 to 65535");
 
     struct subject subject = {0};
-    gw_recording *recording = NULL;
+    gw_recording *recording;
     char **secrets = open_subject(cli, &subject, &recording) ? cli_secrets(cli) : NULL;
     subject.secrets = (const char *const *)secrets;
     cli_catch_signals(cli);

@@ -1,9 +1,7 @@
 /* `gangway why`: a diagnosis, as a person reads it. Its strings are safe for a terminal. */
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "host/cli/box.h"
 #include "host/cli/debug.h"
 
 #define PROCESSES_SHOWN 40
@@ -141,33 +139,29 @@ static gw_code ask_sandbox(struct cli *cli, gw_client *client, const char *name)
     return code;
 }
 
-static gw_code ask_recording(struct cli *cli, const char *path, const char *name)
+static gw_code ask_recording(struct cli *cli, const gw_recording *recording, const char *name)
 {
-    gw_recording *recording;
-    gw_diagnosis *diagnosis = NULL;
-    gw_code code = gw_recording_open(path, &recording, &cli->error);
-    if (!code && !(code = gw_recording_why(recording, name, &diagnosis, &cli->error)))
+    gw_diagnosis *diagnosis;
+    gw_code code = gw_recording_why(recording, name, &diagnosis, &cli->error);
+    if (!code)
         print_diagnosis(cli, diagnosis, NULL);
     gw_diagnosis_free(diagnosis);
-    gw_recording_close(recording);
     return code;
-}
-
-static bool is_file(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode);
 }
 
 int why_command(struct cli *cli)
 {
-    const char *place = cli->args[0], *name = cli->args[1];
-    bool is_path = !is_bridge_url(place) && strpbrk(place, "./"); /* no sandbox's name has these */
-    gw_client *client = is_path ? NULL : cli_connect(cli, place);
-    gw_code code = cli->error.code;
-    if (client)
-        code = ask_sandbox(cli, client, name);
-    else if (is_path || (code == GW_ERR_NOT_FOUND && is_file(place)))
-        code = ask_recording(cli, place, name);
-    return code ? cli_report(cli) : 0;
+    gw_client *client;
+    gw_recording *recording;
+    if (!open_box_or_file(cli, &client, &recording))
+        return cli_report(cli);
+    int status = 0;
+    if (recording && cli_has(cli, "mask"))
+        status = cli_fail(
+            "a recording's diagnosis is shown as it was saved; give --mask to `gangway save`");
+    else if (client ? ask_sandbox(cli, client, cli->args[1])
+                    : ask_recording(cli, recording, cli->args[1]))
+        status = cli_report(cli);
+    gw_recording_close(recording);
+    return status;
 }

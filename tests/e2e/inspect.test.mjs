@@ -223,6 +223,20 @@ test('a feed goes on where it was after the link is lost', async (t) => {
   assert.deepEqual(rest.filter(({ record }) => record?.type === 'stdout').map(({ record }) => record.data), ['two\n']);
 });
 
+test('a recording is told from a sandbox as `why` tells it, and --env-file names secrets', async (t) => {
+  const { gangway, named } = await startBridge(t);
+  const box = await named();
+  await gangway.ok('exec', box, '--record', '--id', 'saved', '--', 'true');
+  for (const name of [box, 'my_run']) await gangway.ok('save', box, name);
+  await gangway.ok('exec', box, '--record', '--id', 'later', '--', 'echo', SECRET);
+  fs.writeFileSync(join(gangway.cwd, '.env'), `MY_TOKEN=${SECRET}\n`);
+  const { stdout: html } = await gangway.ok('inspect', box, 'later', '--html', '-', '--env-file', '.env');
+  assert.deepEqual([html.includes('*'.repeat(SECRET.length)), html.includes(SECRET)], [true, false]);
+  assert.match((await gangway.ok('why', box)).stdout, /^Job later/);
+  assert.match((await gangway.ok('why', 'my_run')).stdout, /^Job saved/);
+  assert.match((await gangway('why', 'my_run', '--mask', `A=${SECRET}`)).stderr, /give --mask to `gangway save`/);
+});
+
 test('bad arguments are explained, and overwrite nothing', async () => {
   const { gangway, url } = shared;
   const path = (name) => join(gangway.cwd, name);

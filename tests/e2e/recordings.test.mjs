@@ -200,6 +200,18 @@ describe('run --save', { concurrency: 2 }, () => {
     assert.match((await gangway.ok('replay', 'run.gwr')).stdout, /\* Bash: touch started; sleep 600\n[^]*interrupted/);
   });
 
+  test('that fails keeps the sandbox, from which the run can still be saved', async (t) => {
+    const { flags } = await startAgentBox(t, 'fake');
+    const [gangway, folder] = [command(t), scratch(t)];
+    const result = await gangway('run', '--provider', 'local', '--dir', scratch(t), flags,
+      '--save', join(folder, 'run.gwr'), '--check', `rmdir '${folder}'`, 'steps');
+    refused(result, /cannot write .*run\.gwr[^]*is kept/);
+    const [, name] = result.stderr.match(/`gangway save (\S+) FILE` writes it/);
+    await gangway.ok('save', name, 'late.gwr');
+    await gangway.ok('destroy', name);
+    assert.match((await gangway.ok('replay', 'late.gwr', 'claude')).stdout, /^> steps\n[^]*finish/);
+  });
+
   test('what could never be saved is refused before there is a sandbox', async (t) => {
     const gangway = command(t);
     refused(await gangway('run', '--save', 'no/such/run.gwr', 'hi'), /give --save a file in a folder that exists/);
