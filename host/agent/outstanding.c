@@ -70,11 +70,6 @@ static void announce(struct conversation *talk, struct held_event *call)
     emit(talk, call->event);
 }
 
-void announce_call(struct conversation *talk, const char *call_id)
-{
-    announce(talk, held_call(talk, call_id));
-}
-
 void report_call(struct conversation *talk, gw_event call, bool announced)
 {
     call.call_id = call.call_id ? call.call_id : "";

@@ -65,8 +65,6 @@ gw_code history_read(struct history *history, gw_client *client, const char *id,
                      const char *const *secrets, gw_error *error);
 void history_free(struct history *history);
 
-/* Appends as much of the text as keeps `line` to a length that suits a view, on one line. */
-void add_brief(struct buf *line, const char *text, size_t len);
 /* Appends a tool's name, and what the call is about. */
 void add_call(struct buf *line, const gw_event *call);
 

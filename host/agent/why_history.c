@@ -26,7 +26,8 @@ static size_t sequence_len(const char *text, size_t len)
     return min_u64(at + 1, len);
 }
 
-void add_brief(struct buf *line, const char *text, size_t len)
+/* Appends as much of the text as keeps `line` to a length that suits a view, on one line. */
+static void add_brief(struct buf *line, const char *text, size_t len)
 {
     for (size_t i = 0; i < len && line->len < BRIEF_MAX + strlen("..."); i++) {
         size_t skipped = sequence_len(text + i, len - i);

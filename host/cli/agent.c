@@ -159,7 +159,7 @@ const struct command agent_commands[] = {
                     "gangway approve box claude.1:20731 deny --reason 'use pnpm'",
         .min_args = 1,
         .max_args = 3,
-        .options = {approve_options, json_option},
+        .options = {approve_options, settings_option, json_option},
         .run = approve_command,
     },
     {
@@ -169,6 +169,7 @@ const struct command agent_commands[] = {
         .examples = "gangway interrupt box",
         .min_args = 1,
         .max_args = 2,
+        .options = {settings_option},
         .run = interrupt_command,
     },
     {0},
