@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "host/cli/agent.h"
@@ -52,9 +51,7 @@ static bool read_pace(struct replay *replay)
 
 static double now_us(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+    return 1e3 * (double)cli_now_ms();
 }
 
 /* Each record is due after the one before was due, so that printing does not slow the pace. */
