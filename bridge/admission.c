@@ -64,7 +64,7 @@ static bool read_client_id(struct lws *wsi, char id[WIRE_ID_LEN + 1])
     return true;
 }
 
-bool admit(struct lws *wsi, bool has_room, struct ticket *ticket)
+bool admit(struct lws *wsi, struct ticket *ticket)
 {
     char text[HEADER_MAX];
     if (!(ticket->token = authenticate(wsi)))
@@ -76,10 +76,10 @@ bool admit(struct lws *wsi, bool has_room, struct ticket *ticket)
         return answer(wsi, "400 Bad Request", "this bridge speaks only " WIRE_SUBPROTOCOL);
     if (!read_client_id(wsi, ticket->client_id))
         return answer(wsi, "400 Bad Request", "a client's id is 32 lowercase hex digits");
-    /* One who comes back takes the place of its own dead connection. */
-    return has_room || client_is_connected(ticket->token, ticket->client_id) ||
+    return clients_have_room(ticket->token, ticket->client_id) ||
            answer(wsi, "503 Service Unavailable",
-                  "the bridge has 256 connections; close one first");
+                  "the bridge takes 256 connections, and an observer's only while it has under "
+                  "128; close one first");
 }
 
 void answer_plain_request(struct lws *wsi)

@@ -14,7 +14,7 @@ struct ticket {
 };
 
 /* Checks a request to upgrade. If it fails, the caller has been told why: close the connection. */
-bool admit(struct lws *wsi, bool has_room, struct ticket *ticket);
+bool admit(struct lws *wsi, struct ticket *ticket);
 /* Answers a request that is no upgrade. Close the connection afterwards. */
 void answer_plain_request(struct lws *wsi);
 

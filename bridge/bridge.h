@@ -1,5 +1,5 @@
-/* What is true of this bridge as a whole. There is one, on libuv's default loop; main.c fills it in
- * before anything else runs. Only the loop's thread may change it. */
+/* What is true of this bridge as a whole. There is one, on libuv's default loop; serve.c fills it
+ * in before anything else runs. Only the loop's thread may change it. */
 #ifndef BRIDGE_BRIDGE_H
 #define BRIDGE_BRIDGE_H
 
@@ -11,8 +11,7 @@
 struct bridge {
     uv_loop_t *loop;
     char instance[WIRE_ID_LEN + 1];
-    const char
-        *directory; /* the working directory, which is also the process's and never changes */
+    const char *directory;           /* the working directory; it never changes */
     const char *state_dir;           /* absolute; ours alone */
     const char *program;             /* how to execute this binary again */
     struct budget budget;            /* for every window and buffer beyond its floor */
@@ -28,8 +27,7 @@ extern struct bridge bridge;
 /* Stops every job, then ends the process. */
 void bridge_stop(void);
 
-/* One timestamped line in the bridge's log (log.c). Never pass it a secret, or a job's arguments.
- */
+/* One timestamped line in the log (log.c). Never pass it a secret, or a job's arguments. */
 void bridge_log(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Microseconds since 1970. */

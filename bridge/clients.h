@@ -7,6 +7,8 @@
 #include "bridge/tokens.h"
 #include "protocol/mux.h"
 
+#define CONNECTIONS_MAX 256
+
 /* How a client reaches the connection that carries it. */
 struct carrier {
     void (*wake)(struct carrier *carrier);
@@ -16,6 +18,7 @@ struct carrier {
 
 struct client {
     struct list node;
+    struct client *next_in_bucket;
     uint64_t serial;
     char id[WIRE_ID_LEN + 1]; /* empty for one that ends with its connection */
     const struct token *token;
@@ -24,20 +27,27 @@ struct client {
     struct alarm expiry;
     size_t pending; /* requests that await their reply */
     bool leaving;
+    const char *end_reason; /* once it is to be forgotten */
 };
 
 /* The token's client of that id, or a new one; NULL if memory is short. A connection that still
  * carries it is dismissed, so a dead one never holds up a live one. */
 struct client *client_attach(const struct token *token, const char *id, struct carrier *carrier);
-bool client_is_connected(const struct token *token, const char *id);
+/* Whether that client may connect now. */
+bool clients_have_room(const struct token *token, const char *id);
 /* Its connection is gone. The client may be freed. */
 void client_detach(struct client *client, const char *reason);
 /* NULL, or why the conversation cannot go on. */
 const char *client_end_reason(const struct client *client);
+/* The client is forgotten from an alarm, so this is safe while its streams are being worked on. */
+void client_end_soon(struct client *client, const char *reason);
+/* Whether a reply of that length may be queued for it. If not, it ends soon. */
+bool client_can_hold(struct client *client, size_t len);
 
 /* Ends the token's connections with this reason, and forgets its clients. Never for the token of
  * the client whose message is being handled. */
 void clients_expel(const struct token *token, const char *reason);
+/* NULL stands for any token. */
 size_t clients_connected_with(const struct token *token);
 
 struct client *client_find(uint64_t serial);

@@ -30,6 +30,15 @@ static struct list callers = {&callers, &callers};
 
 /* ---- The bridge's side ---- */
 
+static bool authorize(struct json request, struct fault *fault)
+{
+    if (!json_is(json_get(request, "op"), "authorize"))
+        return fault_set(fault, FAULT_UNSUPPORTED,
+                         "the running bridge does not know this request, or has no memory for it");
+    return tokens_add(json_text_or(json_get(request, "sha256"), ""),
+                      json_text_or(json_get(request, "scope"), "owner"), fault);
+}
+
 static void carry_out(struct json request, struct buf *answer)
 {
     struct fault fault;
@@ -38,8 +47,7 @@ static void carry_out(struct json request, struct buf *answer)
         bridge_put_status(answer);
     else if (json_is(op, "stop"))
         bridge_stop();
-    else if (!tokens_add(json_text_or(json_get(request, "sha256"), ""),
-                         json_text_or(json_get(request, "scope"), "owner"), &fault))
+    else if (!authorize(request, &fault))
         fault_put(answer, &fault);
 }
 

@@ -35,7 +35,7 @@ void dispatch(struct client *client, uint64_t seq, struct json message)
         client->leaving = true;
         return;
     }
-    if (token_has_expired(client->token))
+    if (client->end_reason || token_has_expired(client->token))
         return; /* its connection is about to be closed */
     const struct op *op = find_op(name);
     struct request request = {client->serial, seq, client->token->scope,

@@ -25,6 +25,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
 static struct ring lines;
 static uint64_t copied; /* to stderr */
+static bool is_released;
 
 /* ---- Writing ---- */
 
@@ -128,7 +129,7 @@ static void *copy_lines(void *unused)
     char text[8 * LINE_LEN_MAX];
     pthread_mutex_lock(&lock);
     for (;;) {
-        while (copied == lines.end)
+        while (!is_released || copied == lines.end)
             pthread_cond_wait(&news, &lock);
         uint64_t from = max_u64(copied, lines.start);
         size_t len = ring_get(&lines, from, text, sizeof text);
@@ -147,6 +148,14 @@ bool log_start(struct fault *fault)
     pthread_t thread;
     int error = pthread_create(&thread, NULL, copy_lines, NULL);
     return !error || fault_set_errno(fault, error, "cannot start a thread for the log");
+}
+
+void log_release(void)
+{
+    pthread_mutex_lock(&lock);
+    is_released = true;
+    pthread_mutex_unlock(&lock);
+    pthread_cond_signal(&news);
 }
 
 void log_flush(void)

@@ -7,8 +7,10 @@
 
 extern const struct op log_ops[];
 
-/* Starts the thread, once stderr is what it will stay. */
+/* Starts the thread, which holds the lines back until log_release(). */
 bool log_start(struct fault *fault);
+/* Stderr is now what it will stay. */
+void log_release(void);
 /* Gives the thread a moment to finish, before the process exits. */
 void log_flush(void);
 

@@ -1,6 +1,7 @@
 #include "bridge/request.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "bridge/clients.h"
 #include "bridge/log.h"
@@ -22,8 +23,7 @@ static bool send_reply(struct client *client, uint64_t seq, const struct buf *me
     return sent;
 }
 
-/* Some refusals are everyday answers. Others may quote a command line, so only their code is told.
- */
+/* Some refusals are everyday answers. Of those that may quote a command, only the code is told. */
 static void log_fault(const struct request *request, const struct fault *fault)
 {
     if (fault_is(fault, FAULT_NOT_FOUND) || fault_is(fault, FAULT_EXISTS) ||
@@ -42,14 +42,16 @@ static void finish(const struct request *request, const struct buf *members,
     if (!client)
         return;
     client->pending--;
-    if (send_reply(client, request->seq, members, fault))
+    size_t len = members ? members->len : 0;
+    if (!client_can_hold(client, len) || send_reply(client, request->seq, members, fault))
         return;
-    struct fault too_big;
-    fault_set(&too_big, FAULT_LIMIT,
-              "the request was carried out, but its reply is over 4 MiB or the bridge has no "
-              "memory for it");
-    if (!send_reply(client, request->seq, NULL, &too_big))
-        client->mux.failed = true;
+    struct fault unsent;
+    bool is_long = len > MESSAGE_MAX - KIB;
+    fault_set(&unsent, is_long ? FAULT_LIMIT : FAULT_NO_MEMORY,
+              "the request was carried out, but %s",
+              is_long ? "its reply is over 4 MiB" : "the bridge has no memory for its reply");
+    if (!send_reply(client, request->seq, NULL, fault ? fault : &unsent))
+        client_end_soon(client, "the bridge is out of memory");
 }
 
 void reply(const struct request *request, struct buf *members)
@@ -86,11 +88,12 @@ bool request_check_stream(const struct request *request, struct json args, const
         return fault_set(fault, FAULT_CLOSED, "the client has gone");
     if (mux_find_stream(&client->mux, (uint32_t)id))
         return fault_set(fault, FAULT_INVALID, "stream %" PRIu64 " is already open", id);
-    if (client->mux.stream_count >= CLIENT_STREAMS_MAX ||
-        clients_stream_count() >= BRIDGE_STREAMS_MAX)
-        return fault_set(fault, FAULT_LIMIT,
-                         "too many streams are open (%d for a client, %d in all); close some first",
-                         CLIENT_STREAMS_MAX, BRIDGE_STREAMS_MAX);
+    size_t in_all = scope_limit(request->scope, BRIDGE_STREAMS_MAX);
+    if (client->mux.stream_count >= CLIENT_STREAMS_MAX || clients_stream_count() >= in_all)
+        return fault_set(
+            fault, FAULT_LIMIT,
+            "too many streams are open (%d for a client, %zu in all); close some first",
+            CLIENT_STREAMS_MAX, in_all);
     return true;
 }
 
@@ -103,6 +106,18 @@ bool request_open_stream(const struct request *request, struct json args, const 
     uint32_t id = (uint32_t)json_u64_or(json_get(args, key), 0);
     stream_open(stream, &client_find(request->client)->mux, id, direction, offset, ops);
     return true;
+}
+
+void *allocate_within(size_t size, size_t count, size_t limit, const char *things,
+                      struct fault *fault)
+{
+    void *memory = count < limit ? calloc(1, size) : NULL;
+    if (count >= limit)
+        fault_set(fault, FAULT_LIMIT, "the bridge already has %zu %s; try again when it has fewer",
+                  limit, things);
+    else if (!memory)
+        fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for more %s", things);
+    return memory;
 }
 
 bool arg_required(struct json args, const char *key, struct fault *fault)

@@ -11,6 +11,13 @@
 /* Sets of these say who may use an operation. */
 enum scope { SCOPE_OWNER = 1, SCOPE_RESTRICTED = 2, SCOPE_OBSERVER = 4 };
 
+/* How much of something that all clients share may be in use before this scope gets no more of it.
+ * Observers may be strangers, so half of everything is kept from them. */
+static inline size_t scope_limit(enum scope scope, size_t limit)
+{
+    return scope == SCOPE_OBSERVER ? limit / 2 : limit;
+}
+
 struct request {
     uint64_t client; /* a serial number, never reused */
     uint64_t seq;
@@ -25,8 +32,7 @@ struct op {
     void (*handle)(const struct request *request, struct json args);
 };
 
-/* `members` are the reply's fields, written with json_put_*() and no braces, or NULL. It is freed.
- */
+/* Frees `members`: the reply's fields, written with json_put_*() and no braces, or NULL. */
 void reply(const struct request *request, struct buf *members);
 void reply_fault(const struct request *request, const struct fault *fault);
 void reply_error(const struct request *request, const char *code, const char *format, ...)
@@ -40,6 +46,10 @@ bool request_open_stream(const struct request *request, struct json args, const 
 /* Whether that would succeed. */
 bool request_check_stream(const struct request *request, struct json args, const char *key,
                           struct fault *fault);
+
+/* Zeroed memory for one more of the `things`, of which there are `count`; or NULL and a fault. */
+void *allocate_within(size_t size, size_t count, size_t limit, const char *things,
+                      struct fault *fault);
 
 /* Typed arguments. One that is absent or null leaves *out as it is; one of the wrong type is a
  * fault. They chain with &&. Strings may come in either form of bytes, and may hold no NUL. */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -14,21 +13,22 @@
 #include "bridge/control.h"
 #include "bridge/daemon.h"
 #include "bridge/files/ops.h"
+#include "bridge/hardening.h"
 #include "bridge/jobs/recovery.h"
 #include "bridge/jobs/run.h"
 #include "bridge/jobs/store.h"
 #include "bridge/listener.h"
 #include "bridge/log.h"
+#include "bridge/loop.h"
 #include "bridge/server.h"
 #include "bridge/state.h"
 #include "bridge/system.h"
 #include "bridge/tokens.h"
 #include "protocol/encoding.h"
 
-#define SHARED_MEMORY     (20 * MIB)
-#define JOB_QUOTA_MAX     (1024 * MIB)
-#define TOTAL_QUOTA_MAX   (4 * JOB_QUOTA_MAX)
-#define OPEN_FILES_WANTED 16384
+#define SHARED_MEMORY   (20 * MIB)
+#define JOB_QUOTA_MAX   (1024 * MIB)
+#define TOTAL_QUOTA_MAX (4 * JOB_QUOTA_MAX)
 
 /* Nothing of our caller's may reach a job, and no later descriptor may land on 0 to 2. */
 static bool tidy_inheritance(void)
@@ -39,9 +39,9 @@ static bool tidy_inheritance(void)
             return false;
     sigset_t none;
     sigemptyset(&none);
-    return unsetenv("E2B_API_KEY") == 0 && unsetenv("GANGWAY_TOKEN") == 0 &&
-           sigprocmask(SIG_SETMASK, &none, NULL) == 0 && signal(SIGPIPE, SIG_IGN) != SIG_ERR &&
-           signal(SIGXFSZ, SIG_IGN) != SIG_ERR;
+    return unsetenv("E2B_API_KEY") == 0 && unsetenv("E2B_ACCESS_TOKEN") == 0 &&
+           unsetenv("GANGWAY_TOKEN") == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+           signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGXFSZ, SIG_IGN) != SIG_ERR;
 }
 
 static bool raise_open_files_limit(void)
@@ -50,7 +50,7 @@ static bool raise_open_files_limit(void)
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
         return false;
     bridge.open_files_limit = limit.rlim_cur;
-    limit.rlim_cur = min_u64(limit.rlim_max, OPEN_FILES_WANTED);
+    limit.rlim_cur = min_u64(limit.rlim_max, OPEN_FILES_MAX);
     return setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }
 
@@ -68,8 +68,7 @@ static bool identify(const char *argv0)
 
 static bool prepare_process(const char *argv0, struct fault *fault)
 {
-    if (!tidy_inheritance() || !raise_open_files_limit() || !identify(argv0) ||
-        prctl(PR_SET_DUMPABLE, 0) < 0)
+    if (!tidy_inheritance() || !raise_open_files_limit() || !identify(argv0) || !harden_process())
         return fault_set_errno(fault, errno, "cannot set the process up");
     return true;
 }
@@ -93,14 +92,10 @@ static void on_ending_signal(uv_signal_t *handle, int number)
     bridge_stop();
 }
 
-static bool start_loop(struct fault *fault)
+static bool heed_endings(struct fault *fault)
 {
     static const int endings[] = {SIGTERM, SIGINT, SIGHUP};
     static uv_signal_t handles[COUNT_OF(endings)];
-    bridge.budget.left = SHARED_MEMORY;
-    if (!(bridge.loop = uv_default_loop()))
-        return fault_set(fault, FAULT_IO,
-                         "cannot start the event loop; is the limit on open files too low?");
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         if (endings[i] == SIGHUP && signal(SIGHUP, SIG_IGN) == SIG_IGN)
             continue; /* under nohup */
@@ -111,23 +106,32 @@ static bool start_loop(struct fault *fault)
     return true;
 }
 
+/* These fork, or change directory for a moment, so there is no second thread yet. */
+static bool take_place(const struct settings *settings, const char *argv0, struct fault *fault)
+{
+    return prepare_process(argv0, fault) &&
+           (!settings->token_sha256 || tokens_add(settings->token_sha256, "owner", fault)) &&
+           (!settings->daemon || daemon_begin(fault)) &&
+           listener_bind(settings->bind, &bridge.port, fault) &&
+           state_claim(settings->state_dir, fault) && loop_create(fault) && heed_endings(fault) &&
+           control_start(fault);
+}
+
 void serve(const struct settings *settings, const char *argv0, struct fault *fault)
 {
     bridge.port = (uint16_t)settings->port;
-    bool started =
-        prepare_process(argv0, fault) &&
-        (!settings->token_sha256 || tokens_add(settings->token_sha256, "owner", fault)) &&
-        (!settings->daemon || daemon_begin(fault)) &&
-        listener_bind(settings->bind, &bridge.port, fault) &&
-        state_claim(settings->state_dir, fault) && start_loop(fault) && control_start(fault) &&
-        runs_start(fault) && recover_jobs(fault) && server_start(fault) &&
-        listener_start(server_adopt, fault);
-    if (!started)
+    bridge.budget.left = SHARED_MEMORY;
+    if (!take_place(settings, argv0, fault))
+        return;
+    loop_start_workers();
+    if (!runs_start(fault) || !recover_jobs(fault) || !server_start(fault) ||
+        !listener_start(server_adopt, fault) || !log_start(fault))
         return;
     set_quotas(settings);
     files_start();
-    if (!daemon_announce(fault) || !log_start(fault))
+    if (!daemon_announce(fault))
         return;
+    log_release();
     bridge_log("bridge " GW_VERSION " listens on port %u, as process %d", bridge.port,
                (int)getpid());
     uv_run(bridge.loop, UV_RUN_DEFAULT);

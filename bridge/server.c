@@ -8,7 +8,6 @@
 #include "bridge/bridge.h"
 #include "bridge/dispatch.h"
 
-#define CONNECTIONS_MAX 256
 #define STRANGERS_MAX   256 /* connections that carry no client: not yet, or no longer */
 #define STRANGER_MS     (5 * SECOND_MS)
 #define FRAMES_PER_TURN 8 /* then the other connections, and the jobs, get a turn */
@@ -31,7 +30,7 @@ struct connection {
 
 static struct lws_vhost *vhost;
 static struct list strangers = {&strangers, &strangers}; /* oldest first */
-static size_t stranger_count, connection_count;
+static size_t stranger_count;
 static struct list writers = {&writers, &writers}; /* with something new to send */
 
 /* One frame is built at a time, and libwebsockets copies what the socket does not take. */
@@ -90,7 +89,6 @@ static void release_client(struct connection *connection, const char *reason)
     if (!client)
         return;
     connection->client = NULL;
-    connection_count--;
     client_detach(client, reason);
 }
 
@@ -127,7 +125,6 @@ static int establish(struct connection *connection)
     connection->client = client_attach(ticket->token, ticket->client_id, &connection->carrier);
     if (!connection->client)
         return -1;
-    connection_count++;
     schedule_pulse(connection);
     await_socket(connection);
     return 0;
@@ -251,7 +248,7 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
         answer_plain_request(wsi);
         return -1;
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
-        return admit(wsi, connection_count < CONNECTIONS_MAX, &connection->ticket) ? 0 : -1;
+        return admit(wsi, &connection->ticket) ? 0 : -1;
     case LWS_CALLBACK_FILTER_PROTOCOL_CONNECTION: /* the last word, whatever path led here */
         return connection->ticket.token ? 0 : -1;
     case LWS_CALLBACK_ESTABLISHED:

@@ -65,6 +65,7 @@ void bridge_stop(void)
 static void stop(const struct request *request, struct json args)
 {
     (void)args;
+    stop_requests.failed = false;
     if (buf_add(&stop_requests, request, sizeof *request))
         bridge_stop();
     else

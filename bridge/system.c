@@ -58,6 +58,14 @@ int read_file(const char *path, struct buf *out)
     return error;
 }
 
+uint64_t read_clock_us(clockid_t clock)
+{
+    struct timespec now;
+    if (clock_gettime(clock, &now) < 0 || now.tv_sec < 0)
+        return 0;
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
 void close_from(int first)
 {
     if (syscall(SYS_close_range, first, ~0U, 0) == 0)

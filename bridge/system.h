@@ -4,6 +4,7 @@
 #define BRIDGE_SYSTEM_H
 
 #include <sys/types.h>
+#include <time.h>
 
 #include "protocol/buf.h"
 
@@ -13,6 +14,9 @@ int read_at(int fd, void *out, size_t len, off_t position);
 /* Appends all of the file, from its start. */
 int read_whole(int fd, struct buf *out);
 int read_file(const char *path, struct buf *out);
+
+/* In microseconds; 0 if it cannot be read. */
+uint64_t read_clock_us(clockid_t clock);
 
 /* Closes every descriptor from `first` up. */
 void close_from(int first);

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "bridge/bridge.h"
 #include "bridge/clients.h"
+#include "bridge/system.h"
 #include "protocol/encoding.h"
 
 #define TOKENS_MAX 1024
@@ -38,10 +38,7 @@ static bool parse_scope(const char *name, enum scope *scope)
 /* This uptime counts a suspend, and the time for which only our process was stopped. */
 static struct clocks read_clocks(void)
 {
-    struct timespec up = {0};
-    (void)clock_gettime(CLOCK_BOOTTIME, &up);
-    return (struct clocks){(uint64_t)up.tv_sec * SECOND_MS + (uint64_t)up.tv_nsec / 1000000,
-                           wall_clock_us() / 1000};
+    return (struct clocks){read_clock_us(CLOCK_BOOTTIME) / 1000, wall_clock_us() / 1000};
 }
 
 static bool expires(const struct token *token)
@@ -110,12 +107,9 @@ struct grant {
 
 static struct token *new_token(const uint8_t hash[SHA256_LEN], struct fault *fault)
 {
-    struct token *token = token_count < TOKENS_MAX ? calloc(1, sizeof *token) : NULL;
-    if (!token) {
-        fault_set(fault, FAULT_LIMIT, "the bridge has %d tokens, or no memory for another",
-                  TOKENS_MAX);
+    struct token *token = allocate_within(sizeof *token, token_count, TOKENS_MAX, "tokens", fault);
+    if (!token)
         return NULL;
-    }
     memcpy(token->hash, hash, SHA256_LEN);
     hex_encode(hash, TOKEN_ID_LEN / 2, token->id);
     token->added_ms = wall_clock_us() / 1000;

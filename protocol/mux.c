@@ -164,6 +164,8 @@ static const char *take_numbered(struct mux *mux, uint64_t seq, struct json mess
 static const char *take_message(struct mux *mux)
 {
     struct json message = json_parse(&mux->doc, mux->text.data, mux->text.len, MESSAGE_DEPTH_MAX);
+    if (!json_exists(message) && strstr(mux->doc.error, "no memory"))
+        return "there is no memory for a message";
     if (json_type(message) != JSON_OBJECT)
         return "a message is not a JSON object of at most 32 levels";
 

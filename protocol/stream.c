@@ -77,8 +77,10 @@ static void tell_peer(struct stream *stream, const char *op, uint64_t offset,
     json_put_u64(&members, "offset", offset);
     if (why)
         fault_put(&members, why);
-    if (!mux_send(stream->mux, op, &members))
+    if (!mux_send(stream->mux, op, &members)) {
         stream->mux->failed = true;
+        stream->mux->ops->wake(stream->mux);
+    }
     buf_free(&members);
 }
 

@@ -27,8 +27,6 @@ enum job_phase {
     JOB_ENDED,      /* the exit record is written; kept children may live on */
 };
 
-enum job_wait { UNTIL_STARTED, UNTIL_ENDED, UNTIL_GONE, UNTIL_REMOVED };
-
 struct job {
     struct list node;
     uint64_t serial;
@@ -56,18 +54,19 @@ struct job {
 
 /* Takes the spec, unless it returns NULL for want of memory. */
 struct job *job_new(const struct spec *spec);
-/* Journals the request and starts the program. */
-bool job_start(struct job *job, struct json request, struct fault *fault);
+/* Takes the spec, and journals the request. NULL if memory is short. Start or free the job before
+ * the loop goes on. */
+struct job *job_create(struct spec *spec, struct json request);
+/* Hands it to the registry, and starts the program. */
+void job_start(struct job *job);
 /* Only when no process of it is left. */
 void job_free(struct job *job);
 
 /* May free the job, if its removal was asked for. */
 void job_update(struct job *job);
 
-/* These note a wish. Call job_update() after them. */
+/* Notes the wish. Call job_update() after it. */
 void job_stop(struct job *job, uint64_t grace_ms);
-bool job_await(struct job *job, const struct request *request, enum job_wait until,
-               struct fault *fault);
 
 /* No process is left, and none will start. */
 static inline bool job_is_over(const struct job *job)

@@ -9,7 +9,6 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "bridge/jobs/launch.h"
@@ -38,13 +37,6 @@ struct keeper {
     int kill_rounds;
     bool sent_kill;
 };
-
-static uint64_t monotonic_us(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
 
 /* If the bridge cannot be told it has gone, which poll() reports. */
 static void tell(enum keeper_message_kind kind, int64_t value, int detail)
@@ -198,10 +190,10 @@ static _Noreturn void supervise(struct keeper *keeper, int signals)
         struct pollfd fds[] = {{signals, POLLIN, 0}, {keeper->control, POLLIN, 0}};
         bool is_timed = keeper->phase != WATCHING;
         uint64_t step = min_u64(keeper->wait_left, STEP_MAX_MS);
-        uint64_t before = monotonic_us() / 1000;
+        uint64_t before = read_clock_us(CLOCK_MONOTONIC) / 1000;
         if (poll(fds, COUNT_OF(fds), is_timed ? (int)step : -1) < 0 && errno != EINTR)
             _exit(EXIT_FAILURE); /* the bridge takes the tree over */
-        keeper->wait_left -= min_u64(monotonic_us() / 1000 - before, step);
+        keeper->wait_left -= min_u64(read_clock_us(CLOCK_MONOTONIC) / 1000 - before, step);
 
         if (fds[0].revents)
             take_signal(keeper, signals);
@@ -230,7 +222,8 @@ static int become_keeper(void)
 void keeper_main(const char *open_files_limit)
 {
     int signals = become_keeper();
-    struct keeper keeper = {.control = KEEPER_CONTROL_FD, .started_us = monotonic_us()};
+    struct keeper keeper = {.control = KEEPER_CONTROL_FD,
+                            .started_us = read_clock_us(CLOCK_MONOTONIC)};
     struct launch launch = {.step = LAUNCH_PREPARE, .error = errno};
     if (signals >= 0)
         launch = launch_program(KEEPER_SPEC_FD, strtoull(open_files_limit, NULL, 10));

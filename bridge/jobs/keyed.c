@@ -43,7 +43,8 @@ static bool check_key(struct job *job, const struct key *key, struct fault *faul
     job->keys.max = KEYS_MAX * KEY_HASH_LEN;
     job->keys.failed = false;
     return buf_reserve(&job->keys, KEY_HASH_LEN) ||
-           fault_set(fault, FAULT_LIMIT, "job %s can remember no more keys", job->spec.id);
+           fault_set(fault, job->keys.len == job->keys.max ? FAULT_LIMIT : FAULT_NO_MEMORY,
+                     "job %s can remember no more keys", job->spec.id);
 }
 
 static void use_key(struct job *job, const struct key *key)

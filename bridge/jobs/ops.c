@@ -8,6 +8,7 @@
 #include "bridge/jobs/queries.h"
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
+#include "bridge/jobs/waiters.h"
 #include "protocol/signals.h"
 
 struct job *requested_job(const struct request *request, struct json args)
@@ -26,59 +27,43 @@ struct job *requested_job(const struct request *request, struct json args)
     return NULL;
 }
 
-static void reply_when(struct job *job, const struct request *request, enum job_wait until)
-{
-    struct fault fault;
-    if (!job_await(job, request, until, &fault))
-        reply_fault(request, &fault);
-    job_update(job);
-}
-
 typedef bool open_reader_fn(struct job *, const struct request *, struct json, uint64_t *,
                             struct fault *);
 
 /* The reply goes at once, since the client cannot take the stream without its offset. */
+static void reply_with_start(struct job *job, const struct request *request, uint64_t start)
+{
+    struct buf members = {0};
+    json_put_u64(&members, "offset", start);
+    job_describe(&members, job);
+    reply(request, &members);
+}
+
 static void reply_with_reader(struct job *job, const struct request *request, struct json args,
                               open_reader_fn *open_reader)
 {
     struct fault fault;
     uint64_t start;
-    if (open_reader(job, request, args, &start, &fault)) {
-        struct buf members = {0};
-        json_put_u64(&members, "offset", start);
-        job_describe(&members, job);
-        reply(request, &members);
-    } else {
+    if (open_reader(job, request, args, &start, &fault))
+        reply_with_start(job, request, start);
+    else
         reply_fault(request, &fault);
-    }
     job_update(job);
 }
 
 /* ---- Starting and reading ---- */
 
-/* Takes the spec. */
-static struct job *create_job(struct spec *spec, struct json args, struct fault *fault)
-{
-    struct job *job = job_new(spec);
-    if (!job) {
-        spec_free(spec);
-        fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for another job");
-        return NULL;
-    }
-    if (!job_start(job, args, fault)) {
-        job_free(job);
-        return NULL;
-    }
-    registry_add(job);
-    return job;
-}
-
-static struct job *find_or_create_job(struct json args, struct fault *fault)
+static struct job *find_or_create_job(struct json args, bool *is_new, struct fault *fault)
 {
     struct spec spec;
     struct job *job = NULL;
-    if (spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) && registry_admits(fault))
-        return create_job(&spec, args, fault);
+    *is_new =
+        spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) && registry_admits(fault);
+    if (*is_new) {
+        if (!(job = job_create(&spec, args)))
+            fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);
+        return job;
+    }
     if (job && memcmp(job->spec.argv_hash, spec.argv_hash, sizeof spec.argv_hash) != 0) {
         fault_set(fault, FAULT_CONFLICT,
                   "job %s exists with another command (%.200s); choose another id", spec.id,
@@ -107,18 +92,26 @@ static bool check_no_position(struct json args, struct fault *fault)
            fault_set(fault, FAULT_INVALID, "\"from\" and \"epoch\" go with job.attach");
 }
 
+/* The caller joins a new job before it starts, so that want of memory leaves nothing running. */
 static void spawn(const struct request *request, struct json args)
 {
     struct fault fault;
-    bool has_reader = json_is_set(json_get(args, "stream"));
+    uint64_t start = 0;
+    bool is_new = false, has_reader = json_is_set(json_get(args, "stream"));
     bool is_sound = check_streams(request, args, &fault) && check_no_position(args, &fault);
-    struct job *job = is_sound ? find_or_create_job(args, &fault) : NULL;
-    if (!job)
+    struct job *job = is_sound ? find_or_create_job(args, &is_new, &fault) : NULL;
+    if (!job || !(has_reader ? reader_consume(job, request, args, &start, &fault)
+                             : waiters_add(job, request, UNTIL_STARTED, &fault))) {
         reply_fault(request, &fault);
-    else if (has_reader)
-        reply_with_reader(job, request, args, reader_consume);
-    else
-        reply_when(job, request, UNTIL_STARTED);
+        if (job && is_new)
+            job_free(job);
+        return;
+    }
+    if (is_new)
+        job_start(job);
+    if (has_reader)
+        reply_with_start(job, request, start);
+    job_update(job);
 }
 
 static void attach(const struct request *request, struct json args)
@@ -140,9 +133,12 @@ static void observe(const struct request *request, struct json args)
 
 static void wait_for_end(const struct request *request, struct json args)
 {
+    struct fault fault;
     struct job *job = requested_job(request, args);
-    if (job)
-        reply_when(job, request, UNTIL_ENDED);
+    if (job && waiters_add(job, request, UNTIL_ENDED, &fault))
+        job_update(job);
+    else if (job)
+        reply_fault(request, &fault);
 }
 
 /* ---- Acting on one ---- */
@@ -230,13 +226,13 @@ static void stop_until(const struct request *request, struct json args, enum job
         return;
     uint64_t grace = job->spec.grace_ms;
     if (!arg_u64(args, "grace_ms", DURATION_MAX_MS, &grace, &fault) ||
-        !check_consumer(job, request, args, &fault)) {
+        !check_consumer(job, request, args, &fault) || !waiters_add(job, request, until, &fault)) {
         reply_fault(request, &fault);
         return;
     }
     job->removal_wanted |= until == UNTIL_REMOVED;
     job_stop(job, grace);
-    reply_when(job, request, until);
+    job_update(job);
 }
 
 static void stop(const struct request *request, struct json args)

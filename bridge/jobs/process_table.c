@@ -5,15 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "bridge/system.h"
 #include "protocol/json.h"
 
 #define LISTED_MAX 2048
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum { PARENT = 4, GROUP = 5, SESSION = 6, USER_TIME = 14, SYSTEM_TIME = 15, START = 22, RSS = 24 };
+enum { PARENT = 4, GROUP = 5, USER_TIME = 14, SYSTEM_TIME = 15, START = 22, RSS = 24 };
 
 size_t process_read_entry(pid_t pid, const char *name, char *out, size_t size)
 {
@@ -45,7 +45,6 @@ bool process_read(pid_t pid, struct process *process)
         .pid = pid,
         .parent = (pid_t)fields[PARENT],
         .group = (pid_t)fields[GROUP],
-        .session = (pid_t)fields[SESSION],
         .state = state,
         .cpu_ms =
             (fields[USER_TIME] + fields[SYSTEM_TIME]) * SECOND_MS / (uint64_t)sysconf(_SC_CLK_TCK),
@@ -108,9 +107,7 @@ static void put_command_line(struct buf *out, pid_t pid)
 
 static uint64_t age_ms(const struct process *process)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return excess((uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000,
+    return excess(read_clock_us(CLOCK_BOOTTIME) / 1000,
                   process->start_ticks * SECOND_MS / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 

@@ -8,7 +8,7 @@
 #include "bridge/jobs/process_wait.h"
 
 struct process {
-    pid_t pid, parent, group, session;
+    pid_t pid, parent, group;
     char state;
     uint64_t cpu_ms, rss_bytes;
     uint64_t start_ticks;

@@ -68,9 +68,12 @@ static void name_stdio(const struct job *job, struct stdio_names *names)
 
 static void query_processes(const struct request *request, struct job *job)
 {
-    struct query *query = query_count < QUERIES_MAX ? calloc(1, sizeof *query) : NULL;
+    struct fault fault;
+    struct query *query =
+        allocate_within(sizeof *query, query_count, scope_limit(request->scope, QUERIES_MAX),
+                        "listings of processes under way", &fault);
     if (!query) {
-        reply_error(request, FAULT_LIMIT, "the bridge is busy listing processes; try again");
+        reply_fault(request, &fault);
         return;
     }
     query->request = *request;

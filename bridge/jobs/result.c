@@ -42,7 +42,8 @@ static void put_not_started(struct buf *out, struct buf *message, const struct j
 {
     const struct spec *spec = &job->spec;
     int error = job->run.status;
-    enum launch_step step = job->run.failed_step;
+    bool is_shortage = error == ENOMEM || error == EAGAIN || error == EMFILE || error == ENFILE;
+    enum launch_step step = is_shortage ? LAUNCH_PREPARE : job->run.failed_step;
     put_verdict(out, "not_started",
                 step == LAUNCH_EXECUTE && error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE);
     json_put_text(out, "cause", fault_code_of_errno(error));
@@ -62,7 +63,8 @@ static void put_not_started(struct buf *out, struct buf *message, const struct j
                    "command",
                    spec->user, strerror(error));
     else
-        buf_printf(message, "the bridge could not start %s: %s", spec->program, strerror(error));
+        buf_printf(message, "the bridge could not start %s: %s%s", spec->program, strerror(error),
+                   error == EAGAIN ? "; the sandbox has too many processes, so stop some" : "");
 }
 
 static void put_exit(struct buf *out, struct buf *message, const struct job *job)
@@ -126,6 +128,7 @@ void result_put(struct buf *out, const struct job *job)
     put_circumstances(out, &message, job);
     json_put_text(out, "message", buf_text(&message));
     json_close_object(out);
+    out->failed |= message.failed;
     buf_free(&message);
 }
 

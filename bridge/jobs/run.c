@@ -12,12 +12,13 @@
 
 #include "bridge/bridge.h"
 #include "bridge/jobs/keeper.h"
-#include "bridge/jobs/process_table.h"
+#include "bridge/jobs/orphans.h"
 
 #define SWEEP_MS   20
 #define SWEEPS_MAX 250
 
 static struct list runs = {&runs, &runs};
+static struct alarm sweeper;
 
 static void reap_children(uv_signal_t *handle, int number)
 {
@@ -34,6 +35,7 @@ bool runs_start(struct fault *fault)
         prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? errno : -uv_signal_init(bridge.loop, &handle);
     if (error || (error = -uv_signal_start(&handle, reap_children, SIGCHLD)))
         return fault_set_errno(fault, error, "cannot supervise processes");
+    orphans_prepare();
     return true;
 }
 
@@ -56,41 +58,20 @@ static bool is_live_keeper(pid_t pid)
     return false;
 }
 
-/* We may have inherited children from whatever executed us. Those are in our session or older than
- * we are, as no job's process can be. */
-static bool is_orphan(const struct process *process, const struct process *self)
-{
-    return process->parent == self->pid && process->session != self->session &&
-           process->start_ticks >= self->start_ticks && !is_live_keeper(process->pid);
-}
-
-/* Only children: their pids cannot be reused, and their own children come to us in turn. */
-static size_t kill_orphans(void)
-{
-    struct process self;
-    if (!process_read(getpid(), &self))
-        return 0;
-    struct process_table table;
-    process_table_read(&table);
-    size_t count = 0;
-    for (size_t i = 0; i < table.count; i++) {
-        if (is_orphan(&table.processes[i], &self)) {
-            kill(table.processes[i].pid, SIGKILL);
-            count++;
-        }
-    }
-    process_table_free(&table);
-    return count;
-}
-
+/* One search serves all the runs that have lost their keeper, since nothing tells whose an orphan
+ * was. */
 static void sweep(struct alarm *alarm)
 {
-    struct run *run = CONTAINER_OF(alarm, struct run, sweep);
-    run->has_survivors = kill_orphans() > 0;
-    if (run->has_survivors && ++run->sweeps < SWEEPS_MAX)
-        alarm_set(alarm, SWEEP_MS, sweep);
-    else
-        end(run);
+    bool has_survivors = orphans_kill(is_live_keeper);
+    LIST_EACH (struct run, run, &runs, node) {
+        if (watch_is_open(&run->control))
+            continue;
+        run->has_survivors = has_survivors;
+        if (has_survivors && ++run->sweeps < SWEEPS_MAX)
+            alarm_set(alarm, SWEEP_MS, sweep);
+        else
+            end(run);
+    }
 }
 
 /* ---- Talking to the keeper ---- */
@@ -115,8 +96,7 @@ static void on_reports(struct watch *watch)
     struct run *run = CONTAINER_OF(watch, struct run, control);
     struct keeper_message report;
     ssize_t len;
-    /* A keeper that exits with an order unread resets the socket, but its reports are still there.
-     */
+    /* A keeper that exits with an order unread resets the socket, but its reports remain. */
     while ((len = recv(watch->fd, &report, sizeof report, 0)) > 0 ||
            (len < 0 && errno == ECONNRESET)) {
         if (len < 0)
@@ -132,7 +112,7 @@ static void on_reports(struct watch *watch)
     if (len == 0 || errno != EAGAIN) {
         bridge_log("keeper %d has died; stopping its processes", (int)run->keeper);
         watch_close(watch);
-        alarm_set(&run->sweep, 0, sweep);
+        alarm_set(&sweeper, 0, sweep);
     }
     run->changed(run);
 }

@@ -23,7 +23,6 @@ struct run {
     /* private */
     struct list node;
     struct watch control;
-    struct alarm sweep;
     int sweeps;
     void (*changed)(struct run *run);
 };

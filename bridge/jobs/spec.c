@@ -53,7 +53,7 @@ bool is_job_id(const char *text)
 static bool keep_text(char **copy, const char *text, size_t len, struct fault *fault)
 {
     return !text || (*copy = strndup(text, len)) ||
-           fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for another job");
+           fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);
 }
 
 static bool read_id(struct spec *spec, struct json request, struct fault *fault)
@@ -132,8 +132,7 @@ static bool read_meta(struct spec *spec, struct json meta, struct fault *fault)
     struct buf text = {0};
     json_put_value(&text, NULL, meta);
     spec->meta = buf_take(&text);
-    return spec->meta ||
-           fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for another job");
+    return spec->meta || fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);
 }
 
 static bool read_settings(struct spec *spec, struct json request, struct fault *fault)

@@ -8,6 +8,8 @@
 
 #define DURATION_MAX_MS ((uint64_t)1 << 48)
 
+#define NO_MEMORY_FOR_JOB "the bridge has no memory for another job"
+
 struct spec {
     char id[JOB_ID_MAX + 1];
     uint8_t argv_hash[SHA256_LEN];

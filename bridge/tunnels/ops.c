@@ -85,12 +85,10 @@ static struct listener *find(const char *name)
 static struct listener *create(const char *name, const char *cookie, uint16_t port,
                                struct fault *why)
 {
-    struct listener *listener = listener_count < LISTENERS_MAX ? calloc(1, sizeof *listener) : NULL;
-    if (!listener) {
-        fault_set(why, FAULT_LIMIT, "the bridge has %d listeners, or no memory for another",
-                  LISTENERS_MAX);
+    struct listener *listener =
+        allocate_within(sizeof *listener, listener_count, LISTENERS_MAX, "listeners", why);
+    if (!listener)
         return NULL;
-    }
     int fd = tcp_listening_socket("127.0.0.1", &port);
     int error = fd < 0 ? -fd : watch_open(&listener->socket, fd, on_caller);
     if (error) {
@@ -149,7 +147,8 @@ static void start_listening(const struct request *request, struct json args)
 /* The listener that the request names, if its epoch still holds. Otherwise it is refused. */
 static struct listener *claim(const struct request *request, struct json args)
 {
-    struct listener *listener = find(json_text_or(json_get(args, "name"), ""));
+    const char *name = json_bytes_text(json_get(args, "name"));
+    struct listener *listener = name ? find(name) : NULL;
     if (!listener)
         reply_error(request, FAULT_NOT_FOUND,
                     "there is no such listener; it was closed, or the bridge was restarted");

@@ -127,17 +127,16 @@ static void on_out(struct stream *stream)
 struct tunnel *tunnel_new(const struct request *request, struct json args)
 {
     static const struct stream_ops in_ops = {.changed = on_in}, out_ops = {.changed = on_out};
-    struct tunnel *tunnel = tunnel_count < TUNNELS_MAX ? calloc(1, sizeof *tunnel) : NULL;
+    struct fault why;
+    struct tunnel *tunnel =
+        allocate_within(sizeof *tunnel, tunnel_count, TUNNELS_MAX, "tunnels", &why);
     if (!tunnel) {
-        reply_error(request, FAULT_LIMIT,
-                    "the bridge has %d tunnels, or no memory for another; close some first",
-                    TUNNELS_MAX);
+        reply_fault(request, &why);
         return NULL;
     }
     tunnel_count++;
     tunnel->request = *request;
     struct duplex *duplex = &tunnel->duplex;
-    struct fault why;
     if (request_open_stream(request, args, "up", &duplex->in, STREAM_RECEIVES, 0, &in_ops, &why) &&
         request_open_stream(request, args, "down", &duplex->out, STREAM_SENDS, 0, &out_ops, &why))
         return tunnel;

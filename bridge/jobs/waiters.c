@@ -1,0 +1,96 @@
+#include "bridge/jobs/waiters.h"
+
+#include <stdlib.h>
+
+#include "bridge/clients.h"
+#include "bridge/jobs/description.h"
+#include "bridge/jobs/registry.h"
+
+#define WAITERS_MAX 8192 /* on all jobs together */
+
+struct waiter {
+    struct list node;
+    struct request request;
+    enum job_wait until;
+};
+
+static size_t waiter_count;
+
+static void drop(struct waiter *waiter)
+{
+    list_remove(&waiter->node);
+    waiter_count--;
+    free(waiter);
+}
+
+/* Each `wait` that was interrupted leaves a waiter, and a job may run for months. */
+static void drop_abandoned(struct job *job)
+{
+    LIST_EACH (struct waiter, waiter, &job->waiters, node)
+        if (!client_find(waiter->request.client))
+            drop(waiter);
+}
+
+static bool check_room(const struct request *request, struct fault *fault)
+{
+    size_t limit = scope_limit(request->scope, WAITERS_MAX);
+    if (waiter_count >= limit)
+        LIST_EACH (struct job, job, &registry, node)
+            drop_abandoned(job);
+    return waiter_count < limit ||
+           fault_set(fault, FAULT_LIMIT, "%zu requests already wait for jobs to end", limit);
+}
+
+/* Starting and stopping take only so long, and are never refused for those who merely wait. */
+bool waiters_add(struct job *job, const struct request *request, enum job_wait until,
+                 struct fault *fault)
+{
+    drop_abandoned(job);
+    if (until == UNTIL_ENDED && !check_room(request, fault))
+        return false;
+    struct waiter *waiter = malloc(sizeof *waiter);
+    if (!waiter)
+        return fault_set(fault, FAULT_NO_MEMORY, "the bridge is out of memory");
+    *waiter = (struct waiter){.request = *request, .until = until};
+    list_append(&job->waiters, &waiter->node);
+    waiter_count++;
+    return true;
+}
+
+static void answer(struct job *job, struct waiter *waiter)
+{
+    struct buf members = {0};
+    job_describe(&members, job);
+    reply(&waiter->request, &members);
+    drop(waiter);
+}
+
+/* Whoever hears that a job has ended can rely on the disk having it, if the disk can. */
+static bool has_reached(const struct job *job, enum job_wait until)
+{
+    bool has_ended = job->result && (!job->journal.store || store_is_settled(job->journal.store));
+    switch (until) {
+    case UNTIL_STARTED:
+        return job->run.pid != 0 || job->restarts > 0 || has_ended;
+    case UNTIL_ENDED:
+        return has_ended;
+    case UNTIL_GONE:
+        return has_ended && !job->run.is_live;
+    case UNTIL_REMOVED:
+        break;
+    }
+    return false;
+}
+
+void waiters_update(struct job *job)
+{
+    LIST_EACH (struct waiter, waiter, &job->waiters, node)
+        if (has_reached(job, waiter->until))
+            answer(job, waiter);
+}
+
+void waiters_dismiss(struct job *job)
+{
+    LIST_EACH (struct waiter, waiter, &job->waiters, node)
+        answer(job, waiter);
+}
