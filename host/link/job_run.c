@@ -52,6 +52,43 @@ static gw_code collect(struct output *whole, const gw_job *job, const gw_record 
                 job->id);
 }
 
+/* With an id the job may be an earlier call's, and have the start of this input already. */
+static gw_code skip_what_it_has(struct feed *feed, gw_error *error)
+{
+    gw_job *job = feed->job;
+    uint64_t had = json_u64_or(json_get(job->opening.reply, "stdin_bytes"), 0);
+    if (!(job->info->flags & GW_JOB_STDIN))
+        had = feed->len;
+    if (had > feed->len)
+        return fail(error, GW_ERR_CONFLICT,
+                    "job %s already has more stdin than this input, and goes on; choose another id",
+                    job->id);
+    feed->data += had;
+    feed->len -= had;
+    if (feed->len == 0)
+        gw_job_close_stdin(job);
+    return GW_OK;
+}
+
+/* The caller abandons the handle after a failure, so one on a job that is not ours is closed. */
+static gw_code start(struct feed *feed, gw_view *view, gw_job_options *options, gw_error *error)
+{
+    bool may_be_repeat = options->id && feed->len > 0;
+    options->size = sizeof *options;
+    options->flags =
+        (options->flags & ~GW_JOB_STDIN) | GW_JOB_ASYNC | (feed->len ? GW_JOB_STDIN : 0);
+    gw_code code = gw_spawn(view, options, &feed->job, error);
+    if (code || !may_be_repeat || (code = call_wait(&feed->job->opening, GW_FOREVER, error)))
+        return code;
+    if (feed->job->failure.code)
+        return fail_as(error, &feed->job->failure);
+    if ((code = skip_what_it_has(feed, error))) {
+        gw_job_close(feed->job);
+        feed->job = NULL;
+    }
+    return code;
+}
+
 /* A job that does not read all its input is no failure, so feeding just stops. */
 static gw_code pump(struct feed *feed, struct output *whole, gw_error *error)
 {
@@ -82,16 +119,13 @@ gw_code gw_run(gw_view *view, const gw_job_options *given_options, const void *i
     if (options.flags & GW_JOB_DETACH)
         return fail(error, GW_ERR_INVALID,
                     "gw_run() waits for its job; use gw_spawn() for a detached one");
-    options.size = sizeof options;
-    options.flags =
-        (options.flags & ~GW_JOB_STDIN) | GW_JOB_ASYNC | (input && input_len ? GW_JOB_STDIN : 0);
     struct output *whole = malloc(sizeof *whole);
     if (!whole)
         return fail_no_memory(error);
     *whole = (struct output){.out.max = COLLECTED_MAX, .err.max = COLLECTED_MAX};
 
     struct feed feed = {.data = input ? input : "", .len = input ? input_len : 0};
-    if ((code = gw_spawn(view, &options, &feed.job, error)) || (code = pump(&feed, whole, error))) {
+    if ((code = start(&feed, view, &options, error)) || (code = pump(&feed, whole, error))) {
         gw_job_abandon(feed.job);
         gw_output_free(&whole->output);
         return code;

@@ -195,7 +195,8 @@ typedef struct gw_output {
 } gw_output;
 
 /* Runs a job to its end with `input` (which may be NULL) as its stdin, and collects up to 64 MiB
- * each of stdout and stderr. If it fails or is cancelled, the job is told to stop. */
+ * each of stdout and stderr. If it fails or is cancelled, the job is told to stop. Repeated with
+ * an `id`, it skips as much of `input` as that job already has. */
 gw_code gw_run(gw_view *view, const gw_job_options *options, const void *input, size_t input_len,
                gw_output **output, gw_error *error);
 void gw_output_free(gw_output *output);
