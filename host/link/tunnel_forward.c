@@ -205,16 +205,34 @@ static gw_code listen_here(gw_forward *forward, gw_error *error)
 
 /* ---- Listening in the sandbox ---- */
 
+static gw_code listen_as(gw_forward *forward, const char *name, uint16_t port, gw_error *error)
+{
+    static const struct listener_ops ops = {new_connection, break_off, CONNECTIONS_MAX};
+    const struct listener_options options = {
+        .name = name, .port = port, .ops = &ops, .owner = forward};
+    return listener_open(forward->client, &options, &forward->remote, error);
+}
+
+/* Has the bridge pick one, and gives it back at once, since its name is not yet the right one. */
+static gw_code pick_remote_port(gw_forward *forward, gw_error *error)
+{
+    char name[sizeof "forward/" + WIRE_ID_LEN] = "forward/";
+    gw_code code = random_hex(name + strlen(name), WIRE_ID_LEN / 2, error);
+    if (code || (code = listen_as(forward, name, 0, error)))
+        return code;
+    forward->remote_port = forward->remote->port;
+    listener_close(forward->remote, false);
+    forward->remote = NULL;
+    return GW_OK;
+}
+
 /* The name follows from the port, so that a forward whose host has died can be taken over. */
 static gw_code listen_there(gw_forward *forward, gw_error *error)
 {
-    static const struct listener_ops ops = {new_connection, break_off, CONNECTIONS_MAX};
-    char name[sizeof "forward/" + WIRE_ID_LEN];
-    int len = snprintf(name, sizeof name, "forward/%u", forward->remote_port);
-    gw_code code = forward->remote_port ? GW_OK : random_hex(name + len, WIRE_ID_LEN / 2, error);
-    const struct listener_options options = {
-        .name = name, .port = forward->remote_port, .ops = &ops, .owner = forward};
-    return code ? code : listener_open(forward->client, &options, &forward->remote, error);
+    gw_code code = forward->remote_port ? GW_OK : pick_remote_port(forward, error);
+    char name[sizeof "forward/65535"];
+    (void)snprintf(name, sizeof name, "forward/%u", forward->remote_port);
+    return code ? code : listen_as(forward, name, forward->remote_port, error);
 }
 
 /* ---- The handle ---- */

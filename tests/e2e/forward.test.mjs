@@ -169,8 +169,9 @@ for (const way of ['forward', 'reverse']) {
 
 test('callers wait for the next host, which takes the port from a live one too', async (t) => {
   const { gangway, url } = await startBridge(t);
-  const ports = `${await serve(t, echo)}:${await freePort()}`;
-  const first = await forward(gangway, url, '--reverse', ports);
+  const local = await serve(t, echo);
+  const first = await forward(gangway, url, '--reverse', `${local}:0`);
+  const ports = `${local}:${first.port}`;
   assert.equal(String(await exchange(t, first.port, 'one')), 'one');
   first.program.kill('SIGKILL');
   await first.program.done;

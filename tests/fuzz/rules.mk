@@ -43,7 +43,7 @@ $(FUZZ_TARGETS): $(OUT)/targets/%: tests/fuzz/%_fuzz.c $(FUZZ_DRIVER) $(UNIT_LIB
 		-Wl,--start-group $(UNIT_LIBS) -Wl,--end-group \
 		$(BRIDGE_LIBS) $(COMMAND_LIBS) $(HOST_LIBS) $(FUZZ_ENGINE)
 
--include $(FUZZ_TARGETS:=.d) $(FUZZ_DRIVER:.o=.d)
 include $(wildcard tests/fuzz/*/rules.mk)
+-include $(FUZZ_TARGETS:=.d) $(FUZZ_DRIVER:.o=.d)
 
 endif
