@@ -65,8 +65,7 @@ struct token_list {
 static const char *keep_line(char *out, size_t size, struct json text)
 {
     (void)snprintf(out, size, "%s", json_text_or(text, ""));
-    out[strcspn(out, "\n\t")] = '\0';
-    text_defuse(out, strlen(out));
+    text_defuse_line(out);
     return out;
 }
 

@@ -119,26 +119,15 @@ static gw_code add_job(struct job_list *whole, struct json description, gw_error
     return GW_OK;
 }
 
-/* The description is the reply less its envelope. */
 static gw_code add_one(struct job_list *whole, gw_client *client, const char *op, const char *id,
                        gw_error *error)
 {
     struct call call = {0};
-    struct json_doc doc = {0};
-    struct buf members = about(id, NULL), text = {0};
+    struct buf members = about(id, NULL);
     json_put_bool(&members, "processes", true);
     gw_code code = call_run(&call, client, op, &members, error);
-    json_open_object(&text, NULL);
-    JSON_EACH_MEMBER (key, call.reply)
-        if (json_text(key) && !json_is(key, "seq") && !json_is(key, "op") && !json_is(key, "re"))
-            json_put_value(&text, json_text(key), json_next(key));
-    json_close_object(&text);
-    struct json description = json_parse(&doc, text.data, text.len, MESSAGE_DEPTH_MAX);
     if (!code)
-        code =
-            json_exists(description) ? add_job(whole, description, error) : fail_no_memory(error);
-    json_doc_free(&doc);
-    buf_free(&text);
+        code = add_job(whole, call.reply, error);
     call_end(&call);
     return code;
 }

@@ -21,7 +21,7 @@ const struct job_flag job_flags[] = {
 };
 
 /* Every string that is kept comes from one JSON text, and none of its parts is kept more than four
- * times, so this much room after the struct is enough. */
+ * times, so this much room after the struct is enough. Its zeros end the strings. */
 static void *allocate(size_t size, struct json value, char **strings)
 {
     size_t len;
@@ -31,31 +31,47 @@ static void *allocate(size_t size, struct json value, char **strings)
     return memory;
 }
 
-static char *keep(char **strings, const char *text, size_t len)
+static const char *keep_line(char **strings, struct json value)
 {
     char *copy = *strings;
-    memcpy(copy, text, len);
-    *strings += len + 1;
+    *strings = stpcpy(copy, json_text_or(value, "")) + 1;
+    text_defuse_line(copy);
     return copy;
 }
 
-static const char *keep_line(char **strings, struct json value)
+/* Line breaks can stand only between JSON's tokens. Returns the end of the copy. */
+static char *copy_on_one_line(char *out, struct json value)
 {
-    const char *text = json_text_or(value, "");
-    char *copy = keep(strings, text, strlen(text));
-    text_defuse(copy, strlen(copy));
-    for (char *at = copy; (at = strpbrk(at, "\n\t"));)
-        *at = ' ';
-    return copy;
+    size_t len;
+    const char *source = json_source(value, &len);
+    for (size_t i = 0; i < len; i++)
+        *out++ = source[i] == '\r' || source[i] == '\n' ? ' ' : source[i];
+    return out;
 }
 
 static const char *keep_json(char **strings, struct json value)
 {
-    size_t len;
-    const char *source = json_source(value, &len);
-    char *copy = source ? keep(strings, source, len) : NULL;
-    for (char *at = copy; at && (at = strpbrk(at, "\r\n"));)
-        *at = ' ';
+    char *copy = *strings;
+    *strings = copy_on_one_line(copy, value) + 1;
+    return json_exists(value) ? copy : NULL;
+}
+
+/* A description may be a whole reply, whose envelope says nothing of the job. */
+static const char *keep_description(char **strings, struct json description)
+{
+    char *copy = *strings, *at = copy;
+    *at++ = '{';
+    JSON_EACH_MEMBER (key, description) {
+        if (json_is(key, "seq") || json_is(key, "op") || json_is(key, "re"))
+            continue;
+        if (at > copy + 1)
+            *at++ = ',';
+        at = copy_on_one_line(at, key);
+        *at++ = ':';
+        at = copy_on_one_line(at, json_next(key));
+    }
+    *at++ = '}';
+    *strings = at + 1;
     return copy;
 }
 
@@ -121,7 +137,7 @@ gw_job_info *job_info_new(struct json description)
     info->command = keep_line(&strings, json_get(description, "command"));
     info->blocked = json_is_set(blocked) ? keep_line(&strings, blocked) : NULL;
     info->meta = keep_json(&strings, json_get(description, "meta"));
-    info->json = keep_json(&strings, description);
+    info->json = keep_description(&strings, description);
     json_to_i64(json_get(description, "pid"), &info->pid);
     info->started_us = json_u64_or(json_get(description, "started_us"), 0);
     info->oldest = json_u64_or(json_get(description, "oldest"), 0);
