@@ -70,6 +70,8 @@ gw_code fail(gw_error *error, gw_code code, const char *format, ...)
     (void)vsnprintf(made.message, sizeof made.message, format, args);
     va_end(args);
     text_defuse(made.message, strlen(made.message));
+    for (char *tab = made.message; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
     *error = made;
     return code;
 }
@@ -87,7 +89,8 @@ gw_code fail_errno(gw_error *error, int number, const char *format, ...)
 
 gw_code fail_with_fault(gw_error *error, const struct fault *fault)
 {
-    return fail(error, code_of_fault(fault->code), "%s", fault->message);
+    return fail(error, code_of_fault(fault->code), "%s",
+                fault->message[0] ? fault->message : "no reason was given");
 }
 
 gw_code fail_as(gw_error *error, const gw_error *cause)

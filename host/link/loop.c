@@ -136,7 +136,7 @@ void loop_log(gw_loop *loop, gw_log_level level, const char *format, ...)
     va_start(args, format);
     (void)vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    text_defuse(line, strlen(line));
+    text_defuse_line(line);
     loop->log(loop->log_user, level, line);
 }
 
