@@ -12,15 +12,6 @@
 
 #define PAGE_BYTES (1 * MIB)
 
-bool path_into(struct buf *out, const char *path, const char *name, struct fault *fault)
-{
-    struct stat status;
-    buf_add_text(out, path);
-    if (name && (*path_name(path) == '\0' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode))))
-        path_append(out, name);
-    return !out->failed || fault_set_errno(fault, ENOMEM, "cannot use %s", path);
-}
-
 static void put_status(struct buf *out, int directory, const char *name, const struct stat *status)
 {
     json_put_text(out, "type", entry_type_name(entry_type_of(status->st_mode)));

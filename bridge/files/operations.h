@@ -15,7 +15,9 @@ void handle_changes_start(const struct request *request, struct json args);
 void handle_changes_report(const struct request *request, struct json args);
 void handle_changes_forget(const struct request *request, struct json args);
 
-/* Sets `out` to `path`, or to `name` inside it if it is a directory or ends in a slash. */
-bool path_into(struct buf *out, const char *path, const char *name, struct fault *fault);
+/* arguments.c; the path is required. */
+bool arg_path(struct json args, const char *key, const char **out, struct fault *fault);
+/* Appends an optional array of patterns to `lines`, one on each. */
+bool arg_patterns(struct json args, const char *key, struct buf *lines, struct fault *fault);
 
 #endif

@@ -18,10 +18,6 @@
 #define QUICK_WIDTH   64
 #define QUICK_QUEUE   16384
 
-/* These spare an upload the first round trips of the window's growth. */
-#define FIRST_WINDOW (1 * MIB)
-#define BURST_WINDOW (4 * MIB)
-
 static struct lane quick = {.width = QUICK_WIDTH}, streaming = {.width = TRANSFERS_MAX};
 static size_t transfers;
 
@@ -287,23 +283,4 @@ void task_start(const struct request *request, struct json args, task_fn *run, u
         work_start(&runner->work, runner->is_transfer ? &streaming : &quick);
     else
         fail_task(runner);
-}
-
-/* ---- Arguments ---- */
-
-bool arg_path(struct json args, const char *key, const char **out, struct fault *fault)
-{
-    return arg_required(args, key, fault) && arg_string(args, key, out, fault) &&
-           (**out || fault_set(fault, FAULT_INVALID, "a path is empty"));
-}
-
-bool arg_patterns(struct json args, const char *key, struct buf *lines, struct fault *fault)
-{
-    struct json array = json_get(args, key);
-    bool ok = !json_is_set(array) || json_type(array) == JSON_ARRAY;
-    JSON_EACH (item, array) {
-        const char *pattern = json_bytes_text(item);
-        ok = ok && pattern && buf_printf(lines, "%s\n", pattern);
-    }
-    return ok || fault_set(fault, FAULT_INVALID, "\"%s\" must be an array of patterns", key);
 }

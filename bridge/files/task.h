@@ -29,9 +29,4 @@ void task_start(const struct request *request, struct json args, task_fn *run, u
 /* Waits until `fd` is readable, or fails as the channel would. */
 bool task_await(struct task *task, int fd);
 
-/* A required path. */
-bool arg_path(struct json args, const char *key, const char **out, struct fault *fault);
-/* Appends an optional array of patterns to `lines`, one on each. */
-bool arg_patterns(struct json args, const char *key, struct buf *lines, struct fault *fault);
-
 #endif

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "bridge/files/operations.h"
+#include "protocol/files/disk.h"
 #include "protocol/files/tree.h"
 #include "protocol/files/walk.h"
 

@@ -34,7 +34,7 @@ void meter_summarise(const struct meter *meter, const char *lead);
 #define SIZE_TEXT_SIZE 24
 const char *format_size(uint64_t bytes, char out[SIZE_TEXT_SIZE]);
 
-/* ---- Streams (file_copy.c); each returns an exit code ---- */
+/* ---- Streams (file_stream.c); each returns an exit code ---- */
 
 int read_to_fd(struct cli *cli, gw_view *view, const char *path, const gw_read_options *options,
                int fd);

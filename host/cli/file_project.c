@@ -120,7 +120,7 @@ int run_diff(struct cli *cli)
     gw_project_close(project);
     if (ok)
         return finish_output();
-    return cli->error.code == GW_ERR_CLOSED ? 128 + SIGPIPE : cli_report(cli);
+    return cli->error.code == GW_ERR_CLOSED ? EXIT_SIGNALED + SIGPIPE : cli_report(cli);
 }
 
 int run_pull(struct cli *cli)

@@ -92,7 +92,8 @@ int finish_output(void)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return 0;
-    return errno == EPIPE ? 128 + SIGPIPE : cli_fail("cannot write to stdout: %s", strerror(errno));
+    return errno == EPIPE ? EXIT_SIGNALED + SIGPIPE
+                          : cli_fail("cannot write to stdout: %s", strerror(errno));
 }
 
 const char *format_size(uint64_t bytes, char out[SIZE_TEXT_SIZE])

@@ -28,10 +28,3 @@ gw_code changes_ask(struct call *call, gw_client *client, const char *name, cons
     json_put_text(&members, "key", turn);
     return start_and_free(call, client, "changes.report", &members, error);
 }
-
-void changes_forget(gw_client *client, const char *name)
-{
-    struct buf members = {0};
-    json_put_text(&members, "name", name);
-    (void)start_and_free(NULL, client, "changes.forget", &members, NULL);
-}

@@ -27,7 +27,4 @@ static inline struct json changes_report(const struct call *call)
     return json_get(call->reply, "changes");
 }
 
-/* Optional: the bridge keeps only the 256 baselines that were used last. */
-void changes_forget(gw_client *client, const char *name);
-
 #endif

@@ -3,10 +3,6 @@
 #define STEP_INTERVAL_MS     5
 #define PROGRESS_INTERVAL_MS 50
 
-/* These spare a download the first round trips of the window's growth. */
-#define FIRST_WINDOW (1 * MIB)
-#define BURST_WINDOW (4 * MIB)
-
 static struct conduit *conduit_of(struct channel *channel)
 {
     return CONTAINER_OF(channel, struct conduit, channel);
@@ -173,7 +169,7 @@ bool conduit_finish(struct conduit *conduit)
     return true;
 }
 
-gw_code fail_in_sandbox(gw_error *error, const struct fault *fault)
+static gw_code fail_in_sandbox(gw_error *error, const struct fault *fault)
 {
     gw_code code = fail_with_fault(error, fault);
     if (fault_is(fault, FAULT_OUTCOME_UNKNOWN) || fault_is(fault, FAULT_FORBIDDEN))

@@ -45,8 +45,6 @@ bool conduit_finish(struct conduit *conduit);
 /* Why the channel, or the work that used it, returned false. */
 gw_code conduit_explain(const struct conduit *conduit, gw_error *error);
 
-/* Like fail_with_fault(), but says on which side it happened. */
-gw_code fail_in_sandbox(gw_error *error, const struct fault *fault);
 /* Writes patterns, which end in NULL and may be NULL, as an array. */
 void put_patterns(struct buf *members, const char *key, const char *const *patterns);
 

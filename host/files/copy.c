@@ -1,5 +1,4 @@
-/* gw_upload() and gw_download(): one file as cp would copy it, or a tree by scan, plan and carry.
- */
+/* gw_upload() and gw_download(): a file as cp would copy it, or a tree by scan, plan and carry. */
 #include <string.h>
 
 #include "host/files/carry.h"
@@ -104,19 +103,16 @@ static gw_code download_file(const struct copy *copy, struct conduit *conduit,
     announce_file(copy, conduit, info->size);
     if (has_flag(copy, GW_COPY_DRY_RUN))
         return GW_OK;
-    struct stat status;
-    bool inside =
-        !*path_name(copy->to) || (stat(copy->to, &status) == 0 && S_ISDIR(status.st_mode));
     struct buf path = {0};
-    buf_add_text(&path, copy->to);
-    if (!path_append(&path, inside ? buf_text(&copy->name) : "")) {
+    struct fault *fault = &conduit->channel.fault;
+    if (!path_into(&path, copy->to, buf_text(&copy->name), fault)) {
         buf_free(&path);
-        return fail_no_memory(error);
+        return conduit_explain(conduit, error);
     }
     /* The user chose `to`. What has a name inside it may be a symlink from an earlier download. */
+    bool inside = path.len > strlen(copy->to);
     struct draft draft;
     struct drafting drafting = {0};
-    struct fault *fault = &conduit->channel.fault;
     bool ok = draft_open(&draft, &drafting, path.data, info->mode & PERMISSION_BITS,
                          inside ? 0 : DRAFT_FOLLOW, fault) &&
               receive_content(&conduit->channel, draft.fd, path.data) &&

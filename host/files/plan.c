@@ -32,54 +32,55 @@ static bool mark_removal(const struct planning *planning, size_t index, struct f
 {
     const struct manifest *target = planning->target;
     struct entry *old = manifest_at(target, index);
-    const struct entry *new = manifest_find(planning->source, old->path);
+    const struct entry *fresh = manifest_find(planning->source, old->path);
     bool deletes = planning->options->flags & GW_COPY_DELETE;
-    bool in_the_way = new &&new->type != ENTRY_OTHER &&is_directory(new) != is_directory(old);
+    bool in_the_way =
+        fresh && fresh->type != ENTRY_OTHER && is_directory(fresh) != is_directory(old);
     if (in_the_way && !deletes && index + 1 < target->count &&
         path_is_below(manifest_at(target, index + 1)->path, old->path))
         return fault_set(fault, FAULT_CONFLICT,
                          "%.300s is no directory in the source, but one with files in the target; "
                          "remove it, or sync with --delete",
                          old->path);
-    if (in_the_way || (deletes && !new)) {
+    if (in_the_way || (deletes && !fresh)) {
         old->action = is_directory(old) && !in_the_way ? ACTION_PRUNE : ACTION_REMOVE;
         disturb_parent(planning, old->path);
     }
     return true;
 }
 
-static bool same_content(const struct entry *new, const struct entry *old)
+static bool same_content(const struct entry *fresh, const struct entry *old)
 {
-    if (new->type != old->type)
+    if (fresh->type != old->type)
         return false;
-    return new->type == ENTRY_FILE ? new->size == old->size &&same_mtime(new, old)
-                                   : strcmp(new->target, old->target) == 0;
+    return fresh->type == ENTRY_FILE ? fresh->size == old->size && same_mtime(fresh, old)
+                                     : strcmp(fresh->target, old->target) == 0;
 }
 
-static bool same_mode(const struct planning *planning, const struct entry *new,
+static bool same_mode(const struct planning *planning, const struct entry *fresh,
                       const struct entry *old)
 {
-    uint32_t bits = is_directory(new) ? MODE_BITS : planning->file_mode_bits;
-    return new->type == ENTRY_SYMLINK || (new->mode &bits) == (old->mode & bits);
+    uint32_t bits = is_directory(fresh) ? MODE_BITS : planning->file_mode_bits;
+    return fresh->type == ENTRY_SYMLINK || (fresh->mode & bits) == (old->mode & bits);
 }
 
-static void mark_change(const struct planning *planning, struct entry *new)
+static void mark_change(const struct planning *planning, struct entry *fresh)
 {
-    const struct entry *old = manifest_find(planning->target, new->path);
-    bool is_top = new->path[0] == '\0';
-    if (new->type == ENTRY_OTHER) {
-        tell_change(planning->options, GW_CHANGE_SKIPPED, new);
-    } else if (!old || !same_content(new, old)) {
-        new->action = ACTION_MAKE;
-        disturb_parent(planning, new->path);
+    const struct entry *old = manifest_find(planning->target, fresh->path);
+    bool is_top = fresh->path[0] == '\0';
+    if (fresh->type == ENTRY_OTHER) {
+        tell_change(planning->options, GW_CHANGE_SKIPPED, fresh);
+    } else if (!old || !same_content(fresh, old)) {
+        fresh->action = ACTION_MAKE;
+        disturb_parent(planning, fresh->path);
         bool replaces = old && old->action == ACTION_NONE;
         if (!is_top)
-            tell_change(planning->options, replaces ? GW_CHANGE_CHANGED : GW_CHANGE_ADDED, new);
-    } else if (!is_top && !same_mode(planning, new, old)) {
-        new->action = ACTION_SETTLE;
-        tell_change(planning->options, GW_CHANGE_CHANGED, new);
-    } else if (!is_top && !same_mtime(new, old)) {
-        new->action = ACTION_SETTLE;
+            tell_change(planning->options, replaces ? GW_CHANGE_CHANGED : GW_CHANGE_ADDED, fresh);
+    } else if (!is_top && !same_mode(planning, fresh, old)) {
+        fresh->action = ACTION_SETTLE;
+        tell_change(planning->options, GW_CHANGE_CHANGED, fresh);
+    } else if (!is_top && !same_mtime(fresh, old)) {
+        fresh->action = ACTION_SETTLE;
     }
 }
 
@@ -91,8 +92,8 @@ static bool unlock_directories(const struct planning *planning, struct manifest 
         const struct entry *old = manifest_at(planning->target, i);
         if (!is_directory(old) || (old->mode & S_IRWXU) == S_IRWXU)
             continue;
-        const struct entry *new = manifest_find(planning->source, old->path);
-        if ((old->action != ACTION_NONE || (new &&new->action != ACTION_NONE)) &&
+        const struct entry *fresh = manifest_find(planning->source, old->path);
+        if ((old->action != ACTION_NONE || (fresh && fresh->action != ACTION_NONE)) &&
             !manifest_add_step(steps, old, ACTION_MAKE, fault))
             return false;
     }
@@ -108,14 +109,15 @@ static bool add_steps(const struct planning *planning, struct manifest *steps, s
         ok = old->action == ACTION_NONE || manifest_add_step(steps, old, old->action, fault);
     }
     for (size_t i = 0; ok && i < source->count; i++) {
-        const struct entry *new = manifest_at(source, i);
-        if (new->action == ACTION_MAKE || (new->action == ACTION_SETTLE && !is_directory(new)))
-            ok = manifest_add_step(steps, new, new->action, fault);
+        const struct entry *fresh = manifest_at(source, i);
+        if (fresh->action == ACTION_MAKE ||
+            (fresh->action == ACTION_SETTLE && !is_directory(fresh)))
+            ok = manifest_add_step(steps, fresh, fresh->action, fault);
     }
     for (size_t i = source->count; ok && i-- > 0;) {
-        const struct entry *new = manifest_at(source, i);
-        if (new->action != ACTION_NONE && is_directory(new))
-            ok = manifest_add_step(steps, new, ACTION_SETTLE, fault);
+        const struct entry *fresh = manifest_at(source, i);
+        if (fresh->action != ACTION_NONE && is_directory(fresh))
+            ok = manifest_add_step(steps, fresh, ACTION_SETTLE, fault);
     }
     return ok;
 }

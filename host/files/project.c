@@ -9,7 +9,6 @@
 #define STORE          ".gangway"
 #define PUSHES         STORE "/pushes"
 #define LATEST         PUSHES "/latest" /* holds the name of a directory */
-#define RECORD         "/record"
 #define RECORD_VERSION 1
 #define ID_BYTES       8
 
@@ -37,7 +36,8 @@ gw_project *project_new(gw_view *view, const char *directory)
     char id[2 * ID_BYTES + 1];
     sha256_of(buf_text(&project->directory), project->directory.len, digest);
     hex_encode(digest, ID_BYTES, id);
-    if (buf_printf(&project->home, PUSHES "/%s", id) && !project->directory.failed)
+    if (buf_printf(&project->home, PUSHES "/%s", id) &&
+        buf_printf(&project->record, PUSHES "/%s/record", id) && !project->directory.failed)
         return project;
     gw_project_close(project);
     return NULL;
@@ -49,6 +49,7 @@ void gw_project_close(gw_project *project)
         return;
     buf_free(&project->directory);
     buf_free(&project->home);
+    buf_free(&project->record);
     buf_free(&project->exclude);
     buf_free(&project->diff_problem);
     lineage_free(&project->lineage);
@@ -185,11 +186,10 @@ static gw_code write_files(gw_view *view, struct small_file *files, size_t count
 gw_code project_save(const gw_project *project, bool is_latest, gw_error *error)
 {
     struct record_file file = {.channel.ops = &record_ops};
-    struct buf path = {0};
     gw_code code;
-    if (encode(project, &file.channel) && buf_printf(&path, "%s" RECORD, project->home.data)) {
+    if (encode(project, &file.channel)) {
         struct small_file files[] = {
-            {path.data, file.bytes.data, file.bytes.len, NULL},
+            {project->record.data, file.bytes.data, file.bytes.len, NULL},
             {LATEST, project->directory.data, project->directory.len, NULL},
             {STORE "/.gitignore", "*\n", strlen("*\n"), NULL},
         };
@@ -199,41 +199,32 @@ gw_code project_save(const gw_project *project, bool is_latest, gw_error *error)
     }
     channel_free(&file.channel);
     buf_free(&file.bytes);
-    buf_free(&path);
     return code;
 }
 
 gw_code project_saved_at(const gw_project *project, uint64_t *time, gw_error *error)
 {
-    struct buf path = {0};
-    if (!buf_printf(&path, "%s" RECORD, project->home.data))
-        return fail_no_memory(error);
     gw_file_info *info;
-    gw_code code = gw_file_stat(project->view, path.data, 0, &info, error);
+    gw_code code = gw_file_stat(project->view, project->record.data, 0, &info, error);
     *time = info ? (uint64_t)info->mtime * 1000000000 + info->mtime_ns : 0;
     gw_file_info_free(info);
-    buf_free(&path);
     return code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
 
 static gw_code load(gw_project *project, gw_error *error)
 {
     struct record_file file = {.channel.ops = &record_ops};
-    struct buf path = {0};
-    if (!buf_printf(&path, "%s" RECORD, project->home.data))
-        return fail_no_memory(error);
-    gw_code code =
-        gw_file_read(project->view, path.data, NULL, &file.bytes.data, &file.bytes.len, error);
+    gw_code code = gw_file_read(project->view, project->record.data, NULL, &file.bytes.data,
+                                &file.bytes.len, error);
     if (code == GW_ERR_NOT_FOUND)
         fail(error, code, "%s was not pushed to this sandbox; `gangway push` does that",
              gw_project_directory(project));
     if (code == GW_OK && !decode(project, &file.channel))
         code = fail(error, GW_ERR_UNSUPPORTED,
                     "%s is damaged or from a later release; `gangway cp -r` still gets the files",
-                    path.data);
+                    project->record.data);
     channel_free(&file.channel);
     buf_free(&file.bytes);
-    buf_free(&path);
     return code;
 }
 

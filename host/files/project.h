@@ -9,6 +9,7 @@ struct gw_project {
     gw_view *view;
     struct buf directory;
     struct buf home;         /* holds the record, and git's copy of what was pushed */
+    struct buf record;       /* its path */
     struct buf exclude;      /* as lines */
     struct lineage lineage;  /* without a top: that is on the host */
     struct buf diff_problem; /* why there is no such copy; else empty */

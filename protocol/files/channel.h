@@ -15,6 +15,10 @@
 #define PIECE_HEADER_LEN 8
 #define PIECE_MAX        (128 * KIB) /* of payload */
 
+/* A receiver starts with these, for a file and for a tree, to spare the round trips of growth. */
+#define FIRST_WINDOW (1 * MIB)
+#define BURST_WINDOW (4 * MIB)
+
 enum piece_kind { PIECE_DATA = 1, PIECE_ENTRY = 2, PIECE_END = 3 };
 
 struct piece {

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "protocol/files/entry.h"
+
 #define BLOCK_SIZE (32 * KIB)
 
 void close_fd(int *fd)
@@ -92,6 +94,15 @@ bool make_parents(const char *path, struct fault *fault)
     }
     free(copy);
     return ok;
+}
+
+bool path_into(struct buf *out, const char *path, const char *name, struct fault *fault)
+{
+    struct stat status;
+    buf_add_text(out, path);
+    if (name && (*path_name(path) == '\0' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode))))
+        path_append(out, name);
+    return !out->failed || fault_set_errno(fault, ENOMEM, "cannot use %s", path);
 }
 
 bool require_regular(const struct stat *status, const char *verb, const char *shown,

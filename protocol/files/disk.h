@@ -25,6 +25,9 @@ bool copy_rest(int from, int to);
 bool load_file(int directory, const char *name, struct buf *out);
 /* Makes the directories that lead to `path`, but not `path` itself. */
 bool make_parents(const char *path, struct fault *fault);
+/* Sets `out` to `path`, or to `name` inside it if it is a directory or ends in a slash. `name` may
+ * be NULL. */
+bool path_into(struct buf *out, const char *path, const char *name, struct fault *fault);
 
 /* Fails, with a message that starts "cannot VERB SHOWN", unless this is a regular file. */
 bool require_regular(const struct stat *status, const char *verb, const char *shown,
