@@ -85,6 +85,11 @@ bool fs_remove(struct task *task, struct json args)
 
 /* ---- Moving ---- */
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static bool copy_entry(struct tree *tree, const struct sighting *seen)
 {
     struct entry entry = seen->entry;
@@ -101,8 +106,15 @@ static bool copy_entry(struct tree *tree, const struct sighting *seen)
     return ok;
 }
 
-static enum walk_verdict copy_seen(void *tree, const struct sighting *seen)
+static enum walk_verdict copy_seen(void *user, const struct sighting *seen)
 {
+    struct tree *tree = user;
+    struct stat copy;
+    if (seen->entry.type == ENTRY_DIRECTORY && fstat(tree->top, &copy) == 0 &&
+        is_same_file(seen->status, &copy)) {
+        fault_set(&tree->channel->fault, FAULT_INVALID, "cannot move a directory into itself");
+        return WALK_STOP;
+    }
     return copy_entry(tree, seen) ? WALK_ON : WALK_STOP;
 }
 
@@ -162,7 +174,7 @@ static int rename_path(const char *from, const char *to, bool replace)
 
 static bool move_path(struct task *task, const char *from, const char *to, bool replace)
 {
-    struct stat status;
+    struct stat status, target;
     if (lstat(from, &status) != 0)
         return fault_set_errno(task->fault, errno, "cannot move %s", from);
     if (!make_parents(to, task->fault))
@@ -170,6 +182,10 @@ static bool move_path(struct task *task, const char *from, const char *to, bool 
     int error = rename_path(from, to, replace);
     if (error != EXDEV)
         return error == 0 || fault_set_errno(task->fault, error, "cannot move %s to %s", from, to);
+    /* Two mounts may show one file, whose copy would then be removed along with it. */
+    if (lstat(to, &target) == 0 && is_same_file(&status, &target))
+        return fault_set(task->fault, FAULT_INVALID,
+                         "cannot move %.200s to %.200s: they are the same file", from, to);
     return (S_ISDIR(status.st_mode) ? copy_directory(task, from, to)
                                     : copy_single(task, from, to, &status)) &&
            remove_path(from, true, task->fault);

@@ -221,6 +221,14 @@ test('a full disk loses nothing, and a move crosses file systems', needsNamespac
   assert.equal(await act('ls', 'small'), '');
 });
 
+test('a move between two mounts of one directory loses nothing', needsNamespaces, async (t) => {
+  const setup = 'mkdir -p a/tree twin; echo kept >a/f; echo kept >a/tree/g; mount --bind a twin';
+  const { gangway, dir } = await startConfinedBridge(t, OWN_MOUNTS, setup);
+  assertRefused(await gangway('fs', 'box', 'mv', 'a/f', 'twin/f'), /the same file/);
+  assertRefused(await gangway('fs', 'box', 'mv', 'a/tree', 'twin/tree/inner'), /into itself/);
+  assert.deepEqual(namesIn(join(dir, 'a')), ['f', 'tree', 'tree/g']);
+});
+
 test('a transfer resumes after cuts, and other work goes on meanwhile', async (t) => {
   const bridge = await box(t);
   const { gangway, dir, here } = bridge;
