@@ -1,13 +1,15 @@
 /* Reading and writing one file. */
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "bridge/files/operations.h"
 #include "protocol/files/disk.h"
 #include "protocol/files/entry.h"
 
-#define BLOCK_SIZE (64 * KIB)
+#define BLOCK_SIZE  (64 * KIB)
+#define APPEND_STEP (4 * MIB)
 
 /* ---- Reading ---- */
 
@@ -83,24 +85,68 @@ static bool write_file(struct task *task, const char *path, uint32_t mode, unsig
     return ok;
 }
 
-/* If the disk fills up on the way, the file is cut back to what it was. */
-static bool append_staged(int staged, const char *path, uint32_t mode, struct fault *fault)
+static int open_to_append(const char *path, uint32_t mode, struct fault *fault)
 {
     int flags = O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     int fd = open(path, flags);
-    bool creates = fd < 0 && errno == ENOENT, has_mode = mode != DRAFT_MODE_DEFAULT;
-    if (creates && !make_parents(path, fault))
-        return false;
-    if (creates)
+    if (fd < 0 && errno == ENOENT) {
+        if (!make_parents(path, fault))
+            return -1;
+        bool has_mode = mode != DRAFT_MODE_DEFAULT;
         fd = open(path, flags | O_CREAT, has_mode ? 0600 : 0666);
+        if (fd >= 0 && has_mode && fchmod(fd, mode) != 0)
+            close_fd(&fd);
+    }
+    if (fd < 0)
+        fault_set_errno(fault, errno, "cannot append to %s", path);
+    return fd;
+}
 
-    struct stat before;
-    bool opened = fd >= 0 && (!creates || !has_mode || fchmod(fd, mode) == 0) &&
-                  fstat(fd, &before) == 0 && lseek(staged, 0, SEEK_SET) == 0;
-    bool ok = (opened && copy_rest(staged, fd)) ||
-              fault_set_errno(fault, errno, "cannot append to %s", path);
-    if (!ok && opened && ftruncate(fd, before.st_size) != 0)
-        fault_set_errno(fault, errno, "only part could be appended to %s", path);
+/* Nobody else's bytes land within one write(), so each takes as much as flat memory allows. */
+static bool add_staged(int staged, off_t size, int fd, off_t *added)
+{
+    while (*added < size) {
+        size_t skipped = (size_t)*added % APPEND_STEP;
+        off_t from = *added - (off_t)skipped;
+        size_t len = min_u64((uint64_t)(size - from), APPEND_STEP);
+        char *step = mmap(NULL, len, PROT_READ, MAP_PRIVATE, staged, from);
+        if (step == MAP_FAILED)
+            return false;
+        ssize_t written = write(fd, step + skipped, len - skipped);
+        int error = errno;
+        (void)munmap(step, len);
+        errno = error;
+        if (written <= 0)
+            return false;
+        *added += written;
+    }
+    return true;
+}
+
+/* Only if no other writer has added anything, which would go too. */
+static bool take_back(int fd, off_t old_size, off_t added)
+{
+    struct stat now;
+    return added == 0 || (fstat(fd, &now) == 0 && now.st_size == old_size + added &&
+                          ftruncate(fd, old_size) == 0);
+}
+
+static bool append_staged(int staged, const char *path, uint32_t mode, struct fault *fault)
+{
+    int fd = open_to_append(path, mode, fault);
+    if (fd < 0)
+        return false;
+    struct stat part, before = {0};
+    off_t added = 0;
+    bool ok = fstat(staged, &part) == 0 && fstat(fd, &before) == 0 &&
+              add_staged(staged, part.st_size, fd, &added);
+    if (!ok) {
+        int error = errno;
+        fault_set_errno(fault, error, "%s to %s",
+                        take_back(fd, before.st_size, added) ? "cannot append"
+                                                             : "only part could be appended",
+                        path);
+    }
     close_fd(&fd);
     return ok;
 }

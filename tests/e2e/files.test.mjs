@@ -5,7 +5,7 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { paths, plainTest, run, sha256, startBridge, waitFor } from '../fixtures/harness.mjs';
+import { paths, plainTest, run, sha256, start, startBridge, waitFor } from '../fixtures/harness.mjs';
 import { seededOffsets } from '../fixtures/relay.mjs';
 import {
   OWN_MOUNTS,
@@ -108,6 +108,21 @@ test('a write keeps mode and owner, goes through a symlink, and appends', async 
   assert.equal(read(dir, 'logs/first'), 'a');
   fs.symlinkSync('loop', join(dir, 'loop'));
   assertRefused(await gangway('fs', 'box', 'write', 'loop'), /loop: .*[Ss]ymbolic link/);
+});
+
+test("an append is not torn by another writer's, and a long one is whole", async (t) => {
+  const { gangway, dir } = await box(t);
+  const part = Buffer.alloc(4 << 20, 'x');
+  const other = start(t, 'sh', ['-c', 'while printf o; do :; done >>log'], { cwd: dir });
+  await waitFor(() => fs.existsSync(join(dir, 'log')));
+  for (let i = 0; i < 3; i++) await gangway.ok('fs', 'box', 'append', 'log', { input: part });
+  await other.stop();
+  const runs = read(dir, 'log').split(/o+/).map((text) => text.length / part.length);
+  assert.ok(runs.every(Number.isInteger), `torn into ${runs.length} pieces`);
+
+  const long = randomBytes(9_000_001);
+  await gangway.ok('fs', 'box', 'append', 'long', { input: long });
+  assert.equal(sha256(fs.readFileSync(join(dir, 'long'))), sha256(long));
 });
 
 test('stat, ls, mkdir, mv, chmod, symlink and rm', async (t) => {
