@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 
 #include "bridge/bridge.h"
+#include "bridge/clients.h"
 #include "bridge/files/work.h"
 #include "protocol/files/disk.h"
 
@@ -19,7 +20,8 @@
 #define QUICK_QUEUE   16384
 
 static struct lane quick = {.width = QUICK_WIDTH}, streaming = {.width = TRANSFERS_MAX};
-static size_t transfers;
+static struct list transfers = {&transfers, &transfers};
+static size_t transfer_count;
 
 struct runner {
     struct task task;
@@ -34,7 +36,8 @@ struct runner {
     struct request request;
     struct stream input, output;
     size_t output_share; /* of the bridge's budget */
-    bool is_transfer, finished;
+    struct list in_transfers;
+    bool finished, evicted;
 
     /* Both threads', under the lock. */
     pthread_mutex_t lock;
@@ -118,12 +121,27 @@ static void run_task(struct work *work)
 
 /* ---- On the loop ---- */
 
+static void unlist(struct runner *runner)
+{
+    transfer_count -= list_is_linked(&runner->in_transfers);
+    list_remove(&runner->in_transfers);
+}
+
+static const struct fault *explain_failure(struct runner *runner)
+{
+    if (runner->evicted)
+        fault_set(runner->task.fault, FAULT_LIMIT,
+                  "the bridge gave this transfer or watch up to make room for others, while the "
+                  "link was down");
+    return runner->task.fault;
+}
+
 static void release(struct runner *runner, const struct fault *why)
 {
     stream_close(&runner->input, why);
     stream_close(&runner->output, why);
     budget_settle(&bridge.budget, &runner->output_share, 0);
-    transfers -= runner->is_transfer;
+    unlist(runner);
     close_fd(&runner->cancel_fd);
     ring_free(&runner->inbox);
     ring_free(&runner->outbox);
@@ -137,7 +155,7 @@ static void release(struct runner *runner, const struct fault *why)
 
 static void fail_task(struct runner *runner)
 {
-    reply_fault(&runner->request, runner->task.fault);
+    reply_fault(&runner->request, explain_failure(runner));
     release(runner, runner->task.fault);
 }
 
@@ -162,6 +180,8 @@ static void update(struct runner *runner, bool cancel)
 
     if (runner->finished && (!stream_is_open(output) || output->consumed >= output->end))
         release(runner, NULL);
+    else if (runner->finished && runner->evicted)
+        release(runner, explain_failure(runner));
 }
 
 static void input_changed(struct stream *stream)
@@ -243,15 +263,45 @@ static bool open_streams(struct runner *runner, struct json args, unsigned flags
                                &output_ops, fault);
 }
 
-static bool admit(struct runner *runner, struct json args)
+/* A killed host's transfers would hold their places for the hour that it is remembered. The thread
+ * is only told to stop, so a write that it completes first is still answered as done. */
+static bool evict_longest_away(void)
+{
+    struct runner *chosen = NULL;
+    uint64_t soonest = UINT64_MAX;
+    LIST_EACH (struct runner, runner, &transfers, in_transfers) {
+        const struct client *client = client_find(runner->request.client);
+        if (client && !client->carrier && client->expiry.due < soonest) {
+            chosen = runner;
+            soonest = client->expiry.due;
+        }
+    }
+    if (!chosen)
+        return false;
+    chosen->evicted = true;
+    unlist(chosen);
+    update(chosen, true);
+    return true;
+}
+
+static bool admit(struct runner *runner, bool is_transfer)
 {
     struct fault *fault = runner->task.fault;
-    if (transfers > TRANSFERS_MAX)
+    if (!is_transfer)
+        return quick.waiting < QUICK_QUEUE ||
+               fault_set(fault, FAULT_LIMIT, "%d file operations are waiting for the disk",
+                         QUICK_QUEUE);
+    if (transfer_count == TRANSFERS_MAX && !evict_longest_away())
         return fault_set(fault, FAULT_LIMIT,
                          "the bridge has %d transfers and watches open; close some", TRANSFERS_MAX);
-    if (!runner->is_transfer && quick.waiting >= QUICK_QUEUE)
-        return fault_set(fault, FAULT_LIMIT, "%d file operations are waiting for the disk",
-                         QUICK_QUEUE);
+    list_append(&transfers, &runner->in_transfers);
+    transfer_count++;
+    return true;
+}
+
+static bool keep_arguments(struct runner *runner, struct json args)
+{
+    struct fault *fault = runner->task.fault;
     json_put_value(&runner->text, NULL, args);
     runner->args =
         json_parse(&runner->doc, buf_text(&runner->text), runner->text.len, MESSAGE_DEPTH_MAX);
@@ -271,16 +321,16 @@ void task_start(const struct request *request, struct json args, task_fn *run, u
         .work = {.run = run_task, .news = on_news, .done = on_done},
         .run = run,
         .request = *request,
-        .is_transfer = flags != 0,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .outbox_limit = WINDOW_MIN,
         .cancel_fd = -1,
     };
     ledger_init(&runner->task.ledger);
-    transfers += runner->is_transfer;
-    if (open_streams(runner, args, flags) && admit(runner, args))
-        work_start(&runner->work, runner->is_transfer ? &streaming : &quick);
+    bool is_transfer = flags != 0;
+    if (open_streams(runner, args, flags) && keep_arguments(runner, args) &&
+        admit(runner, is_transfer))
+        work_start(&runner->work, is_transfer ? &streaming : &quick);
     else
         fail_task(runner);
 }

@@ -8,7 +8,8 @@ import { test } from 'node:test';
 import { WebSocket } from 'ws';
 import { defer, paths, run, scratch, sha256, waitFor } from '../fixtures/harness.mjs';
 import { DATA, Pieces, dataFrame } from '../fixtures/pieces.mjs';
-import { box, namesIn, plant, read, sh } from '../fixtures/trees.mjs';
+import { assertRefused, box, namesIn, plant, read, sh } from '../fixtures/trees.mjs';
+import { WireClient } from '../fixtures/wire-client.mjs';
 
 /** Gives `call(op, args, input)`, which promises the reply. `input` must fit the first window. */
 async function connect(t, { url, token }) {
@@ -162,4 +163,30 @@ test('transfers and watches that are given up leave no thread or descriptor', as
   const { stdout } = await run('sh', ['-c', `'${paths.gangway}' cp box:big - | head -c 1 | wc -c`], { env: gangway.env });
   assert.equal(stdout.trim(), '1');
   await waitFor(() => held() <= idle);
+});
+
+test('at the limit, the transfers of a client that is away give way, and no others', async (t) => {
+  const { gangway, dir, url, token } = await box(t);
+  plant(dir, { small: 'small' });
+  const client = await new WireClient(url, token).connect();
+  defer(t, () => client.drop());
+  // The oldest is done but for being read; the rest wait for their content.
+  await client.request('fs.read', { path: 'small', output: 1000 });
+  const writes = Array.from({ length: 255 }, (_, i) => client.requestWithSender('fs.write', { path: `f${i}` }, 'input'));
+  await client.request('bridge.status');
+  assertRefused(await gangway('fs', 'box', 'cat', 'small'), /256 transfers/);
+
+  client.drop();
+  const watch = await waitFor(async () => {
+    const program = gangway.start('fs', 'box', 'watch');
+    return program.waitForOutput('watching', 'stderr').then(() => program, () => null);
+  });
+  assert.equal((await gangway.ok('fs', 'box', 'cat', 'small')).stdout, 'small');
+  await watch.stop();
+
+  await client.connect();
+  await assert.rejects(writes[0].reply, { code: 'limit', message: /to make room/ });
+  writes[1].sender.write(new Pieces().content('late').bytes).end();
+  await writes[1].reply;
+  assert.deepEqual([namesIn(dir), read(dir, 'f1')], [['f1', 'small'], 'late']);
 });
