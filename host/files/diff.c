@@ -31,6 +31,7 @@ static const char prepare_script[] =
 static const char diff_script[] =
     PREAMBLE "export GIT_INDEX_FILE=\"$GIT_DIR/index.$$\"\n"
              "trap 'rm -f \"$GIT_INDEX_FILE\"' EXIT\n"
+             "trap 'exit 143' TERM\n"
              "cp -p \"$GIT_DIR/index\" \"$GIT_INDEX_FILE\"\n"
              "git add -u\n"
              "git update-index --add --remove --replace -z --stdin\n"

@@ -92,6 +92,17 @@ test('the patch holds new, deleted and binary files, and commits', async (t) => 
   assert.deepEqual(jsonLines((await gangway.ok('jobs', 'box', '--json')).stdout).flat(), []);
 });
 
+test('a patch that is not read to its end leaves no copy of the index', async (t) => {
+  const { gangway, dir, theirs } = await pushed(t, { git: false });
+  const indexes = () => namesIn(join(dir, '.gangway')).filter((name) => /index\./.test(name));
+  sh(theirs, 'seq 3000000 >long');
+  const diff = gangway.start('diff', 'box');
+  diff.child.stdout.destroy();
+  assert.equal((await diff.done).code, 141);
+  await waitFor(async () => (await gangway.ok('jobs', 'box', '--json')).stdout.trim() === '[]');
+  assert.deepEqual(indexes(), []);
+});
+
 test('a patch needs no repository, and leaves out edits from before the push', async (t) => {
   const { gangway, ours, theirs } = await pushed(t, { git: false });
   sh(theirs, WORK);
