@@ -1,5 +1,6 @@
 /* The table of the file commands, with their options and help. */
 #include "host/cli/file_private.h"
+#include "host/cli/sandbox.h"
 
 static const struct option_spec recursive_option[] = {
     {"recursive", 'r', OPTION_FLAG, NULL, "take in a directory and all that it holds"},
@@ -62,7 +63,7 @@ const struct command file_commands[] = {
                     "tar c src | gangway cp - box:src.tar",
         .min_args = 2,
         .max_args = ARGS_ANY,
-        .options = {recursive_option, exclude_option, gitignore_option},
+        .options = {recursive_option, exclude_option, gitignore_option, settings_option},
         .run = run_cp,
     },
     {
@@ -75,7 +76,8 @@ const struct command file_commands[] = {
                     "gangway sync --delete --dry-run box:app/dist dist",
         .min_args = 2,
         .max_args = 2,
-        .options = {delete_option, exclude_option, gitignore_option, dry_run_option, json_option},
+        .options = {delete_option, exclude_option, gitignore_option, dry_run_option, json_option,
+                    settings_option},
         .run = run_sync,
     },
     {
@@ -98,7 +100,7 @@ const struct command file_commands[] = {
                     "gangway fs box watch . --exclude node_modules --json",
         .min_args = 2,
         .max_args = ARGS_ANY,
-        .options = {fs_options, recursive_option, exclude_option, json_option},
+        .options = {fs_options, recursive_option, exclude_option, json_option, settings_option},
         .run = run_fs,
     },
     {
@@ -111,7 +113,7 @@ const struct command file_commands[] = {
                     "gangway push box ../api --project services/api",
         .min_args = 1,
         .max_args = 2,
-        .options = {project_option, exclude_option},
+        .options = {project_option, exclude_option, settings_option},
         .run = run_push,
     },
     {
@@ -122,7 +124,7 @@ const struct command file_commands[] = {
                     "gangway diff box --patch fix.patch",
         .min_args = 1,
         .max_args = 1,
-        .options = {project_option, patch_option},
+        .options = {project_option, patch_option, settings_option},
         .run = run_diff,
     },
     {
@@ -136,7 +138,7 @@ const struct command file_commands[] = {
                     "gangway pull box ../api --project services/api",
         .min_args = 1,
         .max_args = 2,
-        .options = {project_option, dry_run_option, json_option},
+        .options = {project_option, dry_run_option, json_option, settings_option},
         .run = run_pull,
     },
     {0},
