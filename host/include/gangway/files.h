@@ -100,7 +100,7 @@ void gw_reader_close(gw_reader *reader);
  * The file holds its old content until all of the new has arrived. A write makes the parents,
  * follows a symlink, and keeps the mode and owner of a file that exists. */
 
-#define GW_WRITE_APPEND    0x1u
+#define GW_WRITE_APPEND    0x1u /* a bridge that is killed in the last step can leave a part */
 #define GW_WRITE_EXCLUSIVE 0x2u /* GW_ERR_EXISTS if there is such a file */
 
 typedef struct gw_write_options {
