@@ -50,9 +50,10 @@ static bool drop_first(struct line *line, char c)
 /* Finds the next line that holds a pattern, and takes its marks off. */
 static bool next_line(const char **rest, struct line *line)
 {
-    if (strncmp(*rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        *rest += strlen(BYTE_ORDER_MARK);
     while (**rest) {
+        /* The lines may be those of several files, so any of them may have been a first one. */
+        while (strncmp(*rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            *rest += strlen(BYTE_ORDER_MARK);
         *line = (struct line){.text = *rest, .len = strcspn(*rest, "\n")};
         *rest += line->len + ((*rest)[line->len] == '\n');
         if (line->text[0] == '#')
@@ -106,7 +107,8 @@ void ignore_lift(const char *lines, size_t depth, struct buf *out)
             buf_add_text(out, "/*");
         buf_add_text(out, line.anchored ? "/" : "");
         buf_add(out, line.text, line.len);
-        buf_add_text(out, line.directories_only ? "/\n" : "\n");
+        /* A pattern may end in a CR of its own, as the one for macOS's "Icon\r" does. */
+        buf_add_text(out, line.directories_only ? "/\r\n" : "\r\n");
     }
 }
 
