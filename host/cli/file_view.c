@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "host/cli/file_private.h"
@@ -109,13 +108,6 @@ const char *format_size(uint64_t bytes, char out[SIZE_TEXT_SIZE])
 
 /* ---- The meter ---- */
 
-static uint64_t now_ms(void)
-{
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_MS + (uint64_t)now.tv_nsec / 1000000;
-}
-
 void meter_clear(struct meter *meter)
 {
     if (meter->drawn)
@@ -127,7 +119,7 @@ static void on_progress(void *user, const gw_progress *progress)
 {
     struct meter *meter = user;
     meter->progress = *progress;
-    uint64_t elapsed = now_ms() - meter->started_ms;
+    uint64_t elapsed = cli_now_ms() - meter->started_ms;
     if (!meter->on_terminal || elapsed < PROGRESS_AFTER_MS || progress->total_files == 0)
         return;
     char done[SIZE_TEXT_SIZE], total[SIZE_TEXT_SIZE], rate[SIZE_TEXT_SIZE];
@@ -162,7 +154,7 @@ gw_copy_options meter_start(struct meter *meter, uint64_t flags)
 {
     const char *terminal = getenv("TERM");
     *meter = (struct meter){
-        .started_ms = now_ms(),
+        .started_ms = cli_now_ms(),
         .on_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
     };
     return (gw_copy_options){
