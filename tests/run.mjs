@@ -2,12 +2,13 @@
 //
 // Runs the unit programs and the fuzz corpus, then the end-to-end files on the plain build and on
 // the sanitized one. It builds nothing: `make test` does that first.
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { baseEnv, defer, node22, paths, scope, scratch } from './fixtures/harness.mjs';
+import { findIsolation } from './fixtures/isolation.mjs';
 import { commandLine, startedIn, stop, waitFor } from './fixtures/processes.mjs';
 
 const AT_ONCE = 2;
@@ -82,17 +83,6 @@ function listJobs() {
 }
 
 // ---- How to run it ----
-
-/** A prefix for a command that leaves it only a loopback of its own, if the machine allows that. */
-function findIsolation() {
-  const loopback = ['sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
-  const asRoot = ['unshare', '--net', ...loopback];
-  // A user stays that user, and gives up the powers that raising the interface took.
-  const asUser = ['unshare', '--net', '--map-current-user', '--keep-caps', ...loopback]
-    .concat('setpriv', '--ambient-caps=-all', '--inh-caps=-all');
-  const works = ([file, ...args]) => spawnSync(file, [...args, 'true'], { env: baseEnv }).status === 0;
-  return [asRoot, asUser].find(works) ?? [];
-}
 
 const isolation = findIsolation();
 const sharedEnv = {
