@@ -41,11 +41,11 @@ int main(void) { return functions[0] == 0; }\n`);
 });
 
 test('no option struct ends in padding, so each can grow', async (t) => {
-  const structs = headers.flatMap((file) =>
-    [...fs.readFileSync(file, 'utf8').matchAll(/^typedef struct (\w+) \{\n +size_t size;([^}]*)\}/gm)]);
+  const code = headers.map((file) => fs.readFileSync(file, 'utf8')).join('').replace(/\/\*[^]*?\*\//g, '');
+  const structs = [...code.matchAll(/^typedef struct (\w+) \{\n +size_t size;([^}]*)\}/gm)];
   assert.ok(structs.length >= 18);
   const checks = structs.map(([, name, fields]) => {
-    const [, last] = fields.replace(/\/\*[^]*?\*\//g, '').match(/(\w+);\s*$/);
+    const [, last] = fields.match(/(\w+);\s*$/);
     return `_Static_assert(offsetof(${name}, ${last}) + sizeof ((${name} *)0)->${last} == sizeof(${name}), "${name}");`;
   });
   await shell(t, 'echo "$CHECKS" | cc -x c -std=c11 -include gangway.h $(pkg-config --cflags gangway) -fsyntax-only -', {
