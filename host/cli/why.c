@@ -82,18 +82,17 @@ static void print_advice(const char *advice, const char *box)
         printf("%s\n", advice);
 }
 
-/* `box` is NULL for a recording, about which nothing can be done. */
-static void print_diagnosis(const struct cli *cli, const gw_diagnosis *diagnosis, const char *box)
+/* Gives the exit code. `box` is NULL for a recording, about which nothing can be done. */
+static int print_diagnosis(const struct cli *cli, const gw_diagnosis *diagnosis, const char *box)
 {
-    if (cli_has(cli, "json")) {
-        print_json_text(diagnosis->json);
-        return;
-    }
+    if (cli_has(cli, "json"))
+        return print_json_text(diagnosis->json);
     printf("%s\n", diagnosis->sentence);
     if (box)
         print_advice(diagnosis->advice, box);
     print_processes(diagnosis);
     print_moments(diagnosis);
+    return 0;
 }
 
 /* The one that is stuck may not be the one that was chosen. */
@@ -121,32 +120,35 @@ static void print_others(gw_client *client, const char *shown, const gw_why_opti
     gw_job_list_free(list);
 }
 
-static gw_code ask_sandbox(struct cli *cli, gw_client *client, const char *name)
+static int ask_sandbox(struct cli *cli, gw_client *client, const char *name)
 {
     gw_diagnosis *diagnosis;
     char **secrets = cli_secrets(cli);
     if (!secrets)
-        return cli->error.code;
+        return cli_report(cli);
     const gw_why_options options = {.size = sizeof options,
                                     .secrets = (const char *const *)secrets};
-    gw_code code = gw_why(client, name, &options, &diagnosis, &cli->error);
-    if (!code)
-        print_diagnosis(cli, diagnosis, cli->args[0]);
-    if (!code && !name && !cli_has(cli, "json"))
+    int status = gw_why(client, name, &options, &diagnosis, &cli->error)
+                     ? cli_report(cli)
+                     : print_diagnosis(cli, diagnosis, cli->args[0]);
+    if (diagnosis && !name && !cli_has(cli, "json"))
         print_others(client, diagnosis->job, &options);
     gw_diagnosis_free(diagnosis);
     cli_secrets_free(secrets);
-    return code;
+    return status;
 }
 
-static gw_code ask_recording(struct cli *cli, const gw_recording *recording, const char *name)
+static int ask_recording(struct cli *cli, const gw_recording *recording, const char *name)
 {
     gw_diagnosis *diagnosis;
-    gw_code code = gw_recording_why(recording, name, &diagnosis, &cli->error);
-    if (!code)
-        print_diagnosis(cli, diagnosis, NULL);
+    if (cli_has(cli, "mask"))
+        return cli_fail(
+            "a recording's diagnosis is shown as it was saved; give --mask to `gangway save`");
+    if (gw_recording_why(recording, name, &diagnosis, &cli->error))
+        return cli_report(cli);
+    int status = print_diagnosis(cli, diagnosis, NULL);
     gw_diagnosis_free(diagnosis);
-    return code;
+    return status;
 }
 
 int why_command(struct cli *cli)
@@ -155,13 +157,8 @@ int why_command(struct cli *cli)
     gw_recording *recording;
     if (!open_box_or_file(cli, &client, &recording))
         return cli_report(cli);
-    int status = 0;
-    if (recording && cli_has(cli, "mask"))
-        status = cli_fail(
-            "a recording's diagnosis is shown as it was saved; give --mask to `gangway save`");
-    else if (client ? ask_sandbox(cli, client, cli->args[1])
-                    : ask_recording(cli, recording, cli->args[1]))
-        status = cli_report(cli);
+    const char *name = cli->args[1];
+    int status = client ? ask_sandbox(cli, client, name) : ask_recording(cli, recording, name);
     gw_recording_close(recording);
     return status;
 }

@@ -42,6 +42,12 @@ describe('the sample of version 1, which every release must read', { concurrency
     refused(await gangway('replay', SAMPLE, 'nope'), /no job or session named nope/);
   });
 
+  test('is not reported as shown when there is no room for it', async (t) => {
+    for (const flag of ['--json', '']) {
+      refused(await run('sh', ['-c', `'${paths.gangway}' why '${SAMPLE}' ${flag} >/dev/full`], { env: environment(t) }), /No space/);
+    }
+  });
+
   test('is paced as it ran, at any speed', async (t) => {
     const gangway = command(t);
     const timed = async (...flags) => {
