@@ -156,7 +156,7 @@ static enum match take_unicode(struct cursor *text, const uint8_t *bytes, size_t
 
 static enum match take_percents(struct cursor *text, const uint8_t *bytes, size_t len)
 {
-    char escape[sizeof "%00%00%00%00"];
+    char escape[sizeof "%00%00%00%00"] = "";
     for (size_t i = 0; i < len; i++) {
         escape[3 * i] = '%';
         hex_encode(bytes + i, 1, escape + 3 * i + 1);
@@ -340,15 +340,17 @@ static bool is_syntax(char c)
     return c == '\\' || c == '%' || c == '"' || c == '\n';
 }
 
-/* A quick test, which spares most bytes the search. */
-static bool may_begin_secret(const struct secrets *secrets, struct cursor text)
+/* A quick test of two bytes, which spares most places the search. */
+static bool may_begin_secret(const struct secrets *secrets, struct cursor text, bool in_delta)
 {
-    uint8_t first = (uint8_t)text.at[0];
-    if (!secrets->is_initial[first] || text.at + 1 == text.end)
-        return secrets->is_initial[first];
-    uint8_t second = (uint8_t)text.at[1];
-    return secrets->is_second[first][second / 8] >> second % 8 & 1 || is_syntax(text.at[1]) ||
-           second == '\r';
+    size_t backslashes = count_backslashes(text);
+    const char *at = text.at + backslashes;
+    if (text.end - at < 2 || *at == '%' || (backslashes && (*at == 'u' || *at == 't')))
+        return true;
+    uint8_t first = (uint8_t)at[0], second = (uint8_t)at[1];
+    bool may_go_on_later = second == '"' ? in_delta : is_syntax(at[1]) || second == '\r';
+    return secrets->is_initial[first] &&
+           (may_go_on_later || secrets->is_second[first][second / 8] >> second % 8 & 1);
 }
 
 void secrets_scan(const struct secrets *secrets, struct scan *scan, const char *text, char *masked,
@@ -356,9 +358,10 @@ void secrets_scan(const struct secrets *secrets, struct scan *scan, const char *
 {
     struct cursor rest = {text + (secrets->encoded.len ? scan->at : len), text + len};
     while (rest.at < rest.end) {
-        if (!is_syntax(*rest.at) && !may_begin_secret(secrets, rest))
+        if (!secrets->is_initial[(uint8_t)*rest.at] && !is_syntax(*rest.at))
             rest.at++;
-        else if (!mask_here(secrets, rest, scan->in_delta, masked + (rest.at - text), is_whole) ||
+        else if ((may_begin_secret(secrets, rest, scan->in_delta) &&
+                  !mask_here(secrets, rest, scan->in_delta, masked + (rest.at - text), is_whole)) ||
                  !step(&rest, &scan->in_delta, is_whole))
             break;
     }
