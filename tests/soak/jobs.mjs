@@ -37,9 +37,14 @@ async function observe(op, bytes) {
   await op.lane.call('close_job', BRIEF);
 }
 
-/** Opens what lasts through the run. */
-export function openLastingJob(lane) {
-  return lane.call('spawn', LASTING, 'lasting', 'exec cat', JOB.STDIN, 0);
+/**
+ * Opens what lasts through the run. A handle's buffers keep the size that they once needed, so its
+ * largest exchange comes first, or reaching that size by chance would look like a leak.
+ */
+export async function openLastingJob(lane, { pool }) {
+  await lane.call('spawn', LASTING, 'lasting', 'exec cat', JOB.STDIN, 0);
+  await lane.call('feed', LASTING, pool.subarray(0, MIB));
+  assert.ok((await lane.call('read', LASTING, MIB)).out.equals(pool.subarray(0, MIB)));
 }
 
 export const libraryJobs = {
@@ -83,7 +88,7 @@ export const libraryJobs = {
   },
 
   async lasting(op) {
-    const { bytes } = op.payload(MIB);
+    const { bytes } = op.payload(48 * KIB);
     await op.lane.call('feed', LASTING, bytes);
     op.same(await readSome(op, bytes.length, LASTING), bytes);
   },

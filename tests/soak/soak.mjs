@@ -147,7 +147,7 @@ class Soak {
 
 async function openLasting(stage) {
   const { jobs, files, agents } = stage.host.lanes;
-  await openLastingJob(jobs);
+  await openLastingJob(jobs, stage);
   await openLastingWatch(files, stage);
   await openLastingAgent(agents, stage);
   await openLastingTunnels(stage);
