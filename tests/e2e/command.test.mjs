@@ -20,6 +20,7 @@ plainTest('every command has help that fits a terminal, with examples that parse
     assert.match(overview, new RegExp(`^  ${name} +[A-Z]`, 'm'));
     const help = (await gangway.ok(name, '--help')).stdout;
     faults.push(...lines(help).filter((line) => line.length > 100).map((line) => `${name}: too wide: ${line}`));
+    if (/^Usage: .*BOX/.test(help) && !/^ +--env-file/m.test(help)) faults.push(`${name}: takes no --env-file`);
     const calls = gangwayCallsIn(help.split('\nExamples:\n')[1] ?? '');
     if (!calls.some(([first]) => first === name)) faults.push(`${name}: no example`);
     for (const [first, ...rest] of calls) {
