@@ -70,6 +70,15 @@ let_urandom_be_missing() {
     mv "$work/mended.c" "$source"
 }
 
+# A socket that it had no memory to watch would wait for ever for its watcher to close.
+close_unwatched_sockets() {
+    source=$work/libwebsockets/lib/event-libs/libuv/libuv.c
+    unwatched='!wsi_to_priv_uv(wsi)->w_read.pwatcher \&\& !wsi->told_event_loop_closed'
+    sed "s/^.lws_libuv_closehandle(wsi);/if ($unwatched) return 0; &/" "$source" >"$work/mended.c"
+    ! cmp -s "$source" "$work/mended.c" || die "the mend for unwatched sockets does not apply to $source"
+    mv "$work/mended.c" "$source"
+}
+
 # build NAME CMAKE-OPTION...
 build() {
     name=$1
@@ -91,6 +100,7 @@ build_libwebsockets() {
     fetch libwebsockets
     mend_libwebsockets
     let_urandom_be_missing
+    close_unwatched_sockets
     # Its debug build closes each connection twice, as a self-test, which loses the close frame.
     flags="$flags -DNDEBUG"
     set -- -DLWS_LIBUV_INCLUDE_DIRS="$prefix/include" -DLWS_LIBUV_LIBRARIES="$prefix/lib/libuv.a"
