@@ -90,6 +90,8 @@ static gw_code take_record(gw_job *job, size_t size)
     };
     job->next += size;
     ring_drop(&job->set_aside, job->next);
+    if (ring_len(&job->set_aside) == 0)
+        ring_free(&job->set_aside);
     return record.type == RECORD_EXITED ? take_result(job) : GW_OK;
 }
 
