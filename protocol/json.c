@@ -13,6 +13,8 @@
 #include "protocol/encoding.h"
 #include "protocol/json_check.h"
 
+const char json_no_memory[] = "there is no memory for it";
+
 static const jsmntok_t *token_of(struct json value)
 {
     return (const jsmntok_t *)value.doc->tokens + value.index;
@@ -53,7 +55,7 @@ static const char *tokenize(struct json_doc *doc, size_t count)
                     provide(&doc->tokens, &doc->token_capacity, count * sizeof(jsmntok_t));
     doc->decoded = decoded;
     if (!provided)
-        return "there is no memory for it";
+        return json_no_memory;
 
     jsmn_parser parser;
     jsmn_init(&parser);

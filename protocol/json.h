@@ -54,6 +54,9 @@ struct json {
     for (struct json key = json_first(object, JSON_OBJECT); json_exists(key);                      \
          key = json_next(json_next(key)))
 
+/* The one `error` that is no fault of the text. */
+extern const char json_no_memory[];
+
 /* Accepts exactly RFC 8259 in UTF-8. On failure the value is missing, and doc->error says why. */
 struct json json_parse(struct json_doc *doc, const char *text, size_t len, int max_depth);
 void json_doc_free(struct json_doc *doc);

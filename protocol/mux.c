@@ -6,10 +6,6 @@
 
 #define REPORT_BYTES (64 * KIB) /* of messages, after which the peer should not wait for an ack */
 
-/* A binary frame: kind, three zero bytes, stream id, offset; credit adds `consumed` and `limit`. */
-enum { KIND_DATA = 1, KIND_CREDIT = 2 };
-enum { AT_STREAM = 4, AT_OFFSET = 8, AT_CONSUMED = 16, AT_LIMIT = 24, CREDIT_LEN = 32 };
-
 void mux_init(struct mux *mux, const struct mux_ops *ops, struct budget *budget,
               uint64_t ping_interval, uint64_t clock)
 {
@@ -164,7 +160,7 @@ static const char *take_numbered(struct mux *mux, uint64_t seq, struct json mess
 static const char *take_message(struct mux *mux)
 {
     struct json message = json_parse(&mux->doc, mux->text.data, mux->text.len, MESSAGE_DEPTH_MAX);
-    if (!json_exists(message) && strstr(mux->doc.error, "no memory"))
+    if (mux->doc.error == json_no_memory)
         return "there is no memory for a message";
     if (json_type(message) != JSON_OBJECT)
         return "a message is not a JSON object of at most 32 levels";
@@ -204,7 +200,7 @@ static const char *feed_text(struct mux *mux, const struct frame *frame)
 static size_t collect_head(struct mux *mux, const struct frame *frame, bool *whole)
 {
     uint8_t kind = mux->head_len > 0 ? mux->head[0] : frame->len > 0 ? frame->data[0] : 0;
-    size_t wanted = kind == KIND_CREDIT ? CREDIT_LEN : STREAM_HEADER_LEN;
+    size_t wanted = kind == MUX_CREDIT ? MUX_CREDIT_LEN : STREAM_HEADER_LEN;
     size_t taken = min_u64(frame->len, wanted - mux->head_len);
     if (taken > 0)
         memcpy(mux->head + mux->head_len, frame->data, taken);
@@ -222,18 +218,18 @@ static const char *feed_binary(struct mux *mux, const struct frame *frame)
         return frame->last ? "a binary frame is shorter than its header" : NULL;
 
     const uint8_t *head = mux->head;
-    uint64_t offset = load_u64(head + AT_OFFSET) + mux->data_seen;
+    uint64_t offset = load_u64(head + MUX_AT_OFFSET) + mux->data_seen;
     size_t len = frame->len - taken;
     mux->data_seen += len;
     if (frame->last)
         mux->head_len = mux->data_seen = 0;
 
-    struct stream *stream = mux_find_stream(mux, load_u32(head + AT_STREAM));
-    if (stream && head[0] == KIND_DATA && len > 0)
+    struct stream *stream = mux_find_stream(mux, load_u32(head + MUX_AT_STREAM));
+    if (stream && head[0] == MUX_DATA && len > 0)
         return stream_got_data(stream, offset, frame->data + taken, len);
-    if (stream && head[0] == KIND_CREDIT && frame->last)
-        return stream_got_credit(stream, load_u64(head + AT_OFFSET), load_u64(head + AT_CONSUMED),
-                                 load_u64(head + AT_LIMIT));
+    if (stream && head[0] == MUX_CREDIT && frame->last)
+        return stream_got_credit(stream, load_u64(head + MUX_AT_OFFSET),
+                                 load_u64(head + MUX_AT_CONSUMED), load_u64(head + MUX_AT_LIMIT));
     return NULL;
 }
 
@@ -277,25 +273,25 @@ static size_t build_ack(struct mux *mux, uint8_t *out, size_t size)
 static void build_header(uint8_t *out, uint8_t kind, uint32_t id, uint64_t offset)
 {
     store_u32(out, (uint32_t)kind << 24);
-    store_u32(out + AT_STREAM, id);
-    store_u64(out + AT_OFFSET, offset);
+    store_u32(out + MUX_AT_STREAM, id);
+    store_u64(out + MUX_AT_OFFSET, offset);
 }
 
 static size_t build_credit(struct stream *stream, uint8_t *out)
 {
     list_remove(&stream->in_queue);
     stream_grant(stream);
-    build_header(out, KIND_CREDIT, stream->id, stream->position);
-    store_u64(out + AT_CONSUMED, stream->consumed);
-    store_u64(out + AT_LIMIT, stream->limit);
-    return CREDIT_LEN;
+    build_header(out, MUX_CREDIT, stream->id, stream->position);
+    store_u64(out + MUX_AT_CONSUMED, stream->consumed);
+    store_u64(out + MUX_AT_LIMIT, stream->limit);
+    return MUX_CREDIT_LEN;
 }
 
 /* Streams take turns, a frame each. */
 static size_t build_data(struct mux *mux, struct stream *stream, uint8_t *out, size_t size)
 {
     list_remove(&stream->in_queue);
-    build_header(out, KIND_DATA, stream->id, stream->position);
+    build_header(out, MUX_DATA, stream->id, stream->position);
     size_t len = stream_produce(stream, out + STREAM_HEADER_LEN, size - STREAM_HEADER_LEN);
     if (len == 0)
         return 0;

@@ -14,7 +14,11 @@
 #include "protocol/stream.h"
 #include "protocol/wire.h"
 
+/* A binary frame: kind, three zero bytes, stream id, offset; credit adds `consumed` and `limit`. */
+enum { MUX_DATA = 1, MUX_CREDIT = 2 };
+enum { MUX_AT_STREAM = 4, MUX_AT_OFFSET = 8, MUX_AT_CONSUMED = 16, MUX_AT_LIMIT = 24 };
 #define STREAM_HEADER_LEN 16
+#define MUX_CREDIT_LEN    32
 
 /* The link counts as dead after this many ping intervals of silence. */
 #define MUX_SILENT_PINGS 3
@@ -56,7 +60,7 @@ struct mux {
     /* The message that is arriving. */
     struct buf text;
     struct json_doc doc;
-    uint8_t head[STREAM_HEADER_LEN + 16];
+    uint8_t head[MUX_CREDIT_LEN];
     size_t head_len;
     uint64_t data_seen;
 

@@ -14,8 +14,6 @@ extern char **environ;
 #define KEY_CHARS    "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-"
 #define KEY_TAIL_MIN 16
 
-enum { KIND_DATA = 1, KIND_CREDIT = 2, CREDIT_LEN = 32 };
-
 /* A message that is on its way: all of a text, or the start of a binary one. */
 struct passage {
     struct buf bytes;
@@ -192,13 +190,15 @@ static void describe_binary(struct buf *out, const struct passage *passage)
 {
     const uint8_t *head = (const uint8_t *)passage->bytes.data;
     size_t held = passage->bytes.len;
-    if (held >= STREAM_HEADER_LEN && head[0] == KIND_DATA)
-        buf_printf(out, "data stream=%" PRIu32 " offset=%" PRIu64 " length=%zu", load_u32(head + 4),
-                   load_u64(head + 8), passage->len - STREAM_HEADER_LEN);
-    else if (held >= CREDIT_LEN && head[0] == KIND_CREDIT)
+    if (held >= STREAM_HEADER_LEN && head[0] == MUX_DATA)
+        buf_printf(out, "data stream=%" PRIu32 " offset=%" PRIu64 " length=%zu",
+                   load_u32(head + MUX_AT_STREAM), load_u64(head + MUX_AT_OFFSET),
+                   passage->len - STREAM_HEADER_LEN);
+    else if (held >= MUX_CREDIT_LEN && head[0] == MUX_CREDIT)
         buf_printf(
             out, "credit stream=%" PRIu32 " offset=%" PRIu64 " consumed=%" PRIu64 " limit=%" PRIu64,
-            load_u32(head + 4), load_u64(head + 8), load_u64(head + 16), load_u64(head + 24));
+            load_u32(head + MUX_AT_STREAM), load_u64(head + MUX_AT_OFFSET),
+            load_u64(head + MUX_AT_CONSUMED), load_u64(head + MUX_AT_LIMIT));
     else
         buf_printf(out, "%zu bytes of an unknown kind", passage->len);
 }
@@ -233,7 +233,7 @@ void trace_frame(struct trace *trace, enum trace_way way, const struct frame *fr
     struct passage *passage = &trace->passages[way];
     bool is_text = frame->kind == FRAME_TEXT;
     buf_add(&passage->bytes, frame->data,
-            is_text ? frame->len : min_u64(frame->len, excess(CREDIT_LEN, passage->len)));
+            is_text ? frame->len : min_u64(frame->len, excess(MUX_CREDIT_LEN, passage->len)));
     passage->len += frame->len;
     if (!frame->last)
         return;
