@@ -57,12 +57,22 @@ function machineCpu() {
   return sum([user, nice, system, irq, softirq]) / 100;
 }
 
-/** The median figure and CPU seconds of each transport, by its name. */
+/** MiB/s for `dd` alone into a file, which is the limit for a recorded job. */
+async function fillFile(path) {
+  const began = performance.now();
+  await succeed('dd', ['if=/dev/zero', `of=${path}`, 'bs=1M', `count=${BULK_MIB}`]);
+  const rate = BULK_MIB / ((performance.now() - began) / 1000);
+  fs.rmSync(path);
+  return rate;
+}
+
+/** The median figure and CPU seconds of each transport, or of a function in its place, by name. */
 async function compare(transports, work, amount) {
   const results = await interleave(
     Object.values(transports).map((transport) => async () => {
       const before = machineCpu();
-      return { figure: await measure('stdio-client', work, amount, ...transport), cpu: machineCpu() - before };
+      const figure = await (Array.isArray(transport) ? measure('stdio-client', work, amount, ...transport) : transport());
+      return { figure, cpu: machineCpu() - before };
     }),
   );
   const summary = (rounds) => ({ figure: median(rounds.map((r) => r.figure)), cpu: median(rounds.map((r) => r.cpu)) });
@@ -78,7 +88,8 @@ async function stdio(t) {
     OpenSSH: ['pipe', `exec ${await startSshd(t)} 127.0.0.1 'read -r line; eval "$line"'`],
   };
   const all = { 'raw TCP': ['tcp', await portOf(start(t, program('tcp-relay'), FAR_END))], Gangway: ['gangway', url], ...peers };
-  const down = await compare({ ...all, recorded: ['recorded', url] }, 'down', BULK_MIB);
+  const file = join(scratch(t), 'file');
+  const down = await compare({ 'dd to a file': () => fillFile(file), ...all, recorded: ['recorded', url] }, 'down', BULK_MIB);
   const up = await compare(all, 'up', BULK_MIB);
   const echo = await compare(all, 'echo', ECHOES);
 
@@ -93,7 +104,7 @@ async function stdio(t) {
   show('stdin (0.7x, 1.4x)', against(up, Math.max), (raw, peer) => raw >= 0.7 && peer >= 1.4);
   show('echo time (1.5x, under 1x)', against(echo, Math.min), (raw, peer) => raw <= 1.5 && peer < 1);
   const recorded = down.recorded.figure / best(down, Math.max);
-  report('recorded stdout (1x)', `${ratio(recorded)} the best peer`, recorded >= 1);
+  report('recorded stdout (1x)', `${ratio(recorded)} the best peer, ${ratio(down.recorded.figure / down['dd to a file'].figure)} dd to a file`, recorded >= 1);
 }
 
 async function mixed(t) {
