@@ -82,13 +82,14 @@ enum parsed frame_parse(struct frame_parser *parser, struct span *input, struct 
 /* Front to back, so `out` may lie before `in` and overlap it. */
 static void copy_masked(uint8_t *out, const uint8_t *in, size_t len, uint32_t mask)
 {
-    const uint64_t wide = (uint64_t)mask << 32 | mask;
+    typedef uint32_t block __attribute__((vector_size(16)));
     size_t at = 0;
-    for (uint64_t words[4]; at + sizeof words <= len; at += sizeof words) {
-        memcpy(words, in + at, sizeof words);
-        for (size_t i = 0; i < COUNT_OF(words); i++)
-            words[i] ^= wide;
-        memcpy(out + at, words, sizeof words);
+#pragma GCC unroll 4
+    for (; len - at >= sizeof(block); at += sizeof(block)) {
+        block words;
+        memcpy(&words, in + at, sizeof words);
+        words ^= mask;
+        memcpy(out + at, &words, sizeof words);
     }
     for (; at < len; at++)
         out[at] = in[at] ^ ((const uint8_t *)&mask)[at % sizeof mask];

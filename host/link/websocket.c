@@ -13,6 +13,8 @@
 #define WRITES_PER_TURN 8
 
 #define SMALL_FRAMES_MAX (4 * KIB) /* gathered into one write, ahead of a full frame */
+/* With room for the header, a caller's write of a round size leaves no crumb for another frame. */
+#define FULL_FRAME (STREAM_HEADER_LEN + FRAME_MAX)
 
 enum state { DIALLING, UPGRADING, OPEN, CLOSED };
 
@@ -38,7 +40,7 @@ struct websocket {
 
     /* TLS wants a write that it could not finish tried again from the same address. */
     size_t out_len, out_sent;
-    uint8_t out[SMALL_FRAMES_MAX + FRAME_HEADER_MAX + FRAME_MAX];
+    uint8_t out[SMALL_FRAMES_MAX + FRAME_HEADER_MAX + FULL_FRAME];
 };
 
 static void on_handle_closed(uv_handle_t *handle)
@@ -89,7 +91,7 @@ static void watch_for(struct websocket *socket, int events)
 static bool next_frame(struct websocket *socket, uint8_t *space, struct frame *frame)
 {
     if (!socket->pong_due)
-        return socket->ops->poll(socket->user, space, FRAME_MAX, frame);
+        return socket->ops->poll(socket->user, space, FULL_FRAME, frame);
     socket->pong_due = false;
     *frame = (struct frame){FRAME_PONG, socket->pong, socket->pong_len, true, true};
     return true;
