@@ -7,7 +7,7 @@
 #define MARGIN        (96 * KIB)
 /* Traffic in both directions comes in waves, so a queue that is gone for a moment proves nothing.
  */
-#define CAUTION_SAMPLES 3
+#define CAUTION_SAMPLES 8
 
 static size_t window_of(const struct stream *stream)
 {
@@ -270,7 +270,7 @@ static void tune_window(struct stream *stream, size_t step)
     stream->caution =
         credit_is_the_bottleneck(stream, elapsed) ? excess(stream->caution, 1) : CAUTION_SAMPLES;
     resize_window(stream,
-                  stream->caution ? (window_of(stream) + settled) / 2 : 2 * per_trip + step);
+                  stream->caution ? (3 * window_of(stream) + settled) / 4 : 2 * per_trip + step);
     stream->sample_time = mux->now;
     stream->sample_offset = stream->consumed;
     stream->sample_limit = stream->limit;
