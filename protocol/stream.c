@@ -4,7 +4,7 @@
 
 /* Shorter samples of the rate would be mostly the clock's rounding. */
 #define SAMPLE_MIN_MS 2
-#define MARGIN        (96 * KIB)
+#define MARGIN        (80 * KIB)
 /* Traffic in both directions comes in waves, so a queue that is gone for a moment proves nothing.
  */
 #define CAUTION_SAMPLES 8
@@ -246,11 +246,13 @@ static void resize_window(struct stream *stream, uint64_t size)
         ring_shrink(&stream->ring);
 }
 
-/* All the credit of a round trip ago has been used, and at once: no queue lies in the way. */
+/* All the credit of a round trip ago has been used, and at once: no queue lies in the way. A
+ * settled window is close to that by design, so only one that is doubling gets any leeway. */
 static bool credit_is_the_bottleneck(const struct stream *stream, uint64_t elapsed)
 {
     uint64_t round_trip = stream->mux->round_trip;
-    return stream->position + window_of(stream) / 16 >= stream->sample_limit &&
+    size_t leeway = stream->caution ? 0 : window_of(stream) / 16;
+    return stream->position + leeway >= stream->sample_limit &&
            elapsed <= round_trip + round_trip / 4;
 }
 
@@ -258,7 +260,7 @@ static bool credit_is_the_bottleneck(const struct stream *stream, uint64_t elaps
  * the sender back, and then settles a little above it, so that bulk data builds no long queue in
  * front of everything else. The fixed part of the margin counts for more in a small window, which
  * evens out streams that share a link. A reader who consumes in steps, such as whole records,
- * leaves half a step of the window unused on average. */
+ * leaves over half a step of the window unused. */
 static void tune_window(struct stream *stream, size_t step)
 {
     const struct mux *mux = stream->mux;
@@ -266,7 +268,7 @@ static void tune_window(struct stream *stream, size_t step)
     if (mux->round_trip == 0 || elapsed < max_u64(mux->round_trip, SAMPLE_MIN_MS))
         return;
     uint64_t per_trip = (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
-    uint64_t settled = per_trip + per_trip / 4 + MARGIN + step / 2;
+    uint64_t settled = per_trip + per_trip / 8 + MARGIN + 5 * step / 8;
     stream->caution =
         credit_is_the_bottleneck(stream, elapsed) ? excess(stream->caution, 1) : CAUTION_SAMPLES;
     resize_window(stream,
