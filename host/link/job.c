@@ -121,10 +121,8 @@ static gw_code new_job(gw_client *client, const char *id, gw_job **out, gw_error
     return GW_OK;
 }
 
-static gw_code finish_opening(gw_job **job, gw_code code, bool waits, gw_error *error)
+static gw_code finish_opening(gw_job **job, gw_code code, gw_error *error)
 {
-    if (!code && waits)
-        code = call_wait(&(*job)->opening, GW_FOREVER, error);
     if (!code && (*job)->failure.code)
         code = fail_as(error, &(*job)->failure);
     if (code) {
@@ -208,7 +206,11 @@ gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **jo
         code = open_streams(*job, "job.spawn", &members, !is_detached, error);
     }
     buf_free(&members);
-    return finish_opening(job, code, !(options.flags & GW_JOB_ASYNC), error);
+    if (!code && !(options.flags & GW_JOB_ASYNC))
+        code = call_wait(&(*job)->opening, GW_FOREVER, error);
+    if (code == GW_ERR_CANCELLED && !options.id)
+        gw_job_ask_to_stop(*job, NULL); /* the caller would never learn its id */
+    return finish_opening(job, code, error);
 }
 
 /* ---- Joining and leaving ---- */
@@ -220,7 +222,7 @@ gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *gi
     gw_attach_options options;
     gw_code code = options_read(&options, sizeof options, given_options, error);
     if (code || (code = new_job(client, id ? id : "", job_out, error)))
-        return finish_opening(job_out, code, false, error);
+        return finish_opening(job_out, code, error);
 
     gw_job *job = *job_out;
     struct buf members = {0};
@@ -234,7 +236,9 @@ gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *gi
     }
     code =
         open_streams(job, job->is_observer ? "job.observe" : "job.attach", &members, true, error);
-    return finish_opening(job_out, code, !(options.flags & GW_ATTACH_ASYNC), error);
+    if (!code && !(options.flags & GW_ATTACH_ASYNC))
+        code = call_wait(&job->opening, GW_FOREVER, error);
+    return finish_opening(job_out, code, error);
 }
 
 void gw_job_close(gw_job *job)

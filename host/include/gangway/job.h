@@ -88,7 +88,8 @@ const char *gw_record_type_name(gw_record_type type);
 /* ---- Starting and joining ---- */
 
 /* Starts a job and becomes its consumer. A program that cannot be run is no failure here: the job
- * ends as GW_JOB_NOT_STARTED. GW_ERR_CONFLICT if the id is taken by a different command. */
+ * ends as GW_JOB_NOT_STARTED. GW_ERR_CONFLICT if the id is taken by a different command. If the
+ * call is cancelled, a job that was given no id is told to stop. */
 gw_code gw_spawn(gw_view *view, const gw_job_options *options, gw_job **job, gw_error *error);
 
 #define GW_ATTACH_OBSERVE   0x1u /* observe, and leave the consumer be */
