@@ -208,7 +208,7 @@ gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **jo
     buf_free(&members);
     if (!code && !(options.flags & GW_JOB_ASYNC))
         code = call_wait(&(*job)->opening, GW_FOREVER, error);
-    if (code == GW_ERR_CANCELLED && !options.id)
+    if (*job && code == GW_ERR_CANCELLED && !options.id)
         gw_job_ask_to_stop(*job, NULL); /* the caller would never learn its id */
     return finish_opening(job, code, error);
 }
