@@ -7,7 +7,9 @@
 #define MARGIN        (80 * KIB)
 /* Traffic in both directions comes in waves, so a queue that is gone for a moment proves nothing.
  */
-#define CAUTION_SAMPLES 8
+#define CAUTION_SAMPLES 10
+/* In the last of those, the headroom grows from an eighth to a quarter and a half. */
+#define PROBE_SAMPLES 3
 
 static size_t window_of(const struct stream *stream)
 {
@@ -247,13 +249,14 @@ static void resize_window(struct stream *stream, uint64_t size)
 }
 
 /* All the credit of a round trip ago has been used, and at once: no queue lies in the way. A
- * settled window is close to that by design, so only one that is doubling gets any leeway. */
+ * settled window is close to that by design, so only one that is doubling gets leeway for jitter.
+ */
 static bool credit_is_the_bottleneck(const struct stream *stream, uint64_t elapsed)
 {
     uint64_t round_trip = stream->mux->round_trip;
-    size_t leeway = stream->caution ? 0 : window_of(stream) / 16;
+    size_t leeway = stream->caution ? 0 : window_of(stream) / 4;
     return stream->position + leeway >= stream->sample_limit &&
-           elapsed <= round_trip + round_trip / 4;
+           elapsed <= round_trip + round_trip / (stream->caution ? 4 : 2);
 }
 
 /* The window follows what is consumed in one round trip. It doubles that while credit is what holds
@@ -261,6 +264,15 @@ static bool credit_is_the_bottleneck(const struct stream *stream, uint64_t elaps
  * front of everything else. The fixed part of the margin counts for more in a small window, which
  * evens out streams that share a link. A reader who consumes in steps, such as whole records,
  * leaves over half a step of the window unused. */
+static uint64_t next_window(const struct stream *stream, uint64_t per_trip, size_t step)
+{
+    if (stream->caution == 0)
+        return 2 * per_trip + step;
+    uint64_t headroom = per_trip >> min_u64(stream->caution, PROBE_SAMPLES);
+    uint64_t size = per_trip + headroom + MARGIN + 5 * step / 8;
+    return stream->caution < PROBE_SAMPLES ? size : (3 * window_of(stream) + size) / 4;
+}
+
 static void tune_window(struct stream *stream, size_t step)
 {
     const struct mux *mux = stream->mux;
@@ -268,11 +280,9 @@ static void tune_window(struct stream *stream, size_t step)
     if (mux->round_trip == 0 || elapsed < max_u64(mux->round_trip, SAMPLE_MIN_MS))
         return;
     uint64_t per_trip = (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
-    uint64_t settled = per_trip + per_trip / 8 + MARGIN + 5 * step / 8;
     stream->caution =
         credit_is_the_bottleneck(stream, elapsed) ? excess(stream->caution, 1) : CAUTION_SAMPLES;
-    resize_window(stream,
-                  stream->caution ? (3 * window_of(stream) + settled) / 4 : 2 * per_trip + step);
+    resize_window(stream, next_window(stream, per_trip, step));
     stream->sample_time = mux->now;
     stream->sample_offset = stream->consumed;
     stream->sample_limit = stream->limit;
