@@ -110,9 +110,12 @@ async function stdio(t) {
 async function mixed(t) {
   const roundTrip = 50;
   const relay = await relayTo(t, (await ourBridge(t)).port, { delayMs: roundTrip / 2, bytesPerSecond: 100e6 / 8 });
-  const { p50Ms, p99Ms, downMbit, upMbit } = await measure('link-client', 'mixed', 300, relay.url);
-  const figures = `p50 ${(p50Ms / roundTrip).toFixed(2)}, p99 ${(p99Ms / roundTrip).toFixed(2)} round trips; ${downMbit} down and ${upMbit} up of 100 Mbit/s`;
-  report('echo beside bulk (p99 2)', figures, p99Ms <= 2 * roundTrip);
+  const [rounds] = await interleave([() => measure('link-client', 'mixed', 300, relay.url)]);
+  const middle = (field) => median(rounds.map((round) => round[field]));
+  const trips = (ms) => (ms / roundTrip).toFixed(2);
+  const tails = `p99 ${trips(middle('p99Ms'))} (${rounds.map((round) => trips(round.p99Ms)).join(', ')})`;
+  const figures = `p50 ${trips(middle('p50Ms'))}, ${tails} round trips; ${middle('downMbit')} down and ${middle('upMbit')} up of 100 Mbit/s`;
+  report('echo beside bulk (p99 2)', figures, middle('p99Ms') <= 2 * roundTrip);
 }
 
 async function far(t) {
