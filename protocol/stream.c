@@ -13,7 +13,7 @@
 
 static size_t window_of(const struct stream *stream)
 {
-    return WINDOW_MIN + stream->window_share;
+    return max_u64(WINDOW_MIN + stream->window_share, stream->window_needed);
 }
 
 static void notify(struct stream *stream)
@@ -313,6 +313,14 @@ void stream_want_window(struct stream *stream, size_t size)
     if (!stream_is_open(stream) || size <= window_of(stream))
         return;
     resize_window(stream, size);
+    note_progress(stream);
+}
+
+void stream_need_window(struct stream *stream, size_t size)
+{
+    if (!stream_is_open(stream) || size <= stream->window_needed)
+        return;
+    stream->window_needed = min_u64(size, WINDOW_MAX);
     note_progress(stream);
 }
 

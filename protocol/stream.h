@@ -50,7 +50,7 @@ struct stream {
     uint64_t reported;   /* what the sender was last told of `consumed` */
     bool awaits_credit;  /* after a reconnect, the receiver says where to go on from */
     size_t window_share; /* the window is WINDOW_MIN and this much of the budget */
-    size_t window_wanted;
+    size_t window_wanted, window_needed;
     unsigned caution; /* samples to go before the window may double again */
     uint64_t sample_time, sample_offset, sample_limit;
 };
@@ -81,6 +81,9 @@ size_t stream_read(struct stream *stream, void *out, size_t len);
 void stream_consume(struct stream *stream, uint64_t offset);
 /* The window tunes itself. This asks for at least `size`, as far as the budget allows. */
 void stream_want_window(struct stream *stream, size_t size);
+/* For a reader who can consume nothing until `size` bytes are there: the window is at least that
+ * from now on, even if other streams hold the whole budget. */
+void stream_need_window(struct stream *stream, size_t size);
 
 /* Every byte up to the end has arrived. */
 static inline bool stream_is_complete(const struct stream *stream)

@@ -29,7 +29,7 @@ static size_t whole_record_at(gw_job *job, const struct ring *ring, uint64_t off
     if (offset + record_size(&record) <= ring->end)
         return record_size(&record);
     if (offset + record_size(&record) > job->journal.limit)
-        stream_want_window(&job->journal, offset + record_size(&record) - job->journal.consumed);
+        stream_need_window(&job->journal, offset + record_size(&record) - job->journal.consumed);
     return 0;
 }
 

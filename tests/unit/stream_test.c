@@ -212,6 +212,22 @@ static void windows_share_the_budget_and_an_absent_peer_gives_it_back(void **sta
     assert_int_equal(far.budget.left, BUDGET_SIZE - (MIB - WINDOW_MIN));
 }
 
+static void a_window_that_is_needed_opens_when_the_budget_is_spent(void **state)
+{
+    (void)state;
+    open_both(0);
+    size_t others = 0;
+    budget_settle(&far.budget, &others, SIZE_MAX);
+    stream_write(&near.stream, bulk, MIB);
+    settle();
+    assert_int_equal(far.stream.position, WINDOW_MIN);
+    stream_need_window(&far.stream, WINDOW_MIN + 1);
+    pass_time(&far, 100);
+    settle();
+    assert_int_equal(far.stream.position, WINDOW_MIN + 1);
+    budget_settle(&far.budget, &others, 0);
+}
+
 static void a_sender_with_little_memory_is_not_kept_waiting_by_a_wide_window(void **state)
 {
     (void)state;
@@ -265,6 +281,7 @@ int main(void)
         peers_test(a_close_carries_its_reason_and_leaves_the_buffer_readable),
         peers_test(closes_may_cross_each_other_and_data),
         peers_test(windows_share_the_budget_and_an_absent_peer_gives_it_back),
+        peers_test(a_window_that_is_needed_opens_when_the_budget_is_spent),
         peers_test(a_sender_with_little_memory_is_not_kept_waiting_by_a_wide_window),
         peers_test(the_window_follows_the_readers_pace),
     };

@@ -53,7 +53,7 @@ static void flood(struct lane *lane, uint32_t id, size_t reader_unit)
     lane->reader_unit = reader_unit;
     stream_open(&lane->from->other, &lane->from->mux, id, STREAM_SENDS, 0, &ops);
     stream_open(&lane->to->stream, &lane->to->mux, id, STREAM_RECEIVES, 0, &ops);
-    stream_want_window(&lane->to->stream, reader_unit);
+    stream_need_window(&lane->to->stream, reader_unit);
     stream_wake(&lane->from->other);
 }
 
