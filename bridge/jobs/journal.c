@@ -7,12 +7,11 @@
 #define MEMORY_FLOOR (64 * KIB) /* what every journal may hold, whatever the budget */
 #define DISK_WINDOW  (2 * MIB)  /* enough to keep a disk busy */
 #define CACHE_MAX    (2 * MIB)  /* kept beyond that, to spare the consumer the way by the disk */
-#define DISK_FLOOR   (4 * MIB)  /* what every journal may store, whatever the total */
 #define RESERVE      (256 * KIB)
 #define RECENT       (32 * KIB) /* between landmarks */
 #define TRIM_MS      SECOND_MS
 
-/* A consumer acknowledges only whole records, so a large read makes several, of a frame each. */
+/* A consumer acknowledges only whole records, so a large read makes several. */
 #define OUTPUT_RECORD_SIZE (FRAME_MAX - STREAM_HEADER_LEN)
 #define OUTPUT_PAYLOAD_MAX (OUTPUT_RECORD_SIZE - RECORD_HEADER_LEN)
 
@@ -160,21 +159,17 @@ static uint64_t kept_size(const struct journal *journal)
 static bool is_within_total(const struct journal *journal)
 {
     return store_total_size() < bridge.total_quota || registry_free_disk() ||
-           kept_size(journal) < DISK_FLOOR;
+           kept_size(journal) < STORE_FLOOR;
 }
 
-/* One large input can fill the quota with one segment, which cannot go until another has begun. */
-static bool awaits_new_segment(const struct journal *journal)
-{
-    return kept_size(journal) >= bridge.job_quota && droppable(journal) == journal_end(journal);
-}
-
+/* One large input can fill a quota with one segment, which cannot go until another has begun. So a
+ * journal that has all been delivered always has room. */
 static bool is_within_quotas(struct journal *journal, uint64_t beyond)
 {
     while (kept_size(journal) >= bridge.job_quota + beyond ||
            (!beyond && !is_within_total(journal)))
         if (!store_drop_before(journal->store, droppable(journal)))
-            return awaits_new_segment(journal);
+            return droppable(journal) == journal_end(journal);
     return true;
 }
 

@@ -14,7 +14,8 @@
 #include "bridge/system.h"
 #include "protocol/record.h"
 
-#define SEGMENT_MAX (16 * MIB)
+/* The only segment cannot be dropped, so two must fit in what a job may store when all is full. */
+#define SEGMENT_MAX (STORE_FLOOR / 2)
 #define RETRY_MS    SECOND_MS
 
 static uint64_t total_size;

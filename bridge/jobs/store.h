@@ -14,6 +14,7 @@
 
 #define STORE_SUMMARY_NAME   "job.json"
 #define STORE_SEGMENT_SUFFIX ".journal"
+#define STORE_FLOOR          (4 * MIB) /* what every journal may store, whatever the total */
 
 struct store {
     uint64_t written; /* the journal is on disk up to here */
