@@ -67,29 +67,30 @@ void bulk_pipe_forget(struct bulk_pipe *bulk)
     alarm_cancel(&bulk->calm);
 }
 
-/* One read is not enough if the job wrote packets (O_DIRECT), which end a read each. */
-static size_t empty_siding(const struct iovec *piece, size_t len)
+/* One read is not enough if the job wrote packets (O_DIRECT), which end a read each. And each read
+ * must offer all the room that is left, or the rest of a packet is discarded. */
+static size_t empty_siding(struct iovec *pieces, size_t count, size_t len)
 {
     size_t total = 0;
-    for (size_t at = 0; total < len;) {
-        for (; at == piece->iov_len; at = 0)
-            piece++;
-        ssize_t got = read(siding[0], (char *)piece->iov_base + at, piece->iov_len - at);
-        if (got <= 0)
-            break;
-        at += (size_t)got;
+    for (ssize_t got; total < len && (got = readv(siding[0], pieces, (int)count)) > 0;) {
         total += (size_t)got;
+        for (size_t i = 0, left = (size_t)got; left > 0; i++) {
+            size_t filled = min_u64(left, pieces[i].iov_len);
+            pieces[i] =
+                (struct iovec){(char *)pieces[i].iov_base + filled, pieces[i].iov_len - filled};
+            left -= filled;
+        }
     }
     return total;
 }
 
-ssize_t bulk_pipe_read(const struct bulk_pipe *bulk, int fd, const struct iovec *pieces,
-                       size_t count)
+ssize_t bulk_pipe_read(const struct bulk_pipe *bulk, int fd, struct iovec *pieces, size_t count)
 {
     size_t room = 0;
     for (size_t i = 0; i < count; i++)
         room += pieces[i].iov_len;
     bool is_grown = alarm_is_set(&bulk->calm) && siding[1] >= 0;
     ssize_t moved = is_grown ? splice(fd, NULL, siding[1], NULL, room, SPLICE_F_NONBLOCK) : 0;
-    return moved > 0 ? (ssize_t)empty_siding(pieces, (size_t)moved) : readv(fd, pieces, (int)count);
+    return moved > 0 ? (ssize_t)empty_siding(pieces, count, (size_t)moved)
+                     : readv(fd, pieces, (int)count);
 }

@@ -19,8 +19,7 @@ struct bulk_pipe {
 void bulk_pipe_note(struct bulk_pipe *bulk, int fd, size_t moved);
 void bulk_pipe_forget(struct bulk_pipe *bulk);
 
-/* As readv(). */
-ssize_t bulk_pipe_read(const struct bulk_pipe *bulk, int fd, const struct iovec *pieces,
-                       size_t count);
+/* As readv(), but it may change the array. */
+ssize_t bulk_pipe_read(const struct bulk_pipe *bulk, int fd, struct iovec *pieces, size_t count);
 
 #endif

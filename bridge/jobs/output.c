@@ -30,11 +30,13 @@ static ssize_t discard(struct tap *tap)
     return len;
 }
 
-/* Returns as read() does. */
+/* Returns as read() does. It may overdraw the room by up to a page, since a shorter read of a pipe
+ * in packet mode (O_DIRECT) would discard the rest of the packet. */
 static ssize_t read_into_journal(struct tap *tap, size_t room)
 {
     struct iovec pieces[OUTPUT_PIECES_MAX];
-    size_t count = journal_lay_out(&tap->job->journal, room, pieces);
+    size_t count =
+        journal_lay_out(&tap->job->journal, max_u64(room, (size_t)getpagesize()), pieces);
     if (count == 0) {
         errno = ENOMEM;
         return -1;

@@ -160,6 +160,32 @@ test('at its quota a recorded job blocks until it is read, and loses nothing', a
   assertRefused(await box.gangway('attach', box.url, 'job', '--from', 0), /no longer keeps/);
 });
 
+test('at the total quota, a job goes on as long as its output is delivered', async (t) => {
+  const box = await startBox(t, { args: ['--total-quota', String(8 * MIB), '--job-quota', String(GIB)] });
+  await box.detach('hoarder', '--', 'yes');
+  await waitFor(async () => (await box.job('hoarder')).blocked === 'quota');
+  const consumer = stream(t, box, 'exec', box.url, '--record', '--', 'head', '-c', '40M', '/dev/zero');
+  assert.equal((await digest(consumer.stdout)).size, 40 * MIB);
+  assert.equal(await consumer.exit, 0);
+});
+
+// O_DIRECT puts a pipe in packet mode, where a read that is too short discards the rest of a packet.
+const packets = (size) => `dd if=/dev/zero bs=1M count=${size / MIB} oflag=direct status=none`;
+
+test('packets that follow bulk output arrive whole', async (t) => {
+  const box = await startBox(t);
+  const consumer = stream(t, box, 'exec', box.url, '-c', `head -c 16M /dev/zero; ${packets(16 * MIB)}`);
+  assert.equal((await digest(consumer.stdout)).size, 32 * MIB);
+});
+
+test('packets that meet a full journal arrive whole', async (t) => {
+  const box = await startBox(t);
+  const consumer = stream(t, box, 'exec', box.url, '--id', 'job', '-c', `echo $$ >pids; ${packets(32 * MIB)}`);
+  await box.pids();
+  await waitFor(async () => (await box.job('job')).blocked === 'unread');
+  assert.equal((await digest(consumer.stdout)).size, 32 * MIB);
+});
+
 test('one input that is larger than the quota does not block a job for good', async (t) => {
   const box = await startBox(t, { args: ['--job-quota', String(MIB)] });
   const client = await new WireClient(box.url, box.token).connect();
