@@ -10,7 +10,7 @@
 
 #define STRANGERS_MAX   256 /* connections that carry no client: not yet, or no longer */
 #define STRANGER_MS     (5 * SECOND_MS)
-#define FRAMES_PER_TURN 8 /* then the other connections, and the jobs, get a turn */
+#define FRAMES_PER_TURN 8 /* of which a large one counts as several; then others get a turn */
 
 /* Each write wakes the far end, which costs as much as copying 100 KiB does. */
 #define BULK_FRAME_MAX (4 * FRAME_MAX)

@@ -15,7 +15,8 @@
 #define MESSAGE_DEPTH_MAX 32
 #define INPUT_LINE_MAX    (64 * MIB)
 
-/* The most that we put in one frame: larger ones gain little and hold up the other streams. */
+/* The size of a full frame. Larger ones hold up the other streams, so only the bridge sends any,
+ * for bulk data and while it has memory to spare. */
 #define FRAME_MAX (128 * KIB)
 
 /* A new stream's sender may send this much unasked, so that small work takes one round trip. */
