@@ -54,6 +54,7 @@ void stream_open(struct stream *stream, struct mux *mux, uint32_t id,
         .reported = offset,
         .sample_time = mux->now,
         .sample_offset = offset,
+        .sample_limit = offset + WINDOW_MIN,
     };
     list_prepend(&mux->streams, &stream->in_mux);
     mux->stream_count++;
@@ -277,11 +278,15 @@ static void tune_window(struct stream *stream, size_t step)
 {
     const struct mux *mux = stream->mux;
     uint64_t elapsed = mux->now - stream->sample_time;
-    if (mux->round_trip == 0 || elapsed < max_u64(mux->round_trip, SAMPLE_MIN_MS))
+    /* Bytes past the credit of the sample's start prove a round trip, whatever the pings said. */
+    bool is_over = elapsed >= mux->round_trip || stream->position > stream->sample_limit;
+    if (mux->round_trip == 0 || elapsed < SAMPLE_MIN_MS || !is_over)
         return;
     uint64_t per_trip = (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
-    stream->caution =
-        credit_is_the_bottleneck(stream, elapsed) ? excess(stream->caution, 1) : CAUTION_SAMPLES;
+    if (credit_is_the_bottleneck(stream, elapsed))
+        stream->caution = excess(stream->caution, 1);
+    else if (per_trip > FRAME_MAX) /* less is a pause or a late record, and builds no long queue */
+        stream->caution = CAUTION_SAMPLES;
     resize_window(stream, next_window(stream, per_trip, step));
     stream->sample_time = mux->now;
     stream->sample_offset = stream->consumed;

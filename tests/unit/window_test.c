@@ -27,6 +27,7 @@ struct lane {
     struct list packets;
     double free_at;
     size_t reader_unit; /* the receiver consumes only whole ones, as it does records */
+    bool is_silent;
 };
 
 static struct {
@@ -34,16 +35,21 @@ static struct {
     struct lane up, down;
 } path;
 
+static const struct lane *lane_of(const struct stream *stream)
+{
+    return stream->id == BULK_UP ? &path.up : &path.down;
+}
+
 static size_t fetch_anything(struct stream *stream, uint64_t offset, void *out, size_t len)
 {
-    (void)stream, (void)offset, (void)out;
-    return len;
+    (void)offset, (void)out;
+    return lane_of(stream)->is_silent ? 0 : len;
 }
 
 static void take_anything(struct stream *stream, const uint8_t *data, size_t len)
 {
     (void)data, (void)len;
-    size_t unit = stream->id == BULK_UP ? path.up.reader_unit : path.down.reader_unit;
+    size_t unit = lane_of(stream)->reader_unit;
     stream_consume(stream, stream->position - stream->position % unit);
 }
 
@@ -162,6 +168,29 @@ static void a_reader_of_records_soon_has_the_whole_window_on_a_long_fast_link(vo
     assert_int_equal(WINDOW_MIN + near.stream.window_share, WINDOW_MAX);
 }
 
+static void a_round_trip_that_was_measured_too_long_does_not_slow_the_opening(void **state)
+{
+    (void)state;
+    lay_path(8000, 100);
+    near.mux.round_trip += 5;
+    flood(&path.down, BULK_DOWN, RECORD_SIZE);
+    run_for(1800);
+    assert_int_equal(WINDOW_MIN + near.stream.window_share, WINDOW_MAX);
+}
+
+static void a_stream_that_was_silent_opens_as_soon_as_a_new_one(void **state)
+{
+    (void)state;
+    lay_path(8000, 100);
+    flood(&path.down, BULK_DOWN, RECORD_SIZE);
+    path.down.is_silent = true;
+    run_for(1000);
+    path.down.is_silent = false;
+    stream_wake(&far.other);
+    run_for(1800);
+    assert_int_equal(WINDOW_MIN + near.stream.window_share, WINDOW_MAX);
+}
+
 static void a_window_that_has_settled_opens_quickly_when_the_link_speeds_up(void **state)
 {
     (void)state;
@@ -181,6 +210,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         path_test(floods_both_ways_fill_the_link_and_build_no_long_queue),
         path_test(a_reader_of_records_soon_has_the_whole_window_on_a_long_fast_link),
+        path_test(a_round_trip_that_was_measured_too_long_does_not_slow_the_opening),
+        path_test(a_stream_that_was_silent_opens_as_soon_as_a_new_one),
         path_test(a_window_that_has_settled_opens_quickly_when_the_link_speeds_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
