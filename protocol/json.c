@@ -116,12 +116,23 @@ size_t json_count(struct json container)
     return json_type(container) >= JSON_ARRAY ? (size_t)token_of(container)->size : 0;
 }
 
+/* Rules out most strings by the byte after their opening quote. */
+static bool may_spell(char first, const char *text)
+{
+    return first == text[0] || first == '\\' || first == '"';
+}
+
+/* Decoding spends much of its time here, so this walks the tokens itself. */
 struct json json_get(struct json object, const char *key)
 {
     struct json found = {0};
-    JSON_EACH_MEMBER (name, object)
-        if (json_is(name, key))
-            found = json_next(name);
+    if (json_type(object) != JSON_OBJECT)
+        return found;
+    const struct json_doc *doc = object.doc;
+    const jsmntok_t *tokens = doc->tokens;
+    for (int i = object.index + 1, end = index_after(object); i < end; i = tokens[i + 1].parent)
+        if (may_spell(doc->text[tokens[i].start], key) && json_is((struct json){doc, i, end}, key))
+            found = (struct json){doc, i + 1, end};
     return found;
 }
 
@@ -155,7 +166,7 @@ bool json_is(struct json value, const char *text)
         return false;
     size_t len;
     const char *have = inner_text(value, &len);
-    if (have[0] != text[0] && have[0] != '\\' && len > 0)
+    if (!may_spell(have[0], text))
         return false;
     if (memchr(have, '\\', len))
         have = json_string(value, &len);

@@ -26,13 +26,13 @@ static bool accept(struct scanner *s, char c)
     return true;
 }
 
-static void skip_space(struct scanner *s)
+static inline void skip_space(struct scanner *s)
 {
     while (s->at < s->end && (*s->at == ' ' || *s->at == '\n' || *s->at == '\r' || *s->at == '\t'))
         s->at++;
 }
 
-static bool accept_after_space(struct scanner *s, char c)
+static inline bool accept_after_space(struct scanner *s, char c)
 {
     skip_space(s);
     return accept(s, c);
@@ -84,7 +84,7 @@ static bool check_escape(struct scanner *s)
 }
 
 /* Skips ASCII that needs no second look, eight bytes at a time. */
-static void skip_plain(struct scanner *s)
+static inline void skip_plain(struct scanner *s)
 {
     const uint64_t ones = 0x0101010101010101;
     for (uint64_t word; (size_t)(s->end - s->at) >= sizeof word; s->at += sizeof word) {
