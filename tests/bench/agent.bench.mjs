@@ -7,7 +7,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startAgentBox } from '../fixtures/agents.mjs';
-import { defer, environment, paths, run, scope, scratch, stop } from '../fixtures/harness.mjs';
+import { defer, environment, paths, scope, scratch, stop } from '../fixtures/harness.mjs';
+import { interleave, median, succeed } from './kit.mjs';
 
 const PAIRS = 3; // of processes, since one CLI process can be slower than another throughout
 const WARM_UP = 5;
@@ -15,7 +16,6 @@ const TURNS = 40;
 const TURN_RATIO_MAX = 1.1;
 const DECODE_MIN = 200; // MiB/s
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const verdict = (met) => (met ? 'met' : 'MISSED');
 
 /** The same command line as Gangway's, with nothing in between. */
@@ -65,6 +65,13 @@ async function followUpTurns() {
     `(at most ${TURN_RATIO_MAX}: ${verdict(gangway / direct <= TURN_RATIO_MAX)})`);
 }
 
+/** MiB per second of CPU time. */
+async function decode(file) {
+  const [speed, events] = (await succeed(paths.bench('agent-decode'), ['claude', file])).stdout.split(' ').map(Number);
+  if (!events) throw new Error('the sample gave no events');
+  return speed;
+}
+
 async function decoding() {
   const t = scope();
   const file = join(scratch(t), 'output');
@@ -81,8 +88,8 @@ async function decoding() {
   };
   for (const [name, sample] of Object.entries(samples)) {
     fs.writeFileSync(file, sample.repeat(Math.ceil((128 << 20) / sample.length)));
-    const [speed, events] = (await run(paths.bench('agent-decode'), ['claude', file])).stdout.split(' ').map(Number);
-    if (!events) throw new Error(`${name} gave no events`);
+    const [speeds] = await interleave([() => decode(file)]);
+    const speed = median(speeds);
     console.log(`decoding ${name}: ${speed} MiB/s (at least ${DECODE_MIN}: ${verdict(speed >= DECODE_MIN)})`);
   }
   await t.close();
