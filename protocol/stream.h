@@ -46,11 +46,12 @@ struct stream {
     const struct stream_ops *ops;
     enum stream_direction direction;
     struct list in_mux, in_queue;
-    uint64_t furthest;   /* that `position` has been: the receiver may hold all before it */
-    uint64_t reported;   /* what the sender was last told of `consumed` */
-    bool awaits_credit;  /* after a reconnect, the receiver says where to go on from */
-    size_t window_share; /* the window is WINDOW_MIN and this much of the budget */
-    size_t window_wanted, window_needed;
+    uint64_t furthest;    /* that `position` has been: the receiver may hold all before it */
+    uint64_t reported;    /* what the sender was last told of `consumed` */
+    bool awaits_credit;   /* after a reconnect, the receiver says where to go on from */
+    size_t window_share;  /* the window is WINDOW_MIN and this much of the budget, */
+    size_t window_needed; /* or this if it is more */
+    size_t window_wanted;
     unsigned caution; /* samples to go before the window may double again */
     uint64_t sample_time, sample_offset, sample_limit;
 };
