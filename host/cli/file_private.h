@@ -46,8 +46,9 @@ int write_from_fd(struct cli *cli, gw_view *view, const char *path, uint32_t fla
 gw_view *open_view(struct cli *cli, const char *box);
 
 typedef int command_fn(struct cli *cli);
-command_fn run_cp, run_sync;             /* file_copy.c */
-command_fn run_fs;                       /* file_fs.c */
-command_fn run_push, run_diff, run_pull; /* file_project.c */
+command_fn run_cp, run_sync;   /* file_copy.c */
+command_fn run_fs;             /* file_fs.c */
+command_fn run_push;           /* file_push.c */
+command_fn run_diff, run_pull; /* file_project.c */
 
 #endif

@@ -1,33 +1,10 @@
-/* gangway push, diff and pull, and the same steps for gangway run. */
+/* gangway diff and pull, and the same steps for gangway run. */
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/cli/file_private.h"
-
-static gw_project *push(struct cli *cli, gw_view *view, const char *from, const char *to,
-                        const char *const *exclude)
-{
-    struct meter meter;
-    gw_copy_options options = meter_start(&meter, 0);
-    options.exclude = exclude;
-    gw_project *project;
-    gw_code code = gw_push(view, from, to, &options, &project, &cli->error);
-    meter_clear(&meter);
-    char size[SIZE_TEXT_SIZE];
-    if (code == GW_OK)
-        cli_say("pushed %" PRIu64 " file%s (%s) to %s", meter.progress.files,
-                meter.progress.files == 1 ? "" : "s", format_size(meter.progress.bytes, size),
-                gw_project_directory(project));
-    return project;
-}
-
-gw_project *cli_push(struct cli *cli, gw_view *view, const char *from)
-{
-    return push(cli, view, from, NULL, NULL);
-}
 
 /* A patch holds whatever the sandbox's files do, so a terminal gets it defused. */
 static bool print_patch(void *user, const void *data, size_t len)
@@ -86,21 +63,6 @@ bool cli_pull(struct cli *cli, gw_project *project, const char *to)
 static const char *local_directory(const struct cli *cli)
 {
     return cli->arg_count > 1 ? cli->args[1] : ".";
-}
-
-int run_push(struct cli *cli)
-{
-    gw_view *view = open_view(cli, cli->args[0]);
-    gw_project *project = view ? push(cli, view, local_directory(cli), cli_text(cli, "project"),
-                                      cli_list(cli, "exclude"))
-                               : NULL;
-    if (!project)
-        return cli_report(cli);
-    if (gw_project_can_diff(project, &cli->error) != GW_OK)
-        cli_say("%s", cli->error.message);
-    (void)puts(gw_project_directory(project));
-    gw_project_close(project);
-    return finish_output();
 }
 
 static gw_project *open_project(struct cli *cli)

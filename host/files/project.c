@@ -202,6 +202,13 @@ gw_code project_save(const gw_project *project, bool is_latest, gw_error *error)
     return code;
 }
 
+gw_code project_begin(gw_project *project, const char *from, gw_error *error)
+{
+    (void)from;
+    gw_code code = diff_prepare(project, error);
+    return code == GW_OK ? project_save(project, true, error) : code;
+}
+
 gw_code project_saved_at(const gw_project *project, uint64_t *time, gw_error *error)
 {
     gw_file_info *info;

@@ -19,6 +19,8 @@ struct gw_project {
 
 /* An empty project in `directory`, or NULL when out of memory. */
 gw_project *project_new(gw_view *view, const char *directory);
+/* Records that `shared` has just been pushed from the host's directory `from`. */
+gw_code project_begin(gw_project *project, const char *from, gw_error *error);
 /* Writes the record; with `is_latest`, gw_project_open() will also find it without a name. */
 gw_code project_save(const gw_project *project, bool is_latest, gw_error *error);
 /* When the record was written, in nanoseconds by the sandbox's clock; 0 if it has gone. */

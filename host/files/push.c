@@ -88,9 +88,7 @@ static gw_code fill(struct push *push, gw_project *project, gw_error *error)
         .options = &push->options,
     };
     gw_code code = carry_up(&carrying, &project->shared, error);
-    if (code == GW_OK)
-        code = diff_prepare(project, error);
-    return code == GW_OK ? project_save(project, true, error) : code;
+    return code == GW_OK ? project_begin(project, push->from, error) : code;
 }
 
 gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_options *options,

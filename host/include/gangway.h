@@ -10,6 +10,7 @@
 #include "gangway/debug.h"
 #include "gangway/files.h"
 #include "gangway/job.h"
+#include "gangway/project.h"
 #include "gangway/sandbox.h"
 #include "gangway/template.h"
 #include "gangway/tunnel.h"

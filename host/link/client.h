@@ -47,6 +47,7 @@ struct gw_client {
     bool (*may_dial)(void *judge_user);                   /* false skips one attempt to reconnect */
     void (*giving_up)(void *judge_user, gw_error *error); /* may reword the error */
     void *judge_user;
+    bool has_own_profile; /* the home there is the sandbox's, and not the user's own */
 
     /* From the bridge's hello. `hello` itself is missing while the link is down. */
     struct buf hello_text;

@@ -266,6 +266,7 @@ gw_code watch_start(gw_sandbox *sandbox, gw_error *error)
         sandbox->client->may_dial = may_dial;
         sandbox->client->giving_up = giving_up;
         sandbox->client->judge_user = sandbox;
+        sandbox->client->has_own_profile = true;
     }
     return GW_OK;
 }

@@ -194,7 +194,7 @@ gw_code gw_upload(gw_view *view, const char *from, const char *to, const gw_copy
 gw_code gw_download(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
                     gw_error *error);
 
-/* ---- Projects: push a directory, let an agent work, take the result out ---- */
+/* ---- Pushing a project; gangway/project.h takes the result out ---- */
 
 typedef struct gw_project gw_project;
 
@@ -203,35 +203,11 @@ typedef struct gw_project gw_project;
  * flags do not apply. */
 gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
                 gw_project **project, gw_error *error);
-/* Finds an earlier push by its directory in the sandbox, or with NULL the latest. */
-gw_code gw_project_open(gw_view *view, const char *directory, gw_project **project,
-                        gw_error *error);
-/* Lets go of the handle. The sandbox keeps the directory and the record. */
-void gw_project_close(gw_project *project);
-
-/* Where it lies in the sandbox. */
-const char *gw_project_directory(const gw_project *project);
-/* GW_ERR_UNSUPPORTED, with the reason, if the sandbox's git could not record the push. */
-gw_code gw_project_can_diff(const gw_project *project, gw_error *error);
-
-/* Takes the next bytes, or returns false to stop with GW_ERR_CANCELLED. */
-typedef bool gw_sink_fn(void *user, const void *data, size_t len);
-
-/* All that has changed since the push, committed or not, as a patch for `git apply`. */
-gw_code gw_diff(gw_project *project, gw_sink_fn *sink, void *user, gw_error *error);
-/* The same into a file on the host, which appears whole or not at all. `size` may be NULL. */
-gw_code gw_diff_save(gw_project *project, const char *path, uint64_t *size, gw_error *error);
-
-/* Brings the files that changed in the sandbox into the host's directory `to`, but never anything
- * under .git. If one of them was changed there too, nothing is written: each is reported as
- * GW_CHANGE_CONFLICT, and the result is GW_ERR_CONFLICT. An edit during the download is spared and
- * reported too, but the files before it have been written. Of the flags, GW_COPY_DRY_RUN applies.
- */
-gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
-                gw_error *error);
 
 #ifdef __cplusplus
 }
 #endif
+
+#include "project.h"
 
 #endif
