@@ -89,6 +89,7 @@ static gw_code plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_e
         return fail(error, GW_ERR_INVALID, "only E2B and local sandboxes can be created");
     gw_code code;
     if ((code = handle_christen(sandbox, options->kind, options->name, error)) ||
+        (code = gw_network_policy_check(options->network, error)) ||
         (code = check_env(sandbox->provider, options->env, error)) ||
         (code = note_metadata(&sandbox->saved, options->metadata, error)) ||
         (code = note_ports(&sandbox->saved, options, error)))
@@ -111,6 +112,18 @@ static gw_code create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw
     sandbox->saved.ready = true;
     if (!(code = handle_save(sandbox, error)))
         sandbox->temporary = options->flags & GW_SANDBOX_TEMPORARY;
+    return code;
+}
+
+gw_code gw_sandbox_check(gw_provider *provider, const gw_sandbox_options *options, gw_error *error)
+{
+    gw_sandbox_options copy;
+    gw_code code = options_read(&copy, sizeof copy, options, error);
+    if (code)
+        return code;
+    gw_sandbox *handle = handle_new(provider);
+    code = handle ? plan(handle, &copy, error) : fail_no_memory(error);
+    gw_sandbox_close(handle);
     return code;
 }
 

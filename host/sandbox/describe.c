@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "host/sandbox/handle.h"
+#include "host/sandbox/network.h"
 
 static const char *state_name(const gw_sandbox *sandbox)
 {
@@ -74,6 +75,9 @@ const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox)
         .adopted = saved->adopted,
         .pauses_on_expiry = saved->pauses_on_expiry,
         .temporary = sandbox->temporary,
+        .memory_mib = sandbox->memory_mib,
+        .isolated = ops_of(sandbox)->isolated,
+        .restricted = network_is_closed(saved->network),
     };
     write_json(&sandbox->info_json, sandbox);
     sandbox->info.json = sandbox->info_json.failed ? "{}" : sandbox->info_json.data;

@@ -81,6 +81,7 @@ gw_code e2b_note_info(gw_sandbox *sandbox, const struct request *request, struct
     uint64_t deadline = saved->deadline_ms;
     sandbox->state = json_is(state, "paused") ? STATE_PAUSED : STATE_RUNNING;
     note_end(sandbox, api_time(request, json_get(info, "endAt")));
+    sandbox->memory_mib = json_u64_or(json_get(info, "memoryMB"), 0);
     if (json_is_set(lifecycle)) {
         saved->pauses_on_expiry = json_is(json_get(lifecycle, "onTimeout"), "pause");
         saved->auto_resume = json_is_true(json_get(lifecycle, "autoResume"));
@@ -290,6 +291,7 @@ static gw_code e2b_inspect(gw_sandbox *sandbox, gw_error *error)
 }
 
 const struct kind_ops e2b_ops = {
+    .isolated = true,
     .plan = e2b_plan,
     .create = e2b_create,
     .locate = e2b_locate,

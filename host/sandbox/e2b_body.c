@@ -101,7 +101,7 @@ static gw_code put_network(struct buf *body, gw_sandbox *sandbox, const gw_sandb
                     "\"network\" in the extra JSON for E2B must be an object");
     json_open_object(body, "network");
     json_put_bool(body, "allowPublicTraffic", options->flags & GW_SANDBOX_PUBLIC);
-    if ((code = network_put(body, options->network, sandbox->provider->loop, error)) ||
+    if ((code = network_put(body, options->network, error)) ||
         (code = pass_through(body, extras, managed_network_fields, error)))
         return code;
     json_close_object(body);

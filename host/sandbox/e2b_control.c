@@ -210,10 +210,11 @@ gw_code gw_sandbox_set_network(gw_sandbox *sandbox, const gw_network_policy *pol
         return code;
 
     struct buf body = {0};
+    network_warn(policy, sandbox->provider->loop);
     json_open_object(&body, NULL);
     /* The lists say it all. Left out, an old `false` here would come back at the next resume. */
     json_put_bool(&body, "allow_internet_access", true);
-    if (!(code = network_put(&body, policy, sandbox->provider->loop, error)) &&
+    if (!(code = network_put(&body, policy, error)) &&
         !(code = put_kept_settings(&body, sandbox, error))) {
         json_close_object(&body);
         code = send_policy(sandbox, &body, error);

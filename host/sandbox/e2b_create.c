@@ -4,6 +4,7 @@
 
 #include "host/sandbox/e2b.h"
 #include "host/sandbox/launch.h"
+#include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"
 
@@ -76,6 +77,14 @@ uint64_t e2b_first_term(const gw_sandbox *sandbox, const gw_sandbox_options *opt
     return options->flags & GW_SANDBOX_TEMPORARY ? e2b_lease(sandbox) : sandbox->saved.lifetime_ms;
 }
 
+static bool wants_pause(uint32_t flags)
+{
+    if (flags & GW_SANDBOX_KILL_ON_EXPIRY)
+        return false;
+    return flags & (GW_SANDBOX_PAUSE_ON_EXPIRY | GW_SANDBOX_PREFER_PAUSE) ||
+           !(flags & GW_SANDBOX_TEMPORARY);
+}
+
 gw_code e2b_plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
 {
     struct saved *saved = &sandbox->saved;
@@ -94,9 +103,14 @@ gw_code e2b_plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_erro
     uint64_t lifetime = options->lifetime_ms ? options->lifetime_ms : LIFETIME_DEFAULT_MS;
     saved->lifetime_ms = whole_seconds(min_u64(lifetime, LIFETIME_MAX_MS)) * SECOND_MS;
     saved->ports[0] = saved->ports[0] ? saved->ports[0] : BRIDGE_PORT_DEFAULT;
-    saved->pauses_on_expiry = flags & GW_SANDBOX_PAUSE_ON_EXPIRY ||
-                              !(flags & (GW_SANDBOX_KILL_ON_EXPIRY | GW_SANDBOX_TEMPORARY));
-    return provider_check_key(sandbox->provider, error);
+    saved->pauses_on_expiry = wants_pause(flags);
+
+    struct buf body = {0};
+    gw_code code = provider_check_key(sandbox->provider, error);
+    if (!code)
+        code = e2b_write_body(sandbox, options, &body, error);
+    buf_free(&body);
+    return code;
 }
 
 struct creation {
@@ -244,6 +258,7 @@ static gw_code request_sandbox(gw_sandbox *sandbox, const gw_sandbox_options *op
 gw_code e2b_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
 {
     struct buf body = {0};
+    network_warn(options->network, sandbox->provider->loop);
     gw_code code = e2b_write_body(sandbox, options, &body, error);
     if (!code)
         code = request_sandbox(sandbox, options, &body, error);

@@ -20,7 +20,8 @@ enum state {
 };
 
 struct kind_ops {
-    /* Checks the options and notes them in `saved`, before anything exists. */
+    bool isolated;
+    /* Checks the options and notes them in `saved`. It makes nothing, and logs nothing. */
     gw_code (*plan)(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error);
     /* Makes it, and connects. After a failure, `destroy` clears up. */
     gw_code (*create)(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error);
@@ -47,6 +48,7 @@ struct gw_sandbox {
     gw_provider *provider;
     struct saved saved;
     enum state state;
+    uint64_t memory_mib;
     bool temporary;
     bool destroyed;
     bool idle; /* the caller has turned keeping alive off */

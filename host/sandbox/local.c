@@ -170,11 +170,6 @@ static gw_code local_plan(gw_sandbox *sandbox, const gw_sandbox_options *options
     if (network_restricts(options->network))
         return fail(error, GW_ERR_UNSUPPORTED,
                     "a local sandbox cannot have a network policy; that takes E2B");
-    if (options->template_name || options->e2b_json || options->lifetime_ms ||
-        options->flags & ~GW_SANDBOX_TEMPORARY)
-        loop_log(sandbox->provider->loop, GW_LOG_WARNING,
-                 "a local sandbox has no template, lifetime or public ports; those settings are "
-                 "ignored");
     if (uname(&machine) < 0)
         return fail_errno(error, errno, "cannot tell what machine this is");
     if (!texts_add_all(&sandbox->saved.env, options->env))
@@ -217,6 +212,11 @@ static gw_code local_create(gw_sandbox *sandbox, const gw_sandbox_options *optio
 {
     struct child child = {0};
     gw_code code;
+    if (options->template_name || options->e2b_json || options->lifetime_ms ||
+        options->flags & ~(GW_SANDBOX_TEMPORARY | GW_SANDBOX_PREFER_PAUSE))
+        loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+                 "a local sandbox has no template, lifetime or public ports; those settings are "
+                 "ignored");
     if (!(code = make_directory(sandbox, options->directory, error)) &&
         !(code = launch(sandbox, sandbox->saved.ports[0], &child, error)))
         code = note_bridge(sandbox, &child, error);

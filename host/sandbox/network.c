@@ -193,6 +193,13 @@ static void warn_of_allow_list(gw_loop *loop, const gw_network_policy *policy)
                  "names must resolve");
 }
 
+void network_warn(const gw_network_policy *policy, gw_loop *loop)
+{
+    gw_network_policy copy;
+    if (!read_policy(&copy, policy, NULL) && is_allow_list(&copy))
+        warn_of_allow_list(loop, &copy);
+}
+
 /* ---- E2B's terms ---- */
 
 static void put_entries(struct buf *out, const char *const *list)
@@ -203,8 +210,7 @@ static void put_entries(struct buf *out, const char *const *list)
 }
 
 /* E2B allows by default, so "allow all" is no rule, and an allow list needs a deny behind it. */
-gw_code network_put(struct buf *out, const gw_network_policy *policy, gw_loop *loop,
-                    gw_error *error)
+gw_code network_put(struct buf *out, const gw_network_policy *policy, gw_error *error)
 {
     gw_network_policy copy;
     gw_code code = read_policy(&copy, policy, error);
@@ -212,7 +218,6 @@ gw_code network_put(struct buf *out, const gw_network_policy *policy, gw_loop *l
         return code;
 
     if (is_allow_list(&copy)) {
-        warn_of_allow_list(loop, &copy);
         json_open_array(out, "allowOut");
         put_entries(out, copy.allow);
         json_close_array(out);
@@ -242,4 +247,13 @@ bool network_permits(struct json rules, const char *host)
 {
     return list_matches(json_get(rules, "allowOut"), host) ||
            !list_matches(json_get(rules, "denyOut"), host);
+}
+
+/* Only a rule for everything matches a name that nobody can have. */
+bool network_is_closed(const char *rules)
+{
+    struct json_doc doc = {0};
+    bool closed = rules && !network_permits(json_parse(&doc, rules, strlen(rules), 3), "?");
+    json_doc_free(&doc);
+    return closed;
 }

@@ -31,7 +31,8 @@ static void assert_policy(const char *const *allow, const char *const *deny, con
     gw_network_policy policy = {.size = sizeof policy, .allow = allow, .deny = deny};
     gw_loop *loop;
     assert_int_equal(gw_loop_new(&options, &loop, NULL), GW_OK);
-    assert_int_equal(network_put(&out, &policy, loop, NULL), GW_OK);
+    network_warn(&policy, loop);
+    assert_int_equal(network_put(&out, &policy, NULL), GW_OK);
     assert_string_equal(buf_text(&out), json);
     if (warning)
         assert_non_null(strstr(buf_text(&warnings), warning));
@@ -93,6 +94,37 @@ static void a_wildcard_leaves_out_the_apex(void **state)
     assert_false(network_permits(rules, "a.example") || network_permits(rules, "xa.example") ||
                  network_permits(rules, "1.2.4.4"));
     json_doc_free(&doc);
+}
+
+static void only_a_deny_of_everything_closes_the_network(void **state)
+{
+    (void)state;
+    assert_true(network_is_closed("{\"allowOut\":[\"*.a.example\"],\"denyOut\":[\"0.0.0.0/0\"]}"));
+    assert_false(network_is_closed("{\"allowOut\":[\"*\"],\"denyOut\":[\"0.0.0.0/0\"]}"));
+    assert_false(network_is_closed("{\"denyOut\":[\"1.2.3.4\"]}") || network_is_closed(NULL));
+}
+
+/* There is no loop and no such home, so asking anyone or saving anything would fail. */
+static void options_can_be_checked_without_making_anything(void **state)
+{
+    (void)state;
+    gw_provider_options settings = {.size = sizeof settings,
+                                    .api_key = "e2b_00",
+                                    .api_url = "http://127.0.0.1:1",
+                                    .home = "/dev/null/home",
+                                    .flags = GW_PROVIDER_NO_ENV};
+    gw_network_policy policy = {.size = sizeof policy, .allow = LIST("1.2.3.4")};
+    gw_sandbox_options options = {.size = sizeof options, .network = &policy};
+    gw_provider *provider;
+    assert_int_equal(gw_provider_new(NULL, &settings, &provider, NULL), GW_OK);
+    assert_int_equal(gw_sandbox_check(provider, &options, NULL), GW_OK);
+    options.e2b_json = "{";
+    assert_int_equal(gw_sandbox_check(provider, &options, NULL), GW_ERR_INVALID);
+    options.kind = GW_SANDBOX_LOCAL;
+    assert_int_equal(gw_sandbox_check(provider, &options, NULL), GW_ERR_UNSUPPORTED);
+    policy.allow = LIST("a.example:443");
+    assert_int_equal(gw_sandbox_check(provider, &options, NULL), GW_ERR_INVALID);
+    gw_provider_free(provider);
 }
 
 static void times_are_read_in_any_zone(void **state)
@@ -173,6 +205,8 @@ int main(void)
         cmocka_unit_test(what_will_not_work_as_it_reads_gets_a_warning),
         cmocka_unit_test(a_malformed_policy_is_refused),
         cmocka_unit_test(a_wildcard_leaves_out_the_apex),
+        cmocka_unit_test(only_a_deny_of_everything_closes_the_network),
+        cmocka_unit_test(options_can_be_checked_without_making_anything),
         cmocka_unit_test(times_are_read_in_any_zone),
         cmocka_unit_test(a_deadline_is_moved_to_a_clock_that_is_wrong),
         cmocka_unit_test(options_beat_the_environment_which_can_be_shut_out),

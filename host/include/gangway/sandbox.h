@@ -61,6 +61,8 @@ gw_code gw_network_policy_check(const gw_network_policy *policy, gw_error *error
 /* gw_sandbox_close() destroys it. In case that is never called, it runs on a lease of at most three
  * minutes, which is renewed while the loop runs. */
 #define GW_SANDBOX_TEMPORARY 0x8u
+/* Pause at expiry where the provider can, even a temporary one, unless a flag says otherwise. */
+#define GW_SANDBOX_PREFER_PAUSE 0x10u
 
 /* How long that lease is, unless the lifetime is shorter. */
 #define GW_LEASE_MS 180000u
@@ -82,6 +84,10 @@ typedef struct gw_sandbox_options {
     gw_sandbox_kind kind;
     uint32_t flags;
 } gw_sandbox_options;
+
+/* Finds the mistakes in the options that creating would. It makes nothing and asks nobody, so it
+ * cannot tell whether the name is free or the template exists. */
+gw_code gw_sandbox_check(gw_provider *provider, const gw_sandbox_options *options, gw_error *error);
 
 /* Creates a sandbox, runs its setup commands, launches the bridge and connects. If any of that
  * fails or is cancelled, the sandbox is destroyed. GW_ERR_EXISTS if the name is taken. */
@@ -176,6 +182,9 @@ typedef struct gw_sandbox_info {
     bool adopted;
     bool pauses_on_expiry;
     bool temporary; /* closing this handle destroys it */
+    uint64_t memory_mib; /* 0 if it is not known, as it may not be before gw_sandbox_refresh() */
+    bool isolated;       /* a real sandbox: its jobs are known to be kept from this machine */
+    bool restricted;     /* its policy, as last set or refreshed, keeps it from the open internet */
 } gw_sandbox_info;
 
 /* What the handle knows now. It holds until the next call on the handle. */
