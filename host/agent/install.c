@@ -92,6 +92,7 @@ static gw_code survey_take(struct survey *survey, gw_client *client,
         .env = search->env,
         .timeout_ms = SURVEY_TIMEOUT_MS,
         .grace_ms = SECOND_MS,
+        .flags = GW_JOB_PROFILE,
     };
     gw_output *output;
     gw_code code = gw_run(gw_client_view(client), &options, NULL, 0, &output, error);
@@ -303,6 +304,7 @@ static gw_code install_pinned(gw_client *client, const struct cli_search *search
                                  pnpm ? "pnpm" : "npm", NULL},
         .env = search->env,
         .timeout_ms = INSTALL_TIMEOUT_MS,
+        .flags = GW_JOB_PROFILE,
     };
     gw_job *job;
     code = gw_spawn(gw_client_view(client), &options, &job, error);

@@ -35,8 +35,8 @@ static gw_code spawn(gw_agent *agent, const struct string_list *argv, const stru
         .cwd = agent->launch.cwd,
         .meta = meta.data,
         .grace_ms = STOP_GRACE_MS,
-        .flags =
-            GW_JOB_STDIN | GW_JOB_RECORD | GW_JOB_RECORD_STDIN | GW_JOB_CHECKPOINTS | GW_JOB_ASYNC,
+        .flags = GW_JOB_STDIN | GW_JOB_RECORD | GW_JOB_RECORD_STDIN | GW_JOB_CHECKPOINTS |
+                 GW_JOB_PROFILE | GW_JOB_ASYNC,
     };
     gw_job *job = NULL;
     gw_code code = argv->failed || env->failed || meta.failed || id.failed

@@ -179,7 +179,8 @@ gw_code gw_agent_tui(gw_client *client, const gw_agent_options *options, uint16_
                                       .id = id.data,
                                       .rows = rows,
                                       .cols = cols,
-                                      .flags = GW_JOB_STDIN | GW_JOB_PTY | GW_JOB_RECORD};
+                                      .flags = GW_JOB_STDIN | GW_JOB_PTY | GW_JOB_RECORD |
+                                               GW_JOB_PROFILE};
         code = join_or_spawn(agent, &job_options, job, error);
     }
     buf_free(&id);

@@ -24,6 +24,7 @@ const struct option_spec exec_options[] = {
     {"grace", 0, OPTION_DURATION, "D", "time between TERM and KILL (default 5s)"},
     {"detach", 'd', OPTION_FLAG, NULL, "print the job's id and leave it running, recorded"},
     {"restart", 0, OPTION_FLAG, NULL, "with --detach: run it again when it fails"},
+    {"login", 'l', OPTION_FLAG, NULL, "start with what the sandbox's profile sets now"},
     {"changes", 0, OPTION_FLAG, NULL, "report the files that it added, changed and removed"},
     {0},
 };
@@ -41,6 +42,7 @@ static uint32_t job_flags(const struct cli *cli)
         {"detach", GW_JOB_DETACH},
         {"restart", GW_JOB_RESTART},
         {"changes", GW_JOB_CHANGES},
+        {"login", GW_JOB_PROFILE},
     };
     uint32_t flags = 0;
     for (size_t i = 0; i < COUNT_OF(table); i++)

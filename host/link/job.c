@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "host/link/job_info.h"
+#include "host/link/job_profile.h"
 
 #define RANDOM_ID_LEN 12
 
@@ -134,12 +135,10 @@ static gw_code finish_opening(gw_job **job, gw_code code, gw_error *error)
 
 /* ---- Spawning ---- */
 
-static void put_strings(struct buf *out, const char *key, const char *const *strings)
+static void put_strings(struct buf *out, const char *const *strings)
 {
-    json_open_array(out, key);
     for (; strings && *strings; strings++)
         json_put_bytes_text(out, NULL, *strings);
-    json_close_array(out);
 }
 
 static gw_code check_environment(const char *const *env, gw_error *error)
@@ -172,8 +171,9 @@ static gw_code put_spawn(struct buf *out, const gw_job_options *options, gw_erro
     if (flags & GW_JOB_RESTART && (flags & GW_JOB_STDIN || !(flags & GW_JOB_DETACH)))
         return fail(error, GW_ERR_INVALID, "only a detached job without stdin can be restarted");
     const char *const shell_argv[] = {"/bin/sh", "-c", options->shell, NULL};
-    put_strings(out, "argv", options->argv ? options->argv : shell_argv);
-    put_strings(out, "env", options->env);
+    json_open_array(out, "argv");
+    put_strings(out, options->argv ? options->argv : shell_argv);
+    json_close_array(out);
     json_put_bytes_text(out, "cwd", options->cwd);
     json_put_bytes_text(out, "user", options->user);
     for (const struct job_flag *known = job_flags; known->flag; known++)
@@ -191,6 +191,23 @@ static gw_code put_spawn(struct buf *out, const gw_job_options *options, gw_erro
     return code ? code : put_meta(out, options->meta, error);
 }
 
+/* The bridge applies these in order, so the job's own outrank the profile's. */
+static gw_code put_environment(struct buf *out, gw_client *client, const gw_job_options *options,
+                               gw_error *error)
+{
+    struct buf profile = {0};
+    gw_code code = options->flags & GW_JOB_PROFILE && client->has_own_profile
+                       ? profile_read(client, options->user, &profile, error)
+                       : GW_OK;
+    json_open_array(out, "env");
+    for (size_t at = 0; !code && at < profile.len; at += strlen(profile.data + at) + 1)
+        json_put_bytes_text(out, NULL, profile.data + at);
+    put_strings(out, options->env);
+    json_close_array(out);
+    buf_free(&profile);
+    return code;
+}
+
 gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **job, gw_error *error)
 {
     *job = NULL;
@@ -198,6 +215,7 @@ gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **jo
     struct buf members = {0};
     gw_code code = options_read(&options, sizeof options, given_options, error);
     if (!code && !(code = put_spawn(&members, &options, error)) &&
+        !(code = put_environment(&members, view->client, &options, error)) &&
         !(code = new_job(view->client, options.id, job, error))) {
         bool is_detached = options.flags & GW_JOB_DETACH;
         if (is_detached || !(options.flags & GW_JOB_STDIN))

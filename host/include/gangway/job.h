@@ -24,6 +24,10 @@ typedef struct gw_job gw_job;
 #define GW_JOB_CHECKPOINTS   0x080u /* at the quota, drop nothing after the last checkpoint */
 #define GW_JOB_ASYNC         0x100u /* return at once; gw_job_next() reports a refusal */
 #define GW_JOB_CHANGES       0x200u /* at its end, note which files under `cwd` it changed */
+/* Start with the environment that the user's login shell and ~/.bashrc would give now; `env` still
+ * has the last word. Reading them is a wait, even with GW_JOB_ASYNC. It does nothing where the home
+ * is not the sandbox's own, as on the local provider. */
+#define GW_JOB_PROFILE 0x400u
 
 typedef struct gw_job_options {
     size_t size;
