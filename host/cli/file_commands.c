@@ -12,6 +12,11 @@ static const struct option_spec exclude_option[] = {
     {0},
 };
 
+static const struct option_spec include_option[] = {
+    {"include", 0, OPTION_LIST, "PATTERN", "take what matches, though git would ignore it"},
+    {0},
+};
+
 static const struct option_spec gitignore_option[] = {
     {"gitignore", 0, OPTION_FLAG, NULL, "leave out what git would ignore"},
     {0},
@@ -63,7 +68,8 @@ const struct command file_commands[] = {
                     "tar c src | gangway cp - box:src.tar",
         .min_args = 2,
         .max_args = ARGS_ANY,
-        .options = {recursive_option, exclude_option, gitignore_option, settings_option},
+        .options = {recursive_option, exclude_option, gitignore_option, include_option,
+                    settings_option},
         .run = run_cp,
     },
     {
@@ -76,8 +82,8 @@ const struct command file_commands[] = {
                     "gangway sync --delete --dry-run box:app/dist dist",
         .min_args = 2,
         .max_args = 2,
-        .options = {delete_option, exclude_option, gitignore_option, dry_run_option, json_option,
-                    settings_option},
+        .options = {delete_option, exclude_option, gitignore_option, include_option, dry_run_option,
+                    json_option, settings_option},
         .run = run_sync,
     },
     {
@@ -113,7 +119,7 @@ const struct command file_commands[] = {
                     "gangway push box ../api --project services/api",
         .min_args = 1,
         .max_args = 2,
-        .options = {project_option, exclude_option, settings_option},
+        .options = {project_option, exclude_option, include_option, settings_option},
         .run = run_push,
     },
     {

@@ -65,6 +65,7 @@ static int transfer(struct cli *cli, gw_view *view, bool upward, const char *fro
     struct meter meter;
     flags |= cli_has(cli, "gitignore") ? GW_COPY_GITIGNORE : 0;
     gw_copy_options options = meter_start_for(&meter, cli, flags);
+    options.include = cli_list(cli, "include");
     gw_code code = (upward ? gw_upload : gw_download)(view, from, to, &options, &cli->error);
     meter_clear(&meter);
     if (code != GW_OK)

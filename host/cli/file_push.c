@@ -3,12 +3,13 @@
 
 #include "host/cli/file_private.h"
 
-static gw_project *push(struct cli *cli, gw_view *view, const char *from, const char *to,
-                        const char *const *exclude)
+static gw_project *push(struct cli *cli, gw_view *view, const char *from, const char *to)
 {
     struct meter meter;
     gw_copy_options options = meter_start(&meter, 0);
-    options.exclude = exclude;
+    options.exclude = cli_list(cli, "exclude");
+    options.include = cli_list(cli, "include");
+    options.private_files = cli_list(cli, "env-file");
     gw_project *project;
     gw_code code = gw_push(view, from, to, &options, &project, &cli->error);
     meter_clear(&meter);
@@ -22,14 +23,14 @@ static gw_project *push(struct cli *cli, gw_view *view, const char *from, const 
 
 gw_project *cli_push(struct cli *cli, gw_view *view, const char *from)
 {
-    return push(cli, view, from, NULL, NULL);
+    return push(cli, view, from, NULL);
 }
 
 int run_push(struct cli *cli)
 {
     gw_view *view = open_view(cli, cli->args[0]);
     gw_project *project = view ? push(cli, view, cli->arg_count > 1 ? cli->args[1] : ".",
-                                      cli_text(cli, "project"), cli_list(cli, "exclude"))
+                                      cli_text(cli, "project"))
                                : NULL;
     if (!project)
         return cli_report(cli);

@@ -163,6 +163,19 @@ static gw_code scan_both(struct copy *copy, bool upward, gw_error *error)
     return code;
 }
 
+static gw_code scan_both_included(struct copy *copy, bool upward, gw_error *error)
+{
+    gw_client *client = copy->view->client;
+    const char *const *include = copy->options.include;
+    struct walk source = walk_of(copy, false), target = walk_of(copy, true);
+    gw_code code = scan_included(upward ? scan_host : scan_sandbox, client, &source, include,
+                                 &copy->source, error);
+    if (code != GW_OK || copy->target.count == 0)
+        return code;
+    return scan_included(upward ? scan_sandbox : scan_host, client, &target, include, &copy->target,
+                         error);
+}
+
 static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
 {
     if (!has_flag(copy, GW_COPY_RECURSIVE | GW_COPY_SYNC))
@@ -170,7 +183,7 @@ static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
                     "%s is a directory; copy it with -r (GW_COPY_RECURSIVE), or sync it",
                     copy->from);
     gw_code code = scan_both(copy, upward, error);
-    if (code != GW_OK)
+    if (code != GW_OK || (code = scan_both_included(copy, upward, error)) != GW_OK)
         return code;
 
     uint32_t mode_bits = upward ? MODE_BITS : MODE_BITS & ~(uint32_t)(S_ISUID | S_ISGID);

@@ -6,6 +6,8 @@
 #include "host/files/carry.h"
 #include "host/files/plan.h"
 #include "host/files/project.h"
+#include "host/files/withhold.h"
+#include "protocol/files/disk.h"
 
 #define NAME_ATTEMPTS 100
 
@@ -36,7 +38,20 @@ static gw_code scan_source(struct push *push, gw_error *error)
         .gitignore = true,
         .lineage = &push->lineage,
     };
-    return code == GW_OK ? scan_host(push->view->client, &walk, &push->source, error) : code;
+    gw_client *client = push->view->client;
+    if (code == GW_OK && (code = scan_host(client, &walk, &push->source, error)) == GW_OK)
+        code = scan_included(scan_host, client, &walk, push->options.include, &push->source, error);
+    if (code != GW_OK)
+        return code;
+    struct git_index index = {0};
+    int top = open(push->lineage.top.len ? push->lineage.top.data : push->from, OPEN_DIRECTORY);
+    struct withholding withholding = {client->loop, push->from, &push->options, &index,
+                                      buf_text(&push->lineage.prefix)};
+    code = git_load(top, &index, NULL) ? withhold_secrets(&withholding, &push->source, error)
+                                       : fail_no_memory(error);
+    close_fd(&top);
+    git_index_free(&index);
+    return code;
 }
 
 static gw_code claim(struct push *push, const char *name, int attempt, gw_error *error)

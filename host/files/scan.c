@@ -111,3 +111,26 @@ gw_code scan_sandbox(gw_client *client, const struct walk *walk, struct manifest
     conduit_close(&conduit);
     return code;
 }
+
+gw_code scan_drop_marked(struct manifest *manifest, gw_error *error)
+{
+    size_t first = 0;
+    while (first < manifest->count && manifest_at(manifest, first)->action != ACTION_REMOVE)
+        first++;
+    if (first == manifest->count)
+        return GW_OK;
+    struct manifest kept = {0};
+    struct fault fault;
+    const char *dropped = NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < manifest->count; i++) {
+        const struct entry *entry = manifest_at(manifest, i);
+        if (dropped && path_is_below(entry->path, dropped))
+            continue;
+        dropped = entry->action == ACTION_REMOVE ? entry->path : NULL;
+        ok = dropped || manifest_add(&kept, entry, &fault);
+    }
+    manifest_free(manifest);
+    *manifest = kept;
+    return ok ? GW_OK : fail_with_fault(error, &fault);
+}

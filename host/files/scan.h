@@ -20,4 +20,14 @@ gw_code scan_sandbox_collect(struct conduit *conduit, const struct walk *walk,
 gw_code scan_sandbox(gw_client *client, const struct walk *walk, struct manifest *manifest,
                      gw_error *error);
 
+/* Adds to the result of a scan what `include`, which may be NULL, takes though git ignores it.
+ * `scan` is the one that made it. */
+typedef gw_code scan_fn(gw_client *client, const struct walk *walk, struct manifest *manifest,
+                        gw_error *error);
+gw_code scan_included(scan_fn *scan, gw_client *client, const struct walk *walk,
+                      const char *const *include, struct manifest *manifest, gw_error *error);
+
+/* Drops each entry whose action is ACTION_REMOVE, with all below it. */
+gw_code scan_drop_marked(struct manifest *manifest, gw_error *error);
+
 #endif

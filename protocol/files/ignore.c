@@ -112,6 +112,17 @@ void ignore_lift(const char *lines, size_t depth, struct buf *out)
     }
 }
 
+void ignore_fence(const char *lines, struct buf *out)
+{
+    buf_add_text(out, "/*\n");
+    for (struct line line; next_line(&lines, &line);) {
+        const char *slash = memchr(line.text, '/', line.len);
+        int len = (int)(slash ? (size_t)(slash - line.text) : line.len);
+        if (!line.negated)
+            buf_printf(out, "!/%.*s\r\n", line.anchored ? len : 1, line.anchored ? line.text : "*");
+    }
+}
+
 static const struct rule *rule_at(const struct ignore *ignore, size_t index)
 {
     return (const struct rule *)(const void *)ignore->rules.data + index;

@@ -21,6 +21,9 @@ void ignore_truncate(struct ignore *ignore, size_t count);
 /* The verdict of the rules from number `first` on. It does not look at the path's parents. */
 bool ignore_matches(const struct ignore *ignore, size_t first, const char *path, bool is_directory);
 
+/* Adds lines that leave out each name at the top below which none of `lines` can match. */
+void ignore_fence(const char *lines, struct buf *out);
+
 /* Rewrites the lines of a file that lies `depth` directories down, so that from the top they mean
  * the same for all below that file. */
 void ignore_lift(const char *lines, size_t depth, struct buf *out);

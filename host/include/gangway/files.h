@@ -186,6 +186,12 @@ typedef struct gw_copy_options {
     void (*on_progress)(void *user, const gw_progress *progress);
     void *user;
     uint64_t flags;
+    /* Patterns that are taken though git ignores them, also below an ignored directory. `exclude`
+     * beats them. Ends in NULL. */
+    const char *const *include;
+    /* For gw_push(): paths on the host that hold secrets. They are left out, with a note in the
+     * log, unless git tracks them or `include` names them. Ends in NULL. */
+    const char *const *private_files;
 } gw_copy_options;
 
 /* Without GW_COPY_SYNC these treat `to` as cp does: if it is a directory, the copy goes inside. */
