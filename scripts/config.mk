@@ -46,8 +46,8 @@ export ZIG ARCH
 endif
 
 # $(call deps-folder,KIND,COMPILER): named after all that goes into it, so it is never stale.
-deps-folder = $(DEPS)/$1-$(firstword \
-	$(shell echo '$2' | cat - scripts/deps.sh scripts/fetch.sh | cksum))
+DEPS_RECIPE := scripts/deps.sh scripts/fetch.sh $(sort $(wildcard scripts/patches/*/*.patch))
+deps-folder  = $(DEPS)/$1-$(firstword $(shell echo '$2' | cat - $(DEPS_RECIPE) | cksum))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $(if $(WERROR),-Werror)
 POSIX    := -std=c11 -D_XOPEN_SOURCE=700 -D_DEFAULT_SOURCE $(if $(filter Darwin,$(SYSTEM)),-D_DARWIN_C_SOURCE)

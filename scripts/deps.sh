@@ -19,8 +19,12 @@ LWS_OFF='LWS_WITH_SHARED LWS_WITH_SSL LWS_WITH_HTTP2 LWS_WITH_ZLIB LWS_WITH_EVLI
     LWS_WITH_SECURE_STREAMS LWS_WITH_CACHE_NSCOOKIEJAR LWS_UNIX_SOCK LWS_HAVE_LIBCAP
     LWS_HAVE_SYS_CAPABILITY_H'
 
+# fetch NAME: unpacks its source, and applies scripts/patches/NAME/*.patch.
 fetch() {
     scripts/fetch.sh "$1" "${prefix%/*}/downloads" "$work/$1"
+    for file in "$PWD/scripts/patches/$1"/*.patch; do
+        [ ! -f "$file" ] || quietly patch -d "$work/$1" -p1 --fuzz=0 --force -i "$file"
+    done
 }
 
 # write_cc COMMAND: makes PREFIX/cc, so that the libraries and our code get the very same compiler.
@@ -50,35 +54,6 @@ write_musl_cc() {
     write_cc "$gcc -specs '$prefix/musl.specs' -isystem '$prefix/kernel'"
 }
 
-# CVE-2025-11677: having refused an unknown Upgrade header, lws_handshake_server goes on using the
-# request that it has just freed.
-mend_libwebsockets() {
-    source=$work/libwebsockets/lib/roles/http/server/server.c
-    awk '{ print }
-        /Unknown upgrade/ { refusing = 1 }
-        refusing && /goto bail_nuke_ah;/ { print "\t\t\t\treturn 0;"; refusing = 0; mended++ }
-        END { exit mended != 1 }' "$source" >"$work/mended.c" ||
-        die "the mend for CVE-2025-11677 does not apply to $source"
-    mv "$work/mended.c" "$source"
-}
-
-# Only its client needs randomness, and we leave that out. The bridge must start where /dev is bare.
-let_urandom_be_missing() {
-    source=$work/libwebsockets/lib/plat/unix/unix-init.c
-    sed 's/if (context->fd_random < 0)/if (0)/' "$source" >"$work/mended.c"
-    ! cmp -s "$source" "$work/mended.c" || die "the mend for /dev/urandom does not apply to $source"
-    mv "$work/mended.c" "$source"
-}
-
-# A socket that it had no memory to watch would wait for ever for its watcher to close.
-close_unwatched_sockets() {
-    source=$work/libwebsockets/lib/event-libs/libuv/libuv.c
-    unwatched='!wsi_to_priv_uv(wsi)->w_read.pwatcher \&\& !wsi->told_event_loop_closed'
-    sed "s/^.lws_libuv_closehandle(wsi);/if ($unwatched) return 0; &/" "$source" >"$work/mended.c"
-    ! cmp -s "$source" "$work/mended.c" || die "the mend for unwatched sockets does not apply to $source"
-    mv "$work/mended.c" "$source"
-}
-
 # build NAME CMAKE-OPTION...
 build() {
     name=$1
@@ -98,9 +73,6 @@ build_libuv() {
 
 build_libwebsockets() {
     fetch libwebsockets
-    mend_libwebsockets
-    let_urandom_be_missing
-    close_unwatched_sockets
     # Its debug build closes each connection twice, as a self-test, which loses the close frame.
     flags="$flags -DNDEBUG"
     set -- -DLWS_LIBUV_INCLUDE_DIRS="$prefix/include" -DLWS_LIBUV_LIBRARIES="$prefix/lib/libuv.a"
