@@ -9,10 +9,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
+#include "bridge/clients/tokens.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/watch.h"
 #include "bridge/status.h"
-#include "bridge/tokens.h"
-#include "bridge/watch.h"
 
 #define PACKET_MAX    2048
 #define ANSWER_WAIT_S 60

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "bridge/control.h"
-#include "bridge/jobs/keeper.h"
+#include "bridge/jobs/process/keeper.h"
+#include "bridge/os/state.h"
 #include "bridge/serve.h"
-#include "bridge/state.h"
 
 #define EXIT_USAGE 2
 #define NO_PORT    UINT64_MAX

@@ -9,21 +9,21 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
+#include "bridge/clients/tokens.h"
 #include "bridge/control.h"
-#include "bridge/daemon.h"
 #include "bridge/files/ops.h"
-#include "bridge/hardening.h"
+#include "bridge/jobs/journal/store.h"
+#include "bridge/jobs/process/run.h"
 #include "bridge/jobs/recovery.h"
-#include "bridge/jobs/run.h"
-#include "bridge/jobs/store.h"
-#include "bridge/listener.h"
-#include "bridge/log.h"
-#include "bridge/loop.h"
-#include "bridge/server.h"
-#include "bridge/state.h"
-#include "bridge/system.h"
-#include "bridge/tokens.h"
+#include "bridge/net/listener.h"
+#include "bridge/net/server.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/daemon.h"
+#include "bridge/os/hardening.h"
+#include "bridge/os/log.h"
+#include "bridge/os/loop.h"
+#include "bridge/os/state.h"
+#include "bridge/os/system.h"
 #include "protocol/encoding.h"
 
 #define SHARED_MEMORY   (20 * MIB)

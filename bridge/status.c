@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
-#include "bridge/clients.h"
+#include "bridge/clients/clients.h"
 #include "bridge/jobs/registry.h"
-#include "bridge/log.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 
 #define STOP_CHECK_MS   10
 #define FAREWELL_CHECKS 100 /* how long clients get to take their last records */

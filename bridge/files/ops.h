@@ -2,7 +2,7 @@
 #ifndef BRIDGE_FILES_OPS_H
 #define BRIDGE_FILES_OPS_H
 
-#include "bridge/request.h"
+#include "bridge/clients/request.h"
 
 extern const struct op file_ops[];
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
+#include "bridge/os/bridge.h"
 #include "protocol/files/disk.h"
 #include "protocol/files/entry.h"
 

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "bridge/bridge.h"
-#include "bridge/clients.h"
+#include "bridge/clients/clients.h"
 #include "bridge/files/work.h"
+#include "bridge/os/bridge.h"
 #include "protocol/files/disk.h"
 
 /* A transfer waits on its client, so one in a queue could be waiting for another that waits for it:

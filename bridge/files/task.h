@@ -3,8 +3,8 @@
 #ifndef BRIDGE_FILES_TASK_H
 #define BRIDGE_FILES_TASK_H
 
+#include "bridge/clients/request.h"
 #include "bridge/files/scratch.h"
-#include "bridge/request.h"
 #include "protocol/files/channel.h"
 
 /* What an operation's thread may touch. */

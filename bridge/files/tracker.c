@@ -9,10 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
 #include "bridge/files/report.h"
 #include "bridge/files/scratch.h"
 #include "bridge/files/work.h"
+#include "bridge/os/bridge.h"
 #include "protocol/files/disk.h"
 #include "protocol/files/walk.h"
 

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "bridge/bridge.h"
+#include "bridge/os/bridge.h"
 
 /* Room for the deepest walk; only the pages that are touched cost anything. */
 #define STACK_SIZE (2 * MIB)

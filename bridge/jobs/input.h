@@ -4,9 +4,9 @@
 #ifndef BRIDGE_JOBS_INPUT_H
 #define BRIDGE_JOBS_INPUT_H
 
-#include "bridge/jobs/bulk_pipe.h"
-#include "bridge/request.h"
-#include "bridge/watch.h"
+#include "bridge/clients/request.h"
+#include "bridge/os/bulk_pipe.h"
+#include "bridge/os/watch.h"
 
 struct job;
 

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "bridge/bridge.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/lifecycle.h"
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/jobs/waiters.h"
+#include "bridge/os/bridge.h"
 
 static void on_journal_changed(struct journal *journal)
 {

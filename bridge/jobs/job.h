@@ -7,12 +7,12 @@
 #ifndef BRIDGE_JOBS_JOB_H
 #define BRIDGE_JOBS_JOB_H
 
+#include "bridge/clients/request.h"
 #include "bridge/jobs/input.h"
-#include "bridge/jobs/journal.h"
+#include "bridge/jobs/journal/journal.h"
 #include "bridge/jobs/output.h"
-#include "bridge/jobs/run.h"
-#include "bridge/jobs/spec.h"
-#include "bridge/request.h"
+#include "bridge/jobs/process/run.h"
+#include "bridge/jobs/process/spec.h"
 
 #define SUMMARY_VERSION 1
 

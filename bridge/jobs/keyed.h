@@ -3,7 +3,7 @@
 #ifndef BRIDGE_JOBS_KEYED_H
 #define BRIDGE_JOBS_KEYED_H
 
-#include "bridge/request.h"
+#include "bridge/clients/request.h"
 
 void add_input(const struct request *request, struct json args);
 void add_note(const struct request *request, struct json args);

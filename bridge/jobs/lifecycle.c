@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "bridge/bridge.h"
 #include "bridge/files/tracker.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/plumbing.h"
 #include "bridge/jobs/result.h"
-#include "bridge/system.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
 
 #define DRAIN_MS          250
 #define LEFTOVER_GRACE_MS SECOND_MS /* shorter than a job's own, since its exit record waits */

@@ -2,7 +2,7 @@
 #ifndef BRIDGE_JOBS_OPS_H
 #define BRIDGE_JOBS_OPS_H
 
-#include "bridge/request.h"
+#include "bridge/clients/request.h"
 
 struct job;
 

@@ -3,8 +3,8 @@
 #ifndef BRIDGE_JOBS_OUTPUT_H
 #define BRIDGE_JOBS_OUTPUT_H
 
-#include "bridge/jobs/bulk_pipe.h"
-#include "bridge/watch.h"
+#include "bridge/os/bulk_pipe.h"
+#include "bridge/os/watch.h"
 #include "protocol/record.h"
 
 struct job;

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "bridge/system.h"
+#include "bridge/os/system.h"
 
 static int connect_stdin(struct job *job, int *theirs)
 {

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "bridge/bridge.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/ops.h"
-#include "bridge/jobs/process_table.h"
+#include "bridge/jobs/process/table.h"
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
+#include "bridge/os/bridge.h"
 
 #define PAGE_BYTES  (512 * KIB)
 #define QUERIES_MAX 32

@@ -2,7 +2,7 @@
 #ifndef BRIDGE_JOBS_QUERIES_H
 #define BRIDGE_JOBS_QUERIES_H
 
-#include "bridge/request.h"
+#include "bridge/clients/request.h"
 
 void get_job(const struct request *request, struct json args);
 void list_jobs(const struct request *request, struct json args);

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
-#include "bridge/system.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
 #include "protocol/mux.h"
 
 #define PAGE_FLOOR (8 * KIB)

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
 #include "bridge/jobs/job.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/jobs/result.h"
-#include "bridge/state.h"
-#include "bridge/system.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/state.h"
+#include "bridge/os/system.h"
 
 /* What the segments on disk amount to. */
 struct remains {

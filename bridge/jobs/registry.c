@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "bridge/bridge.h"
 #include "bridge/jobs/job.h"
+#include "bridge/os/bridge.h"
 
 #define LIVE_MAX           1024
 #define OVER_MAX           1024

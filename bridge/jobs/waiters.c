@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "bridge/clients.h"
+#include "bridge/clients/clients.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/registry.h"
 

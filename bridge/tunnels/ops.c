@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "bridge/bridge.h"
-#include "bridge/clients.h"
-#include "bridge/tcp.h"
+#include "bridge/clients/clients.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/tcp.h"
 #include "bridge/tunnels/tunnel.h"
 
 #define LISTENERS_MAX 1024

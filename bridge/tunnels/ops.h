@@ -4,7 +4,7 @@
 #ifndef BRIDGE_TUNNELS_OPS_H
 #define BRIDGE_TUNNELS_OPS_H
 
-#include "bridge/request.h"
+#include "bridge/clients/request.h"
 
 extern const struct op tunnel_ops[];
 

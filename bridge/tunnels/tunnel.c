@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
-#include "bridge/tcp.h"
+#include "bridge/os/bridge.h"
+#include "bridge/os/tcp.h"
 
 #define TUNNELS_MAX 1024
 

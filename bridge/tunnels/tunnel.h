@@ -3,8 +3,8 @@
 #ifndef BRIDGE_TUNNELS_TUNNEL_H
 #define BRIDGE_TUNNELS_TUNNEL_H
 
-#include "bridge/request.h"
-#include "bridge/watch.h"
+#include "bridge/clients/request.h"
+#include "bridge/os/watch.h"
 #include "protocol/duplex.h"
 
 struct tunnel {

@@ -15,12 +15,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "bridge/bridge.h"
 #include "bridge/files/work.h"
+#include "bridge/jobs/journal/store.h"
+#include "bridge/jobs/process/run.h"
 #include "bridge/jobs/recovery.h"
 #include "bridge/jobs/registry.h"
-#include "bridge/jobs/run.h"
-#include "bridge/jobs/store.h"
+#include "bridge/os/bridge.h"
 #include "protocol/encoding.h"
 #include "tests/fuzz/cell/cell.h"
 #include "tests/fuzz/cell/jobs.h"

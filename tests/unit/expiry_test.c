@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "bridge/expiry.h"
+#include "bridge/clients/expiry.h"
 
 #define HOUR (60 * MINUTE_MS)
 #define NOON (480000 * HOUR)

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "bridge/jobs/oom.h"
+#include "bridge/jobs/process/oom.h"
 
 #define KILLED "Killed process 4242 (node) total-vm:1024kB, anon-rss:512kB\n"
 

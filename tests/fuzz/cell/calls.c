@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "bridge/system.h"
+#include "bridge/os/system.h"
 #include "host/link/client.h"
 #include "protocol/encoding.h"
 #include "tests/fuzz/cell/peer.h"

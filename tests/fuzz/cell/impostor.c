@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-#include "bridge/system.h"
+#include "bridge/os/system.h"
 #include "host/link/client.h"
 #include "tests/fuzz/cell/peer.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "bridge/bridge.h"
+#include "bridge/os/bridge.h"
 #include "tests/fuzz/cell/jobs.h"
 
 /* From docs/protocol.md and its kin, and not from the bridge's tables, which they check. */

@@ -4,7 +4,7 @@
 #ifndef TESTS_FUZZ_CELL_VISITOR_H
 #define TESTS_FUZZ_CELL_VISITOR_H
 
-#include "bridge/clients.h"
+#include "bridge/clients/clients.h"
 #include "tests/fuzz/cell/peer.h"
 
 struct visitor {

@@ -1,0 +1,80 @@
+/* A job's journal: its newest records in a bounded window of memory and, if the job is recorded,
+ * all of them on disk up to a quota. It decides what may be dropped and how much more it can take;
+ * when it can take no more, the job is not read and so blocks.
+ * The job embeds the journal, which owns its memory and its store. */
+#ifndef BRIDGE_JOBS_JOURNAL_JOURNAL_H
+#define BRIDGE_JOBS_JOURNAL_JOURNAL_H
+
+#include <sys/uio.h>
+
+#include "bridge/jobs/journal/store.h"
+#include "protocol/record.h"
+
+#define NO_OFFSET UINT64_MAX
+
+struct journal {
+    struct ring memory;
+    struct store *store; /* NULL unless it is recorded */
+    size_t share;        /* of the bridge's budget, for `memory` beyond its floor */
+    uint64_t acknowledged;
+    uint64_t pinned;      /* nothing from here on may be dropped; NO_OFFSET for no such limit */
+    uint64_t exit_offset; /* of the exit record, or NO_OFFSET */
+    bool may_pass_quota;  /* all that is still to come lies in the pipes, and should be kept */
+
+    /* private */
+    uint64_t consumer_window;
+    uint64_t shown;        /* readers may see up to here even if it is not on disk */
+    uint64_t landmarks[2]; /* where two late records start, the older first */
+    size_t peak_use;
+    bool was_active;
+    struct alarm trim;
+    void (*changed)(struct journal *journal);
+};
+
+/* `changed` runs when the disk has made progress or failed, and when it is worth asking for room
+ * again. Appending and acknowledging do not call it. */
+void journal_init(struct journal *journal, void (*changed)(struct journal *journal));
+bool journal_record_in(struct journal *journal, const char *dir);
+/* Removes it from the disk too. */
+void journal_free(struct journal *journal);
+
+static inline uint64_t journal_end(const struct journal *journal)
+{
+    return journal->memory.end;
+}
+
+static inline bool journal_is_closed(const struct journal *journal)
+{
+    return journal->exit_offset != NO_OFFSET;
+}
+
+uint64_t journal_oldest(const struct journal *journal);
+/* Where a record starts from which the end is not far, for a reader who wants only the last. */
+uint64_t journal_recent(const struct journal *journal);
+/* How far readers may read. */
+uint64_t journal_visible(const struct journal *journal);
+
+/* How many bytes of output it can take now, after dropping what it may. */
+size_t journal_room(struct journal *journal);
+/* NULL, or why it has no room, if that will not pass by itself in a moment. */
+const char *journal_blockage(struct journal *journal);
+/* Records other than output have room of their own beyond that. */
+bool journal_has_reserve(struct journal *journal);
+
+/* Gives back the memory that it does not need, as an idle journal soon does by itself. */
+void journal_shrink(struct journal *journal);
+
+/* Takes no notice of room. False if memory is short or the journal is closed. */
+bool journal_append(struct journal *journal, enum record_type type, const void *data, size_t len);
+
+/* Output is read straight into place. journal_lay_out() says where up to `room` bytes of it can go,
+ * and returns the number of pieces, or 0 if memory is short. Then commit what was put there. */
+#define OUTPUT_PIECES_MAX 8
+size_t journal_lay_out(struct journal *journal, size_t room,
+                       struct iovec pieces[OUTPUT_PIECES_MAX]);
+void journal_commit(struct journal *journal, enum record_type type, size_t len);
+
+/* The consumer is done with all before `offset`, and is ready for `window` bytes after it. */
+void journal_acknowledge(struct journal *journal, uint64_t offset, uint64_t window);
+
+#endif

@@ -1,0 +1,305 @@
+#include "bridge/jobs/journal/store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
+#include "protocol/record.h"
+
+/* The only segment cannot be dropped, so two must fit in what a job may store when all is full. */
+#define SEGMENT_MAX (STORE_FLOOR / 2)
+#define RETRY_MS    SECOND_MS
+
+static uint64_t total_size;
+
+uint64_t store_total_size(void)
+{
+    return total_size;
+}
+
+uint64_t store_segment_size(void)
+{
+    return min_u64(SEGMENT_MAX, bridge.job_quota / 8);
+}
+
+static const uint64_t *as_offsets(const struct buf *buf)
+{
+    return (const void *)buf->data;
+}
+
+static size_t offset_count(const struct buf *buf)
+{
+    return buf->len / sizeof(uint64_t);
+}
+
+bool store_segment_path(char path[PATH_MAX], const char *dir, uint64_t base)
+{
+    return snprintf(path, PATH_MAX, "%s/%016" PRIx64 STORE_SEGMENT_SUFFIX, dir, base) < PATH_MAX;
+}
+
+/* ---- On a worker thread: these use only `dir`, `written` and `task` ---- */
+
+static size_t records_len(const struct store_task *task)
+{
+    return task->records[0].len + task->records[1].len;
+}
+
+/* Writing at a position makes it safe to try again after a partial write. */
+static int write_records(const struct store *store)
+{
+    const struct store_task *task = &store->task;
+    bool is_new = store->written == task->base;
+    char path[PATH_MAX];
+    if (!store_segment_path(path, store->dir, task->base))
+        return ENAMETOOLONG;
+    int fd = open(path, O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT : 0), 0600);
+    if (fd < 0)
+        return errno;
+
+    uint8_t header[SEGMENT_HEADER_LEN];
+    segment_encode(task->base, header);
+    int error = is_new ? write_at(fd, header, sizeof header, 0) : 0;
+    off_t position = (off_t)(sizeof header + store->written - task->base);
+    for (size_t i = 0; !error && i < COUNT_OF(task->records); i++) {
+        error = write_at(fd, task->records[i].data, task->records[i].len, position);
+        position += (off_t)task->records[i].len;
+    }
+    return close(fd) < 0 && !error ? errno : error;
+}
+
+static int write_summary(const struct store *store)
+{
+    static const char draft[] = STORE_SUMMARY_NAME ".new";
+    int dir = open(store->dir, O_PATH | O_CLOEXEC);
+    if (dir < 0)
+        return errno;
+    int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int error = fd < 0 ? errno : write_at(fd, store->task.summary.data, store->task.summary.len, 0);
+    if (fd >= 0 && close(fd) < 0 && !error)
+        error = errno;
+    if (!error && renameat(dir, draft, dir, STORE_SUMMARY_NAME) < 0)
+        error = errno;
+    close(dir);
+    return error;
+}
+
+static void do_task(uv_work_t *work)
+{
+    struct store *store = CONTAINER_OF(work, struct store, task.work);
+    struct store_task *task = &store->task;
+    char path[PATH_MAX];
+    for (size_t i = 0; i < offset_count(&task->removals); i++)
+        if (store_segment_path(path, store->dir, as_offsets(&task->removals)[i]))
+            unlink(path);
+
+    task->error = store->written == 0 && mkdir(store->dir, 0700) < 0 && errno != EEXIST ? errno : 0;
+    if (!task->error && records_len(task) > 0)
+        task->error = write_records(store);
+    if (!task->error && task->summary.len > 0)
+        task->error = write_summary(store);
+}
+
+/* The summary goes first: a folder without one is no job, and the next bridge clears it away. */
+static void remove_folder(uv_work_t *work)
+{
+    const struct store *store = CONTAINER_OF(work, struct store, task.work);
+    DIR *dir = opendir(store->dir);
+    if (!dir)
+        return;
+    unlinkat(dirfd(dir), STORE_SUMMARY_NAME, 0);
+    for (const struct dirent *entry; (entry = readdir(dir));)
+        unlinkat(dirfd(dir), entry->d_name, 0);
+    closedir(dir);
+    rmdir(store->dir);
+}
+
+/* ---- On the loop ---- */
+
+static void free_store(uv_work_t *work, int status)
+{
+    (void)status;
+    struct store *store = CONTAINER_OF(work, struct store, task.work);
+    buf_free(&store->task.summary);
+    buf_free(&store->task.removals);
+    buf_free(&store->summary);
+    buf_free(&store->bases);
+    free(store->dir);
+    free(store);
+}
+
+static void queue(struct store *store, uv_work_cb work, uv_after_work_cb done)
+{
+    store->is_busy = true;
+    if (uv_queue_work(bridge.loop, &store->task.work, work, done) < 0)
+        abort(); /* only for a NULL callback */
+}
+
+static void on_retry(struct alarm *alarm)
+{
+    store_flush(CONTAINER_OF(alarm, struct store, retry));
+}
+
+static void note_failure(struct store *store, int error)
+{
+    if (!store->error)
+        bridge_log("cannot write the journal in %s: %s", store->dir, strerror(error));
+    store->error = error;
+    alarm_set(&store->retry, RETRY_MS, on_retry);
+}
+
+static void on_task_done(uv_work_t *work, int status)
+{
+    (void)status;
+    struct store *store = CONTAINER_OF(work, struct store, task.work);
+    struct store_task *task = &store->task;
+    store->is_busy = false;
+    if (store->is_doomed) {
+        free(task->loan);
+        queue(store, remove_folder, free_store);
+        return;
+    }
+    ring_take_back(store->source, task->loan);
+    if (task->error) {
+        note_failure(store, task->error);
+    } else {
+        store->error = 0;
+        store->written += records_len(task);
+        total_size += records_len(task);
+        buf_free(&task->summary);
+        store_flush(store);
+    }
+    store->changed(store->user);
+}
+
+/* A new segment begins only between tasks, and so only between records. */
+static bool choose_segment(struct store *store)
+{
+    size_t count = offset_count(&store->bases);
+    store->task.base = count ? as_offsets(&store->bases)[count - 1] : 0;
+    if (count > 0 && (store->written - store->task.base < store_segment_size() || store->error ||
+                      store->source->end == store->written))
+        return true;
+    store->task.base = store->written;
+    store->bases.failed = false;
+    return buf_add(&store->bases, &store->written, sizeof store->written);
+}
+
+static bool prepare_task(struct store *store)
+{
+    struct store_task *task = &store->task;
+    buf_clear(&task->removals);
+    if (!choose_segment(store) ||
+        !buf_add(&task->removals, store->bases.data, store->dropped * sizeof(uint64_t)))
+        return false;
+    ring_spans(store->source, store->written, store->source->end - store->written, task->records);
+    task->loan = ring_lend(store->source);
+    buf_drop_front(&store->bases, task->removals.len);
+    store->dropped = 0;
+    if (store->summary.len > 0) {
+        buf_free(&task->summary);
+        task->summary = store->summary;
+        store->summary = (struct buf){0};
+    }
+    return true;
+}
+
+static bool has_work(const struct store *store)
+{
+    return store->written < store->source->end || store->summary.len > 0 || store->dropped > 0 ||
+           store->error;
+}
+
+void store_flush(struct store *store)
+{
+    if (store->is_busy || alarm_is_set(&store->retry) || !has_work(store))
+        return;
+    if (prepare_task(store))
+        queue(store, do_task, on_task_done);
+    else
+        note_failure(store, ENOMEM);
+}
+
+void store_summarize(struct store *store, struct buf *summary)
+{
+    buf_free(&store->summary);
+    store->summary = *summary;
+    *summary = (struct buf){0};
+    store_flush(store);
+}
+
+bool store_is_settled(const struct store *store)
+{
+    return !store->is_busy;
+}
+
+struct store *store_new(const char *dir, struct ring *source, void (*changed)(void *user),
+                        void *user)
+{
+    struct store *store = malloc(sizeof *store);
+    char *copy = store ? strdup(dir) : NULL;
+    if (!copy) {
+        free(store);
+        return NULL;
+    }
+    *store = (struct store){.dir = copy, .source = source, .changed = changed, .user = user};
+    return store;
+}
+
+bool store_adopt_segment(struct store *store, uint64_t base, uint64_t end)
+{
+    if (!buf_add(&store->bases, &base, sizeof base))
+        return false;
+    total_size += end - base;
+    store->written = end;
+    return true;
+}
+
+void store_destroy(struct store *store)
+{
+    total_size -= store->written - store_oldest(store);
+    alarm_cancel(&store->retry);
+    store->is_doomed = true;
+    if (!store->is_busy)
+        queue(store, remove_folder, free_store);
+}
+
+uint64_t store_oldest(const struct store *store)
+{
+    return store->bases.len > 0 ? as_offsets(&store->bases)[store->dropped] : 0;
+}
+
+bool store_drop_before(struct store *store, uint64_t limit)
+{
+    if (store->dropped + 1 >= offset_count(&store->bases))
+        return false;
+    uint64_t end = as_offsets(&store->bases)[store->dropped + 1];
+    if (end > limit)
+        return false;
+    total_size -= end - store_oldest(store);
+    store->dropped++;
+    store_flush(store);
+    return true;
+}
+
+uint64_t store_locate(const struct store *store, uint64_t offset, char path[PATH_MAX],
+                      off_t *position)
+{
+    uint64_t end = store->written;
+    for (size_t i = offset_count(&store->bases); i-- > store->dropped;) {
+        uint64_t base = as_offsets(&store->bases)[i];
+        if (base <= offset) {
+            *position = (off_t)(SEGMENT_HEADER_LEN + offset - base);
+            return store_segment_path(path, store->dir, base) ? excess(end, offset) : 0;
+        }
+        end = base;
+    }
+    return 0;
+}

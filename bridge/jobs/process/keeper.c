@@ -1,0 +1,244 @@
+#include "bridge/jobs/process/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bridge/jobs/process/launch.h"
+#include "bridge/jobs/process/oom.h"
+#include "bridge/jobs/process/table.h"
+#include "bridge/os/system.h"
+
+#define STRAY_DELAY_MS  20 /* after TERM to the group, before the search for the rest */
+#define KILL_ROUND_MS   20
+#define KILL_ROUNDS     250  /* what is left then is another user's, or stuck in the kernel */
+#define HANGUP_DELAY_MS 500  /* after TERM, for a program on a terminal to end in its own way */
+#define STEP_MAX_MS     1000 /* time is counted in steps, so a clock jump costs one at most */
+
+enum phase { WATCHING, TERMING_GROUP, BEFORE_HANGUP, IN_GRACE, KILLING };
+
+struct keeper {
+    pid_t program; /* 0 once it has been reaped */
+    int control;   /* -1 once the bridge has gone */
+    uint64_t started_us;
+    uint64_t default_grace;
+    bool has_terminal;
+    enum phase phase;
+    uint64_t wait_left; /* in this phase */
+    uint64_t grace;
+    pid_t termed_group;
+    int kill_rounds;
+    bool sent_kill;
+};
+
+/* If the bridge cannot be told it has gone, which poll() reports. */
+static void tell(enum keeper_message_kind kind, int64_t value, int detail)
+{
+    struct keeper_message message = {kind, detail, value};
+    send(KEEPER_CONTROL_FD, &message, sizeof message, MSG_NOSIGNAL);
+}
+
+static _Noreturn void finish(bool has_survivors)
+{
+    tell(KEEPER_DONE, has_survivors, 0);
+    _exit(EXIT_SUCCESS);
+}
+
+/* A stopped process has to run again to act on TERM. */
+static void terminate(pid_t target)
+{
+    kill(target, SIGTERM);
+    kill(target, SIGCONT);
+}
+
+static void signal_descendants(int number, pid_t spared_group)
+{
+    struct process_table table;
+    process_table_read(&table);
+    process_table_keep_descendants(&table, getpid());
+    for (size_t i = 0; i < table.count; i++) {
+        const struct process *process = &table.processes[i];
+        if (process->group == spared_group)
+            continue;
+        if (number == SIGTERM)
+            terminate(process->pid);
+        else
+            kill(process->pid, number);
+    }
+    process_table_free(&table);
+}
+
+/* The group's id is safe to use only while its leader is our unreaped child. */
+static void send_signal(struct keeper *keeper, int number)
+{
+    keeper->sent_kill |= number == SIGKILL;
+    if (keeper->program)
+        kill(-keeper->program, number);
+    else
+        signal_descendants(number, -1);
+}
+
+static void enter(struct keeper *keeper, enum phase phase, uint64_t wait)
+{
+    keeper->phase = phase;
+    keeper->wait_left = wait;
+}
+
+/* Most trees are one group and end at once, which spares a search through all of /proc. */
+static void stop(struct keeper *keeper, uint64_t grace)
+{
+    if (keeper->phase != WATCHING) {
+        keeper->grace = min_u64(keeper->grace, grace);
+        keeper->wait_left = min_u64(keeper->wait_left, grace);
+        return;
+    }
+    keeper->grace = grace;
+    keeper->termed_group = keeper->program ? keeper->program : -1;
+    if (keeper->program)
+        terminate(-keeper->program);
+    enter(keeper, TERMING_GROUP, keeper->program ? STRAY_DELAY_MS : 0);
+}
+
+static void begin_grace(struct keeper *keeper)
+{
+    signal_descendants(SIGTERM, keeper->termed_group);
+    uint64_t first_part = keeper->has_terminal ? min_u64(keeper->grace / 2, HANGUP_DELAY_MS) : 0;
+    keeper->grace -= first_part;
+    enter(keeper, BEFORE_HANGUP, first_part);
+}
+
+/* An interactive shell ignores TERM, but ends when its terminal hangs up. */
+static void hang_up(struct keeper *keeper)
+{
+    if (keeper->has_terminal && keeper->program)
+        send_signal(keeper, SIGHUP);
+    enter(keeper, IN_GRACE, keeper->grace);
+}
+
+static void kill_all(struct keeper *keeper)
+{
+    if (++keeper->kill_rounds > KILL_ROUNDS)
+        finish(true);
+    if (keeper->program)
+        send_signal(keeper, SIGKILL);
+    signal_descendants(SIGKILL, -1);
+    enter(keeper, KILLING, KILL_ROUND_MS);
+}
+
+static void end_phase(struct keeper *keeper)
+{
+    if (keeper->phase == TERMING_GROUP)
+        begin_grace(keeper);
+    else if (keeper->phase == BEFORE_HANGUP)
+        hang_up(keeper);
+    else
+        kill_all(keeper);
+}
+
+static void report_exit(struct keeper *keeper, int status)
+{
+    bool by_stranger = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !keeper->sent_kill;
+    tell(KEEPER_EXITED, status, by_stranger && oom_killed(keeper->program, keeper->started_us));
+    keeper->program = 0;
+}
+
+static void reap(struct keeper *keeper)
+{
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+        if (pid == keeper->program)
+            report_exit(keeper, status);
+    if (pid < 0 && errno == ECHILD)
+        finish(false);
+}
+
+static void take_signal(struct keeper *keeper, int fd)
+{
+    struct signalfd_siginfo info;
+    if (read(fd, &info, sizeof info) != (ssize_t)sizeof info)
+        return;
+    if (info.ssi_signo == SIGCHLD)
+        reap(keeper);
+    else
+        stop(keeper, keeper->default_grace);
+}
+
+static void take_order(struct keeper *keeper)
+{
+    struct keeper_message order;
+    if (recv(keeper->control, &order, sizeof order, 0) != (ssize_t)sizeof order) {
+        keeper->control = -1;
+        stop(keeper, keeper->default_grace);
+    } else if (order.kind == KEEPER_STOP) {
+        stop(keeper, (uint64_t)order.value);
+    } else {
+        send_signal(keeper, (int)order.value);
+    }
+}
+
+static _Noreturn void supervise(struct keeper *keeper, int signals)
+{
+    for (;;) {
+        struct pollfd fds[] = {{signals, POLLIN, 0}, {keeper->control, POLLIN, 0}};
+        bool is_timed = keeper->phase != WATCHING;
+        uint64_t step = min_u64(keeper->wait_left, STEP_MAX_MS);
+        uint64_t before = read_clock_us(CLOCK_MONOTONIC) / 1000;
+        if (poll(fds, COUNT_OF(fds), is_timed ? (int)step : -1) < 0 && errno != EINTR)
+            _exit(EXIT_FAILURE); /* the bridge takes the tree over */
+        keeper->wait_left -= min_u64(read_clock_us(CLOCK_MONOTONIC) / 1000 - before, step);
+
+        if (fds[0].revents)
+            take_signal(keeper, signals);
+        if (fds[1].revents)
+            take_order(keeper);
+        if (keeper->phase != WATCHING && keeper->wait_left == 0)
+            end_phase(keeper);
+    }
+}
+
+/* Returns a descriptor on which the signals that matter arrive. The rest stay blocked. */
+static int become_keeper(void)
+{
+    sigset_t heard;
+    sigemptyset(&heard);
+    sigaddset(&heard, SIGCHLD);
+    sigaddset(&heard, SIGTERM);
+    close_from(KEEPER_SPEC_FD + 1);
+    if (prctl(PR_SET_NAME, KEEPER_NAME) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        fcntl(KEEPER_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        fcntl(KEEPER_SPEC_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return -1;
+    return signalfd(-1, &heard, SFD_CLOEXEC);
+}
+
+void keeper_main(const char *open_files_limit)
+{
+    int signals = become_keeper();
+    struct keeper keeper = {.control = KEEPER_CONTROL_FD,
+                            .started_us = read_clock_us(CLOCK_MONOTONIC)};
+    struct launch launch = {.step = LAUNCH_PREPARE, .error = errno};
+    if (signals >= 0)
+        launch = launch_program(KEEPER_SPEC_FD, strtoull(open_files_limit, NULL, 10));
+    if (launch.pid == 0) {
+        tell(KEEPER_NOT_STARTED, launch.error, (int)launch.step);
+        finish(false);
+    }
+    keeper.program = launch.pid;
+    keeper.default_grace = launch.grace_ms;
+    keeper.has_terminal = isatty(STDIN_FILENO);
+    tell(KEEPER_STARTED, launch.pid, 0);
+
+    /* A terminal stays open, so that a program may close it and open it again. */
+    for (int fd = keeper.has_terminal; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    close(KEEPER_SPEC_FD);
+    supervise(&keeper, signals);
+}

@@ -1,0 +1,195 @@
+#include "bridge/jobs/process/run.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bridge/jobs/process/keeper.h"
+#include "bridge/jobs/process/orphans.h"
+#include "bridge/os/bridge.h"
+
+#define SWEEP_MS   20
+#define SWEEPS_MAX 250
+
+static struct list runs = {&runs, &runs};
+static struct alarm sweeper;
+
+static void reap_children(uv_signal_t *handle, int number)
+{
+    (void)handle;
+    (void)number;
+    while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+        continue;
+}
+
+bool runs_start(struct fault *fault)
+{
+    static uv_signal_t handle;
+    int error =
+        prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? errno : -uv_signal_init(bridge.loop, &handle);
+    if (error || (error = -uv_signal_start(&handle, reap_children, SIGCHLD)))
+        return fault_set_errno(fault, error, "cannot supervise processes");
+    orphans_prepare();
+    return true;
+}
+
+static void end(struct run *run)
+{
+    if (run->outcome == RUN_PENDING)
+        run->outcome = RUN_LOST;
+    run->is_live = false;
+    list_remove(&run->node);
+    run->changed(run);
+}
+
+/* ---- When a keeper dies, its tree becomes ours ---- */
+
+static bool is_live_keeper(pid_t pid)
+{
+    LIST_EACH (struct run, run, &runs, node)
+        if (run->keeper == pid && watch_is_open(&run->control))
+            return true;
+    return false;
+}
+
+/* One search serves all the runs that have lost their keeper, since nothing tells whose an orphan
+ * was. */
+static void sweep(struct alarm *alarm)
+{
+    bool has_survivors = orphans_kill(is_live_keeper);
+    LIST_EACH (struct run, run, &runs, node) {
+        if (watch_is_open(&run->control))
+            continue;
+        run->has_survivors = has_survivors;
+        if (has_survivors && ++run->sweeps < SWEEPS_MAX)
+            alarm_set(alarm, SWEEP_MS, sweep);
+        else
+            end(run);
+    }
+}
+
+/* ---- Talking to the keeper ---- */
+
+static void note_report(struct run *run, const struct keeper_message *report)
+{
+    if (report->kind == KEEPER_STARTED) {
+        run->pid = (pid_t)report->value;
+    } else if (report->kind == KEEPER_EXITED) {
+        run->outcome = RUN_EXITED;
+        run->status = (int)report->value;
+        run->out_of_memory = report->detail;
+    } else if (report->kind == KEEPER_NOT_STARTED) {
+        run->outcome = RUN_NOT_STARTED;
+        run->status = (int)report->value;
+        run->failed_step = (enum launch_step)report->detail;
+    }
+}
+
+static void on_reports(struct watch *watch)
+{
+    struct run *run = CONTAINER_OF(watch, struct run, control);
+    struct keeper_message report;
+    ssize_t len;
+    /* A keeper that exits with an order unread resets the socket, but its reports remain. */
+    while ((len = recv(watch->fd, &report, sizeof report, 0)) > 0 ||
+           (len < 0 && errno == ECONNRESET)) {
+        if (len < 0)
+            continue;
+        if (report.kind == KEEPER_DONE) {
+            run->has_survivors = report.value;
+            watch_close(watch);
+            end(run);
+            return;
+        }
+        note_report(run, &report);
+    }
+    if (len == 0 || errno != EAGAIN) {
+        bridge_log("keeper %d has died; stopping its processes", (int)run->keeper);
+        watch_close(watch);
+        alarm_set(&sweeper, 0, sweep);
+    }
+    run->changed(run);
+}
+
+static bool order(struct run *run, enum keeper_message_kind kind, int64_t value)
+{
+    struct keeper_message message = {.kind = kind, .value = value};
+    return watch_is_open(&run->control) &&
+           send(run->control.fd, &message, sizeof message, MSG_NOSIGNAL) > 0;
+}
+
+bool run_signal(struct run *run, int number)
+{
+    return order(run, KEEPER_SIGNAL, number);
+}
+
+void run_stop(struct run *run, uint64_t grace_ms)
+{
+    if (!watch_is_open(&run->control))
+        return;
+    kill(run->keeper, SIGCONT); /* its job may have stopped it */
+    if (!order(run, KEEPER_STOP, (int64_t)grace_ms))
+        kill(run->keeper, SIGTERM);
+}
+
+/* ---- Starting one ---- */
+
+/* The keeper starts with every signal blocked and none ignored, in a session of its own. */
+static int set_attributes(posix_spawnattr_t *attributes)
+{
+    sigset_t all;
+    sigfillset(&all);
+    int error = posix_spawnattr_setsigmask(attributes, &all);
+    if (error || (error = posix_spawnattr_setsigdefault(attributes, &all)))
+        return error;
+    return posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                    POSIX_SPAWN_SETSID);
+}
+
+/* Our own descriptors fill 0 to 4 from start-up on, so no source is overwritten before its turn. */
+static int spawn_keeper(pid_t *pid, const int fds[KEEPER_SPEC_FD + 1])
+{
+    char limit[24];
+    (void)snprintf(limit, sizeof limit, "%" PRIu64, bridge.open_files_limit);
+    char *argv[] = {KEEPER_NAME, limit, NULL};
+
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
+    int error = posix_spawnattr_init(&attributes);
+    if (error || (error = posix_spawn_file_actions_init(&actions)))
+        return error;
+    error = set_attributes(&attributes);
+    for (int fd = 0; !error && fd <= KEEPER_SPEC_FD; fd++)
+        error = posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
+    if (!error)
+        error = posix_spawnp(pid, bridge.program, &actions, &attributes, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+int run_start(struct run *run, const int stdio[3], int spec_fd, void (*changed)(struct run *run))
+{
+    *run = (struct run){.changed = changed};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return errno;
+    int error = watch_open(&run->control, ends[0], on_reports);
+    if (!error)
+        error = spawn_keeper(&run->keeper, (int[]){stdio[0], stdio[1], stdio[2], ends[1], spec_fd});
+    close(ends[1]);
+    if (error) {
+        watch_close(&run->control);
+        return error;
+    }
+    watch_want(&run->control, UV_READABLE);
+    run->is_live = true;
+    list_append(&runs, &run->node);
+    return 0;
+}

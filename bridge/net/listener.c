@@ -1,0 +1,54 @@
+#include "bridge/net/listener.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "bridge/os/tcp.h"
+#include "bridge/os/watch.h"
+
+#define ACCEPTS_PER_TURN 16
+
+static int bound_fd = -1;
+static struct watch watch;
+static void (*on_accepted)(int fd);
+
+bool listener_bind(const char *text, uint16_t *port, struct fault *fault)
+{
+    if (!text)
+        text = "0.0.0.0";
+    bound_fd = tcp_listening_socket(text, port);
+    if (bound_fd == -EAFNOSUPPORT)
+        return fault_set(fault, FAULT_INVALID,
+                         "--bind takes a numeric address such as 127.0.0.1, not \"%s\"", text);
+    if (bound_fd == -EADDRINUSE)
+        return fault_set(fault, FAULT_EXISTS,
+                         "port %u is already in use; stop what listens there, or choose another "
+                         "with --port (0 picks a free one)",
+                         *port);
+    return bound_fd >= 0 ||
+           fault_set_errno(fault, -bound_fd, "cannot listen on %s port %u; check --bind and --port",
+                           text, *port);
+}
+
+static void on_callers(struct watch *ready)
+{
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(ready->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0) {
+            on_accepted(fd);
+        } else if (errno == EAGAIN) {
+            return;
+        } else if (errno != EINTR && errno != ECONNABORTED) {
+            watch_rest(ready);
+            return;
+        }
+    }
+}
+
+bool listener_start(void (*accepted)(int fd), struct fault *fault)
+{
+    on_accepted = accepted;
+    int error = watch_open(&watch, bound_fd, on_callers);
+    watch_want(&watch, UV_READABLE);
+    return !error || fault_set_errno(fault, error, "cannot watch the listening socket");
+}

@@ -1,0 +1,36 @@
+/* What is true of this bridge as a whole. There is one, on libuv's default loop; serve.c fills it
+ * in before anything else runs. Only the loop's thread may change it. */
+#ifndef BRIDGE_OS_BRIDGE_H
+#define BRIDGE_OS_BRIDGE_H
+
+#include <uv.h>
+
+#include "protocol/budget.h"
+#include "protocol/wire.h"
+
+struct bridge {
+    uv_loop_t *loop;
+    char instance[WIRE_ID_LEN + 1];
+    const char *directory;           /* the working directory; it never changes */
+    const char *state_dir;           /* absolute; ours alone */
+    const char *program;             /* how to execute this binary again */
+    struct budget budget;            /* for every window and buffer beyond its floor */
+    uint64_t job_quota, total_quota; /* bytes of journal on disk */
+    uint64_t open_files_limit; /* the soft limit that we were started with, and give to jobs */
+    uint16_t port;
+    bool owns_log; /* stderr is the log file in the state folder */
+    bool stopping;
+};
+
+extern struct bridge bridge;
+
+/* Stops every job, then ends the process. */
+void bridge_stop(void);
+
+/* One timestamped line in the log (log.c). Never pass it a secret, or a job's arguments. */
+void bridge_log(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Microseconds since 1970. */
+uint64_t wall_clock_us(void);
+
+#endif
