@@ -9,10 +9,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "bridge/clients/dispatch.h"
 #include "bridge/clients/tokens.h"
 #include "bridge/control.h"
 #include "bridge/files/ops.h"
 #include "bridge/jobs/journal/store.h"
+#include "bridge/jobs/ops.h"
 #include "bridge/jobs/process/run.h"
 #include "bridge/jobs/recovery.h"
 #include "bridge/net/listener.h"
@@ -24,11 +26,15 @@
 #include "bridge/os/loop.h"
 #include "bridge/os/state.h"
 #include "bridge/os/system.h"
+#include "bridge/status.h"
+#include "bridge/tunnels/ops.h"
 #include "protocol/encoding.h"
 
 #define SHARED_MEMORY   (20 * MIB)
 #define JOB_QUOTA_MAX   (1024 * MIB)
 #define TOTAL_QUOTA_MAX (4 * JOB_QUOTA_MAX)
+
+const struct op *const served_ops[] = {job_ops, file_ops, tunnel_ops, token_ops, bridge_ops, NULL};
 
 /* Nothing of our caller's may reach a job, and no later descriptor may land on 0 to 2. */
 static bool tidy_inheritance(void)
@@ -124,6 +130,7 @@ void serve(const struct settings *settings, const char *argv0, struct fault *fau
     if (!take_place(settings, argv0, fault))
         return;
     loop_start_workers();
+    dispatch_start(served_ops);
     if (!runs_start(fault) || !recover_jobs(fault) || !server_start(fault) ||
         !listener_start(server_adopt, fault) || !log_start(fault))
         return;

@@ -80,8 +80,22 @@ static void status(const struct request *request, struct json args)
     reply(request, &members);
 }
 
+static void fetch_log(const struct request *request, struct json args)
+{
+    struct fault fault;
+    uint64_t from = 0;
+    if (!arg_u64(args, "from", UINT64_MAX, &from, &fault)) {
+        reply_fault(request, &fault);
+        return;
+    }
+    struct buf members = {0};
+    log_put(&members, from);
+    reply(request, &members);
+}
+
 const struct op bridge_ops[] = {
     {"bridge.status", SCOPE_RESTRICTED | SCOPE_OBSERVER, status},
     {"bridge.stop", 0, stop},
+    {"bridge.log", 0, fetch_log},
     {0},
 };

@@ -10,4 +10,7 @@ extern const struct op bridge_ops[];
 /* Writes the members that describe the bridge. */
 void bridge_put_status(struct buf *out);
 
+/* Stops every job, then ends the process. */
+void bridge_stop(void);
+
 #endif

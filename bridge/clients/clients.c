@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bridge/clients/dispatch.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 
 #define PING_INTERVAL_MS (10 * SECOND_MS)
 #define ABSENCE_MAX_MS   (60 * MINUTE_MS)
@@ -20,6 +20,7 @@
 
 static struct list clients = {&clients, &clients}; /* of those away, the longest away first */
 static struct client *by_serial[256];
+static message_fn *handle_message;
 
 /* ---- Finding and counting ---- */
 
@@ -195,9 +196,14 @@ static void bound_the_absent(void)
 
 /* ---- Coming and going ---- */
 
+void clients_start(message_fn *handle)
+{
+    handle_message = handle;
+}
+
 static void on_message(struct mux *mux, uint64_t seq, struct json message)
 {
-    dispatch(CONTAINER_OF(mux, struct client, mux), seq, message);
+    handle_message(CONTAINER_OF(mux, struct client, mux), seq, message);
 }
 
 static void on_wake(struct mux *mux)

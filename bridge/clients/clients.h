@@ -3,7 +3,7 @@
 #ifndef BRIDGE_CLIENTS_CLIENTS_H
 #define BRIDGE_CLIENTS_CLIENTS_H
 
-#include "bridge/clients/tokens.h"
+#include "bridge/clients/token.h"
 #include "bridge/os/alarm.h"
 #include "protocol/mux.h"
 
@@ -29,6 +29,11 @@ struct client {
     bool leaving;
     const char *end_reason; /* once it is to be forgotten */
 };
+
+typedef void message_fn(struct client *client, uint64_t seq, struct json message);
+
+/* Says where the clients' messages go. Call once, before the first one attaches. */
+void clients_start(message_fn *handle);
 
 /* The token's client of that id, or a new one; NULL if memory is short. A connection that still
  * carries it is dismissed, so a dead one never holds up a live one. */

@@ -2,17 +2,11 @@
 
 #include <stdlib.h>
 
-#include "bridge/files/ops.h"
-#include "bridge/jobs/ops.h"
 #include "bridge/os/bridge.h"
-#include "bridge/os/log.h"
-#include "bridge/status.h"
-#include "bridge/tunnels/ops.h"
 
 #define PENDING_MAX 4096
 
-static const struct op *const tables[] = {job_ops,   file_ops,   tunnel_ops,
-                                          token_ops, bridge_ops, log_ops};
+static const struct op *const *tables;
 
 static bool allows(enum scope scope, const struct op *op)
 {
@@ -21,14 +15,14 @@ static bool allows(enum scope scope, const struct op *op)
 
 static const struct op *find_op(struct json name)
 {
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
+    for (size_t i = 0; tables[i]; i++)
         for (const struct op *op = tables[i]; op->name; op++)
             if (json_is(name, op->name))
                 return op;
     return NULL;
 }
 
-void dispatch(struct client *client, uint64_t seq, struct json message)
+static void dispatch(struct client *client, uint64_t seq, struct json message)
 {
     struct json name = json_get(message, "op");
     if (json_is(name, "bye")) {
@@ -60,6 +54,12 @@ void dispatch(struct client *client, uint64_t seq, struct json message)
         op->handle(&request, message);
 }
 
+void dispatch_start(const struct op *const *served)
+{
+    tables = served;
+    clients_start(dispatch);
+}
+
 void dispatch_put_hello(struct buf *out, const struct client *client)
 {
     json_open_object(out, NULL);
@@ -73,7 +73,7 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
     json_put_bytes_text(out, "home", getenv("HOME"));
     json_put_bytes_text(out, "state", bridge.state_dir);
     json_open_array(out, "capabilities");
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
+    for (size_t i = 0; tables[i]; i++)
         for (const struct op *op = tables[i]; op->name; op++)
             if (allows(client->token->scope, op))
                 json_put_text(out, NULL, op->name);

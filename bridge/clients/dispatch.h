@@ -3,8 +3,10 @@
 #define BRIDGE_CLIENTS_DISPATCH_H
 
 #include "bridge/clients/clients.h"
+#include "bridge/clients/request.h"
 
-void dispatch(struct client *client, uint64_t seq, struct json message);
+/* From now on, serves the operations of these tables. The array ends in NULL, and must last. */
+void dispatch_start(const struct op *const *served);
 /* Writes the message that opens every connection. Its capabilities are the operations that this
  * client may use. */
 void dispatch_put_hello(struct buf *out, const struct client *client);

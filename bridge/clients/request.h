@@ -6,17 +6,8 @@
 #ifndef BRIDGE_CLIENTS_REQUEST_H
 #define BRIDGE_CLIENTS_REQUEST_H
 
+#include "bridge/clients/token.h"
 #include "protocol/stream.h"
-
-/* Sets of these say who may use an operation. */
-enum scope { SCOPE_OWNER = 1, SCOPE_RESTRICTED = 2, SCOPE_OBSERVER = 4 };
-
-/* How much of something that all clients share may be in use before this scope gets no more of it.
- * Observers may be strangers, so half of everything is kept from them. */
-static inline size_t scope_limit(enum scope scope, size_t limit)
-{
-    return scope == SCOPE_OBSERVER ? limit / 2 : limit;
-}
 
 struct request {
     uint64_t client; /* a serial number, never reused */

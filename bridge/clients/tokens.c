@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bridge/clients/clients.h"
-#include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 #include "bridge/os/system.h"
 #include "protocol/encoding.h"
 
@@ -15,41 +15,7 @@ static struct list tokens = {&tokens, &tokens};
 static size_t token_count;
 static struct alarm sweeper;
 
-/* ---- Scopes ---- */
-
-const char *scope_name(enum scope scope)
-{
-    return scope == SCOPE_OWNER ? "owner" : scope == SCOPE_RESTRICTED ? "restricted" : "observer";
-}
-
-static bool parse_scope(const char *name, enum scope *scope)
-{
-    static const enum scope scopes[] = {SCOPE_OWNER, SCOPE_RESTRICTED, SCOPE_OBSERVER};
-    for (size_t i = 0; i < COUNT_OF(scopes); i++) {
-        *scope = scopes[i];
-        if (strcmp(name, scope_name(*scope)) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* ---- Expiry ---- */
-
-/* This uptime counts a suspend, and the time for which only our process was stopped. */
-static struct clocks read_clocks(void)
-{
-    return (struct clocks){read_clock_us(CLOCK_BOOTTIME) / 1000, wall_clock_us() / 1000};
-}
-
-static bool expires(const struct token *token)
-{
-    return token->expiry.uptime != 0;
-}
-
-bool token_has_expired(const struct token *token)
-{
-    return expires(token) && expiry_time_left(token->expiry, read_clocks()) == 0;
-}
 
 static void remove_token(struct token *token, const char *reason)
 {
@@ -64,10 +30,10 @@ static void remove_token(struct token *token, const char *reason)
 static void sweep(struct alarm *alarm)
 {
     static const char reason[] = "the token has expired";
-    struct clocks now = read_clocks();
+    struct clocks now = token_clocks();
     uint64_t next = UINT64_MAX;
     LIST_EACH (struct token, token, &tokens, node) {
-        if (!expires(token))
+        if (!token_expires(token))
             continue;
         uint64_t left = expiry_time_left(token->expiry, now);
         uint64_t until_next_step = left ? left : excess(token->expiry.uptime, now.uptime);
@@ -126,7 +92,7 @@ static bool add(const struct grant *grant, struct fault *fault)
         return fault_set(fault, FAULT_INVALID,
                          "a token's SHA-256 must be 64 hex digits; `gangway token new` makes a "
                          "token and its hash");
-    if (!parse_scope(grant->scope, &scope))
+    if (!scope_parse(grant->scope, &scope))
         return fault_set(fault, FAULT_INVALID, "a scope is owner, restricted or observer");
     if (strlen(grant->name) > TOKEN_NAME_MAX)
         return fault_set(fault, FAULT_INVALID, "a token's name is at most %d bytes",
@@ -139,7 +105,7 @@ static bool add(const struct grant *grant, struct fault *fault)
     memcpy(token->name, grant->name, strlen(grant->name) + 1);
     token->expiry = (struct clocks){0};
     if (grant->ttl_ms) {
-        token->expiry = expiry_after(read_clocks(), grant->ttl_ms, grant->issuer_now_ms);
+        token->expiry = expiry_after(token_clocks(), grant->ttl_ms, grant->issuer_now_ms);
         alarm_set(&sweeper, 0, sweep);
     }
     bridge_log("token %s: added with scope %s%s", token->id, grant->scope,
@@ -186,8 +152,8 @@ static void list_tokens(const struct request *request, struct json args)
         json_put_text(&members, "name", token->name);
         json_put_text(&members, "scope", scope_name(token->scope));
         json_put_u64(&members, "added_ms", token->added_ms);
-        if (expires(token))
-            json_put_u64(&members, "left_ms", expiry_time_left(token->expiry, read_clocks()));
+        if (token_expires(token))
+            json_put_u64(&members, "left_ms", expiry_time_left(token->expiry, token_clocks()));
         json_put_u64(&members, "connections", clients_connected_with(token));
         json_put_bool(&members, "own", is_own(request, token));
         json_close_object(&members);

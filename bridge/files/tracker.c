@@ -13,6 +13,7 @@
 #include "bridge/files/scratch.h"
 #include "bridge/files/work.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
 #include "protocol/files/disk.h"
 #include "protocol/files/walk.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 
 static const char *state_name(const struct job *job)
 {

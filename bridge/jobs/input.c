@@ -4,7 +4,6 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "bridge/jobs/job.h"
 #include "protocol/budget.h"
 
 #define LOG_DELAY_MS 50
@@ -12,9 +11,10 @@
 /* For every job together. */
 static struct budget allowance = {INPUT_LINE_MAX + 16 * MIB};
 
-static struct job *job_of(struct input *input)
+void input_init(struct input *input, const struct spec *spec, struct journal *journal,
+                void (*changed)(struct input *input))
 {
-    return CONTAINER_OF(input, struct job, input);
+    *input = (struct input){.spec = spec, .journal = journal, .changed = changed};
 }
 
 /* True if the allowance covers a queue of that length. */
@@ -25,9 +25,8 @@ static bool cover(struct input *input, size_t queued)
     return input->share == needed;
 }
 
-void input_detach(struct job *job, const struct fault *why)
+void input_detach(struct input *input, const struct fault *why)
 {
-    struct input *input = &job->input;
     stream_close(&input->stream, why);
     input->stream = (struct stream){0};
     cover(input, ring_len(&input->queue));
@@ -35,39 +34,40 @@ void input_detach(struct job *job, const struct fault *why)
 
 /* ---- The journal ---- */
 
-void input_log_length(struct job *job)
+void input_log_length(struct input *input)
 {
-    alarm_cancel(&job->input.log_alarm);
-    if (job->input.unlogged == 0)
+    alarm_cancel(&input->log_alarm);
+    if (input->unlogged == 0)
         return;
     struct buf payload = {0};
     json_open_object(&payload, NULL);
-    json_put_u64(&payload, "length", job->input.unlogged);
+    json_put_u64(&payload, "length", input->unlogged);
     json_close_object(&payload);
-    if (job_log(job, RECORD_STDIN_LENGTH, &payload))
-        job->input.unlogged = 0;
+    if (journal_log(input->journal, RECORD_STDIN_LENGTH, &payload))
+        input->unlogged = 0;
 }
 
 /* Lengths add up until the job answers or a moment has passed, so a keystroke and its echo wake a
  * reader once. While the journal is full they go on adding up, and stdin still flows. */
 static void on_log_due(struct alarm *alarm)
 {
-    struct job *job = CONTAINER_OF(alarm, struct job, input.log_alarm);
-    if (journal_room(&job->journal) == 0)
+    struct input *input = CONTAINER_OF(alarm, struct input, log_alarm);
+    if (journal_room(input->journal) == 0)
         return;
-    input_log_length(job);
-    job_update(job);
+    input_log_length(input);
+    input->changed(input);
 }
 
-static bool log_accepted(struct job *job, const uint8_t *data, size_t len)
+static bool log_accepted(struct input *input, const uint8_t *data, size_t len)
 {
-    job->input.accepted += len;
-    if (!job->spec.record_stdin) {
-        job->input.unlogged += len;
+    input->accepted += len;
+    if (!input->spec->record_stdin) {
+        input->unlogged += len;
         return true;
     }
     for (size_t at = 0; at < len; at += MESSAGE_MAX)
-        if (!journal_append(&job->journal, RECORD_STDIN, data + at, min_u64(len - at, MESSAGE_MAX)))
+        if (!journal_append(input->journal, RECORD_STDIN, data + at,
+                            min_u64(len - at, MESSAGE_MAX)))
             return false;
     return true;
 }
@@ -81,36 +81,35 @@ static void close_pipe(struct input *input)
     ring_free(&input->queue);
 }
 
-static void refuse_more(struct job *job, const char *reason)
+static void refuse_more(struct input *input, const char *reason)
 {
     struct fault why;
-    fault_set(&why, FAULT_CLOSED, "job %s %s", job->spec.id, reason);
-    job->input.is_open = false;
-    close_pipe(&job->input);
-    input_detach(job, &why);
+    fault_set(&why, FAULT_CLOSED, "job %s %s", input->spec->id, reason);
+    input->is_open = false;
+    close_pipe(input);
+    input_detach(input, &why);
 }
 
-void input_end(struct job *job)
+void input_end(struct input *input)
 {
-    input_log_length(job);
-    refuse_more(job, "has ended");
+    input_log_length(input);
+    refuse_more(input, "has ended");
 }
 
-void input_free(struct job *job)
+void input_free(struct input *input)
 {
-    alarm_cancel(&job->input.log_alarm);
-    refuse_more(job, "was removed");
+    alarm_cancel(&input->log_alarm);
+    refuse_more(input, "was removed");
 }
 
 /* Returns how much went in. A broken pipe ends the input. */
-static size_t write_some(struct job *job, const uint8_t *data, size_t len)
+static size_t write_some(struct input *input, const uint8_t *data, size_t len)
 {
-    struct input *input = &job->input;
     if (!watch_is_open(&input->pipe))
         return 0;
     ssize_t written = write(input->pipe.fd, data, len);
     if (written < 0 && errno != EAGAIN && errno != EINTR)
-        refuse_more(job, "has closed its stdin");
+        refuse_more(input, "has closed its stdin");
     if (written <= 0)
         return 0;
     bulk_pipe_note(&input->bulk, input->pipe.fd, (size_t)written);
@@ -122,69 +121,67 @@ static void on_writable(struct watch *watch)
     struct input *input = CONTAINER_OF(watch, struct input, pipe);
     struct span spans[2];
     ring_spans(&input->queue, input->queue.start, ring_len(&input->queue), spans);
-    size_t written = write_some(job_of(input), spans[0].data, spans[0].len);
+    size_t written = write_some(input, spans[0].data, spans[0].len);
     ring_drop(&input->queue, input->queue.start + written);
-    job_update(job_of(input));
+    input->changed(input);
 }
 
 /* The queue must have room reserved, so that nothing can fail once some has been written. */
-static void pass_on(struct job *job, const uint8_t *data, size_t len)
+static void pass_on(struct input *input, const uint8_t *data, size_t len)
 {
-    struct input *input = &job->input;
     if (len > 0)
         input->is_mid_line = data[len - 1] != '\n';
-    size_t written = len > 0 && ring_len(&input->queue) == 0 ? write_some(job, data, len) : 0;
+    size_t written = len > 0 && ring_len(&input->queue) == 0 ? write_some(input, data, len) : 0;
     if (input->is_open)
         ring_add(&input->queue, data + written, len - written);
 }
 
 /* A terminal has no end-of-file, only a key for it, which in mid-line just sends the line. */
-static void type_end_of_file(struct job *job)
+static void type_end_of_file(struct input *input)
 {
     struct termios settings;
-    bool is_known = tcgetattr(job->input.pipe.fd, &settings) == 0;
+    bool is_known = tcgetattr(input->pipe.fd, &settings) == 0;
     if (is_known && !(settings.c_lflag & ICANON) && !(settings.c_lflag & ISIG))
         return; /* a raw terminal would take it as data */
     uint8_t key = is_known ? settings.c_cc[VEOF] : 4;
-    ring_add(&job->input.queue, (uint8_t[]){key, key}, job->input.is_mid_line ? 2 : 1);
+    ring_add(&input->queue, (uint8_t[]){key, key}, input->is_mid_line ? 2 : 1);
 }
 
-int input_connect(struct job *job, int fd)
+int input_connect(struct input *input, int fd)
 {
-    int error = watch_open(&job->input.pipe, fd, on_writable);
-    if (!error && job->spec.pty && !job->input.is_open)
-        type_end_of_file(job);
+    int error = watch_open(&input->pipe, fd, on_writable);
+    if (!error && input->spec->pty && !input->is_open)
+        type_end_of_file(input);
     return error;
 }
 
-static void take_end_of_file(struct job *job)
+static void take_end_of_file(struct input *input)
 {
-    job->input.is_open = false;
-    input_log_length(job);
-    journal_append(&job->journal, RECORD_STDIN_CLOSED, "", 0);
-    if (job->spec.pty && watch_is_open(&job->input.pipe))
-        type_end_of_file(job);
+    input->is_open = false;
+    input_log_length(input);
+    journal_append(input->journal, RECORD_STDIN_CLOSED, "", 0);
+    if (input->spec->pty && watch_is_open(&input->pipe))
+        type_end_of_file(input);
 }
 
-static void release_window(struct job *job)
+static void release_window(struct input *input)
 {
-    struct stream *stream = &job->input.stream;
-    if (!job->spec.record_stdin || journal_room(&job->journal) > 0)
-        stream_consume(stream, excess(stream->position, ring_len(&job->input.queue)));
+    struct stream *stream = &input->stream;
+    if (!input->spec->record_stdin || journal_room(input->journal) > 0)
+        stream_consume(stream, excess(stream->position, ring_len(&input->queue)));
 }
 
-void input_update(struct job *job)
+void input_update(struct input *input)
 {
-    struct input *input = &job->input;
     if (input->is_open && stream_is_complete(&input->stream))
-        take_end_of_file(job);
+        take_end_of_file(input);
     if (input->unlogged > 0 && !alarm_is_set(&input->log_alarm))
         alarm_set(&input->log_alarm, LOG_DELAY_MS, on_log_due);
-    release_window(job);
+    release_window(input);
 
     bool is_empty = ring_len(&input->queue) == 0;
     if (input->stream.peer_closed || (is_empty && stream_is_complete(&input->stream)))
-        input_detach(job, NULL);
+        input_detach(input, NULL);
     if (is_empty && !input->is_open)
         close_pipe(input);
     if (is_empty && input->queue.capacity >
@@ -198,28 +195,28 @@ void input_update(struct job *job)
 
 static void on_stream_changed(struct stream *stream)
 {
-    job_update(CONTAINER_OF(stream, struct job, input.stream));
+    struct input *input = CONTAINER_OF(stream, struct input, stream);
+    input->changed(input);
 }
 
 static void on_stream_data(struct stream *stream, const uint8_t *data, size_t len)
 {
-    struct job *job = CONTAINER_OF(stream, struct job, input.stream);
-    if (ring_reserve(&job->input.queue, len) && log_accepted(job, data, len)) {
-        pass_on(job, data, len);
+    struct input *input = CONTAINER_OF(stream, struct input, stream);
+    if (ring_reserve(&input->queue, len) && log_accepted(input, data, len)) {
+        pass_on(input, data, len);
     } else {
         struct fault why;
         fault_set(&why, FAULT_NO_MEMORY, "the bridge has no memory for the stdin of job %s",
-                  job->spec.id);
-        input_detach(job, &why);
+                  input->spec->id);
+        input_detach(input, &why);
     }
-    job_update(job);
+    input->changed(input);
 }
 
-bool input_attach(struct job *job, const struct request *request, struct json args,
+bool input_attach(struct input *input, const struct request *request, struct json args,
                   struct fault *fault)
 {
     static const struct stream_ops ops = {.changed = on_stream_changed, .deliver = on_stream_data};
-    struct input *input = &job->input;
     if (!json_is_set(json_get(args, "stdin_stream")))
         return true;
     if (!request_open_stream(request, args, "stdin_stream", &input->stream, STREAM_RECEIVES, 0,
@@ -227,29 +224,28 @@ bool input_attach(struct job *job, const struct request *request, struct json ar
         return false;
     if (!input->is_open) {
         struct fault why;
-        fault_set(&why, FAULT_CLOSED, "the stdin of job %s is closed", job->spec.id);
-        input_detach(job, &why);
+        fault_set(&why, FAULT_CLOSED, "the stdin of job %s is closed", input->spec->id);
+        input_detach(input, &why);
     }
     return true;
 }
 
-bool input_add_whole(struct job *job, const void *data, size_t len, struct fault *fault)
+bool input_add_whole(struct input *input, const void *data, size_t len, struct fault *fault)
 {
-    struct input *input = &job->input;
     if (!input->is_open)
-        return fault_set(fault, FAULT_CLOSED, "the stdin of job %s is closed", job->spec.id);
+        return fault_set(fault, FAULT_CLOSED, "the stdin of job %s is closed", input->spec->id);
     if (!cover(input, ring_len(&input->queue) + len))
         return fault_set(
             fault, FAULT_LIMIT,
             "too much input is waiting to be read; try again once job %s has taken some",
-            job->spec.id);
-    if (job->spec.record_stdin && !journal_has_reserve(&job->journal))
+            input->spec->id);
+    if (input->spec->record_stdin && !journal_has_reserve(input->journal))
         return fault_set(fault, FAULT_LIMIT,
                          "the journal of job %s is full; attach to the job and read it",
-                         job->spec.id);
-    if (!ring_reserve(&input->queue, len) || !log_accepted(job, data, len))
+                         input->spec->id);
+    if (!ring_reserve(&input->queue, len) || !log_accepted(input, data, len))
         return fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for this input");
-    pass_on(job, data, len);
+    pass_on(input, data, len);
     return input->is_open ||
-           fault_set(fault, FAULT_CLOSED, "job %s has closed its stdin", job->spec.id);
+           fault_set(fault, FAULT_CLOSED, "job %s has closed its stdin", input->spec->id);
 }

@@ -5,16 +5,19 @@
 #define BRIDGE_JOBS_INPUT_H
 
 #include "bridge/clients/request.h"
+#include "bridge/jobs/journal/journal.h"
+#include "bridge/jobs/process/spec.h"
 #include "bridge/os/bulk_pipe.h"
 #include "bridge/os/watch.h"
-
-struct job;
 
 struct input {
     bool is_open;      /* more may be queued */
     uint64_t accepted; /* in all */
 
     /* private */
+    const struct spec *spec;
+    struct journal *journal;
+    void (*changed)(struct input *input);
     struct watch pipe;
     struct bulk_pipe bulk;
     struct ring queue;
@@ -25,21 +28,25 @@ struct input {
     bool is_mid_line;
 };
 
+/* It borrows the job's spec and journal. Answer `changed` with input_update(). */
+void input_init(struct input *input, const struct spec *spec, struct journal *journal,
+                void (*changed)(struct input *input));
+
 /* Takes `fd`, and returns 0 or an errno value. */
-int input_connect(struct job *job, int fd);
+int input_connect(struct input *input, int fd);
 /* The program has exited: whatever is queued can never be read. */
-void input_end(struct job *job);
-void input_free(struct job *job);
-void input_update(struct job *job);
+void input_end(struct input *input);
+void input_free(struct input *input);
+void input_update(struct input *input);
 /* Journals the length of what has come in, so that it stands before the output that it causes. */
-void input_log_length(struct job *job);
+void input_log_length(struct input *input);
 
 /* Opens the stream args["stdin_stream"], if there is one, for a new consumer. */
-bool input_attach(struct job *job, const struct request *request, struct json args,
+bool input_attach(struct input *input, const struct request *request, struct json args,
                   struct fault *fault);
-void input_detach(struct job *job, const struct fault *why);
+void input_detach(struct input *input, const struct fault *why);
 
 /* Queues all of it, or none. */
-bool input_add_whole(struct job *job, const void *data, size_t len, struct fault *fault);
+bool input_add_whole(struct input *input, const void *data, size_t len, struct fault *fault);
 
 #endif

@@ -30,6 +30,7 @@ enum job_phase {
 struct job {
     struct list node;
     uint64_t serial;
+    void (*update)(struct job *job); /* the supervisor's */
     struct spec spec;
     struct journal journal;
     struct run run;
@@ -40,7 +41,7 @@ struct job {
     struct alarm phase_alarm, timeout_alarm, expiry_alarm;
     struct tracker *tracker;
     bool phase_is_over; /* its alarm has rung, or its scan is done */
-    bool stop_wanted, timed_out, removal_wanted, told_of_disk;
+    bool stop_wanted, timed_out, removal_wanted;
     unsigned restarts, quick_failures;
     uint64_t started_us, ended_us, run_began_ms;
     char *result; /* JSON, once it is known; that can be before the exit record has room */
@@ -52,29 +53,16 @@ struct job {
     struct buf checkpoint; /* JSON */
 };
 
-/* Takes the spec, unless it returns NULL for want of memory. */
-struct job *job_new(const struct spec *spec);
-/* Takes the spec, and journals the request. NULL if memory is short. Start or free the job before
- * the loop goes on. */
-struct job *job_create(struct spec *spec, struct json request);
-/* Hands it to the registry, and starts the program. */
-void job_start(struct job *job);
-/* Only when no process of it is left. */
-void job_free(struct job *job);
-
 /* May free the job, if its removal was asked for. */
-void job_update(struct job *job);
-
-/* Notes the wish. Call job_update() after it. */
-void job_stop(struct job *job, uint64_t grace_ms);
+static inline void job_update(struct job *job)
+{
+    job->update(job);
+}
 
 /* No process is left, and none will start. */
 static inline bool job_is_over(const struct job *job)
 {
     return job->result && !job->run.is_live;
 }
-
-/* Appends a JSON record, and frees `payload`. */
-bool job_log(struct job *job, enum record_type type, struct buf *payload);
 
 #endif

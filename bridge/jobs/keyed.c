@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "bridge/jobs/description.h"
-#include "bridge/jobs/ops.h"
 #include "bridge/jobs/registry.h"
 #include "protocol/budget.h"
 
@@ -67,7 +66,7 @@ static void give_input(struct job *job, const struct request *request, const str
 {
     struct fault fault;
     uint64_t offset = journal_end(&job->journal);
-    if (check_key(job, key, &fault) && input_add_whole(job, data, len, &fault)) {
+    if (check_key(job, key, &fault) && input_add_whole(&job->input, data, len, &fault)) {
         use_key(job, key);
         reply_with_offset(request, offset);
     } else {
@@ -192,7 +191,7 @@ static bool log_note(struct job *job, const struct key *key, struct json data, s
     json_put_text(&payload, "key", key->text[0] ? key->text : NULL);
     json_put_value(&payload, "data", data);
     json_close_object(&payload);
-    return job_log(job, RECORD_NOTE, &payload) ||
+    return journal_log(&job->journal, RECORD_NOTE, &payload) ||
            fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for this note");
 }
 

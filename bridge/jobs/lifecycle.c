@@ -9,6 +9,7 @@
 #include "bridge/jobs/plumbing.h"
 #include "bridge/jobs/result.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 #include "bridge/os/system.h"
 
 #define DRAIN_MS          250
@@ -44,13 +45,13 @@ static void on_scanned(void *user, const struct buf *report)
         json_put_text(&note, "bridge", "changes");
         json_put_source(&note, "changes", report->data, report->len);
         json_close_object(&note);
-        job_log(job, RECORD_NOTE, &note);
+        journal_log(&job->journal, RECORD_NOTE, &note);
     }
     job->phase_is_over = true;
     job_update(job);
 }
 
-void job_stop(struct job *job, uint64_t grace_ms)
+void lifecycle_stop(struct job *job, uint64_t grace_ms)
 {
     if (!job->stop_wanted && job->phase == JOB_RUNNING) {
         struct buf payload = {0};
@@ -62,7 +63,7 @@ void job_stop(struct job *job, uint64_t grace_ms)
                                         : "request");
         json_put_u64(&payload, "grace_ms", grace_ms);
         json_close_object(&payload);
-        job_log(job, RECORD_SIGNAL, &payload);
+        journal_log(&job->journal, RECORD_SIGNAL, &payload);
     }
     job->stop_wanted = true;
     run_stop(&job->run, grace_ms);
@@ -74,7 +75,7 @@ static void on_timeout(struct alarm *alarm)
     /* A program that exited in time has not timed out, however long its output takes to read. */
     job->timed_out =
         !job->stop_wanted && (job->phase == JOB_RUNNING || job->phase == JOB_RESTARTING);
-    job_stop(job, job->spec.grace_ms);
+    lifecycle_stop(job, job->spec.grace_ms);
     job_update(job);
 }
 
@@ -101,7 +102,7 @@ static void start_run(struct job *job)
         alarm_set(&job->timeout_alarm, job->spec.timeout_ms, on_timeout);
     job->run_began_ms = uv_now(bridge.loop);
     enter(job, JOB_RUNNING);
-    input_update(job);
+    input_update(&job->input);
 }
 
 void lifecycle_begin(struct job *job)
@@ -157,7 +158,7 @@ static void end(struct job *job)
     lifecycle_free(job);
     close_once(&job->spec.fd);
     if (!job->run.is_live)
-        output_close(job);
+        output_close(&job->output);
 }
 
 /* Only want of memory can keep it out, and then the next update tries again. */
@@ -192,8 +193,8 @@ static void schedule_restart(struct job *job)
     result_put(&payload, job);
     json_put_u64(&payload, "restarts", ++job->restarts);
     json_close_object(&payload);
-    job_log(job, RECORD_RESTART, &payload);
-    output_close(job);
+    journal_log(&job->journal, RECORD_RESTART, &payload);
+    output_close(&job->output);
     enter(job, JOB_RESTARTING);
     alarm_set(&job->phase_alarm, delay, on_phase_alarm);
 }
@@ -227,8 +228,8 @@ static void while_running(struct job *job)
         return;
     bool was_quick = uv_now(bridge.loop) - job->run_began_ms < HEALTHY_RUN_MS;
     job->quick_failures = was_quick ? job->quick_failures + 1 : 0;
-    input_end(job);
-    output_mark_owed(job);
+    input_end(&job->input);
+    output_mark_owed(&job->output);
     enter(job, JOB_DRAINING);
 }
 
@@ -237,13 +238,13 @@ static void while_draining(struct job *job)
 {
     if (!job->run.is_live || job->stop_wanted) {
         enter(job, JOB_SWEEPING);
-    } else if (!output_pay(job)) {
+    } else if (!output_pay(&job->output)) {
         return;
-    } else if (!job->phase_is_over && !output_has_ended(job)) {
+    } else if (!job->phase_is_over && !output_has_ended(&job->output)) {
         if (!alarm_is_set(&job->phase_alarm))
             alarm_set(&job->phase_alarm, DRAIN_MS, on_phase_alarm);
     } else if (job->spec.keep_children) {
-        output_mark_owed(job);
+        output_mark_owed(&job->output);
         enter(job, JOB_FLUSHING);
     } else {
         run_stop(&job->run, min_u64(job->spec.grace_ms, LEFTOVER_GRACE_MS));
@@ -255,14 +256,14 @@ static void while_sweeping(struct job *job)
 {
     if (job->run.is_live)
         return;
-    output_mark_owed(job);
+    output_mark_owed(&job->output);
     enter(job, JOB_FLUSHING);
 }
 
 static void while_flushing(struct job *job)
 {
     job->journal.may_pass_quota = !job->run.is_live && !is_worth_restarting(job);
-    if (output_pay(job)) {
+    if (output_pay(&job->output)) {
         if (is_worth_restarting(job))
             schedule_restart(job);
         else

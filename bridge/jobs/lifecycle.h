@@ -1,4 +1,4 @@
-/* A job's way through its phases, from the first run to the exit record. For job.c; it owns the
+/* A job's way through its phases, from the first run to the exit record. It owns the
  * job's phase and timeout alarms and its tracker. */
 #ifndef BRIDGE_JOBS_LIFECYCLE_H
 #define BRIDGE_JOBS_LIFECYCLE_H
@@ -8,6 +8,8 @@
 void lifecycle_begin(struct job *job);
 /* Moves on through every phase whose work is done. */
 void lifecycle_advance(struct job *job);
+/* Notes the wish. Call job_update() after it. */
+void lifecycle_stop(struct job *job, uint64_t grace_ms);
 void lifecycle_free(struct job *job);
 
 #endif

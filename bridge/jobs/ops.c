@@ -4,28 +4,14 @@
 
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/keyed.h"
+#include "bridge/jobs/lifecycle.h"
 #include "bridge/jobs/plumbing.h"
 #include "bridge/jobs/queries.h"
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
+#include "bridge/jobs/supervisor.h"
 #include "bridge/jobs/waiters.h"
 #include "protocol/signals.h"
-
-struct job *requested_job(const struct request *request, struct json args)
-{
-    struct fault fault;
-    const char *id = "";
-    if (arg_required(args, "job", &fault) && arg_string(args, "job", &id, &fault)) {
-        struct job *job = registry_find(id);
-        if (job)
-            return job;
-        fault_set(&fault, FAULT_NOT_FOUND,
-                  "the sandbox has no job named \"%.80s\"; `gangway jobs` lists those that it has",
-                  id);
-    }
-    reply_fault(request, &fault);
-    return NULL;
-}
 
 typedef bool open_reader_fn(struct job *, const struct request *, struct json, uint64_t *,
                             struct fault *);
@@ -60,7 +46,7 @@ static struct job *find_or_create_job(struct json args, bool *is_new, struct fau
     *is_new =
         spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) && registry_admits(fault);
     if (*is_new) {
-        if (!(job = job_create(&spec, args)))
+        if (!(job = supervisor_create_job(&spec, args)))
             fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);
         return job;
     }
@@ -104,11 +90,11 @@ static void spawn(const struct request *request, struct json args)
                              : waiters_add(job, request, UNTIL_STARTED, &fault))) {
         reply_fault(request, &fault);
         if (job && is_new)
-            job_free(job);
+            registry_discard(job);
         return;
     }
     if (is_new)
-        job_start(job);
+        supervisor_start_job(job);
     if (has_reader)
         reply_with_start(job, request, start);
     job_update(job);
@@ -148,7 +134,7 @@ static void log_and_reply(struct job *job, const struct request *request, enum r
                           struct buf *payload)
 {
     if (journal_has_reserve(&job->journal))
-        job_log(job, type, payload);
+        journal_log(&job->journal, type, payload);
     buf_free(payload);
     reply(request, NULL);
     job_update(job);
@@ -231,7 +217,7 @@ static void stop_until(const struct request *request, struct json args, enum job
         return;
     }
     job->removal_wanted |= until == UNTIL_REMOVED;
-    job_stop(job, grace);
+    lifecycle_stop(job, grace);
     job_update(job);
 }
 

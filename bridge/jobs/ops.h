@@ -4,11 +4,6 @@
 
 #include "bridge/clients/request.h"
 
-struct job;
-
 extern const struct op job_ops[];
-
-/* The job that args["job"] names. If there is none it has replied, and returns NULL. */
-struct job *requested_job(const struct request *request, struct json args);
 
 #endif

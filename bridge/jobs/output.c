@@ -5,13 +5,17 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "bridge/jobs/job.h"
-
 /* A terminal does not say how much it holds, but it is never more than this. */
 #define TERMINAL_HOLDS_MAX (128 * KIB)
 
-#define EACH_TAP(tap, job)                                                                         \
-    for (struct tap *tap = (job)->output.taps; tap < (job)->output.taps + 2; tap++)
+#define EACH_TAP(tap, output)                                                                      \
+    for (struct tap *tap = (output)->taps; tap < (output)->taps + 2; tap++)
+
+void output_init(struct output *output, const struct spec *spec, struct journal *journal,
+                 struct input *input, void (*changed)(struct output *output))
+{
+    *output = (struct output){.spec = spec, .journal = journal, .input = input, .changed = changed};
+}
 
 static void close_tap(struct tap *tap)
 {
@@ -26,7 +30,7 @@ static ssize_t discard(struct tap *tap)
     char scratch[16 * KIB];
     ssize_t len = read(tap->watch.fd, scratch, sizeof scratch);
     if (len > 0)
-        tap->job->output.discarded += (size_t)len;
+        tap->output->discarded += (size_t)len;
     return len;
 }
 
@@ -36,26 +40,26 @@ static ssize_t read_into_journal(struct tap *tap, size_t room)
 {
     struct iovec pieces[OUTPUT_PIECES_MAX];
     size_t count =
-        journal_lay_out(&tap->job->journal, max_u64(room, (size_t)getpagesize()), pieces);
+        journal_lay_out(tap->output->journal, max_u64(room, (size_t)getpagesize()), pieces);
     if (count == 0) {
         errno = ENOMEM;
         return -1;
     }
     ssize_t len = bulk_pipe_read(&tap->bulk, tap->watch.fd, pieces, count);
     if (len > 0)
-        journal_commit(&tap->job->journal, tap->type, (size_t)len);
+        journal_commit(tap->output->journal, tap->type, (size_t)len);
     return len;
 }
 
 /* Returns true if it got something. */
 static bool read_once(struct tap *tap)
 {
-    struct journal *journal = &tap->job->journal;
+    struct journal *journal = tap->output->journal;
     bool is_closed = journal_is_closed(journal);
     size_t room = is_closed ? 0 : journal_room(journal);
     if (!is_closed && room == 0)
         return false;
-    input_log_length(tap->job);
+    input_log_length(tap->output->input);
     ssize_t len = is_closed ? discard(tap) : read_into_journal(tap, room);
     if (len > 0) {
         tap->owed = excess(tap->owed, (size_t)len);
@@ -74,63 +78,64 @@ static void on_readable(struct watch *watch)
 {
     struct tap *tap = CONTAINER_OF(watch, struct tap, watch);
     read_once(tap);
-    job_update(tap->job);
+    tap->output->changed(tap->output);
 }
 
-int output_connect(struct job *job, int which, int fd)
+int output_connect(struct output *output, int which, int fd)
 {
-    struct tap *tap = &job->output.taps[which - STDOUT_FILENO];
-    *tap = (struct tap){.job = job, .type = which == STDOUT_FILENO ? RECORD_STDOUT : RECORD_STDERR};
+    struct tap *tap = &output->taps[which - STDOUT_FILENO];
+    *tap = (struct tap){.output = output,
+                        .type = which == STDOUT_FILENO ? RECORD_STDOUT : RECORD_STDERR};
     return watch_open(&tap->watch, fd, on_readable);
 }
 
-void output_close(struct job *job)
+void output_close(struct output *output)
 {
-    EACH_TAP (tap, job)
+    EACH_TAP (tap, output)
         close_tap(tap);
 }
 
 /* Those who read a job that a failing disk has stalled are told so, once. */
-static void tell_of_disk(struct job *job)
+static void tell_of_disk(struct output *output)
 {
-    const struct store *store = job->journal.store;
+    const struct store *store = output->journal->store;
     bool is_failing = store && store->error;
-    if (is_failing && !job->told_of_disk) {
+    if (is_failing && !output->told_of_disk) {
         struct buf note = {0};
         json_open_object(&note, NULL);
         json_put_text(&note, "bridge", "blocked");
         json_put_text(&note, "reason", strerror(store->error));
         json_close_object(&note);
-        job_log(job, RECORD_NOTE, &note);
+        journal_log(output->journal, RECORD_NOTE, &note);
     }
-    job->told_of_disk = is_failing;
+    output->told_of_disk = is_failing;
 }
 
-void output_update(struct job *job)
+void output_update(struct output *output)
 {
-    tell_of_disk(job);
-    bool can_take = journal_is_closed(&job->journal) || journal_room(&job->journal) > 0;
-    EACH_TAP (tap, job) {
+    tell_of_disk(output);
+    bool can_take = journal_is_closed(output->journal) || journal_room(output->journal) > 0;
+    EACH_TAP (tap, output) {
         watch_want(&tap->watch, can_take && !tap->is_starved ? UV_READABLE : 0);
         tap->is_starved = false;
     }
 }
 
-void output_mark_owed(struct job *job)
+void output_mark_owed(struct output *output)
 {
-    EACH_TAP (tap, job) {
+    EACH_TAP (tap, output) {
         int held;
         if (!watch_is_open(&tap->watch))
             continue;
-        bool is_known = !job->spec.pty && ioctl(tap->watch.fd, FIONREAD, &held) == 0;
+        bool is_known = !output->spec->pty && ioctl(tap->watch.fd, FIONREAD, &held) == 0;
         tap->owed = is_known ? (size_t)held : TERMINAL_HOLDS_MAX;
     }
 }
 
-bool output_pay(struct job *job)
+bool output_pay(struct output *output)
 {
     size_t owed = 0;
-    EACH_TAP (tap, job) {
+    EACH_TAP (tap, output) {
         while (tap->owed > 0 && read_once(tap))
             continue;
         owed += tap->owed;
@@ -138,7 +143,7 @@ bool output_pay(struct job *job)
     return owed == 0;
 }
 
-bool output_has_ended(const struct job *job)
+bool output_has_ended(const struct output *output)
 {
-    return !watch_is_open(&job->output.taps[0].watch) && !watch_is_open(&job->output.taps[1].watch);
+    return !watch_is_open(&output->taps[0].watch) && !watch_is_open(&output->taps[1].watch);
 }

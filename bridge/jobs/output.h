@@ -3,16 +3,14 @@
 #ifndef BRIDGE_JOBS_OUTPUT_H
 #define BRIDGE_JOBS_OUTPUT_H
 
+#include "bridge/jobs/input.h"
 #include "bridge/os/bulk_pipe.h"
 #include "bridge/os/watch.h"
-#include "protocol/record.h"
-
-struct job;
 
 struct tap {
     struct watch watch;
     struct bulk_pipe bulk;
-    struct job *job;
+    struct output *output;
     enum record_type type;
     size_t owed;
     bool is_starved; /* of memory; it rests until the next update */
@@ -21,19 +19,31 @@ struct tap {
 struct output {
     struct tap taps[2];
     uint64_t discarded; /* what kept children wrote after the exit record */
+
+    /* private */
+    const struct spec *spec;
+    struct journal *journal;
+    struct input *input;
+    void (*changed)(struct output *output);
+    bool told_of_disk;
 };
 
+/* It borrows the job's spec and journal, and its input, whose length is journalled before the
+ * output that follows it. Answer `changed` with output_update(). */
+void output_init(struct output *output, const struct spec *spec, struct journal *journal,
+                 struct input *input, void (*changed)(struct output *output));
+
 /* `which` is STDOUT_FILENO or STDERR_FILENO. Takes `fd`, and returns 0 or an errno value. */
-int output_connect(struct job *job, int which, int fd);
-void output_close(struct job *job);
+int output_connect(struct output *output, int which, int fd);
+void output_close(struct output *output);
 /* Polls the pipes if and only if what they bring can be taken. */
-void output_update(struct job *job);
+void output_update(struct output *output);
 
 /* All that is in the pipes now must be journalled, however long it has to wait for room. */
-void output_mark_owed(struct job *job);
+void output_mark_owed(struct output *output);
 /* Reads what is owed, and returns true if all of it is in. */
-bool output_pay(struct job *job);
+bool output_pay(struct output *output);
 /* Every writer has closed its end. */
-bool output_has_ended(const struct job *job);
+bool output_has_ended(const struct output *output);
 
 #endif

@@ -17,7 +17,7 @@ static int connect_stdin(struct job *job, int *theirs)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return errno;
     *theirs = ends[0];
-    return input_connect(job, ends[1]);
+    return input_connect(&job->input, ends[1]);
 }
 
 static int connect_pipes(struct job *job, int stdio[3])
@@ -28,7 +28,7 @@ static int connect_pipes(struct job *job, int stdio[3])
         if (pipe2(ends, O_CLOEXEC) < 0)
             return errno;
         stdio[fd] = ends[1];
-        error = output_connect(job, fd, ends[0]);
+        error = output_connect(&job->output, fd, ends[0]);
     }
     return error;
 }
@@ -36,7 +36,7 @@ static int connect_pipes(struct job *job, int stdio[3])
 static int connect_terminal(struct job *job, int stdio[3])
 {
     int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    int error = master < 0 ? errno : output_connect(job, STDOUT_FILENO, master);
+    int error = master < 0 ? errno : output_connect(&job->output, STDOUT_FILENO, master);
     if (error)
         return error;
     char name[32];
@@ -46,7 +46,7 @@ static int connect_terminal(struct job *job, int stdio[3])
         if ((stdio[fd] = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
             return errno;
     int keyboard = fcntl(master, F_DUPFD_CLOEXEC, 0);
-    error = keyboard < 0 ? errno : input_connect(job, keyboard);
+    error = keyboard < 0 ? errno : input_connect(&job->input, keyboard);
     return error ? error : plumbing_resize(job);
 }
 

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "bridge/jobs/description.h"
-#include "bridge/jobs/ops.h"
-#include "bridge/jobs/process/table.h"
+#include "bridge/jobs/process/listing.h"
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
 
 #define PAGE_BYTES  (512 * KIB)
 #define QUERIES_MAX 32
@@ -33,7 +33,7 @@ static void list_processes(uv_work_t *work)
         process_table_read(&table);
     process_table_keep_descendants(&table, query->keeper);
     json_put_u64(&query->members, "time_us", wall_clock_us());
-    process_table_put(&query->members, "processes", &table, query->program, &query->stdio);
+    listing_put(&query->members, "processes", &table, query->program, &query->stdio);
     process_table_free(&table);
 }
 

@@ -287,8 +287,8 @@ bool reader_consume(struct job *job, const struct request *request, struct json 
     set_displaced(&displaced, job);
     if (job->consumer)
         close_reader(job->consumer, &displaced);
-    input_detach(job, &displaced);
-    if (!input_attach(job, request, args, fault)) {
+    input_detach(&job->input, &displaced);
+    if (!input_attach(&job->input, request, args, fault)) {
         close_reader(reader, fault);
         return false;
     }

@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bridge/jobs/job.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/jobs/result.h"
-#include "bridge/os/bridge.h"
+#include "bridge/jobs/supervisor.h"
+#include "bridge/os/log.h"
 #include "bridge/os/state.h"
 #include "bridge/os/system.h"
 
@@ -156,7 +156,7 @@ static bool revive(const struct spec *spec, const char *dir, struct json summary
 {
     if (remains->result.len == 0)
         result_put_bridge_lost(&remains->result);
-    struct job *job = job_new(spec);
+    struct job *job = supervisor_new_job(spec);
     if (!job || !(job->result = buf_take(&remains->result)) || !adopt_journal(job, dir, remains))
         return false; // NOLINT(clang-analyzer-unix.Malloc): the process is about to end
     restore_facts(job, summary);

@@ -1,9 +1,13 @@
 #include "bridge/jobs/registry.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "bridge/jobs/job.h"
+#include "bridge/jobs/lifecycle.h"
+#include "bridge/jobs/reader.h"
+#include "bridge/jobs/waiters.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 
 #define LIVE_MAX           1024
 #define OVER_MAX           1024
@@ -21,6 +25,22 @@ struct job *registry_find(const char *id)
         if (strcmp(job->spec.id, id) == 0)
             return job;
     }
+    return NULL;
+}
+
+struct job *requested_job(const struct request *request, struct json args)
+{
+    struct fault fault;
+    const char *id = "";
+    if (arg_required(args, "job", &fault) && arg_string(args, "job", &id, &fault)) {
+        struct job *job = registry_find(id);
+        if (job)
+            return job;
+        fault_set(&fault, FAULT_NOT_FOUND,
+                  "the sandbox has no job named \"%.80s\"; `gangway jobs` lists those that it has",
+                  id);
+    }
+    reply_fault(request, &fault);
     return NULL;
 }
 
@@ -50,11 +70,21 @@ void registry_add(struct job *job)
     list_append(&registry, &job->node);
 }
 
-static void remove_job(struct job *job)
+void registry_discard(struct job *job)
 {
     alarm_cancel(&job->expiry_alarm);
     list_remove(&job->node);
-    job_free(job);
+    waiters_dismiss(job);
+    readers_dismiss(job);
+    lifecycle_free(job);
+    input_free(&job->input);
+    output_close(&job->output);
+    journal_free(&job->journal);
+    spec_free(&job->spec);
+    buf_free(&job->keys);
+    buf_free(&job->checkpoint);
+    free(job->result);
+    free(job);
 }
 
 /* ---- Making room ---- */
@@ -102,7 +132,7 @@ static void evict(struct usage *usage, bool only_delivered)
             bridge_log("forgetting job %s to make room", job->spec.id);
         usage->count--;
         usage->memory -= memory_of(job);
-        remove_job(job);
+        registry_discard(job);
     }
 }
 
@@ -143,13 +173,13 @@ static void on_expiry(struct alarm *alarm)
 {
     struct job *job = CONTAINER_OF(alarm, struct job, expiry_alarm);
     if (is_evictable(job))
-        remove_job(job);
+        registry_discard(job);
 }
 
 void registry_retire(struct job *job)
 {
     if (job->removal_wanted) {
-        remove_job(job);
+        registry_discard(job);
         return;
     }
     if (!job->journal.store && !alarm_is_set(&job->expiry_alarm))
@@ -166,7 +196,7 @@ void registry_stop_all(void)
 {
     LIST_EACH (struct job, job, &registry, node) {
         if (!job_is_over(job)) {
-            job_stop(job, job->spec.grace_ms);
+            lifecycle_stop(job, job->spec.grace_ms);
             job_update(job);
         }
     }

@@ -2,18 +2,20 @@
 #ifndef BRIDGE_JOBS_REGISTRY_H
 #define BRIDGE_JOBS_REGISTRY_H
 
-#include "protocol/fault.h"
-#include "protocol/list.h"
-
-struct job;
+#include "bridge/jobs/job.h"
 
 /* Oldest first, through job.node. */
 extern struct list registry;
 
 struct job *registry_find(const char *id);
+/* The job that args["job"] names. If there is none it has replied, and returns NULL. */
+struct job *requested_job(const struct request *request, struct json args);
+
 /* Whether another job may start now. */
 bool registry_admits(struct fault *fault);
 void registry_add(struct job *job);
+/* Frees a job of which no process is left, whether or not it was added. */
+void registry_discard(struct job *job);
 /* The job is over. It is freed at once if its removal was asked for, and otherwise kept a while. */
 void registry_retire(struct job *job);
 /* The disk's total is used up: jobs that are over make way, soon. False if there are none. */

@@ -4,39 +4,39 @@
 
 #include "bridge/clients/clients.h"
 #include "bridge/jobs/description.h"
-#include "bridge/jobs/registry.h"
 
 #define WAITERS_MAX 8192 /* on all jobs together */
 
 struct waiter {
-    struct list node;
+    struct list node, in_all;
     struct request request;
     enum job_wait until;
 };
 
+static struct list all_waiters = {&all_waiters, &all_waiters};
 static size_t waiter_count;
 
 static void drop(struct waiter *waiter)
 {
     list_remove(&waiter->node);
+    list_remove(&waiter->in_all);
     waiter_count--;
     free(waiter);
 }
 
 /* Each `wait` that was interrupted leaves a waiter, and a job may run for months. */
-static void drop_abandoned(struct job *job)
+static void drop_if_abandoned(struct waiter *waiter)
 {
-    LIST_EACH (struct waiter, waiter, &job->waiters, node)
-        if (!client_find(waiter->request.client))
-            drop(waiter);
+    if (!client_find(waiter->request.client))
+        drop(waiter);
 }
 
 static bool check_room(const struct request *request, struct fault *fault)
 {
     size_t limit = scope_limit(request->scope, WAITERS_MAX);
     if (waiter_count >= limit)
-        LIST_EACH (struct job, job, &registry, node)
-            drop_abandoned(job);
+        LIST_EACH (struct waiter, waiter, &all_waiters, in_all)
+            drop_if_abandoned(waiter);
     return waiter_count < limit ||
            fault_set(fault, FAULT_LIMIT, "%zu requests already wait for jobs to end", limit);
 }
@@ -45,7 +45,8 @@ static bool check_room(const struct request *request, struct fault *fault)
 bool waiters_add(struct job *job, const struct request *request, enum job_wait until,
                  struct fault *fault)
 {
-    drop_abandoned(job);
+    LIST_EACH (struct waiter, earlier, &job->waiters, node)
+        drop_if_abandoned(earlier);
     if (until == UNTIL_ENDED && !check_room(request, fault))
         return false;
     struct waiter *waiter = malloc(sizeof *waiter);
@@ -53,6 +54,7 @@ bool waiters_add(struct job *job, const struct request *request, enum job_wait u
         return fault_set(fault, FAULT_NO_MEMORY, "the bridge is out of memory");
     *waiter = (struct waiter){.request = *request, .until = until};
     list_append(&job->waiters, &waiter->node);
+    list_append(&all_waiters, &waiter->in_all);
     waiter_count++;
     return true;
 }

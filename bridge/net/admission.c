@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "bridge/clients/clients.h"
+#include "bridge/clients/tokens.h"
 #include "bridge/os/log.h"
 
 #define HEADER_MAX 1024

@@ -5,7 +5,7 @@
 
 #include <libwebsockets.h>
 
-#include "bridge/clients/tokens.h"
+#include "bridge/clients/token.h"
 #include "protocol/wire.h"
 
 struct ticket {

@@ -24,13 +24,4 @@ struct bridge {
 
 extern struct bridge bridge;
 
-/* Stops every job, then ends the process. */
-void bridge_stop(void);
-
-/* One timestamped line in the log (log.c). Never pass it a secret, or a job's arguments. */
-void bridge_log(const char *format, ...) PRINTF_LIKE(1, 2);
-
-/* Microseconds since 1970. */
-uint64_t wall_clock_us(void);
-
 #endif

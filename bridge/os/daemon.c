@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 #include "bridge/os/state.h"
 #include "bridge/os/system.h"
 

@@ -11,7 +11,9 @@
 
 #include "bridge/os/alarm.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
 #include "protocol/encoding.h"
+#include "protocol/ring.h"
 
 #define KEPT_MAX     (128 * KIB)
 #define FILE_MAX     MIB
@@ -171,29 +173,17 @@ void log_flush(void)
 
 /* ---- Fetching ---- */
 
-static void fetch(const struct request *request, struct json args)
+void log_put(struct buf *out, uint64_t from)
 {
-    struct fault fault;
-    uint64_t from = 0;
-    if (!arg_u64(args, "from", UINT64_MAX, &from, &fault)) {
-        reply_fault(request, &fault);
-        return;
-    }
     if (from < lines.start || from > lines.end)
         from = lines.start;
-    struct buf text = {0}, members = {0};
+    struct buf text = {0};
     char *room = buf_reserve(&text, lines.end - from);
     if (room)
         buf_commit(&text, ring_get(&lines, from, room, lines.end - from));
-    members.failed = text.failed;
-    json_put_u64(&members, "from", from);
-    json_put_u64(&members, "next", lines.end);
-    json_put_string(&members, "text", buf_text(&text), text.len);
+    out->failed |= text.failed;
+    json_put_u64(out, "from", from);
+    json_put_u64(out, "next", lines.end);
+    json_put_string(out, "text", buf_text(&text), text.len);
     buf_free(&text);
-    reply(request, &members);
 }
-
-const struct op log_ops[] = {
-    {"bridge.log", 0, fetch},
-    {0},
-};

@@ -3,9 +3,7 @@
 #ifndef BRIDGE_OS_LOG_H
 #define BRIDGE_OS_LOG_H
 
-#include "bridge/clients/request.h"
-
-extern const struct op log_ops[];
+#include "protocol/fault.h"
 
 /* Starts the thread, which holds the lines back until log_release(). */
 bool log_start(struct fault *fault);
@@ -14,8 +12,13 @@ void log_release(void);
 /* Gives the thread a moment to finish, before the process exits. */
 void log_flush(void);
 
+/* One timestamped line. Never pass it a secret, or a job's arguments. */
+void bridge_log(const char *format, ...) PRINTF_LIKE(1, 2);
 /* For what anyone can provoke. Past a few lines a second they are only counted, so that they cannot
  * quickly push all else out of the log. */
 void log_refusal(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Writes the members "from", "next" and "text": the lines that are kept from that offset on. */
+void log_put(struct buf *out, uint64_t from);
 
 #endif

@@ -66,6 +66,11 @@ uint64_t read_clock_us(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
+uint64_t wall_clock_us(void)
+{
+    return read_clock_us(CLOCK_REALTIME);
+}
+
 void close_from(int first)
 {
     if (syscall(SYS_close_range, first, ~0U, 0) == 0)

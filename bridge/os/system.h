@@ -17,6 +17,8 @@ int read_file(const char *path, struct buf *out);
 
 /* In microseconds; 0 if it cannot be read. */
 uint64_t read_clock_us(clockid_t clock);
+/* Microseconds since 1970. */
+uint64_t wall_clock_us(void);
 
 /* Closes every descriptor from `first` up. */
 void close_from(int first);

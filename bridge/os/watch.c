@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 
 #define REST_MS 100
 

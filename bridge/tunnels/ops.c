@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "bridge/clients/clients.h"
-#include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 #include "bridge/os/tcp.h"
 #include "bridge/tunnels/tunnel.h"
 

@@ -15,12 +15,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "bridge/clients/dispatch.h"
+#include "bridge/clients/tokens.h"
 #include "bridge/files/work.h"
 #include "bridge/jobs/journal/store.h"
 #include "bridge/jobs/process/run.h"
 #include "bridge/jobs/recovery.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/os/bridge.h"
+#include "bridge/serve.h"
 #include "protocol/encoding.h"
 #include "tests/fuzz/cell/cell.h"
 #include "tests/fuzz/cell/jobs.h"
@@ -275,6 +278,7 @@ static void set_up(void)
     };
     REQUIRE(bridge.loop && runs_start(&fault));
     work_init();
+    dispatch_start(served_ops);
     REQUIRE(setenv("UV_THREADPOOL_SIZE", "2", 1) == 0);
     REQUIRE(uv_queue_work(bridge.loop, &first_work, do_nothing, NULL) == 0);
     settle();

@@ -1,7 +1,7 @@
 #include "bridge/jobs/journal/journal.h"
 
-#include "bridge/jobs/registry.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
 #include "protocol/mux.h"
 
 #define MEMORY_FLOOR (64 * KIB) /* what every journal may hold, whatever the budget */
@@ -15,9 +15,9 @@
 #define OUTPUT_RECORD_SIZE (FRAME_MAX - STREAM_HEADER_LEN)
 #define OUTPUT_PAYLOAD_MAX (OUTPUT_RECORD_SIZE - RECORD_HEADER_LEN)
 
-void journal_init(struct journal *journal, void (*changed)(struct journal *journal))
+void journal_init(struct journal *journal, const struct journal_ops *ops)
 {
-    *journal = (struct journal){.pinned = NO_OFFSET, .exit_offset = NO_OFFSET, .changed = changed};
+    *journal = (struct journal){.pinned = NO_OFFSET, .exit_offset = NO_OFFSET, .ops = ops};
 }
 
 static void keep_trimming(struct journal *journal);
@@ -28,7 +28,7 @@ static void on_store_changed(void *user)
     if (journal->store->error)
         journal->shown = journal_end(journal);
     keep_trimming(journal);
-    journal->changed(journal);
+    journal->ops->changed(journal);
 }
 
 bool journal_record_in(struct journal *journal, const char *dir)
@@ -137,7 +137,7 @@ static void trim(struct alarm *alarm)
         alarm_set(alarm, TRIM_MS, trim);
     journal->was_active = false;
     journal->peak_use = 0;
-    journal->changed(journal);
+    journal->ops->changed(journal);
 }
 
 static void keep_trimming(struct journal *journal)
@@ -158,7 +158,7 @@ static uint64_t kept_size(const struct journal *journal)
 /* Jobs that are over go before any part of one that is not. */
 static bool is_within_total(const struct journal *journal)
 {
-    return store_total_size() < bridge.total_quota || registry_free_disk() ||
+    return store_total_size() < bridge.total_quota || journal->ops->free_disk() ||
            kept_size(journal) < STORE_FLOOR;
 }
 
@@ -253,6 +253,13 @@ bool journal_append(struct journal *journal, enum record_type type, const void *
     seal(journal, type, len);
     publish(journal);
     return true;
+}
+
+bool journal_log(struct journal *journal, enum record_type type, struct buf *payload)
+{
+    bool logged = !payload->failed && journal_append(journal, type, payload->data, payload->len);
+    buf_free(payload);
+    return logged;
 }
 
 size_t journal_lay_out(struct journal *journal, size_t room, struct iovec pieces[OUTPUT_PIECES_MAX])

@@ -12,6 +12,17 @@
 
 #define NO_OFFSET UINT64_MAX
 
+struct journal;
+
+/* What a journal asks of its owner. */
+struct journal_ops {
+    /* The disk has made progress or failed, or it is worth asking for room again. Appending and
+     * acknowledging do not call it. */
+    void (*changed)(struct journal *journal);
+    /* The disk's total is used up. True if other journals will make way soon. */
+    bool (*free_disk)(void);
+};
+
 struct journal {
     struct ring memory;
     struct store *store; /* NULL unless it is recorded */
@@ -28,12 +39,10 @@ struct journal {
     size_t peak_use;
     bool was_active;
     struct alarm trim;
-    void (*changed)(struct journal *journal);
+    const struct journal_ops *ops;
 };
 
-/* `changed` runs when the disk has made progress or failed, and when it is worth asking for room
- * again. Appending and acknowledging do not call it. */
-void journal_init(struct journal *journal, void (*changed)(struct journal *journal));
+void journal_init(struct journal *journal, const struct journal_ops *ops);
 bool journal_record_in(struct journal *journal, const char *dir);
 /* Removes it from the disk too. */
 void journal_free(struct journal *journal);
@@ -66,6 +75,8 @@ void journal_shrink(struct journal *journal);
 
 /* Takes no notice of room. False if memory is short or the journal is closed. */
 bool journal_append(struct journal *journal, enum record_type type, const void *data, size_t len);
+/* The same for a JSON record. Frees `payload`. */
+bool journal_log(struct journal *journal, enum record_type type, struct buf *payload);
 
 /* Output is read straight into place. journal_lay_out() says where up to `room` bytes of it can go,
  * and returns the number of pieces, or 0 if memory is short. Then commit what was put there. */

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 #include "bridge/os/system.h"
 #include "protocol/record.h"
 

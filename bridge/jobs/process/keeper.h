@@ -10,8 +10,6 @@
 
 #define KEEPER_NAME "gangway-keeper"
 
-#define GRACE_DEFAULT_MS (5 * SECOND_MS)
-
 enum { KEEPER_CONTROL_FD = 3, KEEPER_SPEC_FD = 4 };
 
 enum keeper_message_kind {

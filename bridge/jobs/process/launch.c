@@ -14,7 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bridge/jobs/process/keeper.h"
 #include "bridge/jobs/process/oom.h"
 #include "bridge/os/system.h"
 #include "protocol/json.h"

@@ -6,6 +6,8 @@
 
 #include "protocol/base.h"
 
+#define GRACE_DEFAULT_MS (5 * SECOND_MS)
+
 enum launch_step { LAUNCH_PREPARE, LAUNCH_USER, LAUNCH_DIRECTORY, LAUNCH_EXECUTE };
 
 struct launch {

@@ -13,6 +13,7 @@
 #include "bridge/jobs/process/keeper.h"
 #include "bridge/jobs/process/orphans.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/log.h"
 
 #define SWEEP_MS   20
 #define SWEEPS_MAX 250

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "bridge/clients/request.h"
-#include "bridge/jobs/process/keeper.h"
+#include "bridge/jobs/process/launch.h"
 #include "bridge/os/system.h"
 #include "protocol/encoding.h"
 #include "protocol/json_check.h"

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "bridge/jobs/process/wait.h"
+#include "protocol/base.h"
 
 struct process {
     pid_t pid, parent, group;
@@ -28,10 +28,5 @@ void process_table_read(struct process_table *table);
 /* Leaves only the descendants of `root`, each after its parent. */
 void process_table_keep_descendants(struct process_table *table, pid_t root);
 void process_table_free(struct process_table *table);
-
-/* Writes the table as a JSON array, with each one's command line and what it is waiting for. Once
- * the job's `program` is no longer among them, it also says which hold the job's output open. */
-void process_table_put(struct buf *out, const char *key, const struct process_table *table,
-                       pid_t program, const struct stdio_names *stdio);
 
 #endif

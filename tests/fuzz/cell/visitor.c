@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "bridge/clients/tokens.h"
 #include "bridge/os/bridge.h"
 #include "tests/fuzz/cell/jobs.h"
 

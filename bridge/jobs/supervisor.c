@@ -1,4 +1,4 @@
-#include "bridge/jobs/job.h"
+#include "bridge/jobs/supervisor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,31 +9,49 @@
 #include "bridge/jobs/registry.h"
 #include "bridge/jobs/waiters.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
+
+static void update(struct job *job)
+{
+    input_update(&job->input);
+    lifecycle_advance(job);
+    output_update(&job->output);
+    readers_update(job);
+    waiters_update(job);
+    if (job_is_over(job))
+        registry_retire(job);
+}
+
+static void on_input_changed(struct input *input)
+{
+    update(CONTAINER_OF(input, struct job, input));
+}
+
+static void on_output_changed(struct output *output)
+{
+    update(CONTAINER_OF(output, struct job, output));
+}
 
 static void on_journal_changed(struct journal *journal)
 {
-    job_update(CONTAINER_OF(journal, struct job, journal));
+    update(CONTAINER_OF(journal, struct job, journal));
 }
 
-struct job *job_new(const struct spec *spec)
+struct job *supervisor_new_job(const struct spec *spec)
 {
+    static const struct journal_ops journal_ops = {on_journal_changed, registry_free_disk};
     struct job *job = calloc(1, sizeof *job);
     if (!job)
         return NULL;
     job->spec = *spec;
+    job->update = update;
     job->started_us = wall_clock_us();
     list_init(&job->readers);
     list_init(&job->waiters);
-    journal_init(&job->journal, on_journal_changed);
+    journal_init(&job->journal, &journal_ops);
+    input_init(&job->input, &job->spec, &job->journal, on_input_changed);
+    output_init(&job->output, &job->spec, &job->journal, &job->input, on_output_changed);
     return job;
-}
-
-bool job_log(struct job *job, enum record_type type, struct buf *payload)
-{
-    bool logged =
-        !payload->failed && journal_append(&job->journal, type, payload->data, payload->len);
-    buf_free(payload);
-    return logged;
 }
 
 /* The time is in the folder's name, so a new job never meets the remains of one with its id. */
@@ -49,9 +67,9 @@ static bool begin_recording(struct job *job)
     return began;
 }
 
-struct job *job_create(struct spec *spec, struct json request)
+struct job *supervisor_create_job(struct spec *spec, struct json request)
 {
-    struct job *job = job_new(spec);
+    struct job *job = supervisor_new_job(spec);
     if (!job) {
         spec_free(spec);
         return NULL;
@@ -60,42 +78,16 @@ struct job *job_create(struct spec *spec, struct json request)
     if (!job->spec.record || begin_recording(job)) {
         struct buf spawned = {0};
         spec_put_spawned(&spawned, &job->spec, request);
-        if (job_log(job, RECORD_SPAWNED, &spawned))
+        if (journal_log(&job->journal, RECORD_SPAWNED, &spawned))
             return job;
     }
-    job_free(job);
+    registry_discard(job);
     return NULL;
 }
 
-void job_start(struct job *job)
+void supervisor_start_job(struct job *job)
 {
     registry_add(job);
     lifecycle_begin(job);
     job_save_summary(job);
-}
-
-void job_free(struct job *job)
-{
-    waiters_dismiss(job);
-    readers_dismiss(job);
-    lifecycle_free(job);
-    input_free(job);
-    output_close(job);
-    journal_free(&job->journal);
-    spec_free(&job->spec);
-    buf_free(&job->keys);
-    buf_free(&job->checkpoint);
-    free(job->result);
-    free(job);
-}
-
-void job_update(struct job *job)
-{
-    input_update(job);
-    lifecycle_advance(job);
-    output_update(job);
-    readers_update(job);
-    waiters_update(job);
-    if (job_is_over(job))
-        registry_retire(job);
 }
