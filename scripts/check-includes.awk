@@ -1,44 +1,134 @@
-# Usage: awk -f check-includes.awk FILE...
-# Checks that includes point one way, and that each library is used only by the parts meant to.
+# Usage: awk -f check-includes.awk TABLE FILE...
+# Holds the includes of these C files to the table, whose form includes.txt describes. It finds a
+# cycle or a crowded folder only among the files that it is given.
 
 BEGIN {
-    public = "<gangway[./]"
-    link = "\"protocol/|" public "|<uv\\.h|<curl/|\"host/link/"
-
-    may["protocol/"] = "\"protocol/|<jsmn\\.h"
-    may["bridge/"] = "\"protocol/|\"bridge/|<uv\\.h|<libwebsockets"
-    may["host/include/"] = public "|\"(gangway/)?[a-z_]+\\.h"
-    may["host/examples/"] = public
-    may["tests/fixtures/"] = public
-    may["host/link/"] = link
-    may["host/files/"] = link "|\"host/files/"
-    may["host/agent/"] = link "|\"host/(files|agent)/"
-    may["host/sandbox/"] = link "|\"host/(files|agent|sandbox)/"
-    may["host/inspector/"] = "\"protocol/|" public "|\"host/inspector/"
-    may["host/cli/"] = "\"protocol/|" public "|\"host/(inspector|cli)/"
-
-    # Any other header is the system's, which all may use, but for I/O and clocks in protocol/.
-    governed = "^(\"|<(gangway|uv|curl|jsmn|libwebsockets|protocol|bridge|host)[./])"
-    io = "^<(unistd|fcntl|poll|time|signal|pthread|netdb|sys/(socket|time|stat|uio|mman))\\.h"
-    # protocol/files/ holds the disk work that both ends do, still without sockets or clocks.
-    disk = "^<(unistd|fcntl|signal|sys/stat)\\.h"
+    MODULES_MAX = 20
+    IO = "^(unistd|fcntl|poll|time|signal|pthread|netdb|sys/(socket|time|stat|uio|mman))\\.h$"
+    DISK = "^(unistd|fcntl|signal|sys/stat)\\.h$"
+    table = ARGV[1]
 }
 
-function refuse(why) {
-    printf "%s:%d: %s %s\n", FILENAME, FNR, header, why
+function refuse(place, why) {
+    print place ": " why
     failed = 1
 }
 
-/^[ \t]*#[ \t]*include/ && match($0, /["<][^">]*[">]/) {
-    header = substr($0, RSTART, RLENGTH)
-    for (part in may) {
-        if (index(FILENAME, part) != 1)
-            continue
-        if (header ~ /\.\.\// || (header ~ governed && header !~ "^(" may[part] ")"))
-            refuse("may not be included from " part " (see docs/architecture.md)")
-        else if (part == "protocol/" && header ~ io && !(FILENAME ~ /^protocol\/files\// && header ~ disk))
-            refuse("is for I/O or clocks, and protocol/ has neither")
-    }
+# ---- A graph, of the table's rows and of modules ----
+
+function link(from, to) {
+    if (from == to || (from, to) in linked)
+        return
+    linked[from, to]
+    if (!degree[from])
+        nodes[++node_count] = from
+    edges[from, ++degree[from]] = to
 }
 
-END { exit failed }
+function reaches(from, to,    i) {
+    if (!((from, to) in reach)) {
+        reach[from, to] = from == to
+        for (i = 1; i <= degree[from] && !reach[from, to]; i++)
+            reach[from, to] = reaches(edges[from, i], to)
+    }
+    return reach[from, to]
+}
+
+# Depth first. `trail` is the way here, with " -> " before each node.
+function find_cycles(node, trail,    at, i) {
+    if ((at = index(trail " ", " " node " ")))
+        refuse(node, "a cycle of includes:" substr(trail, at) " -> " node)
+    if (node in visited)
+        return
+    visited[node]
+    for (i = 1; i <= degree[node]; i++)
+        find_cycles(edges[node, i], trail " -> " node)
+}
+
+# ---- The table ----
+
+FILENAME == table {
+    sub(/#.*/, "")
+    if (NF)
+        rows[$1]
+    for (i = 2; i <= NF; i++) {
+        says[$1, $i]
+        if ($i ~ /\/$/) {
+            link($1, $i)
+            named[$i] = FNR
+        } else if ($i ~ /^<.*>$/) {
+            libraries[$i]
+        } else if ($i !~ /^(loose|no-io|disk-only)$/) {
+            refuse(table ":" FNR, $i " is no folder/, <library> or rule")
+        }
+    }
+    next
+}
+
+# ---- The sources ----
+
+function folder_of(path) {
+    sub(/[^\/]*\/?$/, "", path)
+    return path
+}
+
+# "" if no row covers it.
+function row_of(path) {
+    while (path != "" && !(path in rows))
+        path = folder_of(path)
+    return path
+}
+
+function module_of(path) {
+    sub(/\.[ch]$/, "", path)
+    return path
+}
+
+# Where in the tree an included file is, or "" for another's. Public headers go by short names.
+function locate(name, is_quoted) {
+    if (name ~ /^gangway[.\/]/)
+        return "host/include/" name
+    if (is_quoted && row == "host/include/" && name !~ /\//)
+        return folder_of(FILENAME) name
+    return is_quoted || row_of(name) != "" ? name : ""
+}
+
+function may_use(name,    library) {
+    library = name
+    sub(/[.\/].*/, "", library)
+    if (("<" library ">") in libraries)
+        return (row, "<" library ">") in says
+    if ((row, "disk-only") in says)
+        return name !~ IO || name ~ DISK
+    return name !~ IO || !((row, "no-io") in says)
+}
+
+FNR == 1 {
+    row = row_of(FILENAME)
+    module = module_of(FILENAME)
+    is_strict = row != "" && !((row, "loose") in says)
+    if (is_strict && !counted[module]++)
+        module_count[folder_of(module)]++
+}
+
+row != "" && /^[ \t]*#[ \t]*include/ && match($0, /["<][^">]*[">]/) {
+    header = substr($0, RSTART, RLENGTH)
+    name = substr(header, 2, RLENGTH - 2)
+    path = locate(name, header ~ /^"/)
+    if (name ~ /\.\.\// || !(path == "" ? may_use(name) : reaches(row, row_of(path))))
+        refuse(FILENAME ":" FNR, header " may not be included from " row " (see " table ")")
+    else if (is_strict && path != "")
+        link(module, module_of(path))
+}
+
+END {
+    for (folder in named)
+        if (!(folder in rows))
+            refuse(table ":" named[folder], folder " has no row")
+    for (folder in module_count)
+        if (module_count[folder] > MODULES_MAX)
+            refuse(folder, module_count[folder] " modules are over " MODULES_MAX "; split the folder")
+    for (i = 1; i <= node_count; i++)
+        find_cycles(nodes[i], "")
+    exit failed
+}

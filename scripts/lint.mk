@@ -20,8 +20,10 @@ format: lint-tools
 lint-format: lint-tools
 	$Q $(if $(LINTED_C),clang-format --dry-run -Werror $(LINTED_C))
 
+# Always of the whole tree, since one new include can close a cycle through many files.
 lint-includes:
-	$Q $(if $(LINTED_C),awk -f scripts/check-includes.awk $(LINTED_C))
+	$Q awk -f scripts/check-includes.awk scripts/includes.txt \
+		$(call under,protocol bridge host tests/fixtures,%.c %.h)
 
 lint-shell: lint-tools
 	$Q $(if $(LINTED_SH),shellcheck -x $(LINTED_SH))
