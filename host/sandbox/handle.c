@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "host/sandbox/e2b.h"
+#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/timing.h"
 
 #define RANDOM_NAME_DIGITS 10

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b.h"
+#include "host/sandbox/e2b/e2b.h"
 
 struct listing {
     gw_sandbox_list list;

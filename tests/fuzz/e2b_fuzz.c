@@ -8,9 +8,9 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "host/sandbox/e2b.h"
-#include "host/sandbox/envd.h"
-#include "host/sandbox/template.h"
+#include "host/sandbox/e2b/e2b.h"
+#include "host/sandbox/e2b/envd.h"
+#include "host/sandbox/e2b/template/template.h"
 #include "tests/fuzz/fuzz.h"
 
 #define BASE_URL "http://127.0.0.1:1"

@@ -1,9 +1,9 @@
-#include "host/sandbox/envd.h"
+#include "host/sandbox/e2b/envd.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b.h"
+#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"
 

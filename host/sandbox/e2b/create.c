@@ -2,8 +2,8 @@
  * exists afterwards, or none. */
 #include <string.h>
 
-#include "host/sandbox/e2b.h"
-#include "host/sandbox/launch.h"
+#include "host/sandbox/e2b/e2b.h"
+#include "host/sandbox/e2b/launch.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"

@@ -1,11 +1,11 @@
 /* One E2B sandbox: what E2B has said of it, where its ports are, and why it cannot be reached. */
-#include "host/sandbox/e2b.h"
+#include "host/sandbox/e2b/e2b.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "host/sandbox/launch.h"
+#include "host/sandbox/e2b/launch.h"
 #include "host/sandbox/timing.h"
 #include "protocol/wire.h"
 

@@ -1,7 +1,7 @@
 /* What only an E2B sandbox can do: pause, resume, live longer, be saved, and obey a policy. */
 #include <string.h>
 
-#include "host/sandbox/e2b.h"
+#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b.h"
-#include "host/sandbox/launch.h"
+#include "host/sandbox/e2b/e2b.h"
+#include "host/sandbox/e2b/launch.h"
 
 #define PAGES_MAX 1000
 

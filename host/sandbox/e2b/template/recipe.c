@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "host/agent/install.h"
+#include "host/sandbox/e2b/template/template.h"
 #include "host/sandbox/executable.h"
-#include "host/sandbox/template.h"
 #include "protocol/encoding.h"
 
 #define DEFAULT_NAME      "pnpm-base"

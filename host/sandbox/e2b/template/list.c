@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/template.h"
+#include "host/sandbox/e2b/template/template.h"
 
 #define PAGES_MAX 1000
 

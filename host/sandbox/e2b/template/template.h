@@ -2,7 +2,7 @@
 #ifndef HOST_SANDBOX_TEMPLATE_H
 #define HOST_SANDBOX_TEMPLATE_H
 
-#include "host/sandbox/e2b_api.h"
+#include "host/sandbox/e2b/api.h"
 #include "host/sandbox/provider.h"
 #include "protocol/sha256.h"
 

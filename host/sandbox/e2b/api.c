@@ -1,4 +1,4 @@
-#include "host/sandbox/e2b_api.h"
+#include "host/sandbox/e2b/api.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -9,10 +9,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "host/sandbox/child.h"
+#include "host/sandbox/e2b/launch.h"
 #include "host/sandbox/executable.h"
 #include "host/sandbox/handle.h"
-#include "host/sandbox/launch.h"
+#include "host/sandbox/local/child.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 #include "protocol/wire.h"

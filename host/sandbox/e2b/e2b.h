@@ -2,7 +2,7 @@
 #ifndef HOST_SANDBOX_E2B_H
 #define HOST_SANDBOX_E2B_H
 
-#include "host/sandbox/e2b_api.h"
+#include "host/sandbox/e2b/api.h"
 #include "host/sandbox/handle.h"
 
 #define LIFETIME_DEFAULT_MS (30 * MINUTE_MS)

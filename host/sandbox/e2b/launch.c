@@ -1,9 +1,9 @@
-#include "host/sandbox/launch.h"
+#include "host/sandbox/e2b/launch.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "host/sandbox/envd.h"
+#include "host/sandbox/e2b/envd.h"
 #include "host/sandbox/executable.h"
 #include "protocol/encoding.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/sandbox/template.h"
+#include "host/sandbox/e2b/template/template.h"
 #include "host/sandbox/timing.h"
 
 #define ID_MAX        64

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b.h"
+#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"

@@ -2,7 +2,7 @@
 #ifndef HOST_SANDBOX_E2B_API_H
 #define HOST_SANDBOX_E2B_API_H
 
-#include "host/sandbox/request.h"
+#include "host/sandbox/e2b/request.h"
 
 /* Calls the control plane at a path such as "/v3/templates", with `body` as JSON, and retries what
  * is worth retrying, obeying Retry-After. GW_OK means a 2xx answer. For any other, the error is put

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "host/sandbox/template.h"
+#include "host/sandbox/e2b/template/template.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"
 

@@ -1,4 +1,4 @@
-#include "host/sandbox/child.h"
+#include "host/sandbox/local/child.h"
 
 #include <errno.h>
 #include <fcntl.h>

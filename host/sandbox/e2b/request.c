@@ -1,4 +1,4 @@
-#include "host/sandbox/request.h"
+#include "host/sandbox/e2b/request.h"
 
 #include <limits.h>
 #include <stdlib.h>

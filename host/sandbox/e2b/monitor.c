@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b.h"
+#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/timing.h"
 
 #define LOOK_TIMEOUT_MS (15 * SECOND_MS)
