@@ -11,7 +11,7 @@
 
 #include "bridge/clients/tokens.h"
 #include "bridge/os/bridge.h"
-#include "bridge/os/watch.h"
+#include "bridge/os/poller.h"
 #include "bridge/status.h"
 
 #define PACKET_MAX    2048
@@ -22,32 +22,32 @@ static const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "c
 
 struct caller {
     struct list node;
-    struct watch watch;
+    struct poller poller;
 };
 
-static struct watch listener;
+static struct poller listener;
 static struct list callers = {&callers, &callers};
 
 /* ---- The bridge's side ---- */
 
-static bool authorize(struct json request, struct fault *fault)
+static bool authorize(struct json message, struct fault *fault)
 {
-    if (!json_is(json_get(request, "op"), "authorize"))
+    if (!json_is(json_get(message, "op"), "authorize"))
         return fault_set(fault, FAULT_UNSUPPORTED,
                          "the running bridge does not know this request, or has no memory for it");
-    return tokens_add(json_text_or(json_get(request, "sha256"), ""),
-                      json_text_or(json_get(request, "scope"), "owner"), fault);
+    return tokens_add(json_text_or(json_get(message, "sha256"), ""),
+                      json_text_or(json_get(message, "scope"), "owner"), fault);
 }
 
-static void carry_out(struct json request, struct buf *answer)
+static void carry_out(struct json message, struct buf *answer)
 {
     struct fault fault;
-    struct json op = json_get(request, "op");
+    struct json op = json_get(message, "op");
     if (json_is(op, "status"))
         bridge_put_status(answer);
     else if (json_is(op, "stop"))
         bridge_stop();
-    else if (!authorize(request, &fault))
+    else if (!authorize(message, &fault))
         fault_put(answer, &fault);
 }
 
@@ -65,29 +65,29 @@ static bool answer_packet(int fd, const char *packet, size_t len)
 }
 
 /* The caller hangs up first, so one that asked us to stop sees the end of the process. */
-static void on_packet(struct watch *watch)
+static void on_packet(struct poller *poller)
 {
     char packet[PACKET_MAX];
-    ssize_t len = recv(watch->fd, packet, sizeof packet, 0);
-    if (len < 0 ? errno == EAGAIN : len > 0 && answer_packet(watch->fd, packet, (size_t)len))
+    ssize_t len = recv(poller->fd, packet, sizeof packet, 0);
+    if (len < 0 ? errno == EAGAIN : len > 0 && answer_packet(poller->fd, packet, (size_t)len))
         return;
-    struct caller *caller = CONTAINER_OF(watch, struct caller, watch);
-    watch_close(watch);
+    struct caller *caller = CONTAINER_OF(poller, struct caller, poller);
+    poller_close(poller);
     list_remove(&caller->node);
     free(caller);
 }
 
-static void on_caller(struct watch *watch)
+static void on_caller(struct poller *poller)
 {
     struct caller *caller = calloc(1, sizeof *caller);
-    int fd = caller ? accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC) : -1;
-    if (fd < 0 || watch_open(&caller->watch, fd, on_packet) != 0) {
+    int fd = caller ? accept4(poller->fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+    if (fd < 0 || poller_open(&caller->poller, fd, on_packet) != 0) {
         free(caller);
-        watch_rest(watch);
+        poller_rest(poller);
         return;
     }
     list_append(&callers, &caller->node);
-    watch_want(&caller->watch, UV_READABLE);
+    poller_want(&caller->poller, UV_READABLE);
 }
 
 static int bind_in_state_dir(int fd)
@@ -109,11 +109,11 @@ static int bind_in_state_dir(int fd)
 bool control_start(struct fault *fault)
 {
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    int error = fd < 0 ? errno : watch_open(&listener, fd, on_caller);
+    int error = fd < 0 ? errno : poller_open(&listener, fd, on_caller);
     if (error || (error = bind_in_state_dir(fd)))
         return fault_set_errno(fault, error, "cannot listen on %s/%s", bridge.state_dir,
                                address.sun_path);
-    watch_want(&listener, UV_READABLE);
+    poller_want(&listener, UV_READABLE);
     return true;
 }
 
@@ -143,14 +143,14 @@ static int print_answer(const char *packet, size_t len, bool is_wanted)
 static ssize_t ask(int fd, const char *op, const char *hash, const char *scope,
                    char answer[PACKET_MAX])
 {
-    struct buf request = {.max = PACKET_MAX};
-    json_open_object(&request, NULL);
-    json_put_text(&request, "op", op);
-    json_put_text(&request, "sha256", hash);
-    json_put_text(&request, "scope", scope);
-    json_close_object(&request);
-    bool sent = !request.failed && send(fd, request.data, request.len, MSG_NOSIGNAL) > 0;
-    buf_free(&request);
+    struct buf message = {.max = PACKET_MAX};
+    json_open_object(&message, NULL);
+    json_put_text(&message, "op", op);
+    json_put_text(&message, "sha256", hash);
+    json_put_text(&message, "scope", scope);
+    json_close_object(&message);
+    bool sent = !message.failed && send(fd, message.data, message.len, MSG_NOSIGNAL) > 0;
+    buf_free(&message);
     return sent ? recv(fd, answer, PACKET_MAX, 0) : -1;
 }
 

@@ -29,7 +29,7 @@ static const char usage[] =
 struct arguments {
     const char *command; /* NULL to serve */
     const char *scope;
-    struct settings settings;
+    struct serve_options options;
 };
 
 static PRINTF_LIKE(1, 2) _Noreturn void misuse(const char *format, ...)
@@ -60,31 +60,31 @@ static uint64_t number_value(const char *option, unsigned long long min, unsigne
 
 static void take_option(struct arguments *arguments, int letter, const char *written)
 {
-    struct settings *settings = &arguments->settings;
+    struct serve_options *options = &arguments->options;
     switch (letter) {
     case 'p':
-        settings->port = number_value("--port", 0, UINT16_MAX);
+        options->port = number_value("--port", 0, UINT16_MAX);
         break;
     case 'b':
-        settings->bind = optarg;
+        options->bind = optarg;
         break;
     case 's':
-        settings->state_dir = optarg;
+        options->state_dir = optarg;
         break;
     case 't':
-        settings->token_sha256 = optarg;
+        options->token_sha256 = optarg;
         break;
     case 'c':
         arguments->scope = optarg;
         break;
     case 'd':
-        settings->daemon = true;
+        options->daemon = true;
         break;
     case 'j':
-        settings->job_quota = number_value("--job-quota", QUOTA_MIN, INT64_MAX);
+        options->job_quota = number_value("--job-quota", QUOTA_MIN, INT64_MAX);
         break;
     case 'q':
-        settings->total_quota = number_value("--total-quota", QUOTA_MIN, INT64_MAX);
+        options->total_quota = number_value("--total-quota", QUOTA_MIN, INT64_MAX);
         break;
     case 'h':
         print_and_exit(usage);
@@ -99,7 +99,7 @@ static void take_option(struct arguments *arguments, int letter, const char *wri
 
 static struct arguments parse(int argc, char **argv)
 {
-    static const struct option options[] = {
+    static const struct option known[] = {
         {"port", required_argument, NULL, 'p'},
         {"bind", required_argument, NULL, 'b'},
         {"state", required_argument, NULL, 's'},
@@ -112,8 +112,8 @@ static struct arguments parse(int argc, char **argv)
         {"version", no_argument, NULL, 'v'},
         {0},
     };
-    struct arguments arguments = {.settings.port = NO_PORT};
-    for (int letter; (letter = getopt_long(argc, argv, ":h", options, NULL)) != -1;)
+    struct arguments arguments = {.options.port = NO_PORT};
+    for (int letter; (letter = getopt_long(argc, argv, ":h", known, NULL)) != -1;)
         take_option(&arguments, letter, argv[optind - 1]);
     arguments.command = argv[optind];
     if (optind + 1 < argc)
@@ -125,12 +125,12 @@ static int call_bridge(const struct arguments *arguments)
 {
     const char *command = arguments->command;
     if (strcmp(command, "authorize") == 0) {
-        if (!arguments->settings.token_sha256)
+        if (!arguments->options.token_sha256)
             misuse("authorize needs --token-sha256");
     } else if (strcmp(command, "status") != 0 && strcmp(command, "stop") != 0) {
         misuse("there is no command \"%s\"", command);
     }
-    return control_call(arguments->settings.state_dir, command, arguments->settings.token_sha256,
+    return control_call(arguments->options.state_dir, command, arguments->options.token_sha256,
                         arguments->scope);
 }
 
@@ -141,17 +141,17 @@ int main(int argc, char **argv)
 
     char default_state_dir[PATH_MAX];
     struct arguments arguments = parse(argc, argv);
-    arguments.settings.state_dir =
-        state_dir_or_default(arguments.settings.state_dir, default_state_dir);
+    arguments.options.state_dir =
+        state_dir_or_default(arguments.options.state_dir, default_state_dir);
     if (arguments.command)
         return call_bridge(&arguments);
-    if (arguments.settings.port == NO_PORT)
+    if (arguments.options.port == NO_PORT)
         misuse("--port is needed (0 picks a free one)");
     if (arguments.scope)
         misuse("--scope goes with authorize; the first token is always an owner's");
 
     struct fault fault;
-    serve(&arguments.settings, argv[0], &fault);
+    serve(&arguments.options, argv[0], &fault);
     (void)fprintf(stderr, "gangway-bridge: %s\n", fault.message);
     return EXIT_FAILURE;
 }

@@ -80,15 +80,15 @@ static bool prepare_process(const char *argv0, struct fault *fault)
 }
 
 /* By default the journals leave the sandbox three quarters of the disk that was free. */
-static void set_quotas(const struct settings *settings)
+static void set_quotas(const struct serve_options *options)
 {
     struct statvfs disk;
     uint64_t total = TOTAL_QUOTA_MAX;
     if (statvfs(bridge.state_dir, &disk) == 0)
         total = min_u64(total, ((uint64_t)disk.f_bavail * disk.f_frsize + store_total_size()) / 4);
-    bridge.total_quota = settings->total_quota ? settings->total_quota : max_u64(total, 16 * MIB);
+    bridge.total_quota = options->total_quota ? options->total_quota : max_u64(total, 16 * MIB);
     bridge.job_quota =
-        settings->job_quota ? settings->job_quota : min_u64(JOB_QUOTA_MAX, bridge.total_quota / 2);
+        options->job_quota ? options->job_quota : min_u64(JOB_QUOTA_MAX, bridge.total_quota / 2);
 }
 
 static void on_ending_signal(uv_signal_t *handle, int number)
@@ -113,28 +113,28 @@ static bool heed_endings(struct fault *fault)
 }
 
 /* These fork, or change directory for a moment, so there is no second thread yet. */
-static bool take_place(const struct settings *settings, const char *argv0, struct fault *fault)
+static bool take_place(const struct serve_options *options, const char *argv0, struct fault *fault)
 {
     return prepare_process(argv0, fault) &&
-           (!settings->token_sha256 || tokens_add(settings->token_sha256, "owner", fault)) &&
-           (!settings->daemon || daemon_begin(fault)) &&
-           listener_bind(settings->bind, &bridge.port, fault) &&
-           state_claim(settings->state_dir, fault) && loop_create(fault) && heed_endings(fault) &&
+           (!options->token_sha256 || tokens_add(options->token_sha256, "owner", fault)) &&
+           (!options->daemon || daemon_begin(fault)) &&
+           listener_bind(options->bind, &bridge.port, fault) &&
+           state_claim(options->state_dir, fault) && loop_create(fault) && heed_endings(fault) &&
            control_start(fault);
 }
 
-void serve(const struct settings *settings, const char *argv0, struct fault *fault)
+void serve(const struct serve_options *options, const char *argv0, struct fault *fault)
 {
-    bridge.port = (uint16_t)settings->port;
+    bridge.port = (uint16_t)options->port;
     bridge.budget.left = SHARED_MEMORY;
-    if (!take_place(settings, argv0, fault))
+    if (!take_place(options, argv0, fault))
         return;
     loop_start_workers();
     dispatch_start(served_ops);
     if (!runs_start(fault) || !recover_jobs(fault) || !server_start(fault) ||
         !listener_start(server_adopt, fault) || !log_start(fault))
         return;
-    set_quotas(settings);
+    set_quotas(options);
     files_start();
     if (!daemon_announce(fault))
         return;

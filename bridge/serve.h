@@ -2,9 +2,9 @@
 #ifndef BRIDGE_SERVE_H
 #define BRIDGE_SERVE_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
-struct settings {
+struct serve_options {
     const char *bind, *state_dir, *token_sha256;
     uint64_t port, job_quota, total_quota; /* a quota of 0 means the default */
     bool daemon;
@@ -14,6 +14,6 @@ struct settings {
 extern const struct op *const served_ops[];
 
 /* Returns only if the bridge could not start. */
-void serve(const struct settings *settings, const char *argv0, struct fault *fault);
+void serve(const struct serve_options *options, const char *argv0, struct fault *fault);
 
 #endif

@@ -11,7 +11,7 @@
 #define STOP_CHECK_MS   10
 #define FAREWELL_CHECKS 100 /* how long clients get to take their last records */
 
-static struct buf stop_requests;
+static struct buf stop_rpcs;
 static struct alarm stop_alarm;
 
 void bridge_put_status(struct buf *out)
@@ -34,12 +34,12 @@ static void await_clients(struct alarm *alarm)
     alarm_set(alarm, STOP_CHECK_MS, await_clients);
 }
 
-static void answer_stop_requests(void)
+static void answer_stop_rpcs(void)
 {
-    const struct request *requests = (const void *)stop_requests.data;
-    for (size_t i = 0; i < stop_requests.len / sizeof *requests; i++)
-        reply(&requests[i], NULL);
-    buf_free(&stop_requests);
+    const struct rpc *rpcs = (const void *)stop_rpcs.data;
+    for (size_t i = 0; i < stop_rpcs.len / sizeof *rpcs; i++)
+        reply(&rpcs[i], NULL);
+    buf_free(&stop_rpcs);
 }
 
 static void await_jobs(struct alarm *alarm)
@@ -48,7 +48,7 @@ static void await_jobs(struct alarm *alarm)
         alarm_set(alarm, STOP_CHECK_MS, await_jobs);
         return;
     }
-    answer_stop_requests();
+    answer_stop_rpcs();
     await_clients(alarm);
 }
 
@@ -62,35 +62,35 @@ void bridge_stop(void)
     alarm_set(&stop_alarm, 0, await_jobs);
 }
 
-static void stop(const struct request *request, struct json args)
+static void stop(const struct rpc *rpc, struct json args)
 {
     (void)args;
-    stop_requests.failed = false;
-    if (buf_add(&stop_requests, request, sizeof *request))
+    stop_rpcs.failed = false;
+    if (buf_add(&stop_rpcs, rpc, sizeof *rpc))
         bridge_stop();
     else
-        reply_error(request, FAULT_NO_MEMORY, "the bridge is out of memory");
+        reply_error(rpc, FAULT_NO_MEMORY, "the bridge is out of memory");
 }
 
-static void status(const struct request *request, struct json args)
+static void status(const struct rpc *rpc, struct json args)
 {
     (void)args;
     struct buf members = {0};
     bridge_put_status(&members);
-    reply(request, &members);
+    reply(rpc, &members);
 }
 
-static void fetch_log(const struct request *request, struct json args)
+static void fetch_log(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
     uint64_t from = 0;
     if (!arg_u64(args, "from", UINT64_MAX, &from, &fault)) {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
         return;
     }
     struct buf members = {0};
     log_put(&members, from);
-    reply(request, &members);
+    reply(rpc, &members);
 }
 
 const struct op bridge_ops[] = {

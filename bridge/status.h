@@ -3,7 +3,7 @@
 #ifndef BRIDGE_STATUS_H
 #define BRIDGE_STATUS_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
 extern const struct op bridge_ops[];
 

@@ -32,26 +32,23 @@ static void dispatch(struct client *client, uint64_t seq, struct json message)
     if (client->end_reason || token_has_expired(client->token))
         return; /* its connection is about to be closed */
     const struct op *op = find_op(name);
-    struct request request = {client->serial, seq, client->token->scope,
-                              op ? op->name : "a request"};
+    struct rpc rpc = {client->serial, seq, client->token->scope, op ? op->name : "a request"};
     client->pending++;
 
     if (seq == 0 || !json_text(name))
-        reply_error(&request, FAULT_INVALID,
+        reply_error(&rpc, FAULT_INVALID,
                     "a request needs an \"op\", and a \"seq\" that counts up from 1");
     else if (!op)
-        reply_error(&request, FAULT_UNSUPPORTED,
-                    "this bridge (version %s) has no operation \"%.64s\"", GW_VERSION,
-                    json_text(name));
-    else if (!allows(request.scope, op))
-        reply_error(&request, FAULT_FORBIDDEN,
+        reply_error(&rpc, FAULT_UNSUPPORTED, "this bridge (version %s) has no operation \"%.64s\"",
+                    GW_VERSION, json_text(name));
+    else if (!allows(rpc.scope, op))
+        reply_error(&rpc, FAULT_FORBIDDEN,
                     "a token of scope %s may not use %s; ask the sandbox's owner",
-                    scope_name(request.scope), op->name);
+                    scope_name(rpc.scope), op->name);
     else if (client->pending > PENDING_MAX)
-        reply_error(&request, FAULT_LIMIT, "this client already has %d requests waiting",
-                    PENDING_MAX);
+        reply_error(&rpc, FAULT_LIMIT, "this client already has %d requests waiting", PENDING_MAX);
     else
-        op->handle(&request, message);
+        op->handle(&rpc, message);
 }
 
 void dispatch_start(const struct op *const *served)

@@ -3,7 +3,7 @@
 #define BRIDGE_CLIENTS_DISPATCH_H
 
 #include "bridge/clients/clients.h"
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
 /* From now on, serves the operations of these tables. The array ends in NULL, and must last. */
 void dispatch_start(const struct op *const *served);

@@ -120,28 +120,28 @@ bool tokens_add(const char *hash_hex, const char *scope, struct fault *fault)
 
 /* ---- Operations ---- */
 
-static void add_token(const struct request *request, struct json args)
+static void add_token(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
     struct grant grant = {.hash = "", .scope = "owner", .name = ""};
     if (json_u64_or(json_get(args, "ttl_ms"), 1) == 0)
-        reply_error(request, FAULT_INVALID, "leave \"ttl_ms\" out for a token that never expires");
+        reply_error(rpc, FAULT_INVALID, "leave \"ttl_ms\" out for a token that never expires");
     else if (arg_string(args, "sha256", &grant.hash, &fault) &&
              arg_string(args, "scope", &grant.scope, &fault) &&
              arg_string(args, "name", &grant.name, &fault) &&
              arg_u64(args, "ttl_ms", TIME_MAX, &grant.ttl_ms, &fault) &&
              arg_u64(args, "now_ms", TIME_MAX, &grant.issuer_now_ms, &fault) && add(&grant, &fault))
-        reply(request, NULL);
+        reply(rpc, NULL);
     else
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
 }
 
-static bool is_own(const struct request *request, const struct token *token)
+static bool is_own(const struct rpc *rpc, const struct token *token)
 {
-    return client_find(request->client)->token == token;
+    return client_find(rpc->client)->token == token;
 }
 
-static void list_tokens(const struct request *request, struct json args)
+static void list_tokens(const struct rpc *rpc, struct json args)
 {
     (void)args;
     struct buf members = {0};
@@ -155,11 +155,11 @@ static void list_tokens(const struct request *request, struct json args)
         if (token_expires(token))
             json_put_u64(&members, "left_ms", expiry_time_left(token->expiry, token_clocks()));
         json_put_u64(&members, "connections", clients_connected_with(token));
-        json_put_bool(&members, "own", is_own(request, token));
+        json_put_bool(&members, "own", is_own(rpc, token));
         json_close_object(&members);
     }
     json_close_array(&members);
-    reply(request, &members);
+    reply(rpc, &members);
 }
 
 static struct token *find_id(const char *id)
@@ -174,19 +174,19 @@ static struct token *find_id(const char *id)
 }
 
 /* Refusing the caller's own also means that this never leaves the bridge without an owner. */
-static void revoke_token(const struct request *request, struct json args)
+static void revoke_token(const struct rpc *rpc, struct json args)
 {
     struct token *token = find_id(json_text_or(json_get(args, "id"), ""));
     if (!token) {
-        reply_error(request, FAULT_NOT_FOUND,
+        reply_error(rpc, FAULT_NOT_FOUND,
                     "the bridge has no token with that id; it may have expired, and `gangway token "
                     "ls` lists those that it has");
-    } else if (is_own(request, token)) {
-        reply_error(request, FAULT_CONFLICT,
+    } else if (is_own(rpc, token)) {
+        reply_error(rpc, FAULT_CONFLICT,
                     "a token cannot revoke itself; make another owner's token, and use that");
     } else {
         remove_token(token, "the token was revoked");
-        reply(request, NULL);
+        reply(rpc, NULL);
     }
 }
 

@@ -3,7 +3,7 @@
 #ifndef BRIDGE_CLIENTS_TOKENS_H
 #define BRIDGE_CLIENTS_TOKENS_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
 extern const struct op token_ops[];
 

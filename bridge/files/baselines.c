@@ -13,7 +13,7 @@
 
 struct waiter {
     struct list node;
-    struct request request;
+    struct rpc rpc;
     bool wants_report;
     char key[NAME_SIZE];
 };
@@ -45,9 +45,9 @@ static void answer(struct baseline *baseline, struct waiter *waiter, const struc
     if (report && !fault)
         json_put_source(&members, "changes", report->data, report->len);
     if (fault)
-        reply_fault(&waiter->request, fault);
+        reply_fault(&waiter->rpc, fault);
     else
-        reply(&waiter->request, &members);
+        reply(&waiter->rpc, &members);
     list_remove(&waiter->node);
     baseline->waiter_count--;
     free(waiter);
@@ -121,14 +121,14 @@ static void on_ready(void *user, const struct buf *report)
         serve(baseline);
 }
 
-static void enqueue(struct baseline *baseline, const struct request *request, const char *key)
+static void enqueue(struct baseline *baseline, const struct rpc *rpc, const char *key)
 {
     struct waiter *waiter = baseline->waiter_count < WAITERS_MAX ? calloc(1, sizeof *waiter) : NULL;
     if (!waiter) {
-        reply_error(request, FAULT_LIMIT, "too many requests wait for \"%s\"", baseline->name);
+        reply_error(rpc, FAULT_LIMIT, "too many requests wait for \"%s\"", baseline->name);
         return;
     }
-    waiter->request = *request;
+    waiter->rpc = *rpc;
     waiter->wants_report = key != NULL;
     if (key)
         memcpy(waiter->key, key, strlen(key) + 1);
@@ -180,7 +180,7 @@ static bool arg_name(struct json args, const char **name, struct fault *fault)
     return arg_required(args, "name", fault) && arg_label(args, "name", name, fault);
 }
 
-static void start(const struct request *request, const char *name, const char *directory,
+static void start(const struct rpc *rpc, const char *name, const char *directory,
                   const char *exclude)
 {
     struct baseline *baseline = find(name);
@@ -189,49 +189,49 @@ static void start(const struct request *request, const char *name, const char *d
         baseline = NULL;
     }
     if (baseline || (baseline = create(name, directory, exclude)))
-        enqueue(baseline, request, NULL);
+        enqueue(baseline, rpc, NULL);
     else
-        reply_error(request, FAULT_NO_MEMORY, "the bridge has no memory for a baseline");
+        reply_error(rpc, FAULT_NO_MEMORY, "the bridge has no memory for a baseline");
 }
 
-void handle_changes_start(const struct request *request, struct json args)
+void handle_changes_start(const struct rpc *rpc, struct json args)
 {
     const char *name = "", *directory;
     struct buf exclude = {0};
     struct fault fault;
     if (arg_name(args, &name, &fault) && arg_path(args, "path", &directory, &fault) &&
         arg_patterns(args, "exclude", &exclude, &fault))
-        start(request, name, directory, buf_text(&exclude));
+        start(rpc, name, directory, buf_text(&exclude));
     else
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
     buf_free(&exclude);
 }
 
-void handle_changes_report(const struct request *request, struct json args)
+void handle_changes_report(const struct rpc *rpc, struct json args)
 {
     const char *name = "", *key = "";
     struct fault fault;
     if (!arg_name(args, &name, &fault) || !arg_label(args, "key", &key, &fault)) {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
         return;
     }
     struct baseline *baseline = find(name);
     if (baseline)
-        enqueue(baseline, request, key);
+        enqueue(baseline, rpc, key);
     else
-        reply_error(request, FAULT_NOT_FOUND, "there is no baseline \"%s\"", name);
+        reply_error(rpc, FAULT_NOT_FOUND, "there is no baseline \"%s\"", name);
 }
 
-void handle_changes_forget(const struct request *request, struct json args)
+void handle_changes_forget(const struct rpc *rpc, struct json args)
 {
     const char *name = "";
     struct fault fault;
     if (!arg_name(args, &name, &fault)) {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
         return;
     }
     struct baseline *baseline = find(name);
     if (baseline)
         forget(baseline, NULL);
-    reply(request, NULL);
+    reply(rpc, NULL);
 }

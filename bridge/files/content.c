@@ -14,7 +14,7 @@
 /* ---- Reading ---- */
 
 /* Moves *offset past `count` newlines, or to the end of the file. */
-static bool skip_lines(struct task *task, int fd, const char *path, uint64_t count,
+static bool skip_lines(struct file_task *task, int fd, const char *path, uint64_t count,
                        uint64_t *offset)
 {
     char block[BLOCK_SIZE];
@@ -44,7 +44,7 @@ static bool arg_range(struct json args, struct range *range, struct fault *fault
             fault_set(fault, FAULT_INVALID, "ask for a range of bytes or of lines, not both"));
 }
 
-static bool send_range(struct task *task, int fd, const char *path, struct range range)
+static bool send_range(struct file_task *task, int fd, const char *path, struct range range)
 {
     if (!skip_lines(task, fd, path, excess(range.line, 1), &range.offset))
         return false;
@@ -60,7 +60,7 @@ static bool send_range(struct task *task, int fd, const char *path, struct range
     return send_content(&task->channel, fd, length, NULL, path);
 }
 
-bool fs_read(struct task *task, struct json args)
+bool fs_read(struct file_task *task, struct json args)
 {
     const char *path;
     struct range range = {0};
@@ -75,10 +75,10 @@ bool fs_read(struct task *task, struct json args)
 
 /* ---- Writing ---- */
 
-static bool write_file(struct task *task, const char *path, uint32_t mode, unsigned flags)
+static bool write_file(struct file_task *task, const char *path, uint32_t mode, unsigned flags)
 {
     struct draft draft;
-    bool ok = draft_open(&draft, &task->ledger.drafting, path, mode, flags, task->fault) &&
+    bool ok = draft_open(&draft, &task->draft_log.drafting, path, mode, flags, task->fault) &&
               receive_content(&task->channel, draft.fd, path) &&
               draft_commit(&draft, NULL, task->fault);
     draft_close(&draft);
@@ -153,7 +153,7 @@ static bool append_staged(int staged, const char *path, uint32_t mode, struct fa
 
 /* Others may have the file open to append too, so it cannot be replaced. The new part is staged
  * until all of it has come. */
-static bool append_file(struct task *task, const char *path, uint32_t mode)
+static bool append_file(struct file_task *task, const char *path, uint32_t mode)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !require_regular(&status, "append to", path, task->fault))
@@ -165,7 +165,7 @@ static bool append_file(struct task *task, const char *path, uint32_t mode)
     return ok;
 }
 
-bool fs_write(struct task *task, struct json args)
+bool fs_write(struct file_task *task, struct json args)
 {
     const char *given, *name = NULL;
     uint64_t mode = DRAFT_MODE_DEFAULT;

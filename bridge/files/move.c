@@ -69,7 +69,7 @@ static bool remove_path(const char *path, bool recursive, struct fault *fault)
     return walk_tree(&walk, fault);
 }
 
-bool fs_remove(struct task *task, struct json args)
+bool fs_remove(struct file_task *task, struct json args)
 {
     const char *given;
     bool recursive = false, missing_ok = false;
@@ -125,13 +125,13 @@ static enum walk_verdict settle_seen(void *tree, const struct sighting *seen)
     return tree_apply(tree, &entry) ? WALK_ON : WALK_STOP;
 }
 
-static bool copy_directory(struct task *task, const char *from, const char *to)
+static bool copy_directory(struct file_task *task, const char *from, const char *to)
 {
     if (rmdir(to) != 0 && errno != ENOENT) /* as a rename would, replace only an empty one */
         return fault_set_errno(task->fault, errno, "cannot move %s to %s", from, to);
     struct tree tree;
     struct walk walk = {.top = from, .visit = copy_seen, .leave = settle_seen, .user = &tree};
-    bool ok = tree_open(&tree, to, TREE_CREATE, &task->channel, &task->ledger.drafting) &&
+    bool ok = tree_open(&tree, to, TREE_CREATE, &task->channel, &task->draft_log.drafting) &&
               walk_tree(&walk, task->fault);
     if (!ok && tree.made_top)
         remove_path(to, true, &(struct fault){0});
@@ -139,7 +139,7 @@ static bool copy_directory(struct task *task, const char *from, const char *to)
     return ok;
 }
 
-static bool copy_single(struct task *task, const char *from, const char *to,
+static bool copy_single(struct file_task *task, const char *from, const char *to,
                         const struct stat *status)
 {
     char target[ENTRY_TARGET_MAX] = "";
@@ -153,7 +153,7 @@ static bool copy_single(struct task *task, const char *from, const char *to,
         return fault_set_errno(task->fault, errno, "cannot move %s", from);
     }
     struct tree tree;
-    bool ok = tree_open(&tree, parent.data, 0, &task->channel, &task->ledger.drafting) &&
+    bool ok = tree_open(&tree, parent.data, 0, &task->channel, &task->draft_log.drafting) &&
               copy_entry(&tree, &seen);
     tree_close(&tree);
     buf_free(&parent);
@@ -172,7 +172,7 @@ static int rename_path(const char *from, const char *to, bool replace)
     return lstat(to, &status) == 0 ? EEXIST : rename(from, to) == 0 ? 0 : errno;
 }
 
-static bool move_path(struct task *task, const char *from, const char *to, bool replace)
+static bool move_path(struct file_task *task, const char *from, const char *to, bool replace)
 {
     struct stat status, target;
     if (lstat(from, &status) != 0)
@@ -191,7 +191,7 @@ static bool move_path(struct task *task, const char *from, const char *to, bool 
            remove_path(from, true, task->fault);
 }
 
-bool fs_move(struct task *task, struct json args)
+bool fs_move(struct file_task *task, struct json args)
 {
     const char *given_from, *given_to;
     bool into = false, replace = true;

@@ -28,7 +28,7 @@ static void put_status(struct buf *out, int directory, const char *name, const s
         json_put_bytes(out, "target", target, (size_t)len);
 }
 
-bool fs_stat(struct task *task, struct json args)
+bool fs_stat(struct file_task *task, struct json args)
 {
     const char *path;
     bool follow = false;
@@ -71,7 +71,7 @@ static int put_page(struct buf *out, DIR *directory, uint64_t limit, bool *more)
 
 /* The cursor is the file system's own position, which on Linux outlives the descriptor. So the
  * bridge keeps nothing between pages. */
-bool fs_list(struct task *task, struct json args)
+bool fs_list(struct file_task *task, struct json args)
 {
     const char *path, *cursor = "0";
     uint64_t limit = 0;
@@ -99,7 +99,7 @@ bool fs_list(struct task *task, struct json args)
     return error == 0 || fault_set_errno(task->fault, error, "cannot list %s", path);
 }
 
-bool fs_mkdir(struct task *task, struct json args)
+bool fs_mkdir(struct file_task *task, struct json args)
 {
     const char *path;
     bool exclusive = false;
@@ -114,7 +114,7 @@ bool fs_mkdir(struct task *task, struct json args)
            fault_set_errno(task->fault, error, "cannot make the directory %s", path);
 }
 
-bool fs_chmod(struct task *task, struct json args)
+bool fs_chmod(struct file_task *task, struct json args)
 {
     const char *path;
     uint64_t mode = 0;
@@ -124,7 +124,7 @@ bool fs_chmod(struct task *task, struct json args)
             fault_set_errno(task->fault, errno, "cannot set the mode of %s", path));
 }
 
-bool fs_symlink(struct task *task, struct json args)
+bool fs_symlink(struct file_task *task, struct json args)
 {
     const char *path, *target;
     return arg_path(args, "path", &path, task->fault) &&

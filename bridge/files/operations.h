@@ -11,9 +11,9 @@ task_fn fs_scan, fs_get, fs_put;                          /* trees.c */
 task_fn fs_watch;                                         /* watch.c */
 
 /* baselines.c; these run on the loop. */
-void handle_changes_start(const struct request *request, struct json args);
-void handle_changes_report(const struct request *request, struct json args);
-void handle_changes_forget(const struct request *request, struct json args);
+void handle_changes_start(const struct rpc *rpc, struct json args);
+void handle_changes_report(const struct rpc *rpc, struct json args);
+void handle_changes_forget(const struct rpc *rpc, struct json args);
 
 /* arguments.c; the path is required. */
 bool arg_path(struct json args, const char *key, const char **out, struct fault *fault);

@@ -6,9 +6,9 @@
 #include "bridge/files/work.h"
 
 #define TASK_HANDLER(name, flags)                                                                  \
-    static void handle_##name(const struct request *request, struct json args)                     \
+    static void handle_##name(const struct rpc *rpc, struct json args)                             \
     {                                                                                              \
-        task_start(request, args, fs_##name, flags);                                               \
+        task_start(rpc, args, fs_##name, flags);                                                   \
     }
 
 TASK_HANDLER(stat, 0)

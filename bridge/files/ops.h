@@ -2,7 +2,7 @@
 #ifndef BRIDGE_FILES_OPS_H
 #define BRIDGE_FILES_OPS_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
 extern const struct op file_ops[];
 

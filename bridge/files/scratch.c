@@ -33,33 +33,33 @@ int scratch_open(struct fault *fault)
     return fd;
 }
 
-/* A ledger holds one absolute path and a NUL. A full state directory is no reason to fail a write
- * elsewhere, so errors cost only the sweep. */
+/* A draft log holds one absolute path and a NUL. A full state directory is no reason to fail a
+ * write elsewhere, so errors cost only the sweep. */
 static void announce(struct drafting *drafting, const char *beside, const char *name)
 {
-    struct ledger *ledger = CONTAINER_OF(drafting, struct ledger, drafting);
-    if (ledger->fd < 0)
-        ledger->fd = create(&ledger->path);
+    struct draft_log *draft_log = CONTAINER_OF(drafting, struct draft_log, drafting);
+    if (draft_log->fd < 0)
+        draft_log->fd = create(&draft_log->path);
     struct buf line = {0};
     if (beside[0] != '/')
         buf_printf(&line, "%s/", bridge.directory);
     buf_add(&line, beside, (size_t)(path_name(beside) - beside));
-    if (buf_add_text(&line, name) && ledger->fd >= 0 && lseek(ledger->fd, 0, SEEK_SET) == 0)
-        (void)write_all(ledger->fd, line.data, line.len + 1);
+    if (buf_add_text(&line, name) && draft_log->fd >= 0 && lseek(draft_log->fd, 0, SEEK_SET) == 0)
+        (void)write_all(draft_log->fd, line.data, line.len + 1);
     buf_free(&line);
 }
 
-void ledger_init(struct ledger *ledger)
+void draft_log_init(struct draft_log *draft_log)
 {
-    *ledger = (struct ledger){.drafting.announce = announce, .fd = -1};
+    *draft_log = (struct draft_log){.drafting.announce = announce, .fd = -1};
 }
 
-void ledger_close(struct ledger *ledger)
+void draft_log_close(struct draft_log *draft_log)
 {
-    if (ledger->fd >= 0)
-        (void)unlink(ledger->path.data);
-    close_fd(&ledger->fd);
-    buf_free(&ledger->path);
+    if (draft_log->fd >= 0)
+        (void)unlink(draft_log->path.data);
+    close_fd(&draft_log->fd);
+    buf_free(&draft_log->path);
 }
 
 void scratch_sweep(void)

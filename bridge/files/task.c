@@ -24,7 +24,7 @@ static struct list transfers = {&transfers, &transfers};
 static size_t transfer_count;
 
 struct runner {
-    struct task task;
+    struct file_task task;
     struct work work;
     task_fn *run;
     struct buf text;
@@ -33,7 +33,7 @@ struct runner {
     bool succeeded;
 
     /* The loop's alone. */
-    struct request request;
+    struct rpc rpc;
     struct stream input, output;
     size_t output_share; /* of the bridge's budget */
     struct list in_transfers;
@@ -92,7 +92,7 @@ static bool send_bytes(struct channel *channel, const void *data, size_t len)
     return added ? pulse(channel) : fault_set_errno(&channel->fault, ENOMEM, "cannot send");
 }
 
-bool task_await(struct task *task, int fd)
+bool task_await(struct file_task *task, int fd)
 {
     struct runner *runner = runner_of(&task->channel);
     if (runner->cancel_fd < 0) {
@@ -113,10 +113,10 @@ bool task_await(struct task *task, int fd)
 static void run_task(struct work *work)
 {
     struct runner *runner = CONTAINER_OF(work, struct runner, work);
-    struct task *task = &runner->task;
+    struct file_task *task = &runner->task;
     runner->succeeded = runner->run(task, runner->args) && channel_flush(&task->channel);
     channel_free(&task->channel);
-    ledger_close(&task->ledger);
+    draft_log_close(&task->draft_log);
 }
 
 /* ---- On the loop ---- */
@@ -155,7 +155,7 @@ static void release(struct runner *runner, const struct fault *why)
 
 static void fail_task(struct runner *runner)
 {
-    reply_fault(&runner->request, explain_failure(runner));
+    reply_fault(&runner->rpc, explain_failure(runner));
     release(runner, runner->task.fault);
 }
 
@@ -240,7 +240,7 @@ static void on_done(struct work *work, int error)
         return;
     }
     stream_wake(&runner->output);
-    reply(&runner->request, &runner->task.reply);
+    reply(&runner->rpc, &runner->task.reply);
     runner->task.reply = (struct buf){0};
     stream_close(&runner->input, NULL);
     stream_end(&runner->output, runner->outbox.end);
@@ -253,14 +253,12 @@ static bool open_streams(struct runner *runner, struct json args, unsigned flags
     static const struct stream_ops input_ops = {.changed = input_changed, .deliver = deliver};
     static const struct stream_ops output_ops = {.changed = output_changed, .fetch = fetch};
     struct fault *fault = runner->task.fault;
-    if ((flags & TASK_INPUT) &&
-        !request_open_stream(&runner->request, args, "input", &runner->input, STREAM_RECEIVES, 0,
-                             &input_ops, fault))
+    if ((flags & TASK_INPUT) && !rpc_open_stream(&runner->rpc, args, "input", &runner->input,
+                                                 STREAM_RECEIVES, 0, &input_ops, fault))
         return false;
     stream_want_window(&runner->input, flags & TASK_BURST ? BURST_WINDOW : FIRST_WINDOW);
-    return !(flags & TASK_OUTPUT) ||
-           request_open_stream(&runner->request, args, "output", &runner->output, STREAM_SENDS, 0,
-                               &output_ops, fault);
+    return !(flags & TASK_OUTPUT) || rpc_open_stream(&runner->rpc, args, "output", &runner->output,
+                                                     STREAM_SENDS, 0, &output_ops, fault);
 }
 
 /* A killed host's transfers would hold their places for the hour that it is remembered. The thread
@@ -270,7 +268,7 @@ static bool evict_longest_away(void)
     struct runner *chosen = NULL;
     uint64_t soonest = UINT64_MAX;
     LIST_EACH (struct runner, runner, &transfers, in_transfers) {
-        const struct client *client = client_find(runner->request.client);
+        const struct client *client = client_find(runner->rpc.client);
         if (client && !client->carrier && client->expiry.due < soonest) {
             chosen = runner;
             soonest = client->expiry.due;
@@ -308,25 +306,25 @@ static bool keep_arguments(struct runner *runner, struct json args)
     return json_exists(runner->args) || fault_set_errno(fault, ENOMEM, "cannot keep the request");
 }
 
-void task_start(const struct request *request, struct json args, task_fn *run, unsigned flags)
+void task_start(const struct rpc *rpc, struct json args, task_fn *run, unsigned flags)
 {
     static const struct channel_ops channel_ops = {receive, send_bytes, pulse};
     struct runner *runner = malloc(sizeof *runner);
     if (!runner) {
-        reply_error(request, FAULT_NO_MEMORY, "the bridge has no memory for a file operation");
+        reply_error(rpc, FAULT_NO_MEMORY, "the bridge has no memory for a file operation");
         return;
     }
     *runner = (struct runner){
         .task = {.channel.ops = &channel_ops, .fault = &runner->task.channel.fault},
         .work = {.run = run_task, .news = on_news, .done = on_done},
         .run = run,
-        .request = *request,
+        .rpc = *rpc,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .outbox_limit = WINDOW_MIN,
         .cancel_fd = -1,
     };
-    ledger_init(&runner->task.ledger);
+    draft_log_init(&runner->task.draft_log);
     bool is_transfer = flags != 0;
     if (open_streams(runner, args, flags) && keep_arguments(runner, args) &&
         admit(runner, is_transfer))

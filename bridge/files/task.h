@@ -3,20 +3,20 @@
 #ifndef BRIDGE_FILES_TASK_H
 #define BRIDGE_FILES_TASK_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 #include "bridge/files/scratch.h"
 #include "protocol/files/channel.h"
 
 /* What an operation's thread may touch. */
-struct task {
+struct file_task {
     struct channel channel; /* fails once the client closes a stream, or is forgotten */
     struct fault *fault;    /* the channel's */
-    struct ledger ledger;
+    struct draft_log draft_log;
     struct buf reply; /* its members */
 };
 
 /* Returns false with the fault set. */
-typedef bool task_fn(struct task *task, struct json args);
+typedef bool task_fn(struct file_task *task, struct json args);
 
 enum task_flag {
     TASK_INPUT = 1,  /* the client sends on the stream that "input" names */
@@ -24,9 +24,9 @@ enum task_flag {
     TASK_BURST = 4,  /* the input is a whole tree, and starts with a wide window */
 };
 
-void task_start(const struct request *request, struct json args, task_fn *run, unsigned flags);
+void task_start(const struct rpc *rpc, struct json args, task_fn *run, unsigned flags);
 
 /* Waits until `fd` is readable, or fails as the channel would. */
-bool task_await(struct task *task, int fd);
+bool task_await(struct file_task *task, int fd);
 
 #endif

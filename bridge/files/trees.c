@@ -23,7 +23,7 @@ static bool arg_lineage(struct json given, struct lineage *lineage, struct fault
            fault_set_errno(fault, ENOMEM, "cannot keep the rules");
 }
 
-bool fs_scan(struct task *task, struct json args)
+bool fs_scan(struct file_task *task, struct json args)
 {
     struct walk walk = {.visit = send_seen, .user = &task->channel};
     struct json inherited = json_get(args, "inherited");
@@ -49,7 +49,7 @@ static bool answer(struct tree *tree, const char *path, bool digests)
                    : tree_send(tree, path, false, &entry);
 }
 
-bool fs_get(struct task *task, struct json args)
+bool fs_get(struct file_task *task, struct json args)
 {
     const char *path;
     bool digests = false;
@@ -65,18 +65,18 @@ bool fs_get(struct task *task, struct json args)
     return ok && channel_write_end(&task->channel);
 }
 
-static bool apply_all(struct task *task, const char *path)
+static bool apply_all(struct file_task *task, const char *path)
 {
     struct tree tree;
     struct entry entry;
-    bool ok = tree_open(&tree, path, TREE_CREATE, &task->channel, &task->ledger.drafting);
+    bool ok = tree_open(&tree, path, TREE_CREATE, &task->channel, &task->draft_log.drafting);
     while (ok && (ok = entry_read(&task->channel, &entry)) && entry.path)
         ok = tree_apply(&tree, &entry);
     tree_close(&tree);
     return ok;
 }
 
-bool fs_put(struct task *task, struct json args)
+bool fs_put(struct file_task *task, struct json args)
 {
     const char *given, *name = NULL;
     struct buf path = {0};

@@ -23,8 +23,8 @@ struct watched {
     char *path;
 };
 
-struct watch {
-    struct task *task;
+struct tree_watch {
+    struct file_task *task;
     int fd;
     char *top;
     const char *only; /* to watch a file, its directory is watched for this name */
@@ -35,12 +35,12 @@ struct watch {
     bool ready, announces, ended;
 };
 
-static struct watched *directory_at(const struct watch *watch, size_t index)
+static struct watched *directory_at(const struct tree_watch *watch, size_t index)
 {
     return (struct watched *)(void *)watch->directories.data + index;
 }
 
-static size_t directory_count(const struct watch *watch)
+static size_t directory_count(const struct tree_watch *watch)
 {
     return watch->directories.len / sizeof(struct watched);
 }
@@ -50,7 +50,7 @@ static int compare_ids(const void *id, const void *watched)
     return *(const int *)id - ((const struct watched *)watched)->id;
 }
 
-static struct watched *find_directory(const struct watch *watch, int id)
+static struct watched *find_directory(const struct tree_watch *watch, int id)
 {
     size_t count = directory_count(watch);
     return count ? bsearch(&id, directory_at(watch, 0), count, sizeof(struct watched), compare_ids)
@@ -58,7 +58,7 @@ static struct watched *find_directory(const struct watch *watch, int id)
 }
 
 /* Stops watching `path` and all below it. */
-static void drop_directories(struct watch *watch, const char *path)
+static void drop_directories(struct tree_watch *watch, const char *path)
 {
     size_t kept = 0;
     for (size_t i = 0; i < directory_count(watch); i++) {
@@ -73,14 +73,15 @@ static void drop_directories(struct watch *watch, const char *path)
     buf_truncate(&watch->directories, kept * sizeof(struct watched));
 }
 
-static bool tell(struct watch *watch, enum entry_action action, const char *path, bool is_directory)
+static bool tell(struct tree_watch *watch, enum entry_action action, const char *path,
+                 bool is_directory)
 {
     struct entry entry = {
         .path = path, .action = action, .type = is_directory ? ENTRY_DIRECTORY : ENTRY_FILE};
     return entry_write(&watch->task->channel, &entry);
 }
 
-static const char *full_path(struct watch *watch, const char *path)
+static const char *full_path(struct tree_watch *watch, const char *path)
 {
     buf_clear(&watch->full_path);
     buf_add_text(&watch->full_path, watch->top);
@@ -88,7 +89,7 @@ static const char *full_path(struct watch *watch, const char *path)
 }
 
 /* Returns 0 or an errno value. A directory that is already watched keeps its id. */
-static int add_directory(struct watch *watch, const char *path)
+static int add_directory(struct tree_watch *watch, const char *path)
 {
     int id = inotify_add_watch(watch->fd, full_path(watch, path), WATCH_MASK | IN_DONT_FOLLOW);
     if (id < 0)
@@ -104,7 +105,7 @@ static int add_directory(struct watch *watch, const char *path)
     return 0;
 }
 
-static bool cannot_watch(struct watch *watch, int error, const char *path)
+static bool cannot_watch(struct tree_watch *watch, int error, const char *path)
 {
     if (error != ENOSPC && error != EMFILE)
         return fault_set_errno(watch->task->fault, error, "cannot watch %s", path);
@@ -118,7 +119,7 @@ static bool cannot_watch(struct watch *watch, int error, const char *path)
 /* The watch is added before the directory is read, so nothing falls between the two. */
 static enum walk_verdict take_in(void *user, const struct sighting *seen)
 {
-    struct watch *watch = user;
+    struct tree_watch *watch = user;
     const char *path = seen->entry.path;
     bool is_directory = seen->entry.type == ENTRY_DIRECTORY;
     if (watch->announces && !tell(watch, ACTION_MAKE, path, is_directory))
@@ -134,7 +135,7 @@ static enum walk_verdict take_in(void *user, const struct sighting *seen)
 }
 
 /* With a `start`, what is found there is new, and is announced. */
-static bool explore(struct watch *watch, const char *start)
+static bool explore(struct tree_watch *watch, const char *start)
 {
     struct walk walk = {
         .top = watch->top,
@@ -149,14 +150,15 @@ static bool explore(struct watch *watch, const char *start)
 }
 
 /* The kernel reports a file that has no name yet under "#" and its inode's number. */
-static bool is_draft(struct watch *watch, const struct inotify_event *event, const char *path)
+static bool is_draft(struct tree_watch *watch, const struct inotify_event *event, const char *path)
 {
     struct stat status;
     return is_draft_name(event->name) || (event->name[0] == '#' && (event->mask & CHANGES) &&
                                           lstat(full_path(watch, path), &status) != 0);
 }
 
-static bool handle_name(struct watch *watch, const struct inotify_event *event, const char *parent)
+static bool handle_name(struct tree_watch *watch, const struct inotify_event *event,
+                        const char *parent)
 {
     bool is_directory = event->mask & IN_ISDIR;
     enum entry_action action = event->mask & APPEARS      ? ACTION_MAKE
@@ -179,7 +181,7 @@ static bool handle_name(struct watch *watch, const struct inotify_event *event, 
     return tell(watch, action, path, is_directory);
 }
 
-static bool handle(struct watch *watch, const struct inotify_event *event)
+static bool handle(struct tree_watch *watch, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW)
         return explore(watch, NULL) && tell(watch, ACTION_OVERFLOW, "", !watch->only);
@@ -201,7 +203,7 @@ static bool handle(struct watch *watch, const struct inotify_event *event)
     return true;
 }
 
-static bool follow(struct watch *watch)
+static bool follow(struct tree_watch *watch)
 {
     alignas(struct inotify_event) char events[16 * KIB];
     struct channel *channel = &watch->task->channel;
@@ -221,7 +223,7 @@ static bool follow(struct watch *watch)
     return channel_write_end(channel);
 }
 
-static bool begin(struct watch *watch, const char *path, char **real)
+static bool begin(struct tree_watch *watch, const char *path, char **real)
 {
     struct stat status;
     if (!(*real = realpath(path, NULL)) || stat(*real, &status) != 0 ||
@@ -235,9 +237,9 @@ static bool begin(struct watch *watch, const char *path, char **real)
     return watch->ready;
 }
 
-bool fs_watch(struct task *task, struct json args)
+bool fs_watch(struct file_task *task, struct json args)
 {
-    struct watch watch = {.task = task, .fd = -1};
+    struct tree_watch watch = {.task = task, .fd = -1};
     const char *path;
     char *real = NULL;
     bool ok = arg_path(args, "path", &path, task->fault) &&

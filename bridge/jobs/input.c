@@ -77,7 +77,7 @@ static bool log_accepted(struct input *input, const uint8_t *data, size_t len)
 static void close_pipe(struct input *input)
 {
     bulk_pipe_forget(&input->bulk);
-    watch_close(&input->pipe);
+    poller_close(&input->pipe);
     ring_free(&input->queue);
 }
 
@@ -105,7 +105,7 @@ void input_free(struct input *input)
 /* Returns how much went in. A broken pipe ends the input. */
 static size_t write_some(struct input *input, const uint8_t *data, size_t len)
 {
-    if (!watch_is_open(&input->pipe))
+    if (!poller_is_open(&input->pipe))
         return 0;
     ssize_t written = write(input->pipe.fd, data, len);
     if (written < 0 && errno != EAGAIN && errno != EINTR)
@@ -116,9 +116,9 @@ static size_t write_some(struct input *input, const uint8_t *data, size_t len)
     return (size_t)written;
 }
 
-static void on_writable(struct watch *watch)
+static void on_writable(struct poller *poller)
 {
-    struct input *input = CONTAINER_OF(watch, struct input, pipe);
+    struct input *input = CONTAINER_OF(poller, struct input, pipe);
     struct span spans[2];
     ring_spans(&input->queue, input->queue.start, ring_len(&input->queue), spans);
     size_t written = write_some(input, spans[0].data, spans[0].len);
@@ -149,7 +149,7 @@ static void type_end_of_file(struct input *input)
 
 int input_connect(struct input *input, int fd)
 {
-    int error = watch_open(&input->pipe, fd, on_writable);
+    int error = poller_open(&input->pipe, fd, on_writable);
     if (!error && input->spec->pty && !input->is_open)
         type_end_of_file(input);
     return error;
@@ -160,7 +160,7 @@ static void take_end_of_file(struct input *input)
     input->is_open = false;
     input_log_length(input);
     journal_append(input->journal, RECORD_STDIN_CLOSED, "", 0);
-    if (input->spec->pty && watch_is_open(&input->pipe))
+    if (input->spec->pty && poller_is_open(&input->pipe))
         type_end_of_file(input);
 }
 
@@ -188,7 +188,7 @@ void input_update(struct input *input)
                         2 * excess(input->stream.limit, input->stream.consumed) + WINDOW_MIN)
         ring_free(&input->queue);
     cover(input, ring_len(&input->queue));
-    watch_want(&input->pipe, is_empty ? 0 : UV_WRITABLE);
+    poller_want(&input->pipe, is_empty ? 0 : UV_WRITABLE);
 }
 
 /* ---- Where input comes from ---- */
@@ -213,14 +213,13 @@ static void on_stream_data(struct stream *stream, const uint8_t *data, size_t le
     input->changed(input);
 }
 
-bool input_attach(struct input *input, const struct request *request, struct json args,
-                  struct fault *fault)
+bool input_attach(struct input *input, const struct rpc *rpc, struct json args, struct fault *fault)
 {
     static const struct stream_ops ops = {.changed = on_stream_changed, .deliver = on_stream_data};
     if (!json_is_set(json_get(args, "stdin_stream")))
         return true;
-    if (!request_open_stream(request, args, "stdin_stream", &input->stream, STREAM_RECEIVES, 0,
-                             &ops, fault))
+    if (!rpc_open_stream(rpc, args, "stdin_stream", &input->stream, STREAM_RECEIVES, 0, &ops,
+                         fault))
         return false;
     if (!input->is_open) {
         struct fault why;

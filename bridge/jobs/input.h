@@ -4,11 +4,11 @@
 #ifndef BRIDGE_JOBS_INPUT_H
 #define BRIDGE_JOBS_INPUT_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 #include "bridge/jobs/journal/journal.h"
 #include "bridge/jobs/process/spec.h"
 #include "bridge/os/bulk_pipe.h"
-#include "bridge/os/watch.h"
+#include "bridge/os/poller.h"
 
 struct input {
     bool is_open;      /* more may be queued */
@@ -18,7 +18,7 @@ struct input {
     const struct spec *spec;
     struct journal *journal;
     void (*changed)(struct input *input);
-    struct watch pipe;
+    struct poller pipe;
     struct bulk_pipe bulk;
     struct ring queue;
     struct stream stream;
@@ -42,7 +42,7 @@ void input_update(struct input *input);
 void input_log_length(struct input *input);
 
 /* Opens the stream args["stdin_stream"], if there is one, for a new consumer. */
-bool input_attach(struct input *input, const struct request *request, struct json args,
+bool input_attach(struct input *input, const struct rpc *rpc, struct json args,
                   struct fault *fault);
 void input_detach(struct input *input, const struct fault *why);
 

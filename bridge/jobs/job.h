@@ -7,7 +7,7 @@
 #ifndef BRIDGE_JOBS_JOB_H
 #define BRIDGE_JOBS_JOB_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 #include "bridge/jobs/input.h"
 #include "bridge/jobs/journal/journal.h"
 #include "bridge/jobs/output.h"

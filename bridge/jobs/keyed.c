@@ -52,33 +52,33 @@ static void use_key(struct job *job, const struct key *key)
         buf_add(&job->keys, key->hash, KEY_HASH_LEN);
 }
 
-static void reply_with_offset(const struct request *request, uint64_t offset)
+static void reply_with_offset(const struct rpc *rpc, uint64_t offset)
 {
     struct buf members = {0};
     json_put_u64(&members, "offset", offset);
-    reply(request, &members);
+    reply(rpc, &members);
 }
 
 /* ---- Input ---- */
 
-static void give_input(struct job *job, const struct request *request, const struct key *key,
+static void give_input(struct job *job, const struct rpc *rpc, const struct key *key,
                        const void *data, size_t len)
 {
     struct fault fault;
     uint64_t offset = journal_end(&job->journal);
     if (check_key(job, key, &fault) && input_add_whole(&job->input, data, len, &fault)) {
         use_key(job, key);
-        reply_with_offset(request, offset);
+        reply_with_offset(rpc, offset);
     } else {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
     }
     job_update(job);
 }
 
 /* An input too long for a message. It is gathered first, so the job never gets part of it. */
-struct parcel {
+struct long_input {
     struct stream stream;
-    struct request request;
+    struct rpc rpc;
     char job_id[JOB_ID_MAX + 1];
     uint64_t job_serial;
     struct key key;
@@ -86,67 +86,67 @@ struct parcel {
     size_t share;
 };
 
-static struct budget parcel_allowance = {INPUT_LINE_MAX};
+static struct budget long_input_allowance = {INPUT_LINE_MAX};
 
-static void free_parcel(struct parcel *parcel)
+static void free_long_input(struct long_input *input)
 {
-    stream_close(&parcel->stream, NULL);
-    budget_settle(&parcel_allowance, &parcel->share, 0);
-    buf_free(&parcel->data);
-    free(parcel);
+    stream_close(&input->stream, NULL);
+    budget_settle(&long_input_allowance, &input->share, 0);
+    buf_free(&input->data);
+    free(input);
 }
 
-static void on_parcel_changed(struct stream *stream)
+static void on_long_input_changed(struct stream *stream)
 {
-    struct parcel *parcel = CONTAINER_OF(stream, struct parcel, stream);
-    if (!stream_is_complete(stream) && !stream->peer_closed && !parcel->data.failed)
+    struct long_input *input = CONTAINER_OF(stream, struct long_input, stream);
+    if (!stream_is_complete(stream) && !stream->peer_closed && !input->data.failed)
         return;
-    struct job *job = registry_find(parcel->job_id);
-    if (!stream_is_complete(stream) || stream->end != parcel->share || parcel->data.failed)
-        reply_error(&parcel->request, FAULT_INVALID,
+    struct job *job = registry_find(input->job_id);
+    if (!stream_is_complete(stream) || stream->end != input->share || input->data.failed)
+        reply_error(&input->rpc, FAULT_INVALID,
                     "the input was not sent whole at its stated size, or memory is short; the job "
                     "got none of it");
-    else if (!job || job->serial != parcel->job_serial)
-        reply_error(&parcel->request, FAULT_NOT_FOUND, "job %s was removed", parcel->job_id);
+    else if (!job || job->serial != input->job_serial)
+        reply_error(&input->rpc, FAULT_NOT_FOUND, "job %s was removed", input->job_id);
     else
-        give_input(job, &parcel->request, &parcel->key, parcel->data.data, parcel->data.len);
-    free_parcel(parcel);
+        give_input(job, &input->rpc, &input->key, input->data.data, input->data.len);
+    free_long_input(input);
 }
 
-static void on_parcel_data(struct stream *stream, const uint8_t *data, size_t len)
+static void on_long_input_data(struct stream *stream, const uint8_t *data, size_t len)
 {
-    buf_add(&CONTAINER_OF(stream, struct parcel, stream)->data, data, len);
+    buf_add(&CONTAINER_OF(stream, struct long_input, stream)->data, data, len);
     stream_consume(stream, stream->position);
-    on_parcel_changed(stream);
+    on_long_input_changed(stream);
 }
 
-static bool expect_parcel(const struct job *job, const struct request *request,
-                          const struct key *key, struct json args, struct fault *fault)
+static bool expect_long_input(const struct job *job, const struct rpc *rpc, const struct key *key,
+                              struct json args, struct fault *fault)
 {
-    static const struct stream_ops ops = {.changed = on_parcel_changed, .deliver = on_parcel_data};
+    static const struct stream_ops ops = {.changed = on_long_input_changed,
+                                          .deliver = on_long_input_data};
     uint64_t size = 0;
     if (!arg_required(args, "size", fault) || !arg_u64(args, "size", INPUT_LINE_MAX, &size, fault))
         return false;
-    if (size > parcel_allowance.left)
+    if (size > long_input_allowance.left)
         return fault_set(fault, FAULT_LIMIT,
                          "other long inputs are still arriving; try again when they are in");
-    struct parcel *parcel = malloc(sizeof *parcel);
-    if (!parcel)
+    struct long_input *input = malloc(sizeof *input);
+    if (!input)
         return fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for this input");
-    *parcel = (struct parcel){
-        .request = *request, .job_serial = job->serial, .key = *key, .data.max = max_u64(size, 1)};
-    memcpy(parcel->job_id, job->spec.id, sizeof parcel->job_id);
-    budget_settle(&parcel_allowance, &parcel->share, size);
-    if (request_open_stream(request, args, "stream", &parcel->stream, STREAM_RECEIVES, 0, &ops,
-                            fault))
+    *input = (struct long_input){
+        .rpc = *rpc, .job_serial = job->serial, .key = *key, .data.max = max_u64(size, 1)};
+    memcpy(input->job_id, job->spec.id, sizeof input->job_id);
+    budget_settle(&long_input_allowance, &input->share, size);
+    if (rpc_open_stream(rpc, args, "stream", &input->stream, STREAM_RECEIVES, 0, &ops, fault))
         return true; // NOLINT(clang-analyzer-unix.Malloc): the mux holds it, by its stream
-    free_parcel(parcel);
+    free_long_input(input);
     return false;
 }
 
-void add_input(const struct request *request, struct json args)
+void add_input(const struct rpc *rpc, struct json args)
 {
-    struct job *job = requested_job(request, args);
+    struct job *job = requested_job(rpc, args);
     if (!job)
         return;
     struct fault fault;
@@ -155,12 +155,12 @@ void add_input(const struct request *request, struct json args)
     const char *data = json_bytes(json_get(args, "data"), &len);
     bool has_key = read_key(args, &key, &fault);
     if (has_key && data)
-        give_input(job, request, &key, data, len);
+        give_input(job, rpc, &key, data, len);
     else if (has_key && !json_is_set(json_get(args, "stream")))
-        reply_error(request, FAULT_INVALID,
+        reply_error(rpc, FAULT_INVALID,
                     "an input needs \"data\", or a \"stream\" and its \"size\"");
-    else if (!has_key || !expect_parcel(job, request, &key, args, &fault))
-        reply_fault(request, &fault);
+    else if (!has_key || !expect_long_input(job, rpc, &key, args, &fault))
+        reply_fault(rpc, &fault);
 }
 
 /* ---- Notes ---- */
@@ -214,9 +214,9 @@ static void set_checkpoint(struct job *job, uint64_t offset, struct json data)
     job_save_summary(job);
 }
 
-void add_note(const struct request *request, struct json args)
+void add_note(const struct rpc *rpc, struct json args)
 {
-    struct job *job = requested_job(request, args);
+    struct job *job = requested_job(rpc, args);
     if (!job)
         return;
     struct fault fault;
@@ -227,12 +227,12 @@ void add_note(const struct request *request, struct json args)
         !arg_u64(args, "checkpoint", INT64_MAX, &checkpoint, &fault) ||
         !check_key(job, &key, &fault) || !check_note(job, data, checkpoint, &fault) ||
         !log_note(job, &key, data, &fault)) {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
         return;
     }
     use_key(job, &key);
     if (checkpoint != NO_OFFSET)
         set_checkpoint(job, checkpoint, data);
-    reply_with_offset(request, offset);
+    reply_with_offset(rpc, offset);
     job_update(job);
 }

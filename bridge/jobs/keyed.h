@@ -3,9 +3,9 @@
 #ifndef BRIDGE_JOBS_KEYED_H
 #define BRIDGE_JOBS_KEYED_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
-void add_input(const struct request *request, struct json args);
-void add_note(const struct request *request, struct json args);
+void add_input(const struct rpc *rpc, struct json args);
+void add_note(const struct rpc *rpc, struct json args);
 
 #endif

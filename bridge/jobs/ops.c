@@ -13,27 +13,27 @@
 #include "bridge/jobs/waiters.h"
 #include "protocol/signals.h"
 
-typedef bool open_reader_fn(struct job *, const struct request *, struct json, uint64_t *,
+typedef bool open_reader_fn(struct job *, const struct rpc *, struct json, uint64_t *,
                             struct fault *);
 
 /* The reply goes at once, since the client cannot take the stream without its offset. */
-static void reply_with_start(struct job *job, const struct request *request, uint64_t start)
+static void reply_with_start(struct job *job, const struct rpc *rpc, uint64_t start)
 {
     struct buf members = {0};
     json_put_u64(&members, "offset", start);
     job_describe(&members, job);
-    reply(request, &members);
+    reply(rpc, &members);
 }
 
-static void reply_with_reader(struct job *job, const struct request *request, struct json args,
+static void reply_with_reader(struct job *job, const struct rpc *rpc, struct json args,
                               open_reader_fn *open_reader)
 {
     struct fault fault;
     uint64_t start;
-    if (open_reader(job, request, args, &start, &fault))
-        reply_with_start(job, request, start);
+    if (open_reader(job, rpc, args, &start, &fault))
+        reply_with_start(job, rpc, start);
     else
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
     job_update(job);
 }
 
@@ -61,14 +61,14 @@ static struct job *find_or_create_job(struct json args, bool *is_new, struct fau
 }
 
 /* Beforehand, since a refusal must mean that nothing has run and nobody was displaced. */
-static bool check_streams(const struct request *request, struct json args, struct fault *fault)
+static bool check_streams(const struct rpc *rpc, struct json args, struct fault *fault)
 {
     struct json output = json_get(args, "stream"), input = json_get(args, "stdin_stream");
     if (json_is_set(input) && json_u64_or(input, 0) == json_u64_or(output, json_u64_or(input, 0)))
         return fault_set(fault, FAULT_INVALID,
                          "\"stdin_stream\" needs a \"stream\" with another id");
-    return (!json_is_set(output) || request_check_stream(request, args, "stream", fault)) &&
-           (!json_is_set(input) || request_check_stream(request, args, "stdin_stream", fault));
+    return (!json_is_set(output) || rpc_check_stream(rpc, args, "stream", fault)) &&
+           (!json_is_set(input) || rpc_check_stream(rpc, args, "stdin_stream", fault));
 }
 
 /* These could be found wrong only once the job had started. */
@@ -79,16 +79,16 @@ static bool check_no_position(struct json args, struct fault *fault)
 }
 
 /* The caller joins a new job before it starts, so that want of memory leaves nothing running. */
-static void spawn(const struct request *request, struct json args)
+static void spawn(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
     uint64_t start = 0;
     bool is_new = false, has_reader = json_is_set(json_get(args, "stream"));
-    bool is_sound = check_streams(request, args, &fault) && check_no_position(args, &fault);
+    bool is_sound = check_streams(rpc, args, &fault) && check_no_position(args, &fault);
     struct job *job = is_sound ? find_or_create_job(args, &is_new, &fault) : NULL;
-    if (!job || !(has_reader ? reader_consume(job, request, args, &start, &fault)
-                             : waiters_add(job, request, UNTIL_STARTED, &fault))) {
-        reply_fault(request, &fault);
+    if (!job || !(has_reader ? reader_consume(job, rpc, args, &start, &fault)
+                             : waiters_add(job, rpc, UNTIL_STARTED, &fault))) {
+        reply_fault(rpc, &fault);
         if (job && is_new)
             registry_discard(job);
         return;
@@ -96,69 +96,69 @@ static void spawn(const struct request *request, struct json args)
     if (is_new)
         supervisor_start_job(job);
     if (has_reader)
-        reply_with_start(job, request, start);
+        reply_with_start(job, rpc, start);
     job_update(job);
 }
 
-static void attach(const struct request *request, struct json args)
+static void attach(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
-    struct job *job = requested_job(request, args);
-    if (job && check_streams(request, args, &fault))
-        reply_with_reader(job, request, args, reader_consume);
+    struct job *job = requested_job(rpc, args);
+    if (job && check_streams(rpc, args, &fault))
+        reply_with_reader(job, rpc, args, reader_consume);
     else if (job)
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
 }
 
-static void observe(const struct request *request, struct json args)
+static void observe(const struct rpc *rpc, struct json args)
 {
-    struct job *job = requested_job(request, args);
+    struct job *job = requested_job(rpc, args);
     if (job)
-        reply_with_reader(job, request, args, reader_observe);
+        reply_with_reader(job, rpc, args, reader_observe);
 }
 
-static void wait_for_end(const struct request *request, struct json args)
+static void wait_for_end(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
-    struct job *job = requested_job(request, args);
-    if (job && waiters_add(job, request, UNTIL_ENDED, &fault))
+    struct job *job = requested_job(rpc, args);
+    if (job && waiters_add(job, rpc, UNTIL_ENDED, &fault))
         job_update(job);
     else if (job)
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
 }
 
 /* ---- Acting on one ---- */
 
 /* The act itself never waits for room in the journal. */
-static void log_and_reply(struct job *job, const struct request *request, enum record_type type,
+static void log_and_reply(struct job *job, const struct rpc *rpc, enum record_type type,
                           struct buf *payload)
 {
     if (journal_has_reserve(&job->journal))
         journal_log(&job->journal, type, payload);
     buf_free(payload);
-    reply(request, NULL);
+    reply(rpc, NULL);
     job_update(job);
 }
 
-static void send_signal(const struct request *request, struct json args)
+static void send_signal(const struct rpc *rpc, struct json args)
 {
-    struct job *job = requested_job(request, args);
+    struct job *job = requested_job(rpc, args);
     if (!job)
         return;
     const char *given = json_text_or(json_get(args, "signal"), "");
     int number = signal_number(given);
     if (!number) {
-        reply_error(request, FAULT_INVALID,
+        reply_error(rpc, FAULT_INVALID,
                     "\"%.40s\" is no signal; give a name such as TERM, or a number up to 64",
                     given);
     } else if (!run_signal(&job->run, number)) {
-        reply_error(request, job->result ? FAULT_CLOSED : FAULT_CONFLICT, "job %s %s", job->spec.id,
+        reply_error(rpc, job->result ? FAULT_CLOSED : FAULT_CONFLICT, "job %s %s", job->spec.id,
                     job->result ? "has ended" : "has no process to take a signal just now");
     } else {
         char name[SIGNAL_NAME_SIZE];
         struct buf payload = {0};
         buf_printf(&payload, "{\"signal\":\"%s\"}", signal_name(number, name));
-        log_and_reply(job, request, RECORD_SIGNAL, &payload);
+        log_and_reply(job, rpc, RECORD_SIGNAL, &payload);
     }
 }
 
@@ -177,43 +177,43 @@ static bool apply_size(struct job *job, struct json args, struct fault *fault)
            fault_set_errno(fault, error, "cannot resize the terminal of job %s", job->spec.id);
 }
 
-static void resize(const struct request *request, struct json args)
+static void resize(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
-    struct job *job = requested_job(request, args);
+    struct job *job = requested_job(rpc, args);
     if (!job)
         return;
     if (!apply_size(job, args, &fault)) {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
         return;
     }
     struct buf payload = {0};
     buf_printf(&payload, "{\"rows\":%u,\"cols\":%u}", (unsigned)job->spec.rows,
                (unsigned)job->spec.cols);
-    log_and_reply(job, request, RECORD_RESIZE, &payload);
+    log_and_reply(job, rpc, RECORD_RESIZE, &payload);
 }
 
 /* For a client that stops a job before it has heard whether its spawn was refused. */
-static bool check_consumer(const struct job *job, const struct request *request, struct json args,
+static bool check_consumer(const struct job *job, const struct rpc *rpc, struct json args,
                            struct fault *fault)
 {
     bool is_required = false;
     return arg_bool(args, "if_consumer", &is_required, fault) &&
-           (!is_required || reader_belongs_to(job->consumer, request) ||
+           (!is_required || reader_belongs_to(job->consumer, rpc) ||
             fault_set(fault, FAULT_CONFLICT, "this client is not the consumer of job %s",
                       job->spec.id));
 }
 
-static void stop_until(const struct request *request, struct json args, enum job_wait until)
+static void stop_until(const struct rpc *rpc, struct json args, enum job_wait until)
 {
     struct fault fault;
-    struct job *job = requested_job(request, args);
+    struct job *job = requested_job(rpc, args);
     if (!job)
         return;
     uint64_t grace = job->spec.grace_ms;
     if (!arg_u64(args, "grace_ms", DURATION_MAX_MS, &grace, &fault) ||
-        !check_consumer(job, request, args, &fault) || !waiters_add(job, request, until, &fault)) {
-        reply_fault(request, &fault);
+        !check_consumer(job, rpc, args, &fault) || !waiters_add(job, rpc, until, &fault)) {
+        reply_fault(rpc, &fault);
         return;
     }
     job->removal_wanted |= until == UNTIL_REMOVED;
@@ -221,14 +221,14 @@ static void stop_until(const struct request *request, struct json args, enum job
     job_update(job);
 }
 
-static void stop(const struct request *request, struct json args)
+static void stop(const struct rpc *rpc, struct json args)
 {
-    stop_until(request, args, UNTIL_GONE);
+    stop_until(rpc, args, UNTIL_GONE);
 }
 
-static void remove_job(const struct request *request, struct json args)
+static void remove_job(const struct rpc *rpc, struct json args)
 {
-    stop_until(request, args, UNTIL_REMOVED);
+    stop_until(rpc, args, UNTIL_REMOVED);
 }
 
 const struct op job_ops[] = {

@@ -2,7 +2,7 @@
 #ifndef BRIDGE_JOBS_OPS_H
 #define BRIDGE_JOBS_OPS_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
 extern const struct op job_ops[];
 

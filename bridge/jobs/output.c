@@ -20,7 +20,7 @@ void output_init(struct output *output, const struct spec *spec, struct journal 
 static void close_tap(struct tap *tap)
 {
     bulk_pipe_forget(&tap->bulk);
-    watch_close(&tap->watch);
+    poller_close(&tap->poller);
     tap->owed = 0;
 }
 
@@ -28,7 +28,7 @@ static void close_tap(struct tap *tap)
 static ssize_t discard(struct tap *tap)
 {
     char scratch[16 * KIB];
-    ssize_t len = read(tap->watch.fd, scratch, sizeof scratch);
+    ssize_t len = read(tap->poller.fd, scratch, sizeof scratch);
     if (len > 0)
         tap->output->discarded += (size_t)len;
     return len;
@@ -45,7 +45,7 @@ static ssize_t read_into_journal(struct tap *tap, size_t room)
         errno = ENOMEM;
         return -1;
     }
-    ssize_t len = bulk_pipe_read(&tap->bulk, tap->watch.fd, pieces, count);
+    ssize_t len = bulk_pipe_read(&tap->bulk, tap->poller.fd, pieces, count);
     if (len > 0)
         journal_commit(tap->output->journal, tap->type, (size_t)len);
     return len;
@@ -63,7 +63,7 @@ static bool read_once(struct tap *tap)
     ssize_t len = is_closed ? discard(tap) : read_into_journal(tap, room);
     if (len > 0) {
         tap->owed = excess(tap->owed, (size_t)len);
-        bulk_pipe_note(&tap->bulk, tap->watch.fd, (size_t)len);
+        bulk_pipe_note(&tap->bulk, tap->poller.fd, (size_t)len);
     } else if (len < 0 && errno == EAGAIN) {
         tap->owed = 0;
     } else if (len < 0 && errno == ENOMEM) {
@@ -74,9 +74,9 @@ static bool read_once(struct tap *tap)
     return len > 0;
 }
 
-static void on_readable(struct watch *watch)
+static void on_readable(struct poller *poller)
 {
-    struct tap *tap = CONTAINER_OF(watch, struct tap, watch);
+    struct tap *tap = CONTAINER_OF(poller, struct tap, poller);
     read_once(tap);
     tap->output->changed(tap->output);
 }
@@ -86,7 +86,7 @@ int output_connect(struct output *output, int which, int fd)
     struct tap *tap = &output->taps[which - STDOUT_FILENO];
     *tap = (struct tap){.output = output,
                         .type = which == STDOUT_FILENO ? RECORD_STDOUT : RECORD_STDERR};
-    return watch_open(&tap->watch, fd, on_readable);
+    return poller_open(&tap->poller, fd, on_readable);
 }
 
 void output_close(struct output *output)
@@ -116,7 +116,7 @@ void output_update(struct output *output)
     tell_of_disk(output);
     bool can_take = journal_is_closed(output->journal) || journal_room(output->journal) > 0;
     EACH_TAP (tap, output) {
-        watch_want(&tap->watch, can_take && !tap->is_starved ? UV_READABLE : 0);
+        poller_want(&tap->poller, can_take && !tap->is_starved ? UV_READABLE : 0);
         tap->is_starved = false;
     }
 }
@@ -125,9 +125,9 @@ void output_mark_owed(struct output *output)
 {
     EACH_TAP (tap, output) {
         int held;
-        if (!watch_is_open(&tap->watch))
+        if (!poller_is_open(&tap->poller))
             continue;
-        bool is_known = !output->spec->pty && ioctl(tap->watch.fd, FIONREAD, &held) == 0;
+        bool is_known = !output->spec->pty && ioctl(tap->poller.fd, FIONREAD, &held) == 0;
         tap->owed = is_known ? (size_t)held : TERMINAL_HOLDS_MAX;
     }
 }
@@ -145,5 +145,5 @@ bool output_pay(struct output *output)
 
 bool output_has_ended(const struct output *output)
 {
-    return !watch_is_open(&output->taps[0].watch) && !watch_is_open(&output->taps[1].watch);
+    return !poller_is_open(&output->taps[0].poller) && !poller_is_open(&output->taps[1].poller);
 }

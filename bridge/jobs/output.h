@@ -5,10 +5,10 @@
 
 #include "bridge/jobs/input.h"
 #include "bridge/os/bulk_pipe.h"
-#include "bridge/os/watch.h"
+#include "bridge/os/poller.h"
 
 struct tap {
-    struct watch watch;
+    struct poller poller;
     struct bulk_pipe bulk;
     struct output *output;
     enum record_type type;

@@ -64,7 +64,7 @@ void plumbing_release(int stdio[3])
 
 int plumbing_resize(const struct job *job)
 {
-    const struct watch *master = &job->output.taps[0].watch;
+    const struct poller *master = &job->output.taps[0].poller;
     struct winsize size = {.ws_row = (uint16_t)job->spec.rows, .ws_col = (uint16_t)job->spec.cols};
-    return watch_is_open(master) && ioctl(master->fd, TIOCSWINSZ, &size) < 0 ? errno : 0;
+    return poller_is_open(master) && ioctl(master->fd, TIOCSWINSZ, &size) < 0 ? errno : 0;
 }

@@ -15,7 +15,7 @@
 struct query {
     struct list node;
     uv_work_t work;
-    struct request request;
+    struct rpc rpc;
     struct buf members;
     pid_t keeper, program;
     struct stdio_names stdio;
@@ -50,7 +50,7 @@ static void on_listed(uv_work_t *work, int status)
 {
     (void)status;
     struct query *query = CONTAINER_OF(work, struct query, work);
-    reply(&query->request, &query->members);
+    reply(&query->rpc, &query->members);
     list_remove(&query->node);
     query_count--;
     free(query);
@@ -59,24 +59,24 @@ static void on_listed(uv_work_t *work, int status)
 
 static void name_stdio(const struct job *job, struct stdio_names *names)
 {
-    const struct watch *ends[] = {&job->input.pipe, &job->output.taps[0].watch,
-                                  &job->output.taps[1].watch};
+    const struct poller *ends[] = {&job->input.pipe, &job->output.taps[0].poller,
+                                   &job->output.taps[1].poller};
     for (size_t i = 0; i < COUNT_OF(ends); i++)
-        if (watch_is_open(ends[i]))
+        if (poller_is_open(ends[i]))
             name_other_end(ends[i]->fd, names->of[i]);
 }
 
-static void query_processes(const struct request *request, struct job *job)
+static void query_processes(const struct rpc *rpc, struct job *job)
 {
     struct fault fault;
     struct query *query =
-        allocate_within(sizeof *query, query_count, scope_limit(request->scope, QUERIES_MAX),
+        allocate_within(sizeof *query, query_count, scope_limit(rpc->scope, QUERIES_MAX),
                         "listings of processes under way", &fault);
     if (!query) {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
         return;
     }
-    query->request = *request;
+    query->rpc = *rpc;
     query->keeper = job->run.is_live ? job->run.keeper : 0;
     query->program = job->run.pid;
     name_stdio(job, &query->stdio);
@@ -88,26 +88,26 @@ static void query_processes(const struct request *request, struct job *job)
         run_first_query();
 }
 
-void get_job(const struct request *request, struct json args)
+void get_job(const struct rpc *rpc, struct json args)
 {
-    struct job *job = requested_job(request, args);
+    struct job *job = requested_job(rpc, args);
     if (!job)
         return;
     if (json_is_true(json_get(args, "processes"))) {
-        query_processes(request, job);
+        query_processes(rpc, job);
         return;
     }
     struct buf members = {0};
     job_describe(&members, job);
-    reply(request, &members);
+    reply(rpc, &members);
 }
 
-void list_jobs(const struct request *request, struct json args)
+void list_jobs(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
     uint64_t first = 0, next = 0;
     if (!arg_u64(args, "page", UINT64_MAX, &first, &fault)) {
-        reply_fault(request, &fault);
+        reply_fault(rpc, &fault);
         return;
     }
     struct buf members = {0};
@@ -126,5 +126,5 @@ void list_jobs(const struct request *request, struct json args)
     json_close_array(&members);
     if (next)
         json_put_u64(&members, "next_page", next);
-    reply(request, &members);
+    reply(rpc, &members);
 }

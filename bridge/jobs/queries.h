@@ -2,9 +2,9 @@
 #ifndef BRIDGE_JOBS_QUERIES_H
 #define BRIDGE_JOBS_QUERIES_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
-void get_job(const struct request *request, struct json args);
-void list_jobs(const struct request *request, struct json args);
+void get_job(const struct rpc *rpc, struct json args);
+void list_jobs(const struct rpc *rpc, struct json args);
 
 #endif

@@ -214,7 +214,7 @@ static void on_changed(struct stream *stream)
         job_update(job);
 }
 
-static struct reader *open_reader(struct job *job, const struct request *request, struct json args,
+static struct reader *open_reader(struct job *job, const struct rpc *rpc, struct json args,
                                   uint64_t start, struct fault *fault)
 {
     static const struct stream_ops ops = {.changed = on_changed, .fetch = fetch};
@@ -223,13 +223,12 @@ static struct reader *open_reader(struct job *job, const struct request *request
         fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for another reader");
         return NULL;
     }
-    if (!request_open_stream(request, args, "stream", &reader->stream, STREAM_SENDS, start, &ops,
-                             fault)) {
+    if (!rpc_open_stream(rpc, args, "stream", &reader->stream, STREAM_SENDS, start, &ops, fault)) {
         free(reader);
         return NULL;
     }
     reader->job = job;
-    reader->client = request->client;
+    reader->client = rpc->client;
     list_append(&job->readers, &reader->node);
     return reader;
 }
@@ -249,14 +248,14 @@ static bool read_start(const struct job *job, struct json args, uint64_t *start,
     return true;
 }
 
-bool reader_observe(struct job *job, const struct request *request, struct json args,
-                    uint64_t *start, struct fault *fault)
+bool reader_observe(struct job *job, const struct rpc *rpc, struct json args, uint64_t *start,
+                    struct fault *fault)
 {
     *start = 0;
     if (!read_start(job, args, start, fault))
         return false;
     *start = max_u64(*start, journal_oldest(&job->journal));
-    return open_reader(job, request, args, *start, fault) != NULL;
+    return open_reader(job, rpc, args, *start, fault) != NULL;
 }
 
 static void set_displaced(struct fault *fault, const struct job *job)
@@ -265,8 +264,8 @@ static void set_displaced(struct fault *fault, const struct job *job)
               job->spec.id);
 }
 
-bool reader_consume(struct job *job, const struct request *request, struct json args,
-                    uint64_t *start, struct fault *fault)
+bool reader_consume(struct job *job, const struct rpc *rpc, struct json args, uint64_t *start,
+                    struct fault *fault)
 {
     /* One who names an epoch is coming back, and must not take the job from a successor. */
     uint64_t epoch = job->epoch;
@@ -279,7 +278,7 @@ bool reader_consume(struct job *job, const struct request *request, struct json 
     }
     if (*start < journal_oldest(&job->journal))
         return set_gap(fault, job, *start);
-    struct reader *reader = open_reader(job, request, args, *start, fault);
+    struct reader *reader = open_reader(job, rpc, args, *start, fault);
     if (!reader)
         return false;
 
@@ -288,7 +287,7 @@ bool reader_consume(struct job *job, const struct request *request, struct json 
     if (job->consumer)
         close_reader(job->consumer, &displaced);
     input_detach(&job->input, &displaced);
-    if (!input_attach(&job->input, request, args, fault)) {
+    if (!input_attach(&job->input, rpc, args, fault)) {
         close_reader(reader, fault);
         return false;
     }
@@ -306,9 +305,9 @@ bool reader_is_connected(const struct reader *reader)
     return reader && reader->stream.mux && reader->stream.mux->connected;
 }
 
-bool reader_belongs_to(const struct reader *reader, const struct request *request)
+bool reader_belongs_to(const struct reader *reader, const struct rpc *rpc)
 {
-    return reader && reader->client == request->client;
+    return reader && reader->client == rpc->client;
 }
 
 void readers_update(struct job *job)

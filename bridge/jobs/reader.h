@@ -7,16 +7,16 @@
 
 /* Each opens the stream args["stream"], and gives the offset at which it starts. A consumer
  * displaces the one before it, and takes over stdin. Call job_update() after the reply. */
-bool reader_observe(struct job *job, const struct request *request, struct json args,
-                    uint64_t *start, struct fault *fault);
-bool reader_consume(struct job *job, const struct request *request, struct json args,
-                    uint64_t *start, struct fault *fault);
+bool reader_observe(struct job *job, const struct rpc *rpc, struct json args, uint64_t *start,
+                    struct fault *fault);
+bool reader_consume(struct job *job, const struct rpc *rpc, struct json args, uint64_t *start,
+                    struct fault *fault);
 
 /* False for NULL, and while the reader's client is away. */
 bool reader_is_connected(const struct reader *reader);
 
 /* False for NULL. */
-bool reader_belongs_to(const struct reader *reader, const struct request *request);
+bool reader_belongs_to(const struct reader *reader, const struct rpc *rpc);
 
 void readers_update(struct job *job);
 /* The job is being freed. */

@@ -53,7 +53,7 @@ static size_t scan_records(const uint8_t *data, size_t len, uint64_t base, struc
 }
 
 /* Cuts off a torn tail. Returns NULL, or what is wrong. */
-static const char *mend_last_segment(const char *path, uint64_t base, struct remains *remains)
+static const char *repair_last_segment(const char *path, uint64_t base, struct remains *remains)
 {
     struct buf content = {0};
     uint32_t version = SEGMENT_VERSION;
@@ -106,7 +106,7 @@ static const char *survey(const char *dir, struct json summary, struct remains *
     free_entries(entries, count);
     if (!is_readable)
         return "its segments are missing or unreadable";
-    return trust_summary(summary, remains) ? NULL : mend_last_segment(path, base, remains);
+    return trust_summary(summary, remains) ? NULL : repair_last_segment(path, base, remains);
 }
 
 static bool adopt_journal(struct job *job, const char *dir, const struct remains *remains)

@@ -28,7 +28,7 @@ struct job *registry_find(const char *id)
     return NULL;
 }
 
-struct job *requested_job(const struct request *request, struct json args)
+struct job *requested_job(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
     const char *id = "";
@@ -40,7 +40,7 @@ struct job *requested_job(const struct request *request, struct json args)
                   "the sandbox has no job named \"%.80s\"; `gangway jobs` lists those that it has",
                   id);
     }
-    reply_fault(request, &fault);
+    reply_fault(rpc, &fault);
     return NULL;
 }
 

@@ -9,7 +9,7 @@ extern struct list registry;
 
 struct job *registry_find(const char *id);
 /* The job that args["job"] names. If there is none it has replied, and returns NULL. */
-struct job *requested_job(const struct request *request, struct json args);
+struct job *requested_job(const struct rpc *rpc, struct json args);
 
 /* Whether another job may start now. */
 bool registry_admits(struct fault *fault);

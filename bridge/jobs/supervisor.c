@@ -67,7 +67,7 @@ static bool begin_recording(struct job *job)
     return began;
 }
 
-struct job *supervisor_create_job(struct spec *spec, struct json request)
+struct job *supervisor_create_job(struct spec *spec, struct json args)
 {
     struct job *job = supervisor_new_job(spec);
     if (!job) {
@@ -77,7 +77,7 @@ struct job *supervisor_create_job(struct spec *spec, struct json request)
     job->input.is_open = job->spec.has_stdin;
     if (!job->spec.record || begin_recording(job)) {
         struct buf spawned = {0};
-        spec_put_spawned(&spawned, &job->spec, request);
+        spec_put_spawned(&spawned, &job->spec, args);
         if (journal_log(&job->journal, RECORD_SPAWNED, &spawned))
             return job;
     }

@@ -9,7 +9,7 @@
 
 struct waiter {
     struct list node, in_all;
-    struct request request;
+    struct rpc rpc;
     enum job_wait until;
 };
 
@@ -27,13 +27,13 @@ static void drop(struct waiter *waiter)
 /* Each `wait` that was interrupted leaves a waiter, and a job may run for months. */
 static void drop_if_abandoned(struct waiter *waiter)
 {
-    if (!client_find(waiter->request.client))
+    if (!client_find(waiter->rpc.client))
         drop(waiter);
 }
 
-static bool check_room(const struct request *request, struct fault *fault)
+static bool check_room(const struct rpc *rpc, struct fault *fault)
 {
-    size_t limit = scope_limit(request->scope, WAITERS_MAX);
+    size_t limit = scope_limit(rpc->scope, WAITERS_MAX);
     if (waiter_count >= limit)
         LIST_EACH (struct waiter, waiter, &all_waiters, in_all)
             drop_if_abandoned(waiter);
@@ -42,17 +42,16 @@ static bool check_room(const struct request *request, struct fault *fault)
 }
 
 /* Starting and stopping take only so long, and are never refused for those who merely wait. */
-bool waiters_add(struct job *job, const struct request *request, enum job_wait until,
-                 struct fault *fault)
+bool waiters_add(struct job *job, const struct rpc *rpc, enum job_wait until, struct fault *fault)
 {
     LIST_EACH (struct waiter, earlier, &job->waiters, node)
         drop_if_abandoned(earlier);
-    if (until == UNTIL_ENDED && !check_room(request, fault))
+    if (until == UNTIL_ENDED && !check_room(rpc, fault))
         return false;
     struct waiter *waiter = malloc(sizeof *waiter);
     if (!waiter)
         return fault_set(fault, FAULT_NO_MEMORY, "the bridge is out of memory");
-    *waiter = (struct waiter){.request = *request, .until = until};
+    *waiter = (struct waiter){.rpc = *rpc, .until = until};
     list_append(&job->waiters, &waiter->node);
     list_append(&all_waiters, &waiter->in_all);
     waiter_count++;
@@ -63,7 +62,7 @@ static void answer(struct job *job, struct waiter *waiter)
 {
     struct buf members = {0};
     job_describe(&members, job);
-    reply(&waiter->request, &members);
+    reply(&waiter->rpc, &members);
     drop(waiter);
 }
 

@@ -8,8 +8,7 @@
 enum job_wait { UNTIL_STARTED, UNTIL_ENDED, UNTIL_GONE, UNTIL_REMOVED };
 
 /* Call job_update() after it. */
-bool waiters_add(struct job *job, const struct request *request, enum job_wait until,
-                 struct fault *fault);
+bool waiters_add(struct job *job, const struct rpc *rpc, enum job_wait until, struct fault *fault);
 void waiters_update(struct job *job);
 /* The job is being freed. */
 void waiters_dismiss(struct job *job);

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "bridge/os/poller.h"
 #include "bridge/os/tcp.h"
-#include "bridge/os/watch.h"
 
 #define ACCEPTS_PER_TURN 16
 
 static int bound_fd = -1;
-static struct watch watch;
+static struct poller poller;
 static void (*on_accepted)(int fd);
 
 bool listener_bind(const char *text, uint16_t *port, struct fault *fault)
@@ -30,7 +30,7 @@ bool listener_bind(const char *text, uint16_t *port, struct fault *fault)
                            text, *port);
 }
 
-static void on_callers(struct watch *ready)
+static void on_callers(struct poller *ready)
 {
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         int fd = accept4(ready->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -39,7 +39,7 @@ static void on_callers(struct watch *ready)
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != EINTR && errno != ECONNABORTED) {
-            watch_rest(ready);
+            poller_rest(ready);
             return;
         }
     }
@@ -48,7 +48,7 @@ static void on_callers(struct watch *ready)
 bool listener_start(void (*accepted)(int fd), struct fault *fault)
 {
     on_accepted = accepted;
-    int error = watch_open(&watch, bound_fd, on_callers);
-    watch_want(&watch, UV_READABLE);
+    int error = poller_open(&poller, bound_fd, on_callers);
+    poller_want(&poller, UV_READABLE);
     return !error || fault_set_errno(fault, error, "cannot watch the listening socket");
 }

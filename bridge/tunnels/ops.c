@@ -16,7 +16,7 @@
 
 struct listener {
     struct list node;
-    struct watch socket;
+    struct poller socket;
     uint16_t port;
     uint64_t epoch; /* of the client that listened last, which alone may accept */
     struct list waiting, carrying;
@@ -32,14 +32,14 @@ static size_t listener_count;
 static struct tunnel *next_taker(struct listener *listener)
 {
     LIST_EACH (struct tunnel, tunnel, &listener->waiting, node) {
-        const struct client *client = client_find(tunnel->request.client);
+        const struct client *client = client_find(tunnel->rpc.client);
         if (client && client->carrier)
             return tunnel;
     }
     return NULL;
 }
 
-static void on_caller(struct watch *socket)
+static void on_caller(struct poller *socket)
 {
     struct listener *listener = CONTAINER_OF(socket, struct listener, socket);
     struct tunnel *tunnel = next_taker(listener);
@@ -49,15 +49,15 @@ static void on_caller(struct watch *socket)
         list_append(&listener->carrying, &tunnel->node);
         tunnel_carry(tunnel, fd);
     } else if (!tunnel) {
-        watch_want(socket, 0);
+        poller_want(socket, 0);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-        watch_rest(socket);
+        poller_rest(socket);
     }
 }
 
 static void look_for_callers(struct tunnel *tunnel)
 {
-    watch_want(&((struct listener *)tunnel->owner)->socket, UV_READABLE);
+    poller_want(&((struct listener *)tunnel->owner)->socket, UV_READABLE);
 }
 
 /* Callers in mid-conversation are reset, so that they try again and do not wait on a dead client.
@@ -90,7 +90,7 @@ static struct listener *create(const char *name, const char *cookie, uint16_t po
     if (!listener)
         return NULL;
     int fd = tcp_listening_socket("127.0.0.1", &port);
-    int error = fd < 0 ? -fd : watch_open(&listener->socket, fd, on_caller);
+    int error = fd < 0 ? -fd : poller_open(&listener->socket, fd, on_caller);
     if (error) {
         fault_set_errno(why, error, "cannot listen on port %u in the sandbox", port);
         free(listener);
@@ -123,47 +123,47 @@ static struct listener *find_or_create(struct json args, struct fault *why)
     return NULL;
 }
 
-static void start_listening(const struct request *request, struct json args)
+static void start_listening(const struct rpc *rpc, struct json args)
 {
     static uint64_t last_epoch;
     struct fault why;
     struct listener *listener = find_or_create(args, &why);
     if (!listener) {
-        reply_fault(request, &why);
+        reply_fault(rpc, &why);
         return;
     }
     abort_tunnels(listener, FAULT_DISPLACED, "is now served by another client");
     listener->epoch = ++last_epoch;
-    bridge_log("client %" PRIu64 " serves port %u as %s", request->client, listener->port,
+    bridge_log("client %" PRIu64 " serves port %u as %s", rpc->client, listener->port,
                listener->name);
 
     struct buf members = {0};
     json_put_u64(&members, "port", listener->port);
     json_put_u64(&members, "epoch", listener->epoch);
     json_put_bytes_text(&members, "cookie", listener->cookie);
-    reply(request, &members);
+    reply(rpc, &members);
 }
 
 /* The listener that the request names, if its epoch still holds. Otherwise it is refused. */
-static struct listener *claim(const struct request *request, struct json args)
+static struct listener *claim(const struct rpc *rpc, struct json args)
 {
     const char *name = json_bytes_text(json_get(args, "name"));
     struct listener *listener = name ? find(name) : NULL;
     if (!listener)
-        reply_error(request, FAULT_NOT_FOUND,
+        reply_error(rpc, FAULT_NOT_FOUND,
                     "there is no such listener; it was closed, or the bridge was restarted");
     else if (json_u64_or(json_get(args, "epoch"), listener->epoch) != listener->epoch)
-        reply_error(request, FAULT_DISPLACED,
-                    "port %u of the sandbox is now served by another client", listener->port);
+        reply_error(rpc, FAULT_DISPLACED, "port %u of the sandbox is now served by another client",
+                    listener->port);
     else
         return listener;
     return NULL;
 }
 
-static void accept_caller(const struct request *request, struct json args)
+static void accept_caller(const struct rpc *rpc, struct json args)
 {
-    struct listener *listener = claim(request, args);
-    struct tunnel *tunnel = listener ? tunnel_new(request, args) : NULL;
+    struct listener *listener = claim(rpc, args);
+    struct tunnel *tunnel = listener ? tunnel_new(rpc, args) : NULL;
     if (!tunnel)
         return;
     tunnel->owner = listener;
@@ -172,17 +172,17 @@ static void accept_caller(const struct request *request, struct json args)
     look_for_callers(tunnel);
 }
 
-static void stop_listening(const struct request *request, struct json args)
+static void stop_listening(const struct rpc *rpc, struct json args)
 {
-    struct listener *listener = claim(request, args);
+    struct listener *listener = claim(rpc, args);
     if (!listener)
         return;
     abort_tunnels(listener, FAULT_CLOSED, "has been closed");
-    watch_close(&listener->socket);
+    poller_close(&listener->socket);
     list_remove(&listener->node);
     listener_count--;
     free(listener);
-    reply(request, NULL);
+    reply(rpc, NULL);
 }
 
 const struct op tunnel_ops[] = {

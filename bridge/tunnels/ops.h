@@ -4,7 +4,7 @@
 #ifndef BRIDGE_TUNNELS_OPS_H
 #define BRIDGE_TUNNELS_OPS_H
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
 extern const struct op tunnel_ops[];
 

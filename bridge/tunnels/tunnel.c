@@ -17,7 +17,7 @@ static size_t tunnel_count;
 static void destroy(struct tunnel *tunnel, const struct fault *why)
 {
     duplex_close(&tunnel->duplex, why);
-    watch_close(&tunnel->socket);
+    poller_close(&tunnel->socket);
     list_remove(&tunnel->node);
     tunnel_count--;
     free(tunnel);
@@ -29,7 +29,7 @@ void tunnel_abort(struct tunnel *tunnel, const struct fault *why)
     if (tunnel->is_carrying)
         (void)setsockopt(tunnel->socket.fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
     else
-        reply_fault(&tunnel->request, why);
+        reply_fault(&tunnel->rpc, why);
     destroy(tunnel, why);
 }
 
@@ -73,27 +73,27 @@ static void pump(struct tunnel *tunnel)
     else if (wish.state == DUPLEX_FINISHED)
         destroy(tunnel, NULL);
     else
-        watch_want(&tunnel->socket,
-                   (wish.to_read ? UV_READABLE : 0) | (wish.to_write ? UV_WRITABLE : 0));
+        poller_want(&tunnel->socket,
+                    (wish.to_read ? UV_READABLE : 0) | (wish.to_write ? UV_WRITABLE : 0));
 }
 
-static void on_socket(struct watch *watch)
+static void on_socket(struct poller *poller)
 {
-    pump(CONTAINER_OF(watch, struct tunnel, socket));
+    pump(CONTAINER_OF(poller, struct tunnel, socket));
 }
 
 static void begin_carrying(struct tunnel *tunnel)
 {
     tunnel->socket.ready = on_socket;
     tunnel->is_carrying = true;
-    reply(&tunnel->request, NULL);
+    reply(&tunnel->rpc, NULL);
     pump(tunnel);
 }
 
 void tunnel_carry(struct tunnel *tunnel, int fd)
 {
     struct fault why;
-    int error = watch_open(&tunnel->socket, fd, on_socket);
+    int error = poller_open(&tunnel->socket, fd, on_socket);
     if (!error) {
         begin_carrying(tunnel);
         return;
@@ -124,21 +124,21 @@ static void on_out(struct stream *stream)
     on_streams(CONTAINER_OF(stream, struct tunnel, duplex.out));
 }
 
-struct tunnel *tunnel_new(const struct request *request, struct json args)
+struct tunnel *tunnel_new(const struct rpc *rpc, struct json args)
 {
     static const struct stream_ops in_ops = {.changed = on_in}, out_ops = {.changed = on_out};
     struct fault why;
     struct tunnel *tunnel =
         allocate_within(sizeof *tunnel, tunnel_count, TUNNELS_MAX, "tunnels", &why);
     if (!tunnel) {
-        reply_fault(request, &why);
+        reply_fault(rpc, &why);
         return NULL;
     }
     tunnel_count++;
-    tunnel->request = *request;
+    tunnel->rpc = *rpc;
     struct duplex *duplex = &tunnel->duplex;
-    if (request_open_stream(request, args, "up", &duplex->in, STREAM_RECEIVES, 0, &in_ops, &why) &&
-        request_open_stream(request, args, "down", &duplex->out, STREAM_SENDS, 0, &out_ops, &why))
+    if (rpc_open_stream(rpc, args, "up", &duplex->in, STREAM_RECEIVES, 0, &in_ops, &why) &&
+        rpc_open_stream(rpc, args, "down", &duplex->out, STREAM_SENDS, 0, &out_ops, &why))
         return tunnel;
     tunnel_abort(tunnel, &why);
     return NULL;
@@ -146,15 +146,15 @@ struct tunnel *tunnel_new(const struct request *request, struct json args)
 
 /* ---- Connecting ---- */
 
-static void on_connected(struct watch *watch);
+static void on_connected(struct poller *poller);
 
 /* Returns 0 or an errno value. */
 static int dial(struct tunnel *tunnel)
 {
-    watch_close(&tunnel->socket);
+    poller_close(&tunnel->socket);
     int fd = tcp_dialling_socket(tunnel->tries_ipv6 ? "::1" : "127.0.0.1", tunnel->port);
-    int error = fd < 0 ? -fd : watch_open(&tunnel->socket, fd, on_connected);
-    watch_want(&tunnel->socket, UV_WRITABLE);
+    int error = fd < 0 ? -fd : poller_open(&tunnel->socket, fd, on_connected);
+    poller_want(&tunnel->socket, UV_WRITABLE);
     return error;
 }
 
@@ -174,12 +174,12 @@ static void on_dial_failed(struct tunnel *tunnel, int error)
     tunnel_abort(tunnel, &why);
 }
 
-static void on_connected(struct watch *watch)
+static void on_connected(struct poller *poller)
 {
-    struct tunnel *tunnel = CONTAINER_OF(watch, struct tunnel, socket);
+    struct tunnel *tunnel = CONTAINER_OF(poller, struct tunnel, socket);
     int error = 0;
     socklen_t len = sizeof error;
-    if (getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &len) < 0)
+    if (getsockopt(poller->fd, SOL_SOCKET, SO_ERROR, &error, &len) < 0)
         error = errno;
     if (duplex_take_connect_result(&tunnel->duplex, error))
         begin_carrying(tunnel);
@@ -187,15 +187,15 @@ static void on_connected(struct watch *watch)
         on_dial_failed(tunnel, error);
 }
 
-void tunnel_dial(const struct request *request, struct json args)
+void tunnel_dial(const struct rpc *rpc, struct json args)
 {
     struct fault why;
     uint64_t port = 0;
     if (!arg_required(args, "port", &why) || !arg_u64(args, "port", UINT16_MAX, &port, &why)) {
-        reply_fault(request, &why);
+        reply_fault(rpc, &why);
         return;
     }
-    struct tunnel *tunnel = tunnel_new(request, args);
+    struct tunnel *tunnel = tunnel_new(rpc, args);
     if (!tunnel)
         return;
     tunnel->port = (uint16_t)port;

@@ -3,15 +3,15 @@
 #ifndef BRIDGE_TUNNELS_TUNNEL_H
 #define BRIDGE_TUNNELS_TUNNEL_H
 
-#include "bridge/clients/request.h"
-#include "bridge/os/watch.h"
+#include "bridge/clients/rpc.h"
+#include "bridge/os/poller.h"
 #include "protocol/duplex.h"
 
 struct tunnel {
     struct list node; /* for whoever is to find it a socket; it leaves the list when it ends */
-    struct request request;
+    struct rpc rpc;
     struct duplex duplex;
-    struct watch socket;
+    struct poller socket;
     bool is_carrying;
     /* Optional. Until it is carrying: its client has been heard from. */
     void (*stirred)(struct tunnel *tunnel);
@@ -21,13 +21,13 @@ struct tunnel {
 };
 
 /* NULL if the request was refused, and has been told why. */
-struct tunnel *tunnel_new(const struct request *request, struct json args);
+struct tunnel *tunnel_new(const struct rpc *rpc, struct json args);
 /* Takes a connected socket and answers the request. The tunnel may be gone afterwards. */
 void tunnel_carry(struct tunnel *tunnel, int fd);
 /* Refuses the request, or else resets the connection. */
 void tunnel_abort(struct tunnel *tunnel, const struct fault *why);
 
 /* The handler of tunnel.connect. */
-void tunnel_dial(const struct request *request, struct json args);
+void tunnel_dial(const struct rpc *rpc, struct json args);
 
 #endif

@@ -54,7 +54,7 @@ static void end(struct run *run)
 static bool is_live_keeper(pid_t pid)
 {
     LIST_EACH (struct run, run, &runs, node)
-        if (run->keeper == pid && watch_is_open(&run->control))
+        if (run->keeper == pid && poller_is_open(&run->control))
             return true;
     return false;
 }
@@ -65,7 +65,7 @@ static void sweep(struct alarm *alarm)
 {
     bool has_survivors = orphans_kill(is_live_keeper);
     LIST_EACH (struct run, run, &runs, node) {
-        if (watch_is_open(&run->control))
+        if (poller_is_open(&run->control))
             continue;
         run->has_survivors = has_survivors;
         if (has_survivors && ++run->sweeps < SWEEPS_MAX)
@@ -92,19 +92,19 @@ static void note_report(struct run *run, const struct keeper_message *report)
     }
 }
 
-static void on_reports(struct watch *watch)
+static void on_reports(struct poller *poller)
 {
-    struct run *run = CONTAINER_OF(watch, struct run, control);
+    struct run *run = CONTAINER_OF(poller, struct run, control);
     struct keeper_message report;
     ssize_t len;
     /* A keeper that exits with an order unread resets the socket, but its reports remain. */
-    while ((len = recv(watch->fd, &report, sizeof report, 0)) > 0 ||
+    while ((len = recv(poller->fd, &report, sizeof report, 0)) > 0 ||
            (len < 0 && errno == ECONNRESET)) {
         if (len < 0)
             continue;
         if (report.kind == KEEPER_DONE) {
             run->has_survivors = report.value;
-            watch_close(watch);
+            poller_close(poller);
             end(run);
             return;
         }
@@ -112,7 +112,7 @@ static void on_reports(struct watch *watch)
     }
     if (len == 0 || errno != EAGAIN) {
         bridge_log("keeper %d has died; stopping its processes", (int)run->keeper);
-        watch_close(watch);
+        poller_close(poller);
         alarm_set(&sweeper, 0, sweep);
     }
     run->changed(run);
@@ -121,7 +121,7 @@ static void on_reports(struct watch *watch)
 static bool order(struct run *run, enum keeper_message_kind kind, int64_t value)
 {
     struct keeper_message message = {.kind = kind, .value = value};
-    return watch_is_open(&run->control) &&
+    return poller_is_open(&run->control) &&
            send(run->control.fd, &message, sizeof message, MSG_NOSIGNAL) > 0;
 }
 
@@ -132,7 +132,7 @@ bool run_signal(struct run *run, int number)
 
 void run_stop(struct run *run, uint64_t grace_ms)
 {
-    if (!watch_is_open(&run->control))
+    if (!poller_is_open(&run->control))
         return;
     kill(run->keeper, SIGCONT); /* its job may have stopped it */
     if (!order(run, KEEPER_STOP, (int64_t)grace_ms))
@@ -181,15 +181,15 @@ int run_start(struct run *run, const int stdio[3], int spec_fd, void (*changed)(
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return errno;
-    int error = watch_open(&run->control, ends[0], on_reports);
+    int error = poller_open(&run->control, ends[0], on_reports);
     if (!error)
         error = spawn_keeper(&run->keeper, (int[]){stdio[0], stdio[1], stdio[2], ends[1], spec_fd});
     close(ends[1]);
     if (error) {
-        watch_close(&run->control);
+        poller_close(&run->control);
         return error;
     }
-    watch_want(&run->control, UV_READABLE);
+    poller_want(&run->control, UV_READABLE);
     run->is_live = true;
     list_append(&runs, &run->node);
     return 0;

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "bridge/jobs/process/launch.h"
-#include "bridge/os/watch.h"
+#include "bridge/os/poller.h"
 #include "protocol/fault.h"
 
 enum run_outcome { RUN_PENDING, RUN_EXITED, RUN_NOT_STARTED, RUN_LOST };
@@ -22,7 +22,7 @@ struct run {
 
     /* private */
     struct list node;
-    struct watch control;
+    struct poller control;
     int sweeps;
     void (*changed)(struct run *run);
 };

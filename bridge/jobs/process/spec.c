@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 #include "bridge/jobs/process/launch.h"
 #include "bridge/os/system.h"
 #include "protocol/encoding.h"
@@ -56,10 +56,10 @@ static bool keep_text(char **copy, const char *text, size_t len, struct fault *f
            fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);
 }
 
-static bool read_id(struct spec *spec, struct json request, struct fault *fault)
+static bool read_id(struct spec *spec, struct json args, struct fault *fault)
 {
     const char *id = "";
-    if (!arg_string(request, "job", &id, fault))
+    if (!arg_string(args, "job", &id, fault))
         return false;
     if (!is_job_id(id))
         return fault_set(fault, FAULT_INVALID,
@@ -135,20 +135,20 @@ static bool read_meta(struct spec *spec, struct json meta, struct fault *fault)
     return spec->meta || fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);
 }
 
-static bool read_settings(struct spec *spec, struct json request, struct fault *fault)
+static bool read_settings(struct spec *spec, struct json args, struct fault *fault)
 {
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (!arg_bool(request, flags[i].name, flag_of(spec, i), fault))
+        if (!arg_bool(args, flags[i].name, flag_of(spec, i), fault))
             return false;
     const char *cwd = NULL, *user = NULL;
-    return arg_string(request, "cwd", &cwd, fault) && keep_text(&spec->cwd, cwd, PATH_MAX, fault) &&
-           arg_string(request, "user", &user, fault) &&
+    return arg_string(args, "cwd", &cwd, fault) && keep_text(&spec->cwd, cwd, PATH_MAX, fault) &&
+           arg_string(args, "user", &user, fault) &&
            keep_text(&spec->user, user, JOB_ID_MAX, fault) &&
-           arg_u64(request, "timeout_ms", DURATION_MAX_MS, &spec->timeout_ms, fault) &&
-           arg_u64(request, "grace_ms", DURATION_MAX_MS, &spec->grace_ms, fault) &&
-           arg_u64(request, "rows", UINT16_MAX, &spec->rows, fault) &&
-           arg_u64(request, "cols", UINT16_MAX, &spec->cols, fault) &&
-           read_meta(spec, json_get(request, "meta"), fault);
+           arg_u64(args, "timeout_ms", DURATION_MAX_MS, &spec->timeout_ms, fault) &&
+           arg_u64(args, "grace_ms", DURATION_MAX_MS, &spec->grace_ms, fault) &&
+           arg_u64(args, "rows", UINT16_MAX, &spec->rows, fault) &&
+           arg_u64(args, "cols", UINT16_MAX, &spec->cols, fault) &&
+           read_meta(spec, json_get(args, "meta"), fault);
 }
 
 static bool check_combination(const struct spec *spec, struct fault *fault)
@@ -163,22 +163,21 @@ static bool check_combination(const struct spec *spec, struct fault *fault)
 }
 
 /* A file in memory takes a request of any size without blocking, and leaves no trace. */
-static bool save_for_keepers(struct spec *spec, struct json request, struct fault *fault)
+static bool save_for_keepers(struct spec *spec, struct json args, struct fault *fault)
 {
     size_t len;
-    const char *source = json_source(request, &len);
+    const char *source = json_source(args, &len);
     spec->fd = memfd_create("gangway-spec", MFD_CLOEXEC);
     int error = spec->fd < 0 ? errno : write_at(spec->fd, source, len, 0);
     return !error || fault_set_errno(fault, error, "the bridge cannot start another job");
 }
 
-bool spec_read(struct spec *spec, struct json request, struct fault *fault)
+bool spec_read(struct spec *spec, struct json args, struct fault *fault)
 {
     *spec = (struct spec){.grace_ms = GRACE_DEFAULT_MS, .rows = 24, .cols = 80, .fd = -1};
-    return read_id(spec, request, fault) && read_argv(spec, json_get(request, "argv"), fault) &&
-           check_environment(json_get(request, "env"), fault) &&
-           read_settings(spec, request, fault) && check_combination(spec, fault) &&
-           save_for_keepers(spec, request, fault);
+    return read_id(spec, args, fault) && read_argv(spec, json_get(args, "argv"), fault) &&
+           check_environment(json_get(args, "env"), fault) && read_settings(spec, args, fault) &&
+           check_combination(spec, fault) && save_for_keepers(spec, args, fault);
 }
 
 void spec_free(struct spec *spec)
@@ -229,13 +228,13 @@ bool spec_restore(struct spec *spec, struct json description)
                       sizeof spec->argv_hash);
 }
 
-void spec_put_spawned(struct buf *out, const struct spec *spec, struct json request)
+void spec_put_spawned(struct buf *out, const struct spec *spec, struct json args)
 {
     json_open_object(out, NULL);
     put_settings(out, spec);
-    json_put_value(out, "argv", json_get(request, "argv"));
+    json_put_value(out, "argv", json_get(args, "argv"));
     json_open_array(out, "env");
-    JSON_EACH (item, json_get(request, "env")) {
+    JSON_EACH (item, json_get(args, "env")) {
         const char *text = json_bytes_text(item);
         json_put_string(out, NULL, text, strcspn(text, "="));
     }

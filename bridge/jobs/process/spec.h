@@ -28,7 +28,7 @@ bool can_be_kept(struct json value, size_t max_len);
 bool is_job_id(const char *text);
 
 /* Call spec_free() even if it fails. */
-bool spec_read(struct spec *spec, struct json request, struct fault *fault);
+bool spec_read(struct spec *spec, struct json args, struct fault *fault);
 void spec_free(struct spec *spec);
 
 /* The members that describe the spec in a job's description, and the way back from those. */
@@ -36,6 +36,6 @@ void spec_put(struct buf *out, const struct spec *spec);
 bool spec_restore(struct spec *spec, struct json description);
 
 /* The payload of the spawned record: the request, without the values of its environment. */
-void spec_put_spawned(struct buf *out, const struct spec *spec, struct json request);
+void spec_put_spawned(struct buf *out, const struct spec *spec, struct json args);
 
 #endif

@@ -1,4 +1,4 @@
-#include "bridge/clients/request.h"
+#include "bridge/clients/rpc.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,71 +24,69 @@ static bool send_reply(struct client *client, uint64_t seq, const struct buf *me
 }
 
 /* Some refusals are everyday answers. Of those that may quote a command, only the code is told. */
-static void log_fault(const struct request *request, const struct fault *fault)
+static void log_fault(const struct rpc *rpc, const struct fault *fault)
 {
     if (fault_is(fault, FAULT_NOT_FOUND) || fault_is(fault, FAULT_EXISTS) ||
         fault_is(fault, FAULT_CLOSED))
         return;
     bool may_quote = fault_is(fault, FAULT_INVALID) || fault_is(fault, FAULT_CONFLICT) ||
                      fault_is(fault, FAULT_UNSUPPORTED);
-    log_refusal("client %" PRIu64 " is refused %s: %s", request->client, request->op,
+    log_refusal("client %" PRIu64 " is refused %s: %s", rpc->client, rpc->op,
                 may_quote ? fault->code : fault->message);
 }
 
-static void finish(const struct request *request, const struct buf *members,
-                   const struct fault *fault)
+static void finish(const struct rpc *rpc, const struct buf *members, const struct fault *fault)
 {
-    struct client *client = client_find(request->client);
+    struct client *client = client_find(rpc->client);
     if (!client)
         return;
     client->pending--;
     size_t len = members ? members->len : 0;
-    if (!client_can_hold(client, len) || send_reply(client, request->seq, members, fault))
+    if (!client_can_hold(client, len) || send_reply(client, rpc->seq, members, fault))
         return;
     struct fault unsent;
     bool is_long = len > MESSAGE_MAX - KIB;
     fault_set(&unsent, is_long ? FAULT_LIMIT : FAULT_NO_MEMORY,
               "the request was carried out, but %s",
               is_long ? "its reply is over 4 MiB" : "the bridge has no memory for its reply");
-    if (!send_reply(client, request->seq, NULL, fault ? fault : &unsent))
+    if (!send_reply(client, rpc->seq, NULL, fault ? fault : &unsent))
         client_end_soon(client, "the bridge is out of memory");
 }
 
-void reply(const struct request *request, struct buf *members)
+void reply(const struct rpc *rpc, struct buf *members)
 {
-    finish(request, members, NULL);
+    finish(rpc, members, NULL);
     if (members)
         buf_free(members);
 }
 
-void reply_fault(const struct request *request, const struct fault *fault)
+void reply_fault(const struct rpc *rpc, const struct fault *fault)
 {
-    log_fault(request, fault);
-    finish(request, NULL, fault);
+    log_fault(rpc, fault);
+    finish(rpc, NULL, fault);
 }
 
-void reply_error(const struct request *request, const char *code, const char *format, ...)
+void reply_error(const struct rpc *rpc, const char *code, const char *format, ...)
 {
     struct fault fault;
     va_list args;
     va_start(args, format);
     fault_vset(&fault, code, format, args);
     va_end(args);
-    reply_fault(request, &fault);
+    reply_fault(rpc, &fault);
 }
 
-bool request_check_stream(const struct request *request, struct json args, const char *key,
-                          struct fault *fault)
+bool rpc_check_stream(const struct rpc *rpc, struct json args, const char *key, struct fault *fault)
 {
     uint64_t id = 0;
     if (!arg_required(args, key, fault) || !arg_u64(args, key, UINT32_MAX, &id, fault))
         return false;
-    struct client *client = client_find(request->client);
+    struct client *client = client_find(rpc->client);
     if (!client)
         return fault_set(fault, FAULT_CLOSED, "the client has gone");
     if (mux_find_stream(&client->mux, (uint32_t)id))
         return fault_set(fault, FAULT_INVALID, "stream %" PRIu64 " is already open", id);
-    size_t in_all = scope_limit(request->scope, BRIDGE_STREAMS_MAX);
+    size_t in_all = scope_limit(rpc->scope, BRIDGE_STREAMS_MAX);
     if (client->mux.stream_count >= CLIENT_STREAMS_MAX || clients_stream_count() >= in_all)
         return fault_set(
             fault, FAULT_LIMIT,
@@ -97,14 +95,14 @@ bool request_check_stream(const struct request *request, struct json args, const
     return true;
 }
 
-bool request_open_stream(const struct request *request, struct json args, const char *key,
-                         struct stream *stream, enum stream_direction direction, uint64_t offset,
-                         const struct stream_ops *ops, struct fault *fault)
+bool rpc_open_stream(const struct rpc *rpc, struct json args, const char *key,
+                     struct stream *stream, enum stream_direction direction, uint64_t offset,
+                     const struct stream_ops *ops, struct fault *fault)
 {
-    if (!request_check_stream(request, args, key, fault))
+    if (!rpc_check_stream(rpc, args, key, fault))
         return false;
     uint32_t id = (uint32_t)json_u64_or(json_get(args, key), 0);
-    stream_open(stream, &client_find(request->client)->mux, id, direction, offset, ops);
+    stream_open(stream, &client_find(rpc->client)->mux, id, direction, offset, ops);
     return true;
 }
 

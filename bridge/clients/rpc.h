@@ -1,15 +1,15 @@
-/* What an operation's handler works with: the request, its arguments, its streams and its reply.
+/* An RPC is a client's request, as its handler sees it: the arguments, the streams and the reply.
  *
  * A handler runs once for each request, however often the link drops, and must see to it that
- * exactly one reply is made, at once or later. The arguments hold only during the call. A request
+ * exactly one reply is made, at once or later. The arguments hold only during the call. An rpc
  * is a plain value: copy it to reply later, which is safe even if its client is gone by then. */
-#ifndef BRIDGE_CLIENTS_REQUEST_H
-#define BRIDGE_CLIENTS_REQUEST_H
+#ifndef BRIDGE_CLIENTS_RPC_H
+#define BRIDGE_CLIENTS_RPC_H
 
 #include "bridge/clients/token.h"
 #include "protocol/stream.h"
 
-struct request {
+struct rpc {
     uint64_t client; /* a serial number, never reused */
     uint64_t seq;
     enum scope scope;
@@ -20,23 +20,23 @@ struct request {
 struct op {
     const char *name;
     unsigned scopes; /* who may, besides the owner */
-    void (*handle)(const struct request *request, struct json args);
+    void (*handle)(const struct rpc *rpc, struct json args);
 };
 
 /* Frees `members`: the reply's fields, written with json_put_*() and no braces, or NULL. */
-void reply(const struct request *request, struct buf *members);
-void reply_fault(const struct request *request, const struct fault *fault);
-void reply_error(const struct request *request, const char *code, const char *format, ...)
+void reply(const struct rpc *rpc, struct buf *members);
+void reply_fault(const struct rpc *rpc, const struct fault *fault);
+void reply_error(const struct rpc *rpc, const char *code, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 /* Opens the stream whose id is args[key]. Do it within the handler, since the client's data and
  * credit follow the request at once. If the client is forgotten, the stream sees a peer's close. */
-bool request_open_stream(const struct request *request, struct json args, const char *key,
-                         struct stream *stream, enum stream_direction direction, uint64_t offset,
-                         const struct stream_ops *ops, struct fault *fault);
+bool rpc_open_stream(const struct rpc *rpc, struct json args, const char *key,
+                     struct stream *stream, enum stream_direction direction, uint64_t offset,
+                     const struct stream_ops *ops, struct fault *fault);
 /* Whether that would succeed. */
-bool request_check_stream(const struct request *request, struct json args, const char *key,
-                          struct fault *fault);
+bool rpc_check_stream(const struct rpc *rpc, struct json args, const char *key,
+                      struct fault *fault);
 
 /* Zeroed memory for one more of the `things`, of which there are `count`; or NULL and a fault. */
 void *allocate_within(size_t size, size_t count, size_t limit, const char *things,
