@@ -7,7 +7,11 @@
 
 #include "bridge/os/bridge.h"
 
+/* widen_table() alone uses private fields of libuv. It is right for one version, and any other
+ * stops the build. It is linked statically, so its header tells which one runs. */
 _Static_assert(UV_VERSION_HEX == 0x013200, "check widen_table() against libuv's maybe_resize()");
+_Static_assert(_Generic(((uv_loop_t *)0)->watchers, uv__io_t ** : true, default : false),
+               "libuv's table of descriptors is no longer an array of pointers");
 
 /* Watching a high descriptor would do the same through the public calls, but would write to every
  * page of the table. Its last two places are libuv's own, and are in use only while it polls. */
