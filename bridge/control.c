@@ -13,6 +13,7 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/poller.h"
 #include "bridge/status.h"
+#include "protocol/files/disk.h"
 
 #define PACKET_MAX    2048
 #define ANSWER_WAIT_S 60
@@ -81,7 +82,7 @@ static void on_caller(struct poller *poller)
 {
     struct caller *caller = calloc(1, sizeof *caller);
     int fd = caller ? accept4(poller->fd, NULL, NULL, SOCK_CLOEXEC) : -1;
-    if (fd < 0 || poller_open(&caller->poller, fd, on_packet) != 0) {
+    if (fd < 0 || !poller_open(&caller->poller, fd, on_packet)) {
         free(caller);
         poller_rest(poller);
         return;
@@ -90,28 +91,25 @@ static void on_caller(struct poller *poller)
     poller_want(&caller->poller, UV_READABLE);
 }
 
-static int bind_in_state_dir(int fd)
+static bool bind_in_state_dir(int fd)
 {
     int home = open(".", O_PATH | O_CLOEXEC);
     if (home < 0)
-        return errno;
+        return false;
     bool bound = chdir(bridge.state_dir) == 0 &&
                  (unlink(address.sun_path) == 0 || errno == ENOENT) &&
                  bind(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
                  listen(fd, SOMAXCONN) == 0;
-    int error = bound ? 0 : errno;
-    if (fchdir(home) < 0)
-        error = errno;
-    close(home);
-    return error;
+    bool is_back = fchdir(home) == 0;
+    close_fd(&home);
+    return bound && is_back;
 }
 
 bool control_start(struct fault *fault)
 {
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    int error = fd < 0 ? errno : poller_open(&listener, fd, on_caller);
-    if (error || (error = bind_in_state_dir(fd)))
-        return fault_set_errno(fault, error, "cannot listen on %s/%s", bridge.state_dir,
+    if (fd < 0 || !poller_open(&listener, fd, on_caller) || !bind_in_state_dir(fd))
+        return fault_set_errno(fault, errno, "cannot listen on %s/%s", bridge.state_dir,
                                address.sun_path);
     poller_want(&listener, UV_READABLE);
     return true;

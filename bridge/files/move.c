@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "bridge/files/operations.h"
+#include "bridge/os/system.h"
 #include "protocol/files/disk.h"
+#include "protocol/files/remove.h"
 #include "protocol/files/tree.h"
 #include "protocol/files/walk.h"
 
@@ -31,42 +33,11 @@ static bool name_itself(struct buf *out, const char *path, const char *verb, str
 
 /* ---- Removing ---- */
 
-struct removal {
-    const char *top;
-    struct fault *fault;
-};
-
-static enum walk_verdict unlink_seen(void *user, const struct sighting *seen)
-{
-    struct removal *removal = user;
-    int flags = seen->entry.type == ENTRY_DIRECTORY ? AT_REMOVEDIR : 0;
-    if (unlinkat(seen->parent, seen->name, flags) == 0 || errno == ENOENT)
-        return WALK_ON;
-    fault_set_errno(removal->fault, errno, "cannot remove %s/%s", removal->top, seen->entry.path);
-    return WALK_STOP;
-}
-
-static enum walk_verdict unlink_unless_directory(void *user, const struct sighting *seen)
-{
-    return seen->entry.type == ENTRY_DIRECTORY ? WALK_ON : unlink_seen(user, seen);
-}
-
 static bool remove_path(const char *path, bool recursive, struct fault *fault)
 {
-    struct stat status;
-    if (remove(path) == 0)
-        return true;
-    int error = errno;
-    if (!recursive || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
-        return fault_set_errno(fault, error, "cannot remove %s", path);
-    struct walk walk = {
-        .top = path,
-        .drafts = DRAFTS_SHOWN,
-        .visit = unlink_unless_directory,
-        .leave = unlink_seen,
-        .user = &(struct removal){path, fault},
-    };
-    return walk_tree(&walk, fault);
+    if (recursive)
+        return remove_tree(path, fault);
+    return remove(path) == 0 || fault_set_errno(fault, errno, "cannot remove %s", path);
 }
 
 bool fs_remove(struct file_task *task, struct json args)
@@ -134,7 +105,7 @@ static bool copy_directory(struct file_task *task, const char *from, const char 
     bool ok = tree_open(&tree, to, TREE_CREATE, &task->channel, &task->draft_log.drafting) &&
               walk_tree(&walk, task->fault);
     if (!ok && tree.made_top)
-        remove_path(to, true, &(struct fault){0});
+        remove_tree(to, &(struct fault){0});
     tree_close(&tree);
     return ok;
 }
@@ -160,16 +131,16 @@ static bool copy_single(struct file_task *task, const char *from, const char *to
     return ok;
 }
 
-static int rename_path(const char *from, const char *to, bool replace)
+static bool rename_path(const char *from, const char *to, bool replace)
 {
     if (replace)
-        return rename(from, to) == 0 ? 0 : errno;
+        return rename(from, to) == 0;
     if (syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
-        return 0;
+        return true;
     if (errno != EINVAL && errno != ENOSYS && errno != EXDEV)
-        return errno;
+        return false;
     struct stat status; /* these two cannot be done in one step here */
-    return lstat(to, &status) == 0 ? EEXIST : rename(from, to) == 0 ? 0 : errno;
+    return lstat(to, &status) == 0 ? fail_with(EEXIST) : rename(from, to) == 0;
 }
 
 static bool move_path(struct file_task *task, const char *from, const char *to, bool replace)
@@ -179,16 +150,17 @@ static bool move_path(struct file_task *task, const char *from, const char *to, 
         return fault_set_errno(task->fault, errno, "cannot move %s", from);
     if (!make_parents(to, task->fault))
         return false;
-    int error = rename_path(from, to, replace);
-    if (error != EXDEV)
-        return error == 0 || fault_set_errno(task->fault, error, "cannot move %s to %s", from, to);
+    if (rename_path(from, to, replace))
+        return true;
+    if (errno != EXDEV)
+        return fault_set_errno(task->fault, errno, "cannot move %s to %s", from, to);
     /* Two mounts may show one file, whose copy would then be removed along with it. */
     if (lstat(to, &target) == 0 && is_same_file(&status, &target))
         return fault_set(task->fault, FAULT_INVALID,
                          "cannot move %.200s to %.200s: they are the same file", from, to);
     return (S_ISDIR(status.st_mode) ? copy_directory(task, from, to)
                                     : copy_single(task, from, to, &status)) &&
-           remove_path(from, true, task->fault);
+           remove_tree(from, task->fault);
 }
 
 bool fs_move(struct file_task *task, struct json args)

@@ -42,22 +42,22 @@ bool fs_stat(struct file_task *task, struct json args)
     return true;
 }
 
-/* Returns 0 or an errno value. `more` stays set if the page filled up first. */
-static int put_page(struct buf *out, DIR *directory, uint64_t limit, bool *more)
+/* `more` stays set if the page filled up first. */
+static bool put_page(struct buf *out, DIR *directory, uint64_t limit, bool *more)
 {
     while (limit > 0 && out->len < PAGE_BYTES) {
         errno = 0;
         const struct dirent *item = readdir(directory);
         if (!item) {
             *more = false;
-            return errno;
+            return errno == 0;
         }
         struct stat status;
         if (strcmp(item->d_name, ".") == 0 || strcmp(item->d_name, "..") == 0)
             continue;
         if (fstatat(dirfd(directory), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
             if (errno != ENOENT)
-                return errno;
+                return false;
             continue;
         }
         json_open_object(out, NULL);
@@ -66,7 +66,7 @@ static int put_page(struct buf *out, DIR *directory, uint64_t limit, bool *more)
         json_close_object(out);
         limit--;
     }
-    return 0;
+    return true;
 }
 
 /* The cursor is the file system's own position, which on Linux outlives the descriptor. So the
@@ -90,13 +90,14 @@ bool fs_list(struct file_task *task, struct json args)
 
     bool more = true;
     json_open_array(&task->reply, "entries");
-    int error = put_page(&task->reply, directory, limit ? limit : UINT64_MAX, &more);
+    bool ok = put_page(&task->reply, directory, limit ? limit : UINT64_MAX, &more) ||
+              fault_set_errno(task->fault, errno, "cannot list %s", path);
     json_close_array(&task->reply);
     char next[24];
     (void)snprintf(next, sizeof next, "%ld", telldir(directory));
     json_put_text(&task->reply, "cursor", more ? next : NULL);
     closedir(directory);
-    return error == 0 || fault_set_errno(task->fault, error, "cannot list %s", path);
+    return ok;
 }
 
 bool fs_mkdir(struct file_task *task, struct json args)

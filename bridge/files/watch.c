@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "bridge/files/operations.h"
+#include "bridge/os/system.h"
 #include "protocol/files/disk.h"
 #include "protocol/files/ignore.h"
 #include "protocol/files/walk.h"
@@ -88,21 +89,21 @@ static const char *full_path(struct tree_watch *watch, const char *path)
     return path_append(&watch->full_path, path) ? watch->full_path.data : "";
 }
 
-/* Returns 0 or an errno value. A directory that is already watched keeps its id. */
-static int add_directory(struct tree_watch *watch, const char *path)
+/* A directory that is already watched keeps its id. */
+static bool add_directory(struct tree_watch *watch, const char *path)
 {
     int id = inotify_add_watch(watch->fd, full_path(watch, path), WATCH_MASK | IN_DONT_FOLLOW);
     if (id < 0)
-        return errno;
+        return false;
     struct watched added = {id, strdup(path)}, *known = find_directory(watch, id);
     if (added.path && known) {
         free(known->path);
         *known = added;
     } else if (!added.path || !buf_add(&watch->directories, &added, sizeof added)) {
         free(added.path);
-        return ENOMEM;
+        return fail_with(ENOMEM);
     }
-    return 0;
+    return true;
 }
 
 static bool cannot_watch(struct tree_watch *watch, int error, const char *path)
@@ -124,9 +125,9 @@ static enum walk_verdict take_in(void *user, const struct sighting *seen)
     bool is_directory = seen->entry.type == ENTRY_DIRECTORY;
     if (watch->announces && !tell(watch, ACTION_MAKE, path, is_directory))
         return WALK_STOP;
-    int error = is_directory ? add_directory(watch, path) : 0;
-    if (error == 0)
+    if (!is_directory || add_directory(watch, path))
         return watch->only ? WALK_PAST : WALK_ON;
+    int error = errno;
     if (*path && (error == ENOENT || error == ENOTDIR || error == EACCES))
         return WALK_PAST;
     bool told = watch->ready ? tell(watch, ACTION_OVERFLOW, path, true)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "bridge/os/bridge.h"
+#include "bridge/os/system.h"
 
 /* Room for the deepest walk; only the pages that are touched cost anything. */
 #define STACK_SIZE (2 * MIB)
@@ -38,22 +39,21 @@ static void *thread_main(void *arg)
 }
 
 /* The thread inherits a mask that leaves every signal to the loop. */
-static int create_thread(struct work *work)
+static bool create_thread(struct work *work)
 {
     pthread_attr_t attributes;
-    int error = pthread_attr_init(&attributes);
-    if (error != 0)
-        return error;
+    if (!succeeds(pthread_attr_init(&attributes)))
+        return false;
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    error = pthread_create(&thread, &attributes, thread_main, work);
+    int error = pthread_create(&thread, &attributes, thread_main, work);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    return error;
+    return succeeds(error);
 }
 
 static void fill(struct lane *lane)
@@ -63,7 +63,7 @@ static void fill(struct lane *lane)
         list_remove(&work->node);
         lane->waiting--;
         lane->running++;
-        work->error = create_thread(work);
+        work->error = create_thread(work) ? 0 : errno;
         if (work->error != 0)
             post(work, true);
     }

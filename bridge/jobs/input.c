@@ -147,12 +147,13 @@ static void type_end_of_file(struct input *input)
     ring_add(&input->queue, (uint8_t[]){key, key}, input->is_mid_line ? 2 : 1);
 }
 
-int input_connect(struct input *input, int fd)
+bool input_connect(struct input *input, int fd)
 {
-    int error = poller_open(&input->pipe, fd, on_writable);
-    if (!error && input->spec->pty && !input->is_open)
+    if (!poller_open(&input->pipe, fd, on_writable))
+        return false;
+    if (input->spec->pty && !input->is_open)
         type_end_of_file(input);
-    return error;
+    return true;
 }
 
 static void take_end_of_file(struct input *input)

@@ -32,8 +32,8 @@ struct input {
 void input_init(struct input *input, const struct spec *spec, struct journal *journal,
                 void (*changed)(struct input *input));
 
-/* Takes `fd`, and returns 0 or an errno value. */
-int input_connect(struct input *input, int fd);
+/* Takes `fd` even if it fails. */
+bool input_connect(struct input *input, int fd);
 /* The program has exited: whatever is queued can never be read. */
 void input_end(struct input *input);
 void input_free(struct input *input);

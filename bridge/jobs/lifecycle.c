@@ -11,6 +11,7 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
+#include "protocol/files/disk.h"
 
 #define DRAIN_MS          250
 #define LEFTOVER_GRACE_MS SECOND_MS /* shorter than a job's own, since its exit record waits */
@@ -90,14 +91,11 @@ static void start_run(struct job *job)
     int stdio[3];
     bridge_log("job %s: %s %.100s", job->spec.id, job->restarts ? "restarts" : "starts",
                job->spec.program);
-    int error = plumbing_connect(job, stdio);
-    if (!error)
-        error = run_start(&job->run, stdio, job->spec.fd, on_run_changed);
+    if (!plumbing_connect(job, stdio) || !run_start(&job->run, stdio, job->spec.fd, on_run_changed))
+        fail_to_start(job, errno);
     plumbing_release(stdio);
-    if (error)
-        fail_to_start(job, error);
     if (!job->spec.restart)
-        close_once(&job->spec.fd);
+        close_fd(&job->spec.fd);
     if (job->spec.timeout_ms && job->restarts == 0)
         alarm_set(&job->timeout_alarm, job->spec.timeout_ms, on_timeout);
     job->run_began_ms = uv_now(bridge.loop);
@@ -132,31 +130,24 @@ void lifecycle_free(struct job *job)
 
 /* ---- Ending a run ---- */
 
-static void log_result(const struct job *job)
-{
-    struct json_doc doc = {0};
-    struct json result = json_parse(&doc, job->result, strlen(job->result), MESSAGE_DEPTH_MAX);
-    bridge_log("job %s: %s", job->spec.id, json_text_or(json_get(result, "message"), "ended"));
-    json_doc_free(&doc);
-}
-
 static void settle_result(struct job *job)
 {
     if (job->result)
         return;
-    struct buf result = {0};
-    result_put(&result, job);
+    struct buf result = {0}, message = {0};
+    result_put(&result, &message, job);
     job->result = buf_take(&result);
     job->ended_us = wall_clock_us();
     if (job->result)
-        log_result(job);
+        bridge_log("job %s: %s", job->spec.id, buf_text(&message));
+    buf_free(&message);
 }
 
 static void end(struct job *job)
 {
     enter(job, JOB_ENDED);
     lifecycle_free(job);
-    close_once(&job->spec.fd);
+    close_fd(&job->spec.fd);
     if (!job->run.is_live)
         output_close(&job->output);
 }
@@ -186,11 +177,12 @@ static bool is_worth_restarting(const struct job *job)
 static void schedule_restart(struct job *job)
 {
     uint64_t delay = (uint64_t)BACKOFF_FIRST_MS << excess(job->quick_failures, 1);
-    struct buf payload = {0};
+    struct buf payload = {0}, message = {0};
     json_open_object(&payload, NULL);
     json_put_u64(&payload, "delay_ms", delay);
     buf_add_text(&payload, ",\"after\":");
-    result_put(&payload, job);
+    result_put(&payload, &message, job);
+    buf_free(&message);
     json_put_u64(&payload, "restarts", ++job->restarts);
     json_close_object(&payload);
     journal_log(&job->journal, RECORD_RESTART, &payload);

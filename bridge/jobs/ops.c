@@ -1,5 +1,6 @@
 #include "bridge/jobs/ops.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "bridge/jobs/description.h"
@@ -172,9 +173,8 @@ static bool apply_size(struct job *job, struct json args, struct fault *fault)
         return fault_set(fault, FAULT_INVALID, "job %s has no terminal to resize", job->spec.id);
     job->spec.rows = rows;
     job->spec.cols = cols;
-    int error = plumbing_resize(job);
-    return !error ||
-           fault_set_errno(fault, error, "cannot resize the terminal of job %s", job->spec.id);
+    return plumbing_resize(job) ||
+           fault_set_errno(fault, errno, "cannot resize the terminal of job %s", job->spec.id);
 }
 
 static void resize(const struct rpc *rpc, struct json args)

@@ -81,7 +81,7 @@ static void on_readable(struct poller *poller)
     tap->output->changed(tap->output);
 }
 
-int output_connect(struct output *output, int which, int fd)
+bool output_connect(struct output *output, int which, int fd)
 {
     struct tap *tap = &output->taps[which - STDOUT_FILENO];
     *tap = (struct tap){.output = output,

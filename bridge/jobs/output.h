@@ -33,8 +33,8 @@ struct output {
 void output_init(struct output *output, const struct spec *spec, struct journal *journal,
                  struct input *input, void (*changed)(struct output *output));
 
-/* `which` is STDOUT_FILENO or STDERR_FILENO. Takes `fd`, and returns 0 or an errno value. */
-int output_connect(struct output *output, int which, int fd);
+/* `which` is STDOUT_FILENO or STDERR_FILENO. Takes `fd` even if it fails. */
+bool output_connect(struct output *output, int which, int fd);
 void output_close(struct output *output);
 /* Polls the pipes if and only if what they bring can be taken. */
 void output_update(struct output *output);

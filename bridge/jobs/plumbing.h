@@ -5,11 +5,11 @@
 #include "bridge/jobs/job.h"
 
 /* Gives our ends to the job's input and output, and the program's ends to the caller, who passes
- * them to plumbing_release() whatever the result. Returns 0 or an errno value. */
-int plumbing_connect(struct job *job, int stdio[3]);
+ * them to plumbing_release() whatever the result. */
+bool plumbing_connect(struct job *job, int stdio[3]);
 void plumbing_release(int stdio[3]);
 
-/* Gives the terminal the size in the job's spec. Returns 0 or an errno value. */
-int plumbing_resize(const struct job *job);
+/* Gives the terminal the size in the job's spec. */
+bool plumbing_resize(const struct job *job);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
+#include "protocol/files/disk.h"
 #include "protocol/mux.h"
 
 #define PAGE_FLOOR (8 * KIB)
@@ -128,8 +129,8 @@ static void load_page(uv_work_t *work)
 {
     struct page *page = CONTAINER_OF(work, struct page, work);
     int fd = open(page->path, O_RDONLY | O_CLOEXEC);
-    page->error = fd < 0 ? errno : read_at(fd, page->data, page->len, page->position);
-    close_once(&fd);
+    page->error = fd >= 0 && read_at(fd, page->data, page->len, page->position) ? 0 : errno;
+    close_fd(&fd);
 }
 
 static void on_page_loaded(uv_work_t *work, int status)
@@ -145,14 +146,13 @@ static void on_page_loaded(uv_work_t *work, int status)
         stream_wake(&page->reader->stream);
 }
 
-/* Returns 0 or an errno value. */
-static int request_page(struct reader *reader, uint64_t offset)
+static bool request_page(struct reader *reader, uint64_t offset)
 {
     const struct store *store = reader->job->journal.store;
     struct page wanted = {.reader = reader, .offset = offset};
     uint64_t len = store ? store_locate(store, offset, wanted.path, &wanted.position) : 0;
     if (len == 0)
-        return ENOENT;
+        return fail_with(ENOENT);
     len = min_u64(len, min_u64(reader->stream.limit - offset, PAGE_MAX));
     budget_settle(&bridge.budget, &wanted.share, excess(len, PAGE_FLOOR));
     wanted.len = min_u64(len, PAGE_FLOOR + wanted.share);
@@ -160,11 +160,11 @@ static int request_page(struct reader *reader, uint64_t offset)
     struct page *page = allocate_page(wanted.len);
     if (!page) {
         budget_settle(&bridge.budget, &wanted.share, 0);
-        return ENOMEM;
+        return fail_with(ENOMEM);
     }
     *page = wanted;
     reader->page = page;
-    return -uv_queue_work(bridge.loop, &page->work, load_page, on_page_loaded);
+    return succeeds(-uv_queue_work(bridge.loop, &page->work, load_page, on_page_loaded));
 }
 
 static size_t fetch_from_disk(struct reader *reader, uint64_t offset, void *out, size_t len)
@@ -180,9 +180,8 @@ static size_t fetch_from_disk(struct reader *reader, uint64_t offset, void *out,
         return len;
     }
     drop_page(reader);
-    int error = request_page(reader, offset);
-    if (error)
-        fail_reader(reader, error);
+    if (!request_page(reader, offset))
+        fail_reader(reader, errno);
     return 0;
 }
 

@@ -111,25 +111,23 @@ static void put_circumstances(struct buf *out, struct buf *message, const struct
     }
 }
 
-void result_put(struct buf *out, const struct job *job)
+void result_put(struct buf *out, struct buf *message, const struct job *job)
 {
-    struct buf message = {0};
     json_open_object(out, NULL);
     if (job->run.outcome == RUN_EXITED) {
-        put_exit(out, &message, job);
+        put_exit(out, message, job);
     } else if (job->run.outcome == RUN_NOT_STARTED) {
-        put_not_started(out, &message, job);
+        put_not_started(out, message, job);
     } else {
         put_verdict(out, "lost", STATUS_LOST);
-        buf_add_text(&message, job->run.has_survivors
-                                   ? "was lost, and its outcome is unknown"
-                                   : "was lost: its keeper was killed, so its processes were too");
+        buf_add_text(message, job->run.has_survivors
+                                  ? "was lost, and its outcome is unknown"
+                                  : "was lost: its keeper was killed, so its processes were too");
     }
-    put_circumstances(out, &message, job);
-    json_put_text(out, "message", buf_text(&message));
+    put_circumstances(out, message, job);
+    json_put_text(out, "message", buf_text(message));
     json_close_object(out);
-    out->failed |= message.failed;
-    buf_free(&message);
+    out->failed |= message->failed;
 }
 
 void result_put_bridge_lost(struct buf *out)

@@ -17,16 +17,17 @@ bool listener_bind(const char *text, uint16_t *port, struct fault *fault)
     if (!text)
         text = "0.0.0.0";
     bound_fd = tcp_listening_socket(text, port);
-    if (bound_fd == -EAFNOSUPPORT)
+    if (bound_fd >= 0)
+        return true;
+    if (errno == EAFNOSUPPORT)
         return fault_set(fault, FAULT_INVALID,
                          "--bind takes a numeric address such as 127.0.0.1, not \"%s\"", text);
-    if (bound_fd == -EADDRINUSE)
+    if (errno == EADDRINUSE)
         return fault_set(fault, FAULT_EXISTS,
                          "port %u is already in use; stop what listens there, or choose another "
                          "with --port (0 picks a free one)",
                          *port);
-    return bound_fd >= 0 ||
-           fault_set_errno(fault, -bound_fd, "cannot listen on %s port %u; check --bind and --port",
+    return fault_set_errno(fault, errno, "cannot listen on %s port %u; check --bind and --port",
                            text, *port);
 }
 
@@ -48,7 +49,8 @@ static void on_callers(struct poller *ready)
 bool listener_start(void (*accepted)(int fd), struct fault *fault)
 {
     on_accepted = accepted;
-    int error = poller_open(&poller, bound_fd, on_callers);
+    if (!poller_open(&poller, bound_fd, on_callers))
+        return fault_set_errno(fault, errno, "cannot watch the listening socket");
     poller_want(&poller, UV_READABLE);
-    return !error || fault_set_errno(fault, error, "cannot watch the listening socket");
+    return true;
 }

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "bridge/os/system.h"
+#include "protocol/files/disk.h"
 
 #define NORMAL_SIZE (64 * KIB)
 #define GROWN_SIZE  MIB
@@ -18,8 +18,8 @@ static int siding[2] = {-1, -1};
 
 static void close_siding(void)
 {
-    close_once(&siding[0]);
-    close_once(&siding[1]);
+    close_fd(&siding[0]);
+    close_fd(&siding[1]);
 }
 
 static void open_siding(void)

@@ -9,7 +9,7 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/state.h"
-#include "bridge/os/system.h"
+#include "protocol/files/disk.h"
 
 static int ready_fd = -1;
 
@@ -60,6 +60,6 @@ bool daemon_announce(struct fault *fault)
     bridge.owns_log = released;
     if (released && write(ready_fd, "", 1) < 0)
         bridge_log("the process that started us has gone");
-    close_once(&ready_fd);
+    close_fd(&ready_fd);
     return released;
 }

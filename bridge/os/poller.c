@@ -6,21 +6,22 @@
 
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
+#include "bridge/os/system.h"
 
 #define REST_MS 100
 
-int poller_open(struct poller *poller, int fd, void (*ready)(struct poller *poller))
+bool poller_open(struct poller *poller, int fd, void (*ready)(struct poller *poller))
 {
     uv_poll_t *poll = malloc(sizeof *poll);
     int error = poll ? -uv_poll_init(bridge.loop, poll, fd) : ENOMEM;
     if (error) {
         free(poll);
         close(fd);
-        return error;
+        return fail_with(error);
     }
     poll->data = poller;
     *poller = (struct poller){.poll = poll, .fd = fd, .ready = ready};
-    return 0;
+    return true;
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
@@ -62,8 +63,10 @@ void poller_close(struct poller *poller)
 {
     if (!poller_is_open(poller))
         return;
+    int error = errno;
     alarm_cancel(&poller->rest);
     uv_close((uv_handle_t *)poller->poll, free_handle);
     close(poller->fd);
     *poller = (struct poller){0};
+    errno = error;
 }

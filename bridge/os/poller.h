@@ -16,9 +16,10 @@ struct poller {
         struct poller *poller); /* also on an error, which the next read or write reports */
 };
 
-/* Takes `fd` even if it fails. Returns 0 or an errno value. */
-int poller_open(struct poller *poller, int fd, void (*ready)(struct poller *poller));
-/* UV_READABLE, UV_WRITABLE, both or neither. These two do nothing to a closed poller. */
+/* Takes `fd` even if it fails. */
+bool poller_open(struct poller *poller, int fd, void (*ready)(struct poller *poller));
+/* UV_READABLE, UV_WRITABLE, both or neither. These two do nothing to a closed poller, and closing
+ * keeps errno. */
 void poller_want(struct poller *poller, int events);
 void poller_close(struct poller *poller);
 /* For a listener that cannot accept for want of descriptors or memory: the caller stays in its

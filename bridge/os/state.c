@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "bridge/os/bridge.h"
+#include "protocol/files/disk.h"
 
 #define PRIVATE_MODE 0700
 
@@ -21,22 +21,6 @@ const char *state_dir_or_default(const char *given, char space[PATH_MAX])
     const char *parent = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
     (void)snprintf(space, PATH_MAX, "%s/gangway-%u", parent, (unsigned)geteuid());
     return space;
-}
-
-static bool make_with_parents(const char *dir)
-{
-    char path[PATH_MAX];
-    if ((size_t)snprintf(path, sizeof path, "%s", dir) >= sizeof path) {
-        errno = ENAMETOOLONG;
-        return false;
-    }
-    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, 0777) < 0 && errno != EEXIST)
-            return false;
-        *slash = '/';
-    }
-    return mkdir(path, PRIVATE_MODE) == 0 || errno == EEXIST;
 }
 
 static bool make_exclusive(int fd, const char *dir, struct fault *fault)
@@ -61,8 +45,12 @@ static bool make_exclusive(int fd, const char *dir, struct fault *fault)
 
 bool state_claim(const char *dir, struct fault *fault)
 {
-    int fd =
-        make_with_parents(dir) ? open(dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    struct fault cause;
+    if (!make_parents(dir, &cause))
+        return fault_set(fault, cause.code, "cannot use %s as the state folder (--state): %s", dir,
+                         cause.message);
+    bool exists = mkdir(dir, PRIVATE_MODE) == 0 || errno == EEXIST;
+    int fd = exists ? open(dir, OPEN_DIRECTORY | O_NOFOLLOW) : -1;
     if (fd < 0)
         return fault_set_errno(fault, errno, "cannot use %s as the state folder (--state)", dir);
     if (make_exclusive(fd, dir, fault))

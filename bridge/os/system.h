@@ -1,19 +1,36 @@
-/* Blocking helpers over system calls, for start-up, the keeper and worker threads. Those that
- * return an int give 0 or an errno value. Callers own every descriptor and buffer. */
+/* Helpers over system calls. Callers own every descriptor and buffer.
+ *
+ * Throughout the bridge, a function that fails returns false, NULL or -1. If it takes a fault, that
+ * says why; otherwise errno does. */
 #ifndef BRIDGE_OS_SYSTEM_H
 #define BRIDGE_OS_SYSTEM_H
 
+#include <dirent.h>
+#include <errno.h>
 #include <sys/types.h>
 #include <time.h>
 
-#include "protocol/buf.h"
+#include "protocol/base.h"
 
-int write_at(int fd, const void *data, size_t len, off_t position);
+static inline bool fail_with(int error)
+{
+    errno = error;
+    return false;
+}
+
+/* For the calls that return 0 or an errno value, as those of pthreads do. Negate libuv's. */
+static inline bool succeeds(int error)
+{
+    return error == 0 || fail_with(error);
+}
+
+/* These two block, and are for start-up, the keeper and worker threads. */
+bool write_at(int fd, const void *data, size_t len, off_t position);
 /* EIO if the file is shorter. */
-int read_at(int fd, void *out, size_t len, off_t position);
-/* Appends all of the file, from its start. */
-int read_whole(int fd, struct buf *out);
-int read_file(const char *path, struct buf *out);
+bool read_at(int fd, void *out, size_t len, off_t position);
+
+/* Frees what scandir() gave. */
+void free_entries(struct dirent **entries, int count);
 
 /* In microseconds; 0 if it cannot be read. */
 uint64_t read_clock_us(clockid_t clock);
@@ -22,7 +39,5 @@ uint64_t wall_clock_us(void);
 
 /* Closes every descriptor from `first` up. */
 void close_from(int first);
-/* Closes *fd unless it is -1, and sets it to -1. */
-void close_once(int *fd);
 
 #endif

@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <stdbool.h>
 #include <sys/socket.h>
-#include <unistd.h>
+
+#include "protocol/files/disk.h"
 
 #define BACKLOG 4096
 
@@ -28,19 +28,20 @@ static bool parse_address(const char *text, uint16_t port, union address *addres
 
 static int abandon(int fd)
 {
-    int error = errno;
-    close(fd);
-    return -error;
+    close_fd(&fd);
+    return -1;
 }
 
 /* Accepted sockets inherit TCP_NODELAY. */
 static int socket_for(const char *host, uint16_t port, union address *address)
 {
-    if (!parse_address(host, port, address))
-        return -EAFNOSUPPORT;
+    if (!parse_address(host, port, address)) {
+        errno = EAFNOSUPPORT;
+        return -1;
+    }
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
-        return -errno;
+        return -1;
     return setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 ? fd : abandon(fd);
 }
 

@@ -1,5 +1,5 @@
 /* Non-blocking TCP sockets, for numeric addresses. Each function returns the socket, which the
- * caller owns, or a negated errno value: -EAFNOSUPPORT if `host` is no such address. */
+ * caller owns, or -1: with EAFNOSUPPORT if `host` is no such address. */
 #ifndef BRIDGE_OS_TCP_H
 #define BRIDGE_OS_TCP_H
 

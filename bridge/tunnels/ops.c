@@ -64,12 +64,12 @@ static void look_for_callers(struct tunnel *tunnel)
  */
 static void abort_tunnels(struct listener *listener, const char *code, const char *reason)
 {
-    struct fault why;
-    fault_set(&why, code, "port %u of the sandbox %s", listener->port, reason);
+    struct fault fault;
+    fault_set(&fault, code, "port %u of the sandbox %s", listener->port, reason);
     struct list *lists[] = {&listener->waiting, &listener->carrying};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (struct tunnel, tunnel, lists[i], node)
-            tunnel_abort(tunnel, &why);
+            tunnel_abort(tunnel, &fault);
 }
 
 /* ---- Listeners ---- */
@@ -83,16 +83,15 @@ static struct listener *find(const char *name)
 }
 
 static struct listener *create(const char *name, const char *cookie, uint16_t port,
-                               struct fault *why)
+                               struct fault *fault)
 {
     struct listener *listener =
-        allocate_within(sizeof *listener, listener_count, LISTENERS_MAX, "listeners", why);
+        allocate_within(sizeof *listener, listener_count, LISTENERS_MAX, "listeners", fault);
     if (!listener)
         return NULL;
     int fd = tcp_listening_socket("127.0.0.1", &port);
-    int error = fd < 0 ? -fd : poller_open(&listener->socket, fd, on_caller);
-    if (error) {
-        fault_set_errno(why, error, "cannot listen on port %u in the sandbox", port);
+    if (fd < 0 || !poller_open(&listener->socket, fd, on_caller)) {
+        fault_set_errno(fault, errno, "cannot listen on port %u in the sandbox", port);
         free(listener);
         return NULL;
     }
@@ -106,30 +105,31 @@ static struct listener *create(const char *name, const char *cookie, uint16_t po
     return listener;
 }
 
-static struct listener *find_or_create(struct json args, struct fault *why)
+static struct listener *find_or_create(struct json args, struct fault *fault)
 {
     const char *name = "", *cookie = "";
     uint64_t port = 0;
-    if (!arg_required(args, "name", why) || !arg_string(args, "name", &name, why) ||
-        !arg_string(args, "cookie", &cookie, why) || !arg_u64(args, "port", UINT16_MAX, &port, why))
+    if (!arg_required(args, "name", fault) || !arg_string(args, "name", &name, fault) ||
+        !arg_string(args, "cookie", &cookie, fault) ||
+        !arg_u64(args, "port", UINT16_MAX, &port, fault))
         return NULL;
     struct listener *listener = find(name);
     if (strlen(name) > LABEL_MAX || strlen(cookie) > LABEL_MAX)
-        fault_set(why, FAULT_INVALID, "a name or a cookie is at most %d bytes", LABEL_MAX);
+        fault_set(fault, FAULT_INVALID, "a name or a cookie is at most %d bytes", LABEL_MAX);
     else if (listener && port && port != listener->port)
-        fault_set(why, FAULT_CONFLICT, "%s listens on port %u already", name, listener->port);
+        fault_set(fault, FAULT_CONFLICT, "%s listens on port %u already", name, listener->port);
     else
-        return listener ? listener : create(name, cookie, (uint16_t)port, why);
+        return listener ? listener : create(name, cookie, (uint16_t)port, fault);
     return NULL;
 }
 
 static void start_listening(const struct rpc *rpc, struct json args)
 {
     static uint64_t last_epoch;
-    struct fault why;
-    struct listener *listener = find_or_create(args, &why);
+    struct fault fault;
+    struct listener *listener = find_or_create(args, &fault);
     if (!listener) {
-        reply_fault(rpc, &why);
+        reply_fault(rpc, &fault);
         return;
     }
     abort_tunnels(listener, FAULT_DISPLACED, "is now served by another client");

@@ -14,30 +14,30 @@ static size_t tunnel_count;
 
 /* ---- The end ---- */
 
-static void destroy(struct tunnel *tunnel, const struct fault *why)
+static void destroy(struct tunnel *tunnel, const struct fault *fault)
 {
-    duplex_close(&tunnel->duplex, why);
+    duplex_close(&tunnel->duplex, fault);
     poller_close(&tunnel->socket);
     list_remove(&tunnel->node);
     tunnel_count--;
     free(tunnel);
 }
 
-void tunnel_abort(struct tunnel *tunnel, const struct fault *why)
+void tunnel_abort(struct tunnel *tunnel, const struct fault *fault)
 {
     static const struct linger reset = {.l_onoff = 1};
     if (tunnel->is_carrying)
         (void)setsockopt(tunnel->socket.fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
     else
-        reply_fault(&tunnel->rpc, why);
-    destroy(tunnel, why);
+        reply_fault(&tunnel->rpc, fault);
+    destroy(tunnel, fault);
 }
 
 static void break_off(struct tunnel *tunnel)
 {
-    struct fault why;
-    fault_set(&why, FAULT_CLOSED, "the connection was broken off");
-    tunnel_abort(tunnel, &why);
+    struct fault fault;
+    fault_set(&fault, FAULT_CLOSED, "the connection was broken off");
+    tunnel_abort(tunnel, &fault);
 }
 
 /* ---- Carrying ---- */
@@ -92,14 +92,13 @@ static void begin_carrying(struct tunnel *tunnel)
 
 void tunnel_carry(struct tunnel *tunnel, int fd)
 {
-    struct fault why;
-    int error = poller_open(&tunnel->socket, fd, on_socket);
-    if (!error) {
+    struct fault fault;
+    if (poller_open(&tunnel->socket, fd, on_socket)) {
         begin_carrying(tunnel);
         return;
     }
-    fault_set_errno(&why, error, "cannot take a connection");
-    tunnel_abort(tunnel, &why);
+    fault_set_errno(&fault, errno, "cannot take a connection");
+    tunnel_abort(tunnel, &fault);
 }
 
 /* ---- The beginning ---- */
@@ -127,20 +126,20 @@ static void on_out(struct stream *stream)
 struct tunnel *tunnel_new(const struct rpc *rpc, struct json args)
 {
     static const struct stream_ops in_ops = {.changed = on_in}, out_ops = {.changed = on_out};
-    struct fault why;
+    struct fault fault;
     struct tunnel *tunnel =
-        allocate_within(sizeof *tunnel, tunnel_count, TUNNELS_MAX, "tunnels", &why);
+        allocate_within(sizeof *tunnel, tunnel_count, TUNNELS_MAX, "tunnels", &fault);
     if (!tunnel) {
-        reply_fault(rpc, &why);
+        reply_fault(rpc, &fault);
         return NULL;
     }
     tunnel_count++;
     tunnel->rpc = *rpc;
     struct duplex *duplex = &tunnel->duplex;
-    if (rpc_open_stream(rpc, args, "up", &duplex->in, STREAM_RECEIVES, 0, &in_ops, &why) &&
-        rpc_open_stream(rpc, args, "down", &duplex->out, STREAM_SENDS, 0, &out_ops, &why))
+    if (rpc_open_stream(rpc, args, "up", &duplex->in, STREAM_RECEIVES, 0, &in_ops, &fault) &&
+        rpc_open_stream(rpc, args, "down", &duplex->out, STREAM_SENDS, 0, &out_ops, &fault))
         return tunnel;
-    tunnel_abort(tunnel, &why);
+    tunnel_abort(tunnel, &fault);
     return NULL;
 }
 
@@ -148,14 +147,14 @@ struct tunnel *tunnel_new(const struct rpc *rpc, struct json args)
 
 static void on_connected(struct poller *poller);
 
-/* Returns 0 or an errno value. */
-static int dial(struct tunnel *tunnel)
+static bool dial(struct tunnel *tunnel)
 {
     poller_close(&tunnel->socket);
     int fd = tcp_dialling_socket(tunnel->tries_ipv6 ? "::1" : "127.0.0.1", tunnel->port);
-    int error = fd < 0 ? -fd : poller_open(&tunnel->socket, fd, on_connected);
+    if (fd < 0 || !poller_open(&tunnel->socket, fd, on_connected))
+        return false;
     poller_want(&tunnel->socket, UV_WRITABLE);
-    return error;
+    return true;
 }
 
 /* A server that binds "localhost" may have been given either loopback address. */
@@ -163,15 +162,16 @@ static void on_dial_failed(struct tunnel *tunnel, int error)
 {
     if (error == ECONNREFUSED && !tunnel->tries_ipv6) {
         tunnel->tries_ipv6 = true;
-        if (dial(tunnel) == 0)
+        if (dial(tunnel))
             return;
     }
-    struct fault why;
+    struct fault fault;
     if (tunnel->tries_ipv6)
-        fault_set(&why, FAULT_NOT_FOUND, "nothing listens on port %u in the sandbox", tunnel->port);
+        fault_set(&fault, FAULT_NOT_FOUND, "nothing listens on port %u in the sandbox",
+                  tunnel->port);
     else
-        fault_set_errno(&why, error, "cannot connect to port %u in the sandbox", tunnel->port);
-    tunnel_abort(tunnel, &why);
+        fault_set_errno(&fault, error, "cannot connect to port %u in the sandbox", tunnel->port);
+    tunnel_abort(tunnel, &fault);
 }
 
 static void on_connected(struct poller *poller)
@@ -189,17 +189,16 @@ static void on_connected(struct poller *poller)
 
 void tunnel_dial(const struct rpc *rpc, struct json args)
 {
-    struct fault why;
+    struct fault fault;
     uint64_t port = 0;
-    if (!arg_required(args, "port", &why) || !arg_u64(args, "port", UINT16_MAX, &port, &why)) {
-        reply_fault(rpc, &why);
+    if (!arg_required(args, "port", &fault) || !arg_u64(args, "port", UINT16_MAX, &port, &fault)) {
+        reply_fault(rpc, &fault);
         return;
     }
     struct tunnel *tunnel = tunnel_new(rpc, args);
     if (!tunnel)
         return;
     tunnel->port = (uint16_t)port;
-    int error = dial(tunnel);
-    if (error)
-        on_dial_failed(tunnel, error);
+    if (!dial(tunnel))
+        on_dial_failed(tunnel, errno);
 }

@@ -25,7 +25,7 @@ struct tunnel *tunnel_new(const struct rpc *rpc, struct json args);
 /* Takes a connected socket and answers the request. The tunnel may be gone afterwards. */
 void tunnel_carry(struct tunnel *tunnel, int fd);
 /* Refuses the request, or else resets the connection. */
-void tunnel_abort(struct tunnel *tunnel, const struct fault *why);
+void tunnel_abort(struct tunnel *tunnel, const struct fault *fault);
 
 /* The handler of tunnel.connect. */
 void tunnel_dial(const struct rpc *rpc, struct json args);

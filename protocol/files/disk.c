@@ -48,7 +48,7 @@ bool copy_rest(int from, int to)
     return got == 0;
 }
 
-static bool load_rest(int fd, struct buf *out)
+bool load_rest(int fd, struct buf *out)
 {
     char block[BLOCK_SIZE];
     ssize_t got;

@@ -21,7 +21,9 @@ bool write_all(int fd, const void *data, size_t len);
 ssize_t read_some(int fd, void *out, size_t size);
 /* Copies from the present offset of `from` to its end. */
 bool copy_rest(int from, int to);
-/* Appends a regular file's content to `out`. */
+/* Appends to `out` from the present offset of `fd` to its end. */
+bool load_rest(int fd, struct buf *out);
+/* Appends a regular file's content to `out`. Anything else, a symlink too, is ENOENT. */
 bool load_file(int directory, const char *name, struct buf *out);
 /* Makes the directories that lead to `path`, but not `path` itself. */
 bool make_parents(const char *path, struct fault *fault);

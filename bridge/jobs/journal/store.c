@@ -1,6 +1,5 @@
 #include "bridge/jobs/journal/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,6 +12,8 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
+#include "protocol/files/disk.h"
+#include "protocol/files/remove.h"
 #include "protocol/record.h"
 
 /* The only segment cannot be dropped, so two must fit in what a job may store when all is full. */
@@ -53,43 +54,50 @@ static size_t records_len(const struct store_task *task)
     return task->records[0].len + task->records[1].len;
 }
 
+/* A write can fail as late as its close. */
+static bool close_written(int fd, bool is_written)
+{
+    if (is_written)
+        return close(fd) == 0;
+    close_fd(&fd);
+    return false;
+}
+
 /* Writing at a position makes it safe to try again after a partial write. */
-static int write_records(const struct store *store)
+static bool write_records(const struct store *store)
 {
     const struct store_task *task = &store->task;
     bool is_new = store->written == task->base;
     char path[PATH_MAX];
     if (!store_segment_path(path, store->dir, task->base))
-        return ENAMETOOLONG;
+        return fail_with(ENAMETOOLONG);
     int fd = open(path, O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT : 0), 0600);
     if (fd < 0)
-        return errno;
+        return false;
 
     uint8_t header[SEGMENT_HEADER_LEN];
     segment_encode(task->base, header);
-    int error = is_new ? write_at(fd, header, sizeof header, 0) : 0;
+    bool ok = !is_new || write_at(fd, header, sizeof header, 0);
     off_t position = (off_t)(sizeof header + store->written - task->base);
-    for (size_t i = 0; !error && i < COUNT_OF(task->records); i++) {
-        error = write_at(fd, task->records[i].data, task->records[i].len, position);
+    for (size_t i = 0; ok && i < COUNT_OF(task->records); i++) {
+        ok = write_at(fd, task->records[i].data, task->records[i].len, position);
         position += (off_t)task->records[i].len;
     }
-    return close(fd) < 0 && !error ? errno : error;
+    return close_written(fd, ok);
 }
 
-static int write_summary(const struct store *store)
+static bool write_summary(const struct store *store)
 {
     static const char draft[] = STORE_SUMMARY_NAME ".new";
     int dir = open(store->dir, O_PATH | O_CLOEXEC);
     if (dir < 0)
-        return errno;
+        return false;
     int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    int error = fd < 0 ? errno : write_at(fd, store->task.summary.data, store->task.summary.len, 0);
-    if (fd >= 0 && close(fd) < 0 && !error)
-        error = errno;
-    if (!error && renameat(dir, draft, dir, STORE_SUMMARY_NAME) < 0)
-        error = errno;
-    close(dir);
-    return error;
+    const struct buf *summary = &store->task.summary;
+    bool ok = fd >= 0 && close_written(fd, write_at(fd, summary->data, summary->len, 0)) &&
+              renameat(dir, draft, dir, STORE_SUMMARY_NAME) == 0;
+    close_fd(&dir);
+    return ok;
 }
 
 static void do_task(uv_work_t *work)
@@ -101,25 +109,20 @@ static void do_task(uv_work_t *work)
         if (store_segment_path(path, store->dir, as_offsets(&task->removals)[i]))
             unlink(path);
 
-    task->error = store->written == 0 && mkdir(store->dir, 0700) < 0 && errno != EEXIST ? errno : 0;
-    if (!task->error && records_len(task) > 0)
-        task->error = write_records(store);
-    if (!task->error && task->summary.len > 0)
-        task->error = write_summary(store);
+    bool ok = (store->written > 0 || mkdir(store->dir, 0700) == 0 || errno == EEXIST) &&
+              (records_len(task) == 0 || write_records(store)) &&
+              (task->summary.len == 0 || write_summary(store));
+    task->error = ok ? 0 : errno;
 }
 
 /* The summary goes first: a folder without one is no job, and the next bridge clears it away. */
 static void remove_folder(uv_work_t *work)
 {
     const struct store *store = CONTAINER_OF(work, struct store, task.work);
-    DIR *dir = opendir(store->dir);
-    if (!dir)
-        return;
-    unlinkat(dirfd(dir), STORE_SUMMARY_NAME, 0);
-    for (const struct dirent *entry; (entry = readdir(dir));)
-        unlinkat(dirfd(dir), entry->d_name, 0);
-    closedir(dir);
-    rmdir(store->dir);
+    char summary[PATH_MAX];
+    if (snprintf(summary, sizeof summary, "%s/" STORE_SUMMARY_NAME, store->dir) < PATH_MAX)
+        unlink(summary);
+    remove_tree(store->dir, &(struct fault){0});
 }
 
 /* ---- On the loop ---- */

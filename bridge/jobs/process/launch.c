@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "bridge/jobs/process/oom.h"
-#include "bridge/os/system.h"
+#include "protocol/files/disk.h"
 #include "protocol/json.h"
 #include "protocol/wire.h"
 
@@ -148,7 +148,7 @@ struct launch launch_program(int spec_fd, uint64_t open_files_limit)
 {
     struct buf text = {0};
     struct json_doc doc = {0};
-    int error = read_whole(spec_fd, &text);
+    int error = lseek(spec_fd, 0, SEEK_SET) == 0 && load_rest(spec_fd, &text) ? 0 : errno;
     struct json spec = json_parse(&doc, text.data, text.len, MESSAGE_DEPTH_MAX);
 
     struct launch launch = {.step = LAUNCH_PREPARE, .error = error ? error : ENOMEM};

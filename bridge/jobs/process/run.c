@@ -14,6 +14,8 @@
 #include "bridge/jobs/process/orphans.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
+#include "bridge/os/system.h"
+#include "protocol/files/disk.h"
 
 #define SWEEP_MS   20
 #define SWEEPS_MAX 250
@@ -32,10 +34,9 @@ static void reap_children(uv_signal_t *handle, int number)
 bool runs_start(struct fault *fault)
 {
     static uv_signal_t handle;
-    int error =
-        prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? errno : -uv_signal_init(bridge.loop, &handle);
-    if (error || (error = -uv_signal_start(&handle, reap_children, SIGCHLD)))
-        return fault_set_errno(fault, error, "cannot supervise processes");
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || !succeeds(-uv_signal_init(bridge.loop, &handle)) ||
+        !succeeds(-uv_signal_start(&handle, reap_children, SIGCHLD)))
+        return fault_set_errno(fault, errno, "cannot supervise processes");
     orphans_prepare();
     return true;
 }
@@ -142,19 +143,18 @@ void run_stop(struct run *run, uint64_t grace_ms)
 /* ---- Starting one ---- */
 
 /* The keeper starts with every signal blocked and none ignored, in a session of its own. */
-static int set_attributes(posix_spawnattr_t *attributes)
+static bool set_attributes(posix_spawnattr_t *attributes)
 {
     sigset_t all;
     sigfillset(&all);
-    int error = posix_spawnattr_setsigmask(attributes, &all);
-    if (error || (error = posix_spawnattr_setsigdefault(attributes, &all)))
-        return error;
-    return posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                                    POSIX_SPAWN_SETSID);
+    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID;
+    return succeeds(posix_spawnattr_setsigmask(attributes, &all)) &&
+           succeeds(posix_spawnattr_setsigdefault(attributes, &all)) &&
+           succeeds(posix_spawnattr_setflags(attributes, flags));
 }
 
 /* Our own descriptors fill 0 to 4 from start-up on, so no source is overwritten before its turn. */
-static int spawn_keeper(pid_t *pid, const int fds[KEEPER_SPEC_FD + 1])
+static bool spawn_keeper(pid_t *pid, const int fds[KEEPER_SPEC_FD + 1])
 {
     char limit[24];
     (void)snprintf(limit, sizeof limit, "%" PRIu64, bridge.open_files_limit);
@@ -162,35 +162,36 @@ static int spawn_keeper(pid_t *pid, const int fds[KEEPER_SPEC_FD + 1])
 
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t actions;
-    int error = posix_spawnattr_init(&attributes);
-    if (error || (error = posix_spawn_file_actions_init(&actions)))
-        return error;
-    error = set_attributes(&attributes);
-    for (int fd = 0; !error && fd <= KEEPER_SPEC_FD; fd++)
-        error = posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
-    if (!error)
-        error = posix_spawnp(pid, bridge.program, &actions, &attributes, argv, environ);
+    if (!succeeds(posix_spawnattr_init(&attributes)) ||
+        !succeeds(posix_spawn_file_actions_init(&actions)))
+        return false;
+
+    bool ok = set_attributes(&attributes);
+    for (int fd = 0; ok && fd <= KEEPER_SPEC_FD; fd++)
+        ok = succeeds(posix_spawn_file_actions_adddup2(&actions, fds[fd], fd));
+    ok = ok && succeeds(posix_spawnp(pid, bridge.program, &actions, &attributes, argv, environ));
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
-    return error;
+    return ok;
 }
 
-int run_start(struct run *run, const int stdio[3], int spec_fd, void (*changed)(struct run *run))
+bool run_start(struct run *run, const int stdio[3], int spec_fd, void (*changed)(struct run *run))
 {
     *run = (struct run){.changed = changed};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return errno;
-    int error = poller_open(&run->control, ends[0], on_reports);
-    if (!error)
-        error = spawn_keeper(&run->keeper, (int[]){stdio[0], stdio[1], stdio[2], ends[1], spec_fd});
-    close(ends[1]);
-    if (error) {
+        return false;
+
+    int fds[] = {stdio[0], stdio[1], stdio[2], ends[1], spec_fd};
+    bool started =
+        poller_open(&run->control, ends[0], on_reports) && spawn_keeper(&run->keeper, fds);
+    close_fd(&ends[1]);
+    if (!started) {
         poller_close(&run->control);
-        return error;
+        return false;
     }
     poller_want(&run->control, UV_READABLE);
     run->is_live = true;
     list_append(&runs, &run->node);
-    return 0;
+    return true;
 }

@@ -30,9 +30,9 @@ struct run {
 /* Makes the bridge a subreaper. Call once. */
 bool runs_start(struct fault *fault);
 
-/* Starts a keeper; the caller keeps `stdio` and `spec_fd`. Returns 0 or an errno value. The run
- * must stay where it is until it is no longer live. */
-int run_start(struct run *run, const int stdio[3], int spec_fd, void (*changed)(struct run *run));
+/* Starts a keeper; the caller keeps `stdio` and `spec_fd`. The run must stay where it is until it
+ * is no longer live. */
+bool run_start(struct run *run, const int stdio[3], int spec_fd, void (*changed)(struct run *run));
 /* False if the keeper is not listening. */
 bool run_signal(struct run *run, int number);
 void run_stop(struct run *run, uint64_t grace_ms);

@@ -10,6 +10,7 @@
 #include "bridge/jobs/process/launch.h"
 #include "bridge/os/system.h"
 #include "protocol/encoding.h"
+#include "protocol/files/disk.h"
 #include "protocol/json_check.h"
 
 #define META_MAX    (16 * KIB)
@@ -168,8 +169,8 @@ static bool save_for_keepers(struct spec *spec, struct json args, struct fault *
     size_t len;
     const char *source = json_source(args, &len);
     spec->fd = memfd_create("gangway-spec", MFD_CLOEXEC);
-    int error = spec->fd < 0 ? errno : write_at(spec->fd, source, len, 0);
-    return !error || fault_set_errno(fault, error, "the bridge cannot start another job");
+    return (spec->fd >= 0 && write_at(spec->fd, source, len, 0)) ||
+           fault_set_errno(fault, errno, "the bridge cannot start another job");
 }
 
 bool spec_read(struct spec *spec, struct json args, struct fault *fault)
@@ -182,7 +183,7 @@ bool spec_read(struct spec *spec, struct json args, struct fault *fault)
 
 void spec_free(struct spec *spec)
 {
-    close_once(&spec->fd);
+    close_fd(&spec->fd);
     free(spec->command);
     free(spec->program);
     free(spec->cwd);

@@ -12,6 +12,7 @@
 
 #include "bridge/jobs/process/table.h"
 #include "bridge/os/system.h"
+#include "protocol/files/disk.h"
 #include "protocol/json.h"
 
 #define DESCRIPTORS_MAX 64  /* that are looked at, of one process or one wait */
@@ -129,8 +130,8 @@ static bool peek(pid_t pid, uint64_t address, void *out, size_t len)
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d/mem", (int)pid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_read = fd >= 0 && read_at(fd, out, len, (off_t)address) == 0;
-    close_once(&fd);
+    bool is_read = fd >= 0 && read_at(fd, out, len, (off_t)address);
+    close_fd(&fd);
     return is_read;
 }
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "bridge/os/system.h"
 #include "host/link/client.h"
 #include "protocol/encoding.h"
+#include "protocol/files/disk.h"
 #include "tests/fuzz/cell/peer.h"
 
 #define LOCAL_PORT 5000
@@ -286,7 +286,7 @@ static gw_code close_forward(void)
 {
     gw_forward_close(forward);
     forward = NULL;
-    close_once(&local_socket);
+    close_fd(&local_socket);
     return GW_OK;
 }
 

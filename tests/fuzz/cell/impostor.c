@@ -4,8 +4,8 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-#include "bridge/os/system.h"
 #include "host/link/client.h"
+#include "protocol/files/disk.h"
 #include "tests/fuzz/cell/peer.h"
 
 static const char upgrade[] = "HTTP/1.1 101 Switching Protocols\r\n"
@@ -54,7 +54,7 @@ static void drop(void)
     static const struct linger reset = {.l_onoff = 1};
     if (connection >= 0)
         (void)setsockopt(connection, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    close_once(&connection);
+    close_fd(&connection);
     buf_free(&unsent);
     has_answered = hangs_up = false;
 }

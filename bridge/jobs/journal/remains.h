@@ -1,0 +1,24 @@
+/* Reading what an earlier bridge left of a journal on disk. Start-up only: it blocks. The caller
+ * owns the remains. */
+#ifndef BRIDGE_JOBS_JOURNAL_REMAINS_H
+#define BRIDGE_JOBS_JOURNAL_REMAINS_H
+
+#include "bridge/jobs/journal/journal.h"
+#include "protocol/fault.h"
+
+/* What the segments on disk amount to. */
+struct remains {
+    struct buf bases; /* as uint64_t, in order and without gaps */
+    uint64_t end;
+    uint64_t exit_offset;
+    struct buf result;
+};
+
+/* Fills in zeroed remains, and cuts a torn tail off the last segment. */
+bool remains_survey(const char *dir, struct json summary, struct remains *remains,
+                    struct fault *fault);
+/* Makes an empty journal go on from them. False if memory is short. */
+bool remains_adopt(struct journal *journal, const char *dir, const struct remains *remains);
+void remains_free(struct remains *remains);
+
+#endif
