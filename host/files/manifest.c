@@ -79,6 +79,101 @@ bool manifest_precedes(const struct manifest *manifest, const char *path)
            path_compare(manifest_at(manifest, manifest->count - 1)->path, path) < 0;
 }
 
+bool next_pair(struct pairing *pairing, const struct entry **left, const struct entry **right)
+{
+    bool has_left = pairing->left_at < pairing->left->count;
+    bool has_right = pairing->right_at < pairing->right->count;
+    if (has_left && has_right) {
+        int order = path_compare(manifest_at(pairing->left, pairing->left_at)->path,
+                                 manifest_at(pairing->right, pairing->right_at)->path);
+        has_left = order <= 0;
+        has_right = order >= 0;
+    }
+    *left = has_left ? manifest_at(pairing->left, pairing->left_at++) : NULL;
+    *right = has_right ? manifest_at(pairing->right, pairing->right_at++) : NULL;
+    return *left || *right;
+}
+
+bool manifest_changes(const struct manifest *old, const struct manifest *fresh,
+                      struct manifest *changes, struct fault *fault)
+{
+    struct pairing pairing = {.left = old, .right = fresh};
+    for (const struct entry *was, *now; next_pair(&pairing, &was, &now);) {
+        struct entry change = now ? *now : entry_missing(was->path);
+        if (*change.path && !entry_same(was, now) && !manifest_add(changes, &change, fault))
+            return false;
+    }
+    return true;
+}
+
+static struct entry directory_at(const char *path)
+{
+    return (struct entry){.path = path, .target = "", .type = ENTRY_DIRECTORY, .mode = 0755};
+}
+
+/* In the order of a walk, the last entry shares with the next all the parents that it has yet. */
+static bool graft(struct manifest *tree, const struct entry *entry, bool is_change,
+                  struct fault *fault)
+{
+    struct entry *last = tree->count > 0 ? manifest_at(tree, tree->count - 1) : NULL;
+    if (last && last->type != ENTRY_DIRECTORY && path_is_below(entry->path, last->path)) {
+        if (!is_change)
+            return true;
+        *last = directory_at(last->path);
+    }
+    char parent[ENTRY_PATH_MAX];
+    size_t len = 0;
+    while (last && last->path[len] && last->path[len] == entry->path[len])
+        len++;
+    len += last && last->path[len] == '\0' && entry->path[len] == '/';
+    for (; entry->path[len] && len < sizeof parent; len++) {
+        if (entry->path[len] != '/')
+            continue;
+        memcpy(parent, entry->path, len);
+        parent[len] = '\0';
+        struct entry directory = directory_at(parent);
+        if (!manifest_add(tree, &directory, fault))
+            return false;
+    }
+    return manifest_add_step(tree, entry, entry->action, fault);
+}
+
+bool manifest_apply(struct manifest *tree, const struct manifest *changes, bool only_made,
+                    struct fault *fault)
+{
+    struct manifest merged = {0};
+    struct pairing pairing = {.left = tree, .right = changes};
+    for (const struct entry *old, *change; next_pair(&pairing, &old, &change);) {
+        bool counts = change && (!only_made || change->action == ACTION_MAKE);
+        const struct entry *kept = counts ? change : old;
+        if (kept && kept->type != ENTRY_MISSING && !graft(&merged, kept, counts, fault)) {
+            manifest_free(&merged);
+            return false;
+        }
+    }
+    manifest_free(tree);
+    *tree = merged;
+    return true;
+}
+
+bool entry_same(const struct entry *a, const struct entry *b)
+{
+    if (!a || !b)
+        return (!a || a->type == ENTRY_MISSING) && (!b || b->type == ENTRY_MISSING);
+    if (a->type != b->type)
+        return false;
+    if (a->type != ENTRY_FILE)
+        return strcmp(a->target, b->target) == 0;
+    return a->digest && b->digest && memcmp(a->digest, b->digest, SHA256_LEN) == 0 &&
+           !((a->mode ^ b->mode) & S_IXUSR);
+}
+
+bool entry_same_status(const struct entry *a, const struct entry *b)
+{
+    return a->type == b->type && a->size == b->size && a->mode == b->mode && a->mtime == b->mtime &&
+           a->mtime_ns == b->mtime_ns;
+}
+
 bool is_in_git(const char *path)
 {
     for (size_t len; *path; path += len + (path[len] == '/')) {

@@ -1,16 +1,15 @@
 #include "host/files/project.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/encoding.h"
-#include "protocol/sha256.h"
+#include "host/files/project_file.h"
+#include "host/files/snapshot.h"
 
-#define STORE          ".gangway"
-#define PUSHES         STORE "/pushes"
-#define LATEST         PUSHES "/latest" /* holds the name of a directory */
-#define RECORD_VERSION 1
-#define ID_BYTES       8
+#define STORE  ".gangway"
+#define PUSHES STORE "/pushes"
+#define LATEST PUSHES "/latest" /* holds the name of a directory */
 
 /* "./app/" and "app" are one project, and so is the absolute path to it. */
 static void normalise(struct buf *out, const char *directory, const char *base)
@@ -32,10 +31,8 @@ gw_project *project_new(gw_view *view, const char *directory)
         return NULL;
     project->view = view;
     normalise(&project->directory, directory, gw_view_directory(view));
-    uint8_t digest[SHA256_LEN];
-    char id[2 * ID_BYTES + 1];
-    sha256_of(buf_text(&project->directory), project->directory.len, digest);
-    hex_encode(digest, ID_BYTES, id);
+    char id[PROJECT_FILE_ID_SIZE];
+    project_file_id(&project->directory, id);
     if (buf_printf(&project->home, PUSHES "/%s", id) &&
         buf_printf(&project->record, PUSHES "/%s/record", id) && !project->directory.failed)
         return project;
@@ -51,7 +48,9 @@ void gw_project_close(gw_project *project)
     buf_free(&project->home);
     buf_free(&project->record);
     buf_free(&project->exclude);
+    buf_free(&project->origin);
     buf_free(&project->diff_problem);
+    project_history_free(&project->history);
     lineage_free(&project->lineage);
     manifest_free(&project->shared);
     free(project);
@@ -62,104 +61,7 @@ const char *gw_project_directory(const gw_project *project)
     return buf_text(&project->directory);
 }
 
-gw_code project_scan(const gw_project *project, struct manifest *manifest, gw_error *error)
-{
-    struct buf exclude = {0};
-    if (!buf_printf(&exclude, "%s\n.git", buf_text(&project->exclude)))
-        return fail_no_memory(error);
-    struct walk walk = {
-        .top = gw_project_directory(project),
-        .exclude = exclude.data,
-        .gitignore = true,
-        .lineage = &project->lineage,
-    };
-    gw_code code = scan_sandbox(project->view->client, &walk, manifest, error);
-    buf_free(&exclude);
-    return code;
-}
-
-/* ---- The record: pieces that hold a JSON header, an end, the shared entries, and an end ---- */
-
-struct record_file {
-    struct channel channel;
-    struct buf bytes;
-    size_t read;
-};
-
-static size_t read_bytes(struct channel *channel, void *out, size_t size)
-{
-    struct record_file *file = CONTAINER_OF(channel, struct record_file, channel);
-    size = min_u64(size, file->bytes.len - file->read);
-    memcpy(out, file->bytes.data + file->read, size);
-    file->read += size;
-    return size;
-}
-
-static bool add_bytes(struct channel *channel, const void *data, size_t len)
-{
-    return buf_add(&CONTAINER_OF(channel, struct record_file, channel)->bytes, data, len);
-}
-
-static const struct channel_ops record_ops = {.receive = read_bytes, .send = add_bytes};
-
-static bool encode(const gw_project *project, struct channel *channel)
-{
-    struct buf header = {0};
-    json_open_object(&header, NULL);
-    json_put_u64(&header, "version", RECORD_VERSION);
-    json_put_bytes_text(&header, "exclude", buf_text(&project->exclude));
-    json_put_bytes_text(&header, "prefix", buf_text(&project->lineage.prefix));
-    json_put_bytes_text(&header, "rules", buf_text(&project->lineage.rules));
-    json_put_bytes_text(&header, "diff_problem", buf_text(&project->diff_problem));
-    json_close_object(&header);
-    bool ok = !header.failed && channel_write_data(channel, header.data, header.len) &&
-              channel_write_end(channel);
-    buf_free(&header);
-    for (size_t i = 0; ok && i < project->shared.count; i++)
-        ok = entry_write(channel, manifest_at(&project->shared, i));
-    return ok && channel_write_end(channel) && channel_flush(channel);
-}
-
-static bool take_text(struct json header, const char *key, struct buf *out)
-{
-    const char *text = json_bytes_text(json_get(header, key));
-    return text && buf_add_text(out, text);
-}
-
-static bool decode_header(gw_project *project, struct channel *channel)
-{
-    struct buf text = {.max = MESSAGE_MAX};
-    struct piece piece;
-    while (channel_read(channel, PIECE_DATA, &piece) && piece.kind == PIECE_DATA)
-        buf_add(&text, piece.data, piece.len);
-    struct json_doc doc = {0};
-    struct json header = json_parse(&doc, buf_text(&text), text.len, MESSAGE_DEPTH_MAX);
-    bool ok = json_u64_or(json_get(header, "version"), 0) == RECORD_VERSION &&
-              take_text(header, "exclude", &project->exclude) &&
-              take_text(header, "prefix", &project->lineage.prefix) &&
-              take_text(header, "rules", &project->lineage.rules) &&
-              take_text(header, "diff_problem", &project->diff_problem);
-    json_doc_free(&doc);
-    buf_free(&text);
-    return ok;
-}
-
-static bool decode(gw_project *project, struct channel *channel)
-{
-    if (!decode_header(project, channel))
-        return false;
-    struct entry entry;
-    while (entry_read(channel, &entry)) {
-        if (!entry.path)
-            return true;
-        if (!manifest_precedes(&project->shared, entry.path) ||
-            !manifest_add(&project->shared, &entry, &channel->fault))
-            break;
-    }
-    return false;
-}
-
-/* ---- Saving and finding it ---- */
+/* ---- Saving the record ---- */
 
 struct small_file {
     const char *path, *data;
@@ -183,55 +85,69 @@ static gw_code write_files(gw_view *view, struct small_file *files, size_t count
     return code;
 }
 
-gw_code project_save(const gw_project *project, bool is_latest, gw_error *error)
+static gw_code save(const gw_project *project, gw_error *error)
 {
-    struct record_file file = {.channel.ops = &record_ops};
-    gw_code code;
-    if (encode(project, &file.channel)) {
-        struct small_file files[] = {
-            {project->record.data, file.bytes.data, file.bytes.len, NULL},
-            {LATEST, project->directory.data, project->directory.len, NULL},
-            {STORE "/.gitignore", "*\n", strlen("*\n"), NULL},
-        };
-        code = write_files(project->view, files, is_latest ? COUNT_OF(files) : 1, error);
-    } else {
-        code = fail_no_memory(error);
-    }
-    channel_free(&file.channel);
-    buf_free(&file.bytes);
+    struct buf members = {0}, bytes = {0};
+    json_put_bytes_text(&members, "directory", gw_project_directory(project));
+    json_put_bytes_text(&members, "origin", buf_text(&project->origin));
+    json_put_bytes_text(&members, "exclude", buf_text(&project->exclude));
+    json_put_bytes_text(&members, "prefix", buf_text(&project->lineage.prefix));
+    json_put_bytes_text(&members, "rules", buf_text(&project->lineage.rules));
+    json_put_bytes_text(&members, "diff_problem", buf_text(&project->diff_problem));
+    gw_code code = project_file_encode(&members, &project->shared, 1, &bytes, error);
+    struct small_file files[] = {
+        {project->record.data, bytes.data, bytes.len, NULL},
+        {LATEST, project->directory.data, project->directory.len, NULL},
+        {STORE "/.gitignore", "*\n", strlen("*\n"), NULL},
+    };
+    if (code == GW_OK)
+        code = write_files(project->view, files, COUNT_OF(files), error);
+    buf_free(&members);
+    buf_free(&bytes);
     return code;
 }
 
 gw_code project_begin(gw_project *project, const char *from, gw_error *error)
 {
-    (void)from;
-    gw_code code = diff_prepare(project, error);
-    return code == GW_OK ? project_save(project, true, error) : code;
+    char *origin = realpath(from, NULL);
+    if (!origin)
+        return fail_errno(error, errno, "cannot read %s", from);
+    bool ok = buf_add_text(&project->origin, origin);
+    free(origin);
+    /* An earlier project of this name may have left its marks. */
+    gw_code code = ok ? gw_file_remove(project->view, project->home.data,
+                                       GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error)
+                      : fail_no_memory(error);
+    if (code == GW_OK)
+        code = snapshot_begin(project, error);
+    return code == GW_OK ? save(project, error) : code;
 }
 
-gw_code project_saved_at(const gw_project *project, uint64_t *time, gw_error *error)
+/* ---- Finding it again ---- */
+
+static bool take_text(struct json header, const char *key, struct buf *out)
 {
-    gw_file_info *info;
-    gw_code code = gw_file_stat(project->view, project->record.data, 0, &info, error);
-    *time = info ? (uint64_t)info->mtime * 1000000000 + info->mtime_ns : 0;
-    gw_file_info_free(info);
-    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
+    const char *text = json_bytes_text(json_get(header, key));
+    return text && buf_add_text(out, text);
 }
 
 static gw_code load(gw_project *project, gw_error *error)
 {
-    struct record_file file = {.channel.ops = &record_ops};
-    gw_code code = gw_file_read(project->view, project->record.data, NULL, &file.bytes.data,
-                                &file.bytes.len, error);
+    struct project_file record = {0};
+    const char *path = project->record.data;
+    gw_code code = project_file_load(project->view, path, &record, &project->shared, 1, error);
     if (code == GW_ERR_NOT_FOUND)
         fail(error, code, "%s was not pushed to this sandbox; `gangway push` does that",
              gw_project_directory(project));
-    if (code == GW_OK && !decode(project, &file.channel))
-        code = fail(error, GW_ERR_UNSUPPORTED,
-                    "%s is damaged or from a later release; `gangway cp -r` still gets the files",
-                    project->record.data);
-    channel_free(&file.channel);
-    buf_free(&file.bytes);
+    if (code == GW_OK && !(take_text(record.header, "exclude", &project->exclude) &&
+                           take_text(record.header, "prefix", &project->lineage.prefix) &&
+                           take_text(record.header, "rules", &project->lineage.rules) &&
+                           take_text(record.header, "diff_problem", &project->diff_problem)))
+        code = project_file_damaged(path, error);
+    if (code == GW_OK && !take_text(record.header, "origin", &project->origin) &&
+        project->origin.failed)
+        code = fail_no_memory(error);
+    project_file_free(&record);
     return code;
 }
 
@@ -256,4 +172,62 @@ gw_code gw_project_open(gw_view *view, const char *directory, gw_project **proje
     else
         gw_project_close(made);
     return code;
+}
+
+/* Adds the name of each directory in `path` to `names`, each with a NUL. */
+static gw_code list_directories(gw_view *view, const char *path, struct buf *names, gw_error *error)
+{
+    gw_listing *listing;
+    const gw_file_info *info;
+    gw_code code = gw_listing_open(view, path, &listing, error);
+    if (code != GW_OK)
+        return code;
+    while (!names->failed && (code = gw_listing_next(listing, &info, GW_FOREVER, error)) == GW_OK)
+        if (info->type == GW_FILE_DIRECTORY)
+            buf_add(names, info->name, strlen(info->name) + 1);
+    gw_listing_close(listing);
+    return names->failed ? fail_no_memory(error) : code == GW_END ? GW_OK : code;
+}
+
+/* The earliest records do not name their directory, which most often is among `guesses`. */
+static gw_code find_directory(gw_view *view, const char *id, const struct buf *guesses,
+                              struct buf *directory, gw_error *error)
+{
+    char guessed[PROJECT_FILE_ID_SIZE];
+    for (size_t at = 0; at < guesses->len; at += strlen(guesses->data + at) + 1) {
+        buf_add_text(directory, guesses->data + at);
+        project_file_id(directory, guessed);
+        if (strcmp(guessed, id) == 0)
+            return GW_OK;
+        buf_clear(directory);
+    }
+    struct buf path = {0};
+    struct project_file record = {0};
+    gw_code code = buf_printf(&path, PUSHES "/%s/record", id)
+                       ? project_file_load(view, path.data, &record, NULL, 0, error)
+                       : fail_no_memory(error);
+    if (code == GW_OK)
+        (void)take_text(record.header, "directory", directory);
+    project_file_free(&record);
+    buf_free(&path);
+    return code == GW_ERR_NOT_FOUND || code == GW_ERR_UNSUPPORTED ? GW_OK : code;
+}
+
+gw_code gw_project_list(gw_view *view, void (*each)(void *user, const char *directory), void *user,
+                        gw_error *error)
+{
+    struct buf ids = {.max = MIB}, guesses = {.max = 16 * MIB};
+    gw_code code = list_directories(view, PUSHES, &ids, error);
+    if (code == GW_OK)
+        code = list_directories(view, ".", &guesses, error);
+    for (size_t at = 0; code == GW_OK && at < ids.len; at += strlen(ids.data + at) + 1) {
+        struct buf directory = {0};
+        code = find_directory(view, ids.data + at, &guesses, &directory, error);
+        if (code == GW_OK && directory.len > 0)
+            each(user, directory.data);
+        buf_free(&directory);
+    }
+    buf_free(&ids);
+    buf_free(&guesses);
+    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }

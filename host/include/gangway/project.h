@@ -14,6 +14,9 @@ extern "C" {
 /* Finds an earlier push by its directory in the sandbox, or with NULL the latest. */
 gw_code gw_project_open(gw_view *view, const char *directory, gw_project **project,
                         gw_error *error);
+/* Calls `each` with the directory of every push to the sandbox. `each` may call the library. */
+gw_code gw_project_list(gw_view *view, void (*each)(void *user, const char *directory), void *user,
+                        gw_error *error);
 /* Lets go of the handle. The sandbox keeps the directory and the record. */
 void gw_project_close(gw_project *project);
 
@@ -22,19 +25,42 @@ const char *gw_project_directory(const gw_project *project);
 /* GW_ERR_UNSUPPORTED, with the reason, if the sandbox's git could not record the push. */
 gw_code gw_project_can_diff(const gw_project *project, gw_error *error);
 
+/* ---- Whose work it is ----
+ *
+ * The result of a project is the agent's work: each file as the agent last left it, against what
+ * was pushed. The patch, the pull and the list of changes all give that result. */
+
+typedef enum gw_author { GW_BY_AGENT = 1, GW_BY_SETUP = 2, GW_BY_CHECK = 3 } gw_author;
+
+/* Puts all that has changed since the last mark, or the push, down to `by`. What changes after the
+ * last mark counts as the agent's. The mark lies in the sandbox, whole or not at all, and holds for
+ * every host. To repeat it does no harm. */
+gw_code gw_project_mark(gw_project *project, gw_author by, gw_error *error);
+
+/* Calls `each` for every file and symlink that the result adds, changes or removes, in the order of
+ * their paths, which start at the project's directory. `each` must not call the library. */
+gw_code gw_project_changes(gw_project *project, void (*each)(void *user, const gw_change *change),
+                           void *user, gw_error *error);
+
+/* ---- Taking the result out ---- */
+
 /* Takes the next bytes, or returns false to stop with GW_ERR_CANCELLED. */
 typedef bool gw_sink_fn(void *user, const void *data, size_t len);
 
-/* All that has changed since the push, committed or not, as a patch for `git apply`. */
+/* The result, committed or not, as a patch for `git apply`. A file that would make git refuse the
+ * patch is left out, and named in a warning. */
 gw_code gw_diff(gw_project *project, gw_sink_fn *sink, void *user, gw_error *error);
 /* The same into a file on the host, which appears whole or not at all. `size` may be NULL. */
 gw_code gw_diff_save(gw_project *project, const char *path, uint64_t *size, gw_error *error);
+/* False if the last patch made with this handle failed, or lacks a part of the result that only a
+ * pull can bring. */
+bool gw_project_patch_is_whole(const gw_project *project);
 
-/* Brings the files that changed in the sandbox into the host's directory `to`, but never anything
- * under .git. If one of them was changed there too, nothing is written: each is reported as
- * GW_CHANGE_CONFLICT, and the result is GW_ERR_CONFLICT. An edit during the download is spared and
- * reported too, but the files before it have been written. Of the flags, GW_COPY_DRY_RUN applies.
- */
+/* Brings the result into the host's directory `to`, less what earlier pulls brought there, and
+ * never anything under .git. If one of its files was changed there too, nothing is written: each is
+ * reported as GW_CHANGE_CONFLICT, and the pull fails with GW_ERR_CONFLICT. An edit during the
+ * download is spared and reported too, but the files before it have been written. Of the flags,
+ * GW_COPY_DRY_RUN applies. */
 gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
                 gw_error *error);
 
