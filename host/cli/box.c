@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/cli/env_check.h"
 #include "protocol/encoding.h"
 
 bool box_fail(gw_error *error, gw_code code, const char *format, ...)
@@ -55,8 +56,10 @@ gw_provider *cli_provider(struct cli *cli)
 {
     if (!box_read_env_files(cli))
         return NULL;
-    if (!cli->box->provider)
+    if (!cli->box->provider) {
+        env_check_settings(cli);
         cli->box->provider = box_new_provider(cli, cli->loop);
+    }
     return cli->box->provider;
 }
 
@@ -154,6 +157,8 @@ void cli_disconnect(struct cli *cli)
     cli_hold_sandbox(cli, NULL);
     gw_provider_free(box->provider);
     variables_free(&box->from_files);
+    variables_free(&box->places);
+    variables_free(&box->warned);
     free(box);
     cli->box = NULL;
 }

@@ -13,8 +13,9 @@ struct box {
 
     /* Each --env-file is read once, since it may be a pipe. */
     bool files_read;
-    struct variables from_files;
+    struct variables from_files, places; /* as in struct env_sink */
     gw_error file_error;
+    struct variables warned; /* the warnings about variables that have been given */
     const char *const *withheld;
 };
 
@@ -25,6 +26,8 @@ bool box_read_env_files(struct cli *cli);
 /* One that the caller owns, with the settings of cli_provider(); NULL with cli->error set. */
 gw_provider *box_new_provider(struct cli *cli, gw_loop *loop);
 
+/* E2B_* and GANGWAY_*, which an env file gives to the command and not to the sandbox. */
+bool is_host_setting(const char *variable);
 bool is_bridge_url(const char *box);
 /* Fills in `error` as the library would, and returns false. */
 bool box_fail(gw_error *error, gw_code code, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -64,6 +64,8 @@ struct cli {
 
 /* ---- Options (options.c) ---- */
 
+/* Whether the command has such an option, and whether it was given. */
+bool cli_takes(const struct cli *cli, const char *name);
 bool cli_has(const struct cli *cli, const char *name);
 /* NULL if it was not given. */
 const char *cli_text(const struct cli *cli, const char *name);
@@ -94,8 +96,12 @@ int print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 int print_text_and_free(struct buf *text);
 int print_json_and_free(struct buf *json);
 int print_json_text(const char *text);
-/* The exit code for the write that has just failed. Unless a signal explains it, it says why. */
+/* The exit code for the write that has just failed. Unless a signal explains it, it says why,
+ * once in a run. */
 int stdout_failure(void);
+/* For main(): flushes stdout, and gives the exit code. If some of the output was lost and no
+ * failure has been named, it names that one. */
+int stdout_close(int status);
 /* For anything that a sandbox had a hand in: control codes other than \n and \t are replaced. */
 void print_untrusted(FILE *file, const char *text, size_t len);
 /* True for a terminal, unless NO_COLOR is set or TERM is "dumb". */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/cli/box.h"
+#include "host/cli/env_check.h"
 
 const struct option_spec env_options[] = {
     {"env", 'e', OPTION_LIST, "K[=V]", "set a variable in the sandbox; K alone passes on yours"},
@@ -16,6 +17,11 @@ const struct option_spec settings_option[] = {
     {0},
 };
 
+static void warn(const char *message)
+{
+    cli_say("warning: %s", message);
+}
+
 /* Leaves any failure in box->file_error. */
 static struct box *read_files(struct cli *cli)
 {
@@ -24,7 +30,8 @@ static struct box *read_files(struct cli *cli)
         return box;
     box->files_read = true;
     const char *const *path = cli_list(cli, "env-file");
-    while (*path && env_file_read(&box->from_files, *path, &box->file_error))
+    const struct env_sink sink = {&box->from_files, &box->places, warn};
+    while (*path && env_file_read(&sink, *path, &box->file_error))
         path++;
     return box;
 }
@@ -54,7 +61,7 @@ void cli_withhold(struct cli *cli, const char *const *names)
         cli->box->withheld = names;
 }
 
-static bool is_host_setting(const char *variable)
+bool is_host_setting(const char *variable)
 {
     return strncmp(variable, "E2B_", strlen("E2B_")) == 0 ||
            strncmp(variable, "GANGWAY_", strlen("GANGWAY_")) == 0;
@@ -115,7 +122,7 @@ static bool gather(struct cli *cli, struct variables *env)
             return false;
     if (!env->items && !(env->items = calloc(1, sizeof *env->items)))
         return box_fail(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
-    return true;
+    return env_check_sent(cli, env);
 }
 
 char **cli_env(struct cli *cli)

@@ -1,91 +1,35 @@
 #include "host/cli/env_file.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <iconv.h>
 #include <string.h>
 
 #include "host/cli/box.h"
 #include "protocol/encoding.h"
 
-#define FILE_MAX   (4 * MIB)
-#define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
+#define FILE_MAX     (4 * MIB)
+#define WARNINGS_MAX 10
+#define NAME_CHARS   "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE  "\xC2\xA0"
 #define DOS_END_OF_FILE '\x1A'
 
-/* ---- The set ---- */
-
-static char **find(const struct variables *variables, const char *name, size_t name_len)
-{
-    for (size_t i = 0; i < variables->count; i++)
-        if (strncmp(variables->items[i], name, name_len) == 0 &&
-            variables->items[i][name_len] == '=')
-            return &variables->items[i];
-    return NULL;
-}
-
-static char **append(struct variables *variables)
-{
-    char **items = realloc(variables->items, (variables->count + 2) * sizeof *items);
-    if (!items)
-        return NULL;
-    variables->items = items;
-    items[variables->count] = items[variables->count + 1] = NULL;
-    return &items[variables->count++];
-}
-
-bool variables_set(struct variables *variables, const char *name, size_t name_len,
-                   const char *value)
-{
-    struct buf item = {0};
-    char **slot = NULL;
-    if (buf_printf(&item, "%.*s=%s", (int)name_len, name, value) &&
-        ((slot = find(variables, name, name_len)) || (slot = append(variables)))) {
-        free(*slot);
-        *slot = buf_take(&item);
-    }
-    buf_free(&item);
-    return slot != NULL;
-}
-
-const char *variables_get(const struct variables *variables, const char *name)
-{
-    char **slot = find(variables, name, strlen(name));
-    return slot ? *slot + strlen(name) + 1 : NULL;
-}
-
-void variables_free(struct variables *variables)
-{
-    for (size_t i = 0; i < variables->count; i++)
-        free(variables->items[i]);
-    free(variables->items);
-    *variables = (struct variables){0};
-}
-
 /* ---- From bytes to lines of UTF-8 ---- */
 
-static uint32_t unit_at(const uint8_t *bytes, bool big_endian)
-{
-    return big_endian ? (uint32_t)bytes[0] << 8 | bytes[1] : (uint32_t)bytes[1] << 8 | bytes[0];
-}
-
 /* What `>` writes in Windows PowerShell. */
-static void decode_utf16(struct buf *out, const uint8_t *bytes, size_t len)
+static bool add_utf16(struct buf *out, const char *bytes, size_t len)
 {
-    bool big_endian = bytes[0] == 0xFE;
-    for (size_t i = 2; i + 2 <= len; i += 2) {
-        uint32_t point = unit_at(bytes + i, big_endian);
-        uint32_t next = i + 4 <= len ? unit_at(bytes + i + 2, big_endian) : 0;
-        if ((point & 0xFC00) == 0xD800 && (next & 0xFC00) == 0xDC00) {
-            point = 0x10000 + ((point & 0x3FF) << 10 | (next & 0x3FF));
-            i += 2;
-        } else if ((point & 0xF800) == 0xD800) {
-            point = UTF8_REPLACEMENT;
-        }
-        char encoded[4];
-        buf_add(out, encoded, utf8_encode(point, encoded));
-    }
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return false;
+    size_t unread = len - len % 2, room = 2 * len;
+    char *from = (char *)bytes, *to = buf_reserve(out, room);
+    bool converted = to && iconv(converter, &from, &unread, &to, &room) != (size_t)-1;
+    if (converted)
+        buf_commit(out, 2 * len - room);
+    iconv_close(converter);
+    return converted;
 }
 
 /* Turns CRLF and a lone CR into LF. */
@@ -100,31 +44,18 @@ static void unify_lines(struct buf *text)
     buf_truncate(text, len > 0 && text->data[len - 1] == DOS_END_OF_FILE ? len - 1 : len);
 }
 
-static void decode(struct buf *out, const char *bytes, size_t len)
+/* False if it is not text. */
+static bool decode(struct buf *out, const char *bytes, size_t len)
 {
-    if (len >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0))
-        decode_utf16(out, (const uint8_t *)bytes, len);
-    else
-        buf_add(out, bytes, len);
+    bool is_utf16 =
+        len >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0);
+    if (!(is_utf16 ? add_utf16(out, bytes, len) : buf_add(out, bytes, len)))
+        return false;
     unify_lines(out);
+    return strlen(buf_text(out)) == out->len;
 }
 
-/* ---- Parsing ---- */
-
-struct parser {
-    const char *path, *text, *at;
-    const char *entry; /* where the present assignment starts */
-    struct buf value;
-    gw_error *error;
-};
-
-static bool reject(const struct parser *parser, const char *why)
-{
-    size_t line = 1;
-    for (const char *c = parser->text; c < parser->entry; c++)
-        line += *c == '\n';
-    return box_fail(parser->error, GW_ERR_INVALID, "%s, line %zu: %s", parser->path, line, why);
-}
+/* ---- Words ---- */
 
 static size_t match(const char *text, const char *prefix)
 {
@@ -157,121 +88,209 @@ static bool is_curly_quote(const char *text)
            match(text, "\xE2\x80\x9E");
 }
 
-/* A '#' starts a comment only after a blank, so that it can stand in a password or a URL. */
+/* ---- Values ---- */
+
+struct parser {
+    const struct env_sink *sink;
+    const char *path, *at;
+    size_t line, warnings; /* `line` is where the present assignment starts */
+    struct buf value;
+    gw_error *error;
+};
+
+static bool reject(const struct parser *parser, const char *why)
+{
+    return box_fail(parser->error, GW_ERR_INVALID, "%s, line %zu: %s", parser->path, parser->line,
+                    why);
+}
+
+static void warn(struct parser *parser, const char *what)
+{
+    if (!parser->sink->warn || ++parser->warnings > WARNINGS_MAX + 1)
+        return;
+    char message[KIB];
+    (void)snprintf(message, sizeof message, "%.800s, line %zu: %s", parser->path, parser->line,
+                   parser->warnings > WARNINGS_MAX ? "more warnings follow from here, unshown"
+                                                   : what);
+    parser->sink->warn(message);
+}
+
 static bool read_bare(struct parser *parser)
 {
-    if (is_curly_quote(parser->at))
-        return reject(parser, "the value starts with a curly quote; use straight ones");
-    for (;; parser->at++) {
-        const char *next = past_blanks(parser->at);
-        if (ends_line(next) && (*next != '#' || next > parser->at))
-            return true;
-        buf_add_char(&parser->value, *parser->at);
+    const char *start = parser->at, *end = start;
+    while (!ends_line(parser->at)) {
+        end = parser->at + 1;
+        parser->at = past_blanks(end);
     }
-}
-
-/* The character that `\c` stands for in double quotes, or 0 if the backslash is only itself. */
-static char unescape(char c)
-{
-    static const char escapes[] = "nrt\"\\$`", meanings[] = "\n\r\t\"\\$`";
-    const char *found = c ? strchr(escapes, c) : NULL;
-    return (char)(found ? meanings[found - escapes] : 0);
-}
-
-static bool read_quoted(struct parser *parser)
-{
-    char quote = *parser->at++;
-    for (; *parser->at != quote; parser->at++) {
-        char c = *parser->at;
-        if (!c)
-            return reject(parser, "the quote that opens here is never closed");
-        if (c == '\\' && quote == '"' && unescape(parser->at[1]))
-            c = unescape(*++parser->at);
-        buf_add_char(&parser->value, c);
-    }
-    if (!ends_line(past_blanks(++parser->at)))
-        return reject(parser, "text follows the closing quote; put the whole value in one pair");
+    if (*end == '#' && !blank_len(end - 1))
+        warn(parser, "the # starts a comment; if it belongs to the value, put that in quotes");
+    buf_add(&parser->value, start, (size_t)(end - start));
     return true;
+}
+
+/* The character that `\c` stands for, or 0 if that is not among `escapes`. */
+static char unescape(char c, const char *escapes)
+{
+    if (!c || !strchr(escapes, c))
+        return 0;
+    return (char)(c == 'n' ? '\n' : c == 'r' ? '\r' : c == 't' ? '\t' : c);
+}
+
+/* Node has only \n, and dotenv also \r. They part ways over a value that escapes a quote, and that
+ * was written for a reader with all the usual escapes. */
+static void add_unescaped(struct parser *parser, const char *from, const char *end)
+{
+    static const char usual[] = "nrt\"\\$`";
+    const char *escapes = memchr(from, '"', (size_t)(end - from)) ? usual : "nr";
+    bool keeps_usual = false;
+    for (const char *c = from; c < end; c++) {
+        bool may_escape = *c == '\\' && c + 1 < end;
+        if (may_escape && unescape(c[1], escapes)) {
+            buf_add_char(&parser->value, unescape(*++c, escapes));
+        } else {
+            keeps_usual |= may_escape && unescape(c[1], usual);
+            buf_add_char(&parser->value, *c);
+        }
+    }
+    if (keeps_usual)
+        warn(parser, "a backslash stays in the value, as only \\n and \\r are escapes; to write "
+                     "text just as it is, use single quotes");
+}
+
+static bool closes_value(const char *quote)
+{
+    return quote && *quote && ends_line(past_blanks(quote + 1));
+}
+
+/* \" closes a value only if no later quote can, as in "C:\dir\". NULL if there is no quote. */
+static const char *closing_quote(const char *opening)
+{
+    const char *c = opening + 1, *first = strchr(c, *opening);
+    if (*opening != '"')
+        return first;
+    while (*c && *c != '"')
+        c += *c == '\\' && c[1] ? 2 : 1;
+    return closes_value(c) ? c : first;
 }
 
 static bool read_value(struct parser *parser)
 {
-    const char *start = past_blanks(parser->at);
-    if (*start == '#' && start > parser->at)
-        return true;
-    parser->at = start;
-    return *start == '"' || *start == '\'' ? read_quoted(parser) : read_bare(parser);
+    const char *start = parser->at = past_blanks(parser->at);
+    if (is_curly_quote(start))
+        return reject(parser, "the value starts with a curly quote; use straight ones");
+    if (!*start || !strchr("\"'`", *start))
+        return read_bare(parser);
+
+    const char *end = closing_quote(start);
+    if (!closes_value(end) && *start == '`')
+        return read_bare(parser);
+    if (!closes_value(end))
+        return reject(parser,
+                      end ? "text follows the closing quote; put the whole value in one pair"
+                          : "the quote that opens here is never closed");
+    if (*start == '"')
+        add_unescaped(parser, start + 1, end);
+    else
+        buf_add(&parser->value, start + 1, (size_t)(end - start - 1));
+    parser->at = end + 1;
+    return true;
+}
+
+/* ---- Lines ---- */
+
+static bool store(struct parser *parser, const char *name, size_t len, const char *value,
+                  const char *place)
+{
+    return (variables_set(parser->sink->values, name, len, value) &&
+            variables_set(parser->sink->places, name, len, place)) ||
+           reject(parser, "out of memory");
+}
+
+static bool read_assignment(struct parser *parser, const char *name, size_t len)
+{
+    if (!read_value(parser))
+        return false;
+    if (!utf8_is_valid(buf_text(&parser->value), parser->value.len))
+        return reject(parser, "the value is not UTF-8; save the file in that encoding");
+    struct buf place = {0};
+    bool stored =
+        buf_printf(&place, "%s, line %zu", parser->path, parser->line) && !parser->value.failed
+            ? store(parser, name, len, buf_text(&parser->value), place.data)
+            : reject(parser, "out of memory");
+    buf_free(&place);
+    return stored;
 }
 
 /* A name alone takes its value from the environment, as with docker. */
-static bool inherit(struct parser *parser, struct variables *variables, const char *name,
-                    size_t len)
+static bool inherit(struct parser *parser, const char *name, size_t len)
 {
-    buf_add(&parser->value, name, len);
-    const char *value = getenv(buf_text(&parser->value));
-    if (!value)
-        return variables_get(variables, buf_text(&parser->value)) ||
-               reject(parser,
-                      "there is no '=', and no such variable is set here; write NAME=value, "
-                      "or start a comment with #");
-    return variables_set(variables, name, len, value) || reject(parser, "out of memory");
+    const char *value = shell_value(name, len);
+    if (value)
+        return store(parser, name, len, value, "");
+    if (!buf_add(&parser->value, name, len))
+        return reject(parser, "out of memory");
+    if (!variables_get(parser->sink->values, parser->value.data))
+        warn(parser, "skipped, as it has no '=', and no such variable is set here");
+    return true;
 }
 
-static bool read_assignment(struct parser *parser, struct variables *variables)
+static bool read_line(struct parser *parser)
 {
     const char *name = parser->at;
     size_t keyword_len = match(name, "export");
     if (keyword_len && blank_len(name + keyword_len) && *past_blanks(name + keyword_len) != '=')
         name = past_blanks(name + keyword_len);
-    size_t name_len = strspn(name, NAME_CHARS);
-    parser->at = past_blanks(name + name_len);
+    size_t len = strspn(name, NAME_CHARS);
+    const char *next = parser->at = past_blanks(name + len);
     buf_clear(&parser->value);
 
-    if (name_len && ends_line(parser->at))
-        return inherit(parser, variables, name, name_len);
-    if (!name_len || *parser->at++ != '=')
+    if (len && ends_line(next))
+        return inherit(parser, name, len);
+    if (len && *next == '=') {
+        parser->at++;
+        return read_assignment(parser, name, len);
+    }
+    /* Only dotenv takes `NAME: value`, and only Node any text as a name. */
+    if ((len && *next == ':' && blank_len(next + 1)) ||
+        (*name != '=' && next[strcspn(next, "=\n")] == '='))
         return reject(parser, "write NAME=value, or start a comment with #");
-    if (!read_value(parser))
-        return false;
-    if (!utf8_is_valid(buf_text(&parser->value), parser->value.len))
-        return reject(parser, "the value is not UTF-8; save the file in that encoding");
-    return (!parser->value.failed &&
-            variables_set(variables, name, name_len, buf_text(&parser->value))) ||
-           reject(parser, "out of memory");
+    warn(parser, "skipped, as it is not NAME=value; a comment starts with #");
+    return true;
 }
 
-static bool read_lines(struct parser *parser, struct variables *variables)
+static bool read_lines(struct parser *parser)
 {
     while (*parser->at) {
-        parser->entry = parser->at = past_blanks(parser->at);
-        if (!ends_line(parser->at) && !read_assignment(parser, variables))
+        const char *start = parser->at = past_blanks(parser->at);
+        if (!ends_line(start) && !read_line(parser))
             return false;
         parser->at += strcspn(parser->at, "\n");
         parser->at += *parser->at == '\n';
+        for (const char *c = start; c < parser->at; c++)
+            parser->line += *c == '\n';
     }
     return true;
 }
 
-bool env_text_read(struct variables *variables, const char *path, const char *bytes, size_t len,
+/* ---- Files ---- */
+
+bool env_text_read(const struct env_sink *sink, const char *path, const char *bytes, size_t len,
                    gw_error *error)
 {
     struct buf text = {0};
-    decode(&text, bytes, len);
+    bool is_text = decode(&text, bytes, len);
     struct parser parser = {
-        .path = path, .text = buf_text(&text), .at = buf_text(&text), .error = error};
-    bool read;
-    if (text.failed)
-        read = box_fail(error, GW_ERR_NO_MEMORY, "out of memory");
-    else if (strlen(parser.text) != text.len)
-        read = box_fail(error, GW_ERR_INVALID, "%s is not text; save it as UTF-8", path);
-    else
-        read = read_lines(&parser, variables);
+        .sink = sink, .path = path, .at = buf_text(&text), .line = 1, .error = error};
+    bool read = is_text ? read_lines(&parser)
+                : text.failed
+                    ? box_fail(error, GW_ERR_NO_MEMORY, "out of memory")
+                    : box_fail(error, GW_ERR_INVALID, "%s is not text; save it as UTF-8", path);
     buf_free(&parser.value);
     buf_free(&text);
     return read;
 }
 
-bool env_file_read(struct variables *variables, const char *path, gw_error *error)
+bool env_file_read(const struct env_sink *sink, const char *path, gw_error *error)
 {
     FILE *file = fopen(path, "rb");
     if (!file)
@@ -286,7 +305,7 @@ bool env_file_read(struct variables *variables, const char *path, gw_error *erro
 
     bool read = trouble ? box_fail(error, GW_ERR_IO, "cannot read the env file %s: %s", path,
                                    strerror(trouble))
-                        : env_text_read(variables, path, buf_text(&bytes), bytes.len, error);
+                        : env_text_read(sink, path, buf_text(&bytes), bytes.len, error);
     buf_free(&bytes);
     return read;
 }

@@ -1,25 +1,24 @@
-/* A set of variables, and reading one from a .env file as people save them. A zeroed set is empty.
- * It owns its strings. */
+/* Reading .env files as people save them. A value is what Node's dotenv and `node --env-file` make
+ * of it, wherever those two agree. Errors and warnings name the file and the line, and never quote
+ * a value. */
 #ifndef HOST_CLI_ENV_FILE_H
 #define HOST_CLI_ENV_FILE_H
 
 #include <gangway.h>
 
-struct variables {
-    char **items; /* "NAME=value", each name once; ends in NULL unless it is NULL itself */
-    size_t count;
+#include "host/cli/env_set.h"
+
+/* What a file is read into. The sets are the caller's, and are added to. */
+struct env_sink {
+    struct variables *values;
+    /* "FILE, line N" for each name; empty where a name alone took the shell's value. */
+    struct variables *places;
+    /* Optional. Hears of each line that is skipped, or that a shell would read in another way. */
+    void (*warn)(const char *message);
 };
 
-/* False if memory is short. */
-bool variables_set(struct variables *variables, const char *name, size_t name_len,
-                   const char *value);
-/* NULL if it is not set. */
-const char *variables_get(const struct variables *variables, const char *name);
-void variables_free(struct variables *variables);
-
-/* These add to `variables`. An error names the file and the line, and never quotes a value. */
-bool env_text_read(struct variables *variables, const char *path, const char *bytes, size_t len,
+bool env_text_read(const struct env_sink *sink, const char *path, const char *bytes, size_t len,
                    gw_error *error);
-bool env_file_read(struct variables *variables, const char *path, gw_error *error);
+bool env_file_read(const struct env_sink *sink, const char *path, gw_error *error);
 
 #endif

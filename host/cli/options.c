@@ -1,5 +1,6 @@
 #include "host/cli/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,6 +106,29 @@ uint64_t cli_number(const struct cli *cli, const char *name, uint64_t fallback)
 
 /* ---- Parsing ---- */
 
+/* A name, a path, an amount or a choice. Free text, a command, JSON or a URL may hold a secret. */
+static bool may_show(const struct option_spec *spec, const char *value)
+{
+    static const char *const plain[] = {"DIR", "FILE", "OUT", "PATH", "NAME", "ID",
+                                        "JOB", "N",    "D",   "S",    "USD"};
+    bool is_plain = islower((unsigned char)spec->value[0]);
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        is_plain |= strcmp(spec->value, plain[i]) == 0;
+    return is_plain && !strpbrk(value, ":@=");
+}
+
+static void warn_if_replaced(const struct option_spec *spec, const char *earlier, const char *later)
+{
+    if (!earlier || strcmp(earlier, later) == 0)
+        return;
+    if (may_show(spec, earlier))
+        cli_say("warning: --%s takes one value, and the last counts; \"%.200s\" is ignored",
+                spec->name, earlier);
+    else
+        cli_say("warning: --%s takes one value, and the last counts; an earlier one is ignored",
+                spec->name);
+}
+
 /* A later value replaces an earlier one, unless the option is a list. */
 static bool give(struct cli *cli, const struct option_spec *spec, const char *value)
 {
@@ -117,6 +141,8 @@ static bool give(struct cli *cli, const struct option_spec *spec, const char *va
         return true;
     if (!value)
         return reject("--%s needs a value (%s)", spec->name, spec->value);
+    if (spec->kind != OPTION_LIST)
+        warn_if_replaced(spec, cli_text(cli, spec->name), value);
     const char *tail[] = {value, NULL};
     buf_truncate(&given->values,
                  spec->kind == OPTION_LIST ? excess(given->values.len, sizeof value) : 0);
@@ -139,6 +165,11 @@ static const struct option_spec *find_spec(const struct command *command, const 
                 return spec;
     }
     return NULL;
+}
+
+bool cli_takes(const struct cli *cli, const char *name)
+{
+    return find_spec(cli->command, name, strlen(name), true) != NULL;
 }
 
 size_t common_option_width(const char *word)

@@ -4,6 +4,16 @@
 #include "protocol/encoding.h"
 #include "tests/fuzz/fuzz.h"
 
+static bool read_text(struct variables *variables, const char *text, size_t len, gw_error *error)
+{
+    struct variables places = {0};
+    bool read = env_text_read(&(struct env_sink){variables, &places, NULL}, "f", text, len, error);
+    REQUIRE(places.count == variables->count);
+    variables_free(&places);
+    return read;
+}
+
+/* With an escaped quote at the end of the value, which turns every escape on. */
 static void write_quoted(struct buf *file, const char *item)
 {
     const char *value = strchr(item, '=');
@@ -14,7 +24,7 @@ static void write_quoted(struct buf *file, const char *item)
             buf_add_char(file, '\\');
         buf_add(file, *c == '\r' ? "r" : c, 1);
     }
-    buf_add_text(file, "\"\r\n");
+    buf_add_text(file, "\\\"\"\r\n");
 }
 
 static void check_round_trip(const struct variables *variables)
@@ -24,10 +34,13 @@ static void check_round_trip(const struct variables *variables)
     gw_error error;
     for (size_t i = 0; i < variables->count; i++)
         write_quoted(&file, variables->items[i]);
-    REQUIRE(env_text_read(&again, "f", buf_text(&file), file.len, &error));
+    REQUIRE(read_text(&again, buf_text(&file), file.len, &error));
     REQUIRE(again.count == variables->count); /* so no name stood twice */
-    for (size_t i = 0; i < again.count; i++)
-        REQUIRE(strcmp(again.items[i], variables->items[i]) == 0);
+    for (size_t i = 0; i < again.count; i++) {
+        size_t len = strlen(variables->items[i]);
+        REQUIRE(strncmp(again.items[i], variables->items[i], len) == 0);
+        REQUIRE(strcmp(again.items[i] + len, "\"") == 0);
+    }
     variables_free(&again);
     buf_free(&file);
 }
@@ -36,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     struct variables variables = {0};
     gw_error error;
-    if (env_text_read(&variables, "f", (const char *)data, len, &error))
+    if (read_text(&variables, (const char *)data, len, &error))
         check_round_trip(&variables);
     else
         REQUIRE(error.code == GW_ERR_INVALID && error.message[0] == 'f');
