@@ -1,4 +1,6 @@
 /* Requests and their replies: the `struct call` of client.h. */
+#include <string.h>
+
 #include "host/link/client.h"
 
 gw_code call_start(struct call *call, gw_client *client, const char *op, const struct buf *members,
@@ -63,6 +65,17 @@ static void finish(struct call *call)
         call->finished(call);
 }
 
+/* Every release refuses an unknown operation in these words, and none says what to do about it. */
+static void add_cure_for_old_bridge(struct fault *fault)
+{
+    if (!fault_is(fault, FAULT_UNSUPPORTED) || !strstr(fault->message, " has no operation "))
+        return;
+    const struct fault refusal = *fault;
+    fault_set(fault, FAULT_UNSUPPORTED,
+              "%.200s, as it is older than this program; `gangway relaunch` replaces it",
+              refusal.message);
+}
+
 static void keep_reply(struct call *call, struct json message)
 {
     size_t len;
@@ -72,6 +85,7 @@ static void keep_reply(struct call *call, struct json message)
     if (!json_exists(call->reply))
         fault_set(&call->fault, FAULT_NO_MEMORY, "there is no memory for the bridge's reply");
     fault_get(call->reply, &call->fault);
+    add_cure_for_old_bridge(&call->fault);
 }
 
 void calls_take_reply(gw_client *client, struct json message)
