@@ -18,7 +18,7 @@ const struct option_spec inspect_options[] = {
 
 /* ---- Serving ---- */
 
-static void print_address(const struct cli *cli, const char *address, bool is_first)
+static int print_address(const struct cli *cli, const char *address, bool is_first)
 {
     struct buf line = {0};
     if (cli_has(cli, "json")) {
@@ -31,22 +31,23 @@ static void print_address(const struct cli *cli, const char *address, bool is_fi
         buf_add_text(&line, address);
     }
     /* A script may have read the first line and closed the pipe. */
-    if (buf_add_char(&line, '\n'))
-        write_fully(STDOUT_FILENO, line.data, line.len);
+    bool is_printed = buf_add_char(&line, '\n') && write_fully(STDOUT_FILENO, line.data, line.len);
+    int status = is_printed || !is_first ? 0 : stdout_failure();
     buf_free(&line);
+    return status;
 }
 
-static void announce(const struct cli *cli, const struct inspector *inspector,
-                     struct buf *announced)
+static int announce(const struct cli *cli, const struct inspector *inspector, struct buf *announced)
 {
     struct buf address = {0};
     inspector_put_address(inspector, &address);
     if (cli->args[1])
         buf_printf(&address, "&job=%s", cli->args[1]);
-    if (!address.failed && strcmp(address.data, buf_text(announced)) != 0)
-        print_address(cli, address.data, announced->len == 0);
+    bool is_new = !address.failed && strcmp(address.data, buf_text(announced)) != 0;
+    int status = is_new ? print_address(cli, address.data, announced->len == 0) : 0;
     buf_free(announced);
     *announced = address;
+    return status;
 }
 
 static int serve(struct cli *cli, struct subject *subject)
@@ -55,13 +56,13 @@ static int serve(struct cli *cli, struct subject *subject)
     struct buf announced = {0};
     uint16_t port = (uint16_t)cli_number(cli, "listen", 0);
     gw_code code = inspector_start(cli->loop, subject, port, &inspector, &cli->error);
-    while (code == GW_OK && !cli_take_signal(cli)) {
-        announce(cli, inspector, &announced);
+    int status = 0;
+    while (code == GW_OK && !cli_take_signal(cli) &&
+           !(status = announce(cli, inspector, &announced)))
         code = inspector_step(inspector, &cli->error);
-    }
     inspector_stop(inspector);
     buf_free(&announced);
-    return code == GW_OK ? 0 : cli_report(cli);
+    return code == GW_OK ? status : cli_report(cli);
 }
 
 /* ---- One file ---- */
@@ -99,8 +100,8 @@ static int replace_with_page(struct cli *cli, struct subject *subject, const cha
 static int save_page(struct cli *cli, struct subject *subject, const char *path)
 {
     struct stat target, source;
-    if (strcmp(path, "-") == 0)
-        return write_page(cli, subject, fdopen(dup(STDOUT_FILENO), "w"), "stdout");
+    if (strcmp(path, "-") == 0) /* main() reports a failure to write */
+        return saved_page_write(subject, cli->args[1], stdout, &cli->error) ? cli_report(cli) : 0;
     if (subject->recording && stat(path, &target) == 0 && stat(cli->args[0], &source) == 0 &&
         target.st_dev == source.st_dev && target.st_ino == source.st_ino)
         return cli_fail("%s is the recording itself; give --html another name", path);

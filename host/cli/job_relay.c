@@ -154,7 +154,7 @@ static bool write_output(struct relay *relay, int fd, const char *data, size_t l
         } else if (errno == EPIPE) {
             lose_stdout(relay);
         } else {
-            relay->status = cli_fail("cannot write the job's output: %s", strerror(errno));
+            relay->status = fd == STDOUT_FILENO ? stdout_failure() : EXIT_GANGWAY;
             relay->abandons = relay->flags & RELAY_OWNER;
         }
         if (relay->status != STILL_RELAYING)

@@ -97,11 +97,13 @@ static int dispatch(char **words)
     return status;
 }
 
-/* Otherwise a socket could become stdout, and get a job's output. */
+/* Otherwise a socket could become stdout, and get a job's output. A closed stdout still refuses
+ * to be written, so that no result is lost in silence. */
 static bool fill_standard_descriptors(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDOUT_FILENO ? O_RDONLY : O_RDWR) != fd)
             return false;
     return true;
 }
@@ -110,7 +112,5 @@ int main(int argc, char **argv)
 {
     if (argc < 1 || !fill_standard_descriptors() || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return EXIT_GANGWAY;
-    int status = dispatch(argv + 1);
-    bool is_written = fflush(stdout) == 0 && !ferror(stdout);
-    return status || is_written ? status : stdout_failure();
+    return stdout_close(dispatch(argv + 1));
 }

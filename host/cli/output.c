@@ -9,6 +9,9 @@
 #include "host/cli/terminal.h"
 #include "protocol/encoding.h"
 
+static bool has_named_failure;
+static int stdout_status; /* the exit code, once a write to stdout has failed */
+
 static PRINTF_LIKE(1, 0) void say(const char *format, va_list args)
 {
     char line[4 * KIB];
@@ -32,6 +35,7 @@ int cli_fail(const char *format, ...)
     va_start(args, format);
     say(format, args);
     va_end(args);
+    has_named_failure = true;
     return EXIT_GANGWAY;
 }
 
@@ -103,8 +107,32 @@ int stdout_failure(void)
 {
     if (errno == EINTR && cli_pending_signal())
         return EXIT_SIGNALED + cli_pending_signal();
-    return errno == EPIPE ? EXIT_SIGNALED + SIGPIPE
-                          : cli_fail("cannot write to stdout: %s", strerror(errno));
+    if (!stdout_status)
+        stdout_status = errno == EPIPE
+                            ? EXIT_SIGNALED + SIGPIPE
+                            : cli_fail("cannot write to stdout: %s",
+                                       errno == EBADF ? "it is closed" : strerror(errno));
+    return stdout_status;
+}
+
+/* stdio remembers that a write failed, but not why, so one more byte is tried to find out. */
+static bool flush_stdout(void)
+{
+    if (fflush(stdout) != 0)
+        return false;
+    if (!ferror(stdout))
+        return true;
+    if (write_fully(STDOUT_FILENO, "\n", 1))
+        errno = EIO;
+    return false;
+}
+
+int stdout_close(int status)
+{
+    if ((status && has_named_failure) || status > EXIT_SIGNALED)
+        return status;
+    int failure = stdout_status || flush_stdout() ? stdout_status : stdout_failure();
+    return failure && (status == 0 || status == EXIT_GANGWAY) ? failure : status;
 }
 
 static int print_json(struct buf *json)

@@ -1,5 +1,4 @@
 /* `gangway replay`: a recording, through the same decoder and views as a live run. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -93,31 +92,27 @@ static bool pour(struct outlet *outlet, const gw_record *record)
     return !text->failed && fflush(outlet->file) == 0;
 }
 
-static bool print_record(const gw_job_info *job, const gw_record *record)
+static int print_record(const gw_job_info *job, const gw_record *record)
 {
     struct buf line = {0};
     record_put_json(&line, record);
     buf_truncate(&line, excess(line.len, strlen("}")));
     json_put_text(&line, "job", job->id);
     json_close_object(&line);
-    bool is_printed = print_json_line(&line);
-    buf_free(&line);
-    return is_printed;
+    return print_json_and_free(&line);
 }
 
-static bool show_record(struct replay *replay, const gw_job_info *job, const gw_record *record)
+static int show_record(struct replay *replay, const gw_job_info *job, const gw_record *record)
 {
     if (cli_has(replay->cli, "json"))
         return print_record(job, record);
     if (record->type != GW_RECORD_STDOUT && record->type != GW_RECORD_STDERR) {
         record_remark(job->id, record);
-        return true;
+        return 0;
     }
-    if (pour(record->type == GW_RECORD_STDOUT ? &replay->out : &replay->err, record))
-        return true;
-    if (errno != EPIPE)
-        cli_say("cannot write the output: %s", strerror(errno));
-    return false;
+    if (record->type == GW_RECORD_STDERR)
+        return pour(&replay->err, record) ? 0 : EXIT_GANGWAY;
+    return pour(&replay->out, record) ? 0 : stdout_failure();
 }
 
 /* ---- Jobs. These return an exit code, having said what went wrong. ---- */
@@ -142,10 +137,7 @@ static int play(struct replay *replay, const gw_job_info *job, bool as_events)
     gw_code code = gw_playback_open(replay->recording, job->id, 0, &playback, &cli->error);
     while (!code && !status && !(code = gw_playback_next(playback, &record, &cli->error))) {
         keep_pace(replay, record);
-        if (as_events)
-            status = show_events(replay, record);
-        else if (!show_record(replay, job, record))
-            status = EXIT_GANGWAY;
+        status = as_events ? show_events(replay, record) : show_record(replay, job, record);
     }
     gw_playback_close(playback);
     agent_view_break(&replay->view);

@@ -40,14 +40,41 @@ test('help and the version go to stdout, and misuse to stderr', async (t) => {
   assert.deepEqual([bare.code, bare.stdout, bare.stderr], [125, '', (await gangway.ok('help')).stdout]);
 });
 
-test('a listing that nobody reads ends as by SIGPIPE, and one that cannot be written says so', async (t) => {
-  const { gangway, url } = await startBridge(t);
-  const withStdout = (target, line) => run('bash', ['-c', `${target}; "$0" ${line} >&3`, paths.gangway], { env: gangway.env });
-  for (const line of ['ls', 'ls --json', `jobs ${url}`, `jobs ${url} --json`, `bridge-log ${url}`]) {
-    const unread = await withStdout('exec 3> >(:); wait $!', line);
-    assert.deepEqual([unread.code, unread.stderr], [141, ''], line);
-    assertRefused(await withStdout('exec 3>/dev/full', line), /No space left/);
+test('output that nobody reads ends as by SIGPIPE, and a full or closed stdout is named once', async (t) => {
+  const { gangway, named } = await startBridge(t);
+  await named();
+  await gangway.ok('exec', 'box', '--id', 'j', '--record', '-c', 'seq 9000 | tee file');
+  await gangway.ok('save', 'box', 'j.gwr');
+  const withStdout = (line) => run('bash', ['-c', line, paths.gangway], { env: gangway.env, cwd: gangway.cwd });
+  const faults = [];
+  for (const line of [
+    '--help', '--version', 'completion bash', 'ls', 'ls --json', 'info box', 'jobs box', 'jobs box --json',
+    'exec box -- echo x', 'exec box --detach -- true', 'logs box j', 'logs box j --json', 'wait box j --json',
+    'why box j', 'bridge-log box', 'token ls box', 'replay j.gwr', 'replay j.gwr --json',
+    'inspect box', 'inspect box --html -',
+  ]) {
+    const unread = await withStdout(`exec 3> >(:); wait $!; "$0" ${line} >&3`);
+    if (unread.code !== 141 || /stdout|pipe/.test(unread.stderr)) faults.push(`${line} | : ${unread.code} ${unread.stderr}`);
+    for (const [target, cause] of [['>/dev/full', /stdout: No space left/g], ['>&-', /stdout: it is closed/g]]) {
+      const { code, stderr } = await withStdout(`"$0" ${line} ${target}`);
+      if (code !== 125 || stderr.match(cause)?.length !== 1) faults.push(`${line} ${target} ${code} ${stderr}`);
+    }
   }
+  assert.deepEqual(faults, []);
+  assert.equal((await withStdout('"$0" exec box -- true >&-')).code, 0, 'with nothing to print, nothing is lost');
+});
+
+test('of an option that is given twice the last counts, and the warning shows no secret', async (t) => {
+  const { gangway, url } = await startBridge(t);
+  const { stdout, stderr } = await gangway.ok('exec', url, '--cwd', '/usr', '--cwd=/', '-c', 'echo hunter2', '-c', 'pwd',
+    '--id', 'same', '--id', 'same', '--env', 'A=1', '--env', 'B=2', '--ping', '1s', '--ping', '2s');
+  assert.equal(stdout, '/\n');
+  assert.deepEqual(lines(stderr).map((line) => line.replace(/^gangway: warning: --(\S+) takes one value.*; /, '$1: ')), [
+    'cwd: "/usr" is ignored', 'command: an earlier one is ignored', 'ping: "1s" is ignored',
+  ]);
+  const pushed = await gangway('run', '--push', 'https://me:hunter2@git.test/a', '--push', 'b', '--help');
+  assert.match(pushed.stderr, /--push takes one value/);
+  assert.doesNotMatch(pushed.stderr, /hunter2/);
 });
 
 test('a time of 0 is not taken for the default', async (t) => {
