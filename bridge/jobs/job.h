@@ -59,6 +59,12 @@ static inline void job_update(struct job *job)
     job->update(job);
 }
 
+/* By a request or a shutdown, and not by its timeout. */
+static inline bool job_was_stopped(const struct job *job)
+{
+    return job->stop_wanted && !job->timed_out;
+}
+
 /* No process is left, and none will start. */
 static inline bool job_is_over(const struct job *job)
 {

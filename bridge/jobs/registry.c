@@ -105,8 +105,7 @@ static size_t memory_of(const struct job *job)
 {
     if (job->journal.store)
         return 0;
-    bool was_cut_short = job->stop_wanted && !job->timed_out;
-    return excess(ring_len(&job->journal.memory), was_cut_short ? 0 : job->journal.share);
+    return excess(ring_len(&job->journal.memory), job_was_stopped(job) ? 0 : job->journal.share);
 }
 
 static bool was_delivered(const struct job *job)

@@ -67,6 +67,19 @@ static void put_not_started(struct buf *out, struct buf *message, const struct j
                    error == EAGAIN ? "; the sandbox has too many processes, so stop some" : "");
 }
 
+/* A job that was asked to stop has a likelier reason to have failed. */
+static void put_memory(struct buf *out, struct buf *message, const struct job *job)
+{
+    enum oom_evidence evidence = job->run.out_of_memory;
+    if (evidence == OOM_NONE || (evidence == OOM_LIKELY && job_was_stopped(job)))
+        return;
+    json_put_bool(out, "out_of_memory", true);
+    buf_add_text(message, evidence == OOM_CERTAIN
+                              ? " because the sandbox ran out of memory"
+                              : "; the sandbox ran out of memory while it ran, and the kernel "
+                                "killed a process, probably one of this job's");
+}
+
 static void put_exit(struct buf *out, struct buf *message, const struct job *job)
 {
     const struct run *run = &job->run;
@@ -88,15 +101,12 @@ static void put_exit(struct buf *out, struct buf *message, const struct job *job
         json_put_i64(out, "code", WEXITSTATUS(run->status));
         buf_printf(message, "exited with code %d", WEXITSTATUS(run->status));
     }
-    if (run->out_of_memory) {
-        json_put_bool(out, "out_of_memory", true);
-        buf_add_text(message, " because the sandbox ran out of memory");
-    }
+    put_memory(out, message, job);
 }
 
 static void put_circumstances(struct buf *out, struct buf *message, const struct job *job)
 {
-    if (job->stop_wanted && !job->timed_out)
+    if (job_was_stopped(job))
         json_put_bool(out, "stopped", true);
     if (job->restarts > 0)
         json_put_u64(out, "restarts", job->restarts);

@@ -27,7 +27,7 @@ enum phase { WATCHING, TERMING_GROUP, BEFORE_HANGUP, IN_GRACE, KILLING };
 struct keeper {
     pid_t program; /* 0 once it has been reaped */
     int control;   /* -1 once the bridge has gone */
-    uint64_t started_us;
+    struct oom_baseline oom;
     uint64_t default_grace;
     bool has_terminal;
     enum phase phase;
@@ -35,7 +35,7 @@ struct keeper {
     uint64_t grace;
     pid_t termed_group;
     int kill_rounds;
-    bool sent_kill;
+    int ordered_signal; /* the last that a client sent */
 };
 
 /* If the bridge cannot be told it has gone, which poll() reports. */
@@ -78,7 +78,6 @@ static void signal_descendants(int number, pid_t spared_group)
 /* The group's id is safe to use only while its leader is our unreaped child. */
 static void send_signal(struct keeper *keeper, int number)
 {
-    keeper->sent_kill |= number == SIGKILL;
     if (keeper->program)
         kill(-keeper->program, number);
     else
@@ -142,21 +141,26 @@ static void end_phase(struct keeper *keeper)
         kill_all(keeper);
 }
 
-static void report_exit(struct keeper *keeper, int status)
+static void report_exit(struct keeper *keeper, int status, bool is_alone)
 {
-    bool by_stranger = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !keeper->sent_kill;
-    tell(KEEPER_EXITED, status, by_stranger && oom_killed(keeper->program, keeper->started_us));
+    bool was_ordered = WIFSIGNALED(status) && WTERMSIG(status) == keeper->ordered_signal;
+    enum oom_evidence evidence =
+        was_ordered ? OOM_NONE : oom_judge(&keeper->oom, keeper->program, status, is_alone);
+    tell(KEEPER_EXITED, status, (int)evidence);
     keeper->program = 0;
 }
 
 static void reap(struct keeper *keeper)
 {
-    int status;
+    int status, program_status = -1;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
         if (pid == keeper->program)
-            report_exit(keeper, status);
-    if (pid < 0 && errno == ECHILD)
+            program_status = status;
+    bool is_alone = pid < 0 && errno == ECHILD;
+    if (program_status >= 0)
+        report_exit(keeper, program_status, is_alone);
+    if (is_alone)
         finish(false);
 }
 
@@ -180,7 +184,8 @@ static void take_order(struct keeper *keeper)
     } else if (order.kind == KEEPER_STOP) {
         stop(keeper, (uint64_t)order.value);
     } else {
-        send_signal(keeper, (int)order.value);
+        keeper->ordered_signal = (int)order.value;
+        send_signal(keeper, keeper->ordered_signal);
     }
 }
 
@@ -221,9 +226,8 @@ static int become_keeper(void)
 
 void keeper_main(const char *open_files_limit)
 {
+    struct keeper keeper = {.control = KEEPER_CONTROL_FD, .oom = oom_take_baseline()};
     int signals = become_keeper();
-    struct keeper keeper = {.control = KEEPER_CONTROL_FD,
-                            .started_us = read_clock_us(CLOCK_MONOTONIC)};
     struct launch launch = {.step = LAUNCH_PREPARE, .error = errno};
     if (signals >= 0)
         launch = launch_program(KEEPER_SPEC_FD, strtoull(open_files_limit, NULL, 10));

@@ -19,7 +19,7 @@ enum keeper_message_kind {
     /* From it. */
     KEEPER_STARTED,     /* value: the pid */
     KEEPER_NOT_STARTED, /* value: an errno value; detail: the launch_step */
-    KEEPER_EXITED,      /* value: the wait status; detail: true if killed for want of memory */
+    KEEPER_EXITED,      /* value: the wait status; detail: the oom_evidence */
     KEEPER_DONE,        /* value: true if some descendant could not be killed */
 };
 

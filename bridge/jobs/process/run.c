@@ -85,7 +85,7 @@ static void note_report(struct run *run, const struct keeper_message *report)
     } else if (report->kind == KEEPER_EXITED) {
         run->outcome = RUN_EXITED;
         run->status = (int)report->value;
-        run->out_of_memory = report->detail;
+        run->out_of_memory = (enum oom_evidence)report->detail;
     } else if (report->kind == KEEPER_NOT_STARTED) {
         run->outcome = RUN_NOT_STARTED;
         run->status = (int)report->value;

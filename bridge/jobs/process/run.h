@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "bridge/jobs/process/launch.h"
+#include "bridge/jobs/process/oom.h"
 #include "bridge/os/poller.h"
 #include "protocol/fault.h"
 
@@ -17,7 +18,7 @@ struct run {
     enum run_outcome outcome;
     int status; /* a wait status, or if it did not start an errno value */
     enum launch_step failed_step;
-    bool out_of_memory;
+    enum oom_evidence out_of_memory;
     bool has_survivors; /* that could not be killed */
 
     /* private */
