@@ -11,21 +11,21 @@
 /* For every job together. */
 static struct budget allowance = {INPUT_LINE_MAX + 16 * MIB};
 
-void input_init(struct input *input, const struct spec *spec, struct journal *journal,
-                void (*changed)(struct input *input))
+void input_init(struct job_input *input, const struct spec *spec, struct journal *journal,
+                void (*changed)(struct job_input *input))
 {
-    *input = (struct input){.spec = spec, .journal = journal, .changed = changed};
+    *input = (struct job_input){.spec = spec, .journal = journal, .changed = changed};
 }
 
 /* True if the allowance covers a queue of that length. */
-static bool cover(struct input *input, size_t queued)
+static bool cover(struct job_input *input, size_t queued)
 {
     size_t needed = excess(queued, WINDOW_MIN + (input->stream.position - input->stream.consumed));
     budget_settle(&allowance, &input->share, needed);
     return input->share == needed;
 }
 
-void input_detach(struct input *input, const struct fault *why)
+void input_detach(struct job_input *input, const struct fault *why)
 {
     stream_close(&input->stream, why);
     input->stream = (struct stream){0};
@@ -34,7 +34,7 @@ void input_detach(struct input *input, const struct fault *why)
 
 /* ---- The journal ---- */
 
-void input_log_length(struct input *input)
+void input_log_length(struct job_input *input)
 {
     alarm_cancel(&input->log_alarm);
     if (input->unlogged == 0)
@@ -51,14 +51,14 @@ void input_log_length(struct input *input)
  * reader once. While the journal is full they go on adding up, and stdin still flows. */
 static void on_log_due(struct alarm *alarm)
 {
-    struct input *input = CONTAINER_OF(alarm, struct input, log_alarm);
+    struct job_input *input = CONTAINER_OF(alarm, struct job_input, log_alarm);
     if (journal_room(input->journal) == 0)
         return;
     input_log_length(input);
     input->changed(input);
 }
 
-static bool log_accepted(struct input *input, const uint8_t *data, size_t len)
+static bool log_accepted(struct job_input *input, const uint8_t *data, size_t len)
 {
     input->accepted += len;
     if (!input->spec->record_stdin) {
@@ -74,14 +74,14 @@ static bool log_accepted(struct input *input, const uint8_t *data, size_t len)
 
 /* ---- The pipe ---- */
 
-static void close_pipe(struct input *input)
+static void close_pipe(struct job_input *input)
 {
     bulk_pipe_forget(&input->bulk);
     poller_close(&input->pipe);
     ring_free(&input->queue);
 }
 
-static void refuse_more(struct input *input, const char *reason)
+static void refuse_more(struct job_input *input, const char *reason)
 {
     struct fault why;
     fault_set(&why, FAULT_CLOSED, "job %s %s", input->spec->id, reason);
@@ -90,20 +90,20 @@ static void refuse_more(struct input *input, const char *reason)
     input_detach(input, &why);
 }
 
-void input_end(struct input *input)
+void input_end(struct job_input *input)
 {
     input_log_length(input);
     refuse_more(input, "has ended");
 }
 
-void input_free(struct input *input)
+void input_free(struct job_input *input)
 {
     alarm_cancel(&input->log_alarm);
     refuse_more(input, "was removed");
 }
 
 /* Returns how much went in. A broken pipe ends the input. */
-static size_t write_some(struct input *input, const uint8_t *data, size_t len)
+static size_t write_some(struct job_input *input, const uint8_t *data, size_t len)
 {
     if (!poller_is_open(&input->pipe))
         return 0;
@@ -118,7 +118,7 @@ static size_t write_some(struct input *input, const uint8_t *data, size_t len)
 
 static void on_writable(struct poller *poller)
 {
-    struct input *input = CONTAINER_OF(poller, struct input, pipe);
+    struct job_input *input = CONTAINER_OF(poller, struct job_input, pipe);
     struct span spans[2];
     ring_spans(&input->queue, input->queue.start, ring_len(&input->queue), spans);
     size_t written = write_some(input, spans[0].data, spans[0].len);
@@ -127,7 +127,7 @@ static void on_writable(struct poller *poller)
 }
 
 /* The queue must have room reserved, so that nothing can fail once some has been written. */
-static void pass_on(struct input *input, const uint8_t *data, size_t len)
+static void pass_on(struct job_input *input, const uint8_t *data, size_t len)
 {
     if (len > 0)
         input->is_mid_line = data[len - 1] != '\n';
@@ -137,7 +137,7 @@ static void pass_on(struct input *input, const uint8_t *data, size_t len)
 }
 
 /* A terminal has no end-of-file, only a key for it, which in mid-line just sends the line. */
-static void type_end_of_file(struct input *input)
+static void type_end_of_file(struct job_input *input)
 {
     struct termios settings;
     bool is_known = tcgetattr(input->pipe.fd, &settings) == 0;
@@ -147,7 +147,7 @@ static void type_end_of_file(struct input *input)
     ring_add(&input->queue, (uint8_t[]){key, key}, input->is_mid_line ? 2 : 1);
 }
 
-bool input_connect(struct input *input, int fd)
+bool input_connect(struct job_input *input, int fd)
 {
     if (!poller_open(&input->pipe, fd, on_writable))
         return false;
@@ -156,7 +156,7 @@ bool input_connect(struct input *input, int fd)
     return true;
 }
 
-static void take_end_of_file(struct input *input)
+static void take_end_of_file(struct job_input *input)
 {
     input->is_open = false;
     input_log_length(input);
@@ -165,14 +165,14 @@ static void take_end_of_file(struct input *input)
         type_end_of_file(input);
 }
 
-static void release_window(struct input *input)
+static void release_window(struct job_input *input)
 {
     struct stream *stream = &input->stream;
     if (!input->spec->record_stdin || journal_room(input->journal) > 0)
         stream_consume(stream, excess(stream->position, ring_len(&input->queue)));
 }
 
-void input_update(struct input *input)
+void input_update(struct job_input *input)
 {
     if (input->is_open && stream_is_complete(&input->stream))
         take_end_of_file(input);
@@ -196,13 +196,13 @@ void input_update(struct input *input)
 
 static void on_stream_changed(struct stream *stream)
 {
-    struct input *input = CONTAINER_OF(stream, struct input, stream);
+    struct job_input *input = CONTAINER_OF(stream, struct job_input, stream);
     input->changed(input);
 }
 
 static void on_stream_data(struct stream *stream, const uint8_t *data, size_t len)
 {
-    struct input *input = CONTAINER_OF(stream, struct input, stream);
+    struct job_input *input = CONTAINER_OF(stream, struct job_input, stream);
     if (ring_reserve(&input->queue, len) && log_accepted(input, data, len)) {
         pass_on(input, data, len);
     } else {
@@ -214,7 +214,8 @@ static void on_stream_data(struct stream *stream, const uint8_t *data, size_t le
     input->changed(input);
 }
 
-bool input_attach(struct input *input, const struct rpc *rpc, struct json args, struct fault *fault)
+bool input_attach(struct job_input *input, const struct rpc *rpc, struct json args,
+                  struct fault *fault)
 {
     static const struct stream_ops ops = {.changed = on_stream_changed, .deliver = on_stream_data};
     if (!json_is_set(json_get(args, "stdin_stream")))
@@ -230,7 +231,7 @@ bool input_attach(struct input *input, const struct rpc *rpc, struct json args, 
     return true;
 }
 
-bool input_add_whole(struct input *input, const void *data, size_t len, struct fault *fault)
+bool input_add_whole(struct job_input *input, const void *data, size_t len, struct fault *fault)
 {
     if (!input->is_open)
         return fault_set(fault, FAULT_CLOSED, "the stdin of job %s is closed", input->spec->id);

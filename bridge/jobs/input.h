@@ -10,14 +10,14 @@
 #include "bridge/os/bulk_pipe.h"
 #include "bridge/os/poller.h"
 
-struct input {
+struct job_input {
     bool is_open;      /* more may be queued */
     uint64_t accepted; /* in all */
 
     /* private */
     const struct spec *spec;
     struct journal *journal;
-    void (*changed)(struct input *input);
+    void (*changed)(struct job_input *input);
     struct poller pipe;
     struct bulk_pipe bulk;
     struct ring queue;
@@ -29,24 +29,24 @@ struct input {
 };
 
 /* It borrows the job's spec and journal. Answer `changed` with input_update(). */
-void input_init(struct input *input, const struct spec *spec, struct journal *journal,
-                void (*changed)(struct input *input));
+void input_init(struct job_input *input, const struct spec *spec, struct journal *journal,
+                void (*changed)(struct job_input *input));
 
 /* Takes `fd` even if it fails. */
-bool input_connect(struct input *input, int fd);
+bool input_connect(struct job_input *input, int fd);
 /* The program has exited: whatever is queued can never be read. */
-void input_end(struct input *input);
-void input_free(struct input *input);
-void input_update(struct input *input);
+void input_end(struct job_input *input);
+void input_free(struct job_input *input);
+void input_update(struct job_input *input);
 /* Journals the length of what has come in, so that it stands before the output that it causes. */
-void input_log_length(struct input *input);
+void input_log_length(struct job_input *input);
 
 /* Opens the stream args["stdin_stream"], if there is one, for a new consumer. */
-bool input_attach(struct input *input, const struct rpc *rpc, struct json args,
+bool input_attach(struct job_input *input, const struct rpc *rpc, struct json args,
                   struct fault *fault);
-void input_detach(struct input *input, const struct fault *why);
+void input_detach(struct job_input *input, const struct fault *why);
 
 /* Queues all of it, or none. */
-bool input_add_whole(struct input *input, const void *data, size_t len, struct fault *fault);
+bool input_add_whole(struct job_input *input, const void *data, size_t len, struct fault *fault);
 
 #endif

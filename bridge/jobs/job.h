@@ -34,8 +34,8 @@ struct job {
     struct spec spec;
     struct journal journal;
     struct run run;
-    struct output output;
-    struct input input;
+    struct job_output output;
+    struct job_input input;
 
     enum job_phase phase;
     struct alarm phase_alarm, timeout_alarm, expiry_alarm;

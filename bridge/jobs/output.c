@@ -11,10 +11,11 @@
 #define EACH_TAP(tap, output)                                                                      \
     for (struct tap *tap = (output)->taps; tap < (output)->taps + 2; tap++)
 
-void output_init(struct output *output, const struct spec *spec, struct journal *journal,
-                 struct input *input, void (*changed)(struct output *output))
+void output_init(struct job_output *output, const struct spec *spec, struct journal *journal,
+                 struct job_input *input, void (*changed)(struct job_output *output))
 {
-    *output = (struct output){.spec = spec, .journal = journal, .input = input, .changed = changed};
+    *output =
+        (struct job_output){.spec = spec, .journal = journal, .input = input, .changed = changed};
 }
 
 static void close_tap(struct tap *tap)
@@ -81,7 +82,7 @@ static void on_readable(struct poller *poller)
     tap->output->changed(tap->output);
 }
 
-bool output_connect(struct output *output, int which, int fd)
+bool output_connect(struct job_output *output, int which, int fd)
 {
     struct tap *tap = &output->taps[which - STDOUT_FILENO];
     *tap = (struct tap){.output = output,
@@ -89,14 +90,14 @@ bool output_connect(struct output *output, int which, int fd)
     return poller_open(&tap->poller, fd, on_readable);
 }
 
-void output_close(struct output *output)
+void output_close(struct job_output *output)
 {
     EACH_TAP (tap, output)
         close_tap(tap);
 }
 
 /* Those who read a job that a failing disk has stalled are told so, once. */
-static void tell_of_disk(struct output *output)
+static void tell_of_disk(struct job_output *output)
 {
     const struct store *store = output->journal->store;
     bool is_failing = store && store->error;
@@ -111,7 +112,7 @@ static void tell_of_disk(struct output *output)
     output->told_of_disk = is_failing;
 }
 
-void output_update(struct output *output)
+void output_update(struct job_output *output)
 {
     tell_of_disk(output);
     bool can_take = journal_is_closed(output->journal) || journal_room(output->journal) > 0;
@@ -121,7 +122,7 @@ void output_update(struct output *output)
     }
 }
 
-void output_mark_owed(struct output *output)
+void output_mark_owed(struct job_output *output)
 {
     EACH_TAP (tap, output) {
         int held;
@@ -132,7 +133,7 @@ void output_mark_owed(struct output *output)
     }
 }
 
-bool output_pay(struct output *output)
+bool output_pay(struct job_output *output)
 {
     size_t owed = 0;
     EACH_TAP (tap, output) {
@@ -143,7 +144,7 @@ bool output_pay(struct output *output)
     return owed == 0;
 }
 
-bool output_has_ended(const struct output *output)
+bool output_has_ended(const struct job_output *output)
 {
     return !poller_is_open(&output->taps[0].poller) && !poller_is_open(&output->taps[1].poller);
 }

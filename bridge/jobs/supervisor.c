@@ -22,12 +22,12 @@ static void update(struct job *job)
         registry_retire(job);
 }
 
-static void on_input_changed(struct input *input)
+static void on_input_changed(struct job_input *input)
 {
     update(CONTAINER_OF(input, struct job, input));
 }
 
-static void on_output_changed(struct output *output)
+static void on_output_changed(struct job_output *output)
 {
     update(CONTAINER_OF(output, struct job, output));
 }
