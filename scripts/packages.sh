@@ -34,6 +34,8 @@ release g++                   c++
 release mandoc                mandoc
 release pkgconf               pkg-config
 release zsh                   zsh
+compat  abigail-tools         abidiff
+compat  git                   git
 bench   iproute2              ip
 bench   openssh-client        ssh
 bench   openssh-server        sshd
