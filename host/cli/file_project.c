@@ -6,39 +6,55 @@
 
 #include "host/cli/file_private.h"
 
+struct printing {
+    uint64_t size;
+    int error;
+};
+
 /* A patch holds whatever the sandbox's files do, so a terminal gets it defused. */
 static bool print_patch(void *user, const void *data, size_t len)
 {
-    int *error = user;
+    struct printing *printing = user;
+    printing->size += len;
     if (isatty(STDOUT_FILENO))
         print_untrusted(stdout, data, len);
     else if (!write_fully(STDOUT_FILENO, data, len))
-        *error = errno;
-    return *error == 0;
+        printing->error = errno;
+    return printing->error == 0;
+}
+
+static bool show_patch(struct cli *cli, gw_project *project, uint64_t *size)
+{
+    struct printing printing = {0};
+    gw_code code = gw_diff(project, print_patch, &printing, &cli->error);
+    if (printing.error != 0 && printing.error != EINTR) {
+        cli->error.code = printing.error == EPIPE ? GW_ERR_CLOSED : GW_ERR_IO;
+        (void)snprintf(cli->error.message, sizeof cli->error.message,
+                       "cannot write the patch to stdout: %s", strerror(printing.error));
+    }
+    (void)fflush(stdout);
+    *size = printing.size;
+    return code == GW_OK;
+}
+
+static bool save_patch(struct cli *cli, gw_project *project, const char *file, uint64_t *size)
+{
+    char text[SIZE_TEXT_SIZE];
+    if (strcmp(file, "-") == 0)
+        return show_patch(cli, project, size);
+    if (gw_diff_save(project, file, size, &cli->error) != GW_OK)
+        return false;
+    if (*size == 0 && gw_project_patch_is_whole(project))
+        cli_say("nothing has changed, so %s is empty", file);
+    else
+        cli_say("wrote the patch to %s (%s)", file, format_size(*size, text));
+    return true;
 }
 
 bool cli_save_patch(struct cli *cli, gw_project *project, const char *file)
 {
-    if (strcmp(file, "-") == 0) {
-        int error = 0;
-        gw_code code = gw_diff(project, print_patch, &error, &cli->error);
-        if (error != 0 && error != EINTR) {
-            cli->error.code = error == EPIPE ? GW_ERR_CLOSED : GW_ERR_IO;
-            (void)snprintf(cli->error.message, sizeof cli->error.message,
-                           "cannot write the patch to stdout: %s", strerror(error));
-        }
-        (void)fflush(stdout);
-        return code == GW_OK;
-    }
     uint64_t size;
-    char text[SIZE_TEXT_SIZE];
-    if (gw_diff_save(project, file, &size, &cli->error) != GW_OK)
-        return false;
-    if (size == 0)
-        cli_say("nothing has changed, so %s is empty", file);
-    else
-        cli_say("wrote the patch to %s (%s)", file, format_size(size, text));
-    return true;
+    return save_patch(cli, project, file, &size);
 }
 
 static bool pull(struct cli *cli, gw_project *project, const char *to,
@@ -65,21 +81,58 @@ static const char *local_directory(const struct cli *cli)
     return cli->arg_count > 1 ? cli->args[1] : ".";
 }
 
-static gw_project *open_project(struct cli *cli)
+/* The push that a command is about. */
+struct subject {
+    struct cli *cli;
+    gw_view *view;
+    gw_project *project;
+};
+
+static bool open_subject(struct subject *subject)
 {
-    gw_view *view = open_view(cli, cli->args[0]);
-    gw_project *project = NULL;
-    if (view)
-        (void)gw_project_open(view, cli_text(cli, "project"), &project, &cli->error);
-    return project;
+    struct cli *cli = subject->cli;
+    subject->view = open_view(cli, cli->args[0]);
+    return subject->view && gw_project_open(subject->view, cli_text(cli, "project"),
+                                            &subject->project, &cli->error) == GW_OK;
+}
+
+static void count_change(void *user, const gw_change *change)
+{
+    (void)change;
+    ++*(size_t *)user;
+}
+
+static void mention_if_changed(void *user, const char *directory)
+{
+    const struct subject *subject = user;
+    const char *latest = gw_project_directory(subject->project);
+    gw_project *other = NULL;
+    size_t count = 0;
+    if (strcmp(directory, latest) != 0 && !cli_pending_signal() &&
+        gw_project_open(subject->view, directory, &other, NULL) == GW_OK &&
+        gw_project_changes(other, count_change, &count, NULL) == GW_OK && count > 0)
+        cli_say("that was the latest push, %s; an earlier one has %zu changed file%s: add "
+                "`--project %s`",
+                latest, count, count == 1 ? "" : "s", directory);
+    gw_project_close(other);
+}
+
+/* One who named no project, and got nothing, may have meant another than the latest. */
+static void point_to_others(struct subject *subject)
+{
+    if (!cli_has(subject->cli, "project"))
+        (void)gw_project_list(subject->view, mention_if_changed, subject, NULL);
 }
 
 int run_diff(struct cli *cli)
 {
     const char *file = cli_text(cli, "patch");
-    gw_project *project = open_project(cli);
-    bool ok = project && cli_save_patch(cli, project, file ? file : "-");
-    gw_project_close(project);
+    struct subject subject = {.cli = cli};
+    uint64_t size;
+    bool ok = open_subject(&subject) && save_patch(cli, subject.project, file ? file : "-", &size);
+    if (ok && size == 0)
+        point_to_others(&subject);
+    gw_project_close(subject.project);
     if (ok)
         return finish_output();
     return cli->error.code == GW_ERR_CLOSED ? EXIT_SIGNALED + SIGPIPE : cli_report(cli);
@@ -90,9 +143,12 @@ int run_pull(struct cli *cli)
     struct meter meter;
     gw_copy_options options = meter_start_for(&meter, cli, 0);
     meter.list = meter.list == LIST_NOTHING ? LIST_TEXT : meter.list;
-    gw_project *project = open_project(cli);
-    bool ok = project && pull(cli, project, local_directory(cli), &options, &meter);
-    gw_project_close(project);
+    struct subject subject = {.cli = cli};
+    bool ok = open_subject(&subject) &&
+              pull(cli, subject.project, local_directory(cli), &options, &meter);
+    if (ok && meter.added + meter.changed + meter.removed == 0)
+        point_to_others(&subject);
+    gw_project_close(subject.project);
     int status = finish_output();
     return ok ? status : cli_report(cli);
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "host/files/project.h"
 #include "host/files/project_file.h"
 #include "host/files/snapshot.h"
 #include "host/files/survey.h"
@@ -23,14 +22,6 @@ static gw_author author_named(const char *name)
         if (strcmp(name, author_names[by]) == 0)
             return by;
     return 0;
-}
-
-void project_history_free(struct project_history *history)
-{
-    buf_free(&history->marks);
-    manifest_free(&history->seen);
-    manifest_free(&history->work);
-    *history = (struct project_history){0};
 }
 
 static gw_code name_next_mark(const gw_project *project, char path[MARK_PATH_SIZE], gw_error *error)
@@ -180,7 +171,7 @@ static gw_code mark(gw_project *project, gw_author by, gw_error *error)
     bool repeats = result.unmarked.count == 0 && count > 0 &&
                    history_at(&project->history, count - 1)->by == by;
     if (code == GW_OK && !repeats && by == GW_BY_AGENT && project->diff_problem.len == 0)
-        code = snapshot_take(project, &result, snapshot, error);
+        code = snapshot_take(project, &result.tree, snapshot, error);
     if (code == GW_OK && !repeats)
         code = write_mark(project, by, snapshot, &result.unmarked, error);
     result_free(&result);

@@ -3,8 +3,43 @@
 #ifndef HOST_FILES_PROJECT_H
 #define HOST_FILES_PROJECT_H
 
-#include "host/files/history.h"
 #include "host/files/scan.h"
+
+#define PROJECT_STORE  ".gangway"
+#define PROJECT_PUSHES PROJECT_STORE "/pushes"
+#define OBJECT_ID_SIZE 65 /* git's name for a tree or a file, in hex */
+
+/* Times are in nanoseconds, by the sandbox's clock. */
+struct mark {
+    gw_author by;
+    uint64_t time;
+};
+
+/* The marks that have been read so far, and what they add up to. Starts zeroed. */
+struct project_history {
+    bool is_begun;
+    uint64_t pushed_at;
+    struct buf marks;
+    /* The directory at the last mark. Entries with ACTION_NONE are as the host pushed them. */
+    struct manifest seen;
+    struct manifest work;          /* what was pushed, with the agent's marked changes */
+    char snapshot[OBJECT_ID_SIZE]; /* git's copy of `work`; empty before the agent's first mark */
+};
+
+void project_history_free(struct project_history *history);
+
+static inline size_t history_count(const struct project_history *history)
+{
+    return history->marks.len / sizeof(struct mark);
+}
+
+static inline const struct mark *history_at(const struct project_history *history, size_t index)
+{
+    return (const struct mark *)(const void *)history->marks.data + index;
+}
+
+/* Who was at work at `time`; 0 if that was before the push, or cannot be told. */
+gw_author history_author_at(const struct project_history *history, uint64_t time);
 
 struct gw_project {
     gw_view *view;

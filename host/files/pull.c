@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "host/files/carry.h"
+#include "host/files/history.h"
+#include "host/files/outside.h"
 #include "host/files/plan.h"
 #include "host/files/pulled.h"
 #include "host/files/snapshot.h"
@@ -280,8 +282,9 @@ static gw_code remember(struct pull *pull, gw_error *error)
 static gw_code bring_back(struct pull *pull, gw_error *error)
 {
     gw_code code = result_find(pull->project, &pull->result, error);
-    if (code != GW_OK || (code = judge_all(pull, error)) != GW_OK ||
-        (code = plan(pull, error)) != GW_OK)
+    size_t outside;
+    if (code != GW_OK || (code = warn_of_outside(pull->project, &outside, error)) != GW_OK ||
+        (code = judge_all(pull, error)) != GW_OK || (code = plan(pull, error)) != GW_OK)
         return code;
     announce(pull);
     if ((pull->options.flags & GW_COPY_DRY_RUN) ||

@@ -6,19 +6,8 @@
 #include <string.h>
 
 #include "host/files/project_file.h"
-#include "protocol/encoding.h"
 
 enum { SETTLED, PENDING, LIST_COUNT };
-
-static void warn_if_elsewhere(const gw_project *project, const char *real)
-{
-    char origin[300];
-    (void)snprintf(origin, sizeof origin, "%s", buf_text(&project->origin));
-    text_defuse_line(origin);
-    if (*origin && strcmp(project->origin.data, real) != 0)
-        loop_log(project_loop(project), GW_LOG_WARNING,
-                 "%s is not the folder that was pushed, which is %s", real, origin);
-}
 
 /* The inode tells a directory from another host's of the same name, or an earlier one's. */
 static gw_code locate(struct pulled *pulled, const gw_project *project, const char *to,
@@ -28,7 +17,9 @@ static gw_code locate(struct pulled *pulled, const gw_project *project, const ch
     char *real = stat(to, &status) == 0 ? realpath(to, NULL) : NULL;
     if (!real)
         return fail_errno(error, errno, "cannot read %s", to);
-    warn_if_elsewhere(project, real);
+    if (project->origin.len > 0 && strcmp(project->origin.data, real) != 0)
+        loop_log(project_loop(project), GW_LOG_WARNING,
+                 "%s is not the folder that was pushed, which is %s", real, project->origin.data);
     struct buf key = {0};
     char id[PROJECT_FILE_ID_SIZE];
     bool ok = buf_printf(&key, "%ju %s", (uintmax_t)status.st_ino, real);

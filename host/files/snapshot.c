@@ -151,21 +151,19 @@ static const char take_script[] =
                  "    git update-index --add --remove --replace -z --stdin\n"
                  "git write-tree\n";
 
-gw_code snapshot_take(const gw_project *project, const struct result *result,
+gw_code snapshot_take(const gw_project *project, const struct manifest *tree,
                       char id[OBJECT_ID_SIZE], gw_error *error)
 {
     const struct project_history *history = &project->history;
     bool reads_all = project->origin.len == 0 && history_count(history) == 0;
     struct buf paths = {0};
     const struct entry *was, *now;
-    for (struct pairing pairs = {&history->work, &result->tree, 0, 0};
-         next_pair(&pairs, &was, &now);)
+    for (struct pairing pairs = {&history->work, tree, 0, 0}; next_pair(&pairs, &was, &now);)
         if (entry_is_leaf(was) && !entry_is_leaf(now))
             add_path(&paths, was);
     char removals[sizeof "18446744073709551615"];
     (void)snprintf(removals, sizeof removals, "%zu", paths.len);
-    for (struct pairing pairs = {&history->work, &result->tree, 0, 0};
-         next_pair(&pairs, &was, &now);)
+    for (struct pairing pairs = {&history->work, tree, 0, 0}; next_pair(&pairs, &was, &now);)
         if (entry_is_leaf(now) && (reads_all || !entry_same(was, now)))
             add_path(&paths, now);
 

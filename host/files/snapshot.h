@@ -43,8 +43,8 @@ gw_code git_run_for_id(const gw_project *project, struct git_run run, char id[OB
 
 /* Keeps a copy of what was pushed. If git cannot, that is noted in the project's `diff_problem`. */
 gw_code snapshot_begin(gw_project *project, gw_error *error);
-/* Keeps a copy of the result's tree. Only its unmarked changes are read. */
-gw_code snapshot_take(const gw_project *project, const struct result *result,
+/* Keeps a copy of `tree`. Only what differs from the agent's marked work is read. */
+gw_code snapshot_take(const gw_project *project, const struct manifest *tree,
                       char id[OBJECT_ID_SIZE], gw_error *error);
 /* Writes `files`, as the agent's last mark had them, into the new directory `name` in the project's
  * home. */

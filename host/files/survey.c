@@ -10,12 +10,6 @@
 #define MAGIC_MAX     8
 #define READS_AT_ONCE 32
 
-/* What the agents' CLIs keep in a project for themselves. */
-#define NEVER_WORK                                                                                 \
-    ".git\n"                                                                                       \
-    "**/.claude/settings.local.json\n"                                                             \
-    "**/.claude/scheduled_tasks.lock\n"
-
 struct survey {
     const gw_project *project;
     const struct project_history *history;
@@ -120,14 +114,10 @@ static gw_code find_suspects(struct survey *survey, gw_error *error)
 /* True of what a set-up or a check made while it was ignored, and a change of rules now shows. */
 static bool is_uncovered(const struct survey *survey, const struct entry *now)
 {
-    const struct project_history *history = survey->history;
-    if (!survey->has_new_rules || manifest_find(&history->seen, now->path))
+    if (!survey->has_new_rules || manifest_find(&survey->history->seen, now->path))
         return false;
-    uint64_t from = history->pushed_at;
-    for (size_t i = 0; i < history_count(history); from = history_at(history, i++)->time)
-        if (from < now->ctime && now->ctime < history_at(history, i)->time)
-            return history_at(history, i)->by != GW_BY_AGENT;
-    return false;
+    gw_author by = history_author_at(survey->history, now->ctime);
+    return by == GW_BY_SETUP || by == GW_BY_CHECK;
 }
 
 /* ---- Looking ---- */

@@ -75,7 +75,11 @@ test('a push leaves out what git ignores, and takes a directory of its own', asy
   assert.equal((await gangway.ok('push', 'box', { cwd: ours })).stdout, 'app-2\n');
   assertRefused(await gangway('push', 'box', 'app', '--project', 'app'), /app exists/);
   sh(theirs, 'echo >only-in-the-first');
-  assert.equal((await gangway.ok('diff', 'box')).stdout, '');
+  const latest = await gangway.ok('diff', 'box');
+  assert.equal(latest.stdout, '');
+  for (const { stderr } of [latest, await gangway.ok('pull', 'box', 'app')]) {
+    assert.match(stderr, /latest push, app-2; an earlier one has 1 changed file: add `--project app`/);
+  }
   assert.match((await gangway.ok('diff', 'box', '--project', `${theirs}/`)).stdout, /only-in/);
 });
 
@@ -183,6 +187,60 @@ for (const [what, work, path] of [
     assertSameWork(ours, theirs, ['tracked.gen']);
   });
 }
+
+test('each folder is reckoned on its own, and one that was not pushed gets a warning', async (t) => {
+  const { gangway, ours, theirs, here } = await pushed(t, { git: false });
+  sh(theirs, 'echo 1 >new');
+  assert.match((await gangway.ok('pull', 'box')).stderr, /not the folder that was pushed.*app\n/);
+  assert.doesNotMatch((await gangway.ok('pull', 'box', 'app/.')).stderr, /warning/);
+  assert.deepEqual([read(here, 'new'), read(ours, 'new')], ['1\n', '1\n']);
+  sh(theirs, 'echo 2 >new');
+  await gangway.ok('pull', 'box');
+  assert.deepEqual(await pull(gangway), ['changed new']);
+  sh(ours, 'echo mine >new');
+  assert.deepEqual(await pull(gangway), []);
+});
+
+for (const [what, work, edit, conflict] of [
+  ['a directory with an ignored file becomes a file', 'rm -r old; echo >old', 'echo >old/a.gen', 'old'],
+  ['one with a repository becomes a symlink', 'rm -r old; ln -s src old', 'mkdir old/.git', 'old'],
+  ['a new file’s directory is a file here', 'echo >old/new', 'rm -r old; echo >old', 'old/new'],
+  ['it is a symlink here', 'mkdir old/a; echo >old/a/b', 'rm -r old; ln -s src old', 'old/a/'],
+  ['an ignored file is in a new directory’s way', 'mkdir a; echo >a/b', 'echo >a', 'a/'],
+]) {
+  test(`a pull writes nothing if ${what}`, async (t) => {
+    const { gangway, ours, theirs } = await pushed(t, { git: false });
+    sh(theirs, `echo >dos.bat; rm script; ${work}`);
+    sh(ours, edit);
+    const before = snapshot(ours);
+    const result = await gangway('pull', 'box', 'app');
+    assertRefused(result, /nothing was pulled/);
+    assert.equal(result.stdout, `conflict ${conflict}\n`);
+    assert.deepEqual(snapshot(ours), before);
+  });
+}
+
+test('a removed directory stays for an ignored file, and is not listed', async (t) => {
+  const { gangway, ours, theirs } = await pushed(t, { git: false });
+  sh(theirs, 'rm -r old');
+  sh(ours, 'echo >old/a.gen');
+  assert.deepEqual(await pull(gangway), ['removed old/gone']);
+  assert.deepEqual(namesIn(join(ours, 'old')), ['a.gen']);
+});
+
+test('a pull goes on after one that was killed, whatever has changed since', async (t) => {
+  const { bridge, gangway, ours, theirs } = await pushed(t, { git: false });
+  await relayed(t, bridge, { bytesPerSecond: 16 << 20 });
+  sh(theirs, `echo first | tee added src/main.c >dos.bat; head -c 8M /dev/zero >image.bin
+    rm -r old script; mkdir script; echo >script/f`);
+  const pulling = gangway.start('pull', 'far', 'app');
+  await waitFor(() => read(ours, 'dos.bat') === 'first\n' && pulling.child.kill('SIGKILL'));
+  await pulling.done;
+  assert.equal(read(ours, 'src/main.c'), FILES['src/main.c']);
+  sh(theirs, 'echo second | tee src/main.c >dos.bat; rm added; mkdir old; echo back >old/gone');
+  await pull(gangway);
+  assertSameWork(ours, theirs, ['tracked.gen']);
+});
 
 test('a pull goes by content, not by times or new ignore rules', async (t) => {
   const { gangway, ours, theirs } = await pushed(t, { git: false });

@@ -52,8 +52,8 @@ typedef bool gw_sink_fn(void *user, const void *data, size_t len);
 gw_code gw_diff(gw_project *project, gw_sink_fn *sink, void *user, gw_error *error);
 /* The same into a file on the host, which appears whole or not at all. `size` may be NULL. */
 gw_code gw_diff_save(gw_project *project, const char *path, uint64_t *size, gw_error *error);
-/* False if the last patch made with this handle failed, or lacks a part of the result that only a
- * pull can bring. */
+/* False if the last patch made with this handle failed, or lacks some of the agent's work, which a
+ * warning has then named. */
 bool gw_project_patch_is_whole(const gw_project *project);
 
 /* Brings the result into the host's directory `to`, less what earlier pulls brought there, and
