@@ -9,6 +9,8 @@ static void command(const struct conversation *talk, const struct launch *launch
     (void)talk, (void)argv;
     if (launch->options->approve == GW_APPROVE_ALL)
         string_list_add(env, "IS_SANDBOX=1"); /* or Claude's adapter offers root no such mode */
+    if (launch->options->flags & GW_AGENT_OFFLINE)
+        string_list_add(env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1");
 }
 
 /* Writes an object of strings as [{"name", "value"}]. */
@@ -47,10 +49,13 @@ static void open_session(const struct conversation *talk, const struct launch *l
                          struct json capabilities, struct buf *out)
 {
     /* The protocol has no word for these. Claude's adapter passes them on; others ignore this. */
-    static const char notices[] = "{\"claudeCode\":{\"emitRawSDKMessages\":["
-                                  "{\"type\":\"system\",\"subtype\":\"init\"},"
-                                  "{\"type\":\"system\",\"subtype\":\"api_retry\"},"
-                                  "{\"type\":\"system\",\"subtype\":\"compact_boundary\"}]}}";
+    static const char notices[] =
+        "{\"claudeCode\":{"
+        "\"options\":{\"extraArgs\":{\"thinking-display\":\"summarized\"}},"
+        "\"emitRawSDKMessages\":["
+        "{\"type\":\"system\",\"subtype\":\"init\"},"
+        "{\"type\":\"system\",\"subtype\":\"api_retry\"},"
+        "{\"type\":\"system\",\"subtype\":\"compact_boundary\"}]}}";
     if (*talk->id) {
         /* Loading also replays the whole history. */
         bool quietly =

@@ -98,6 +98,13 @@ static bool read_cost(struct conversation *talk, struct json cost)
     return true;
 }
 
+static bool is_routine(struct json type)
+{
+    return json_is(type, "available_commands_update") || json_is(type, "current_mode_update") ||
+           json_is(type, "config_option_update") || json_is(type, "session_info_update") ||
+           json_is(type, "user_message_chunk");
+}
+
 static bool read_update(struct conversation *talk, struct json update)
 {
     struct json type = json_get(update, "sessionUpdate");
@@ -105,6 +112,8 @@ static bool read_update(struct conversation *talk, struct json update)
         return true; /* the history, replayed while the session loads */
     if (json_is(type, "usage_update"))
         return read_cost(talk, json_get(update, "cost"));
+    if (is_routine(type))
+        return true;
     if (!talk->turn.active)
         return false;
     if (json_is(type, "agent_message_chunk"))
@@ -119,9 +128,15 @@ static bool read_update(struct conversation *talk, struct json update)
 /* What Claude's adapter passes on from Claude Code. */
 static bool read_notice(struct conversation *talk, struct json message)
 {
-    bool begins = json_is(json_get(message, "subtype"), "init");
-    talk->turn.begun |= begins;
-    return begins || claude_read_notice(talk, message);
+    struct json subtype = json_get(message, "subtype");
+    if (json_is(subtype, "api_retry") || json_is(subtype, "compact_boundary"))
+        return claude_read_system(talk, message);
+    if (!json_is(subtype, "init"))
+        return false;
+    if (!talk->turn.begun)
+        claude_warn_of_start(talk, message);
+    talk->turn.begun = true;
+    return true;
 }
 
 /* ---- Requests and replies ---- */
@@ -130,8 +145,8 @@ static bool read_request(struct conversation *talk, struct json line)
 {
     struct json id = json_get(line, "id"), params = json_get(line, "params");
     if (!json_is(json_get(line, "method"), "session/request_permission")) {
-        report_request(talk, REQUEST_CHORE, id, (gw_event){0}, (struct json){0});
-        return false;
+        refuse_request(talk, id, json_text_or(json_get(line, "method"), ""));
+        return true;
     }
     struct json call = json_get(params, "toolCall");
     talk->turn.engaged = true;

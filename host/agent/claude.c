@@ -15,6 +15,12 @@ void claude_add_options(const struct launch *launch, struct string_list *argv,
     if (options->approve == GW_APPROVE_ALL)
         string_list_add(env, "IS_SANDBOX=1"); /* or it refuses this mode to root */
     string_list_add(env, "DISABLE_AUTOUPDATER=1");
+    /* A closed network may drop packets, so that each such request would wait for its time-out. */
+    if (options->flags & GW_AGENT_OFFLINE)
+        string_list_add(env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1");
+    /* The model's provider runs this tool, so the relay would open the web. */
+    if (options->flags & GW_AGENT_OFFLINE && options->flags & GW_AGENT_KEY_ON_HOST)
+        string_list_add(argv, "--disallowedTools=WebSearch");
     if (options->model)
         string_list_printf(argv, "--model=%s", options->model);
     if (launch->mcp_file)
@@ -47,6 +53,11 @@ static void command(const struct conversation *talk, const struct launch *launch
     string_list_add_all(argv, fixed);
     claude_add_options(launch, argv, env);
     add_caps(options, argv);
+    string_list_add(argv, "--thinking-display=summarized"); /* or current models leave it out */
+    string_list_add(env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS=1");
+    /* Or, behind a gateway or our relay, a tool's input comes in bursts. */
+    if (launch->base_url)
+        string_list_add(env, "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING=1");
     /* These wait for a person in any mode. */
     if (options->approve == GW_APPROVE_ALL)
         string_list_add(argv, "--disallowedTools=AskUserQuestion,EnterPlanMode");
@@ -75,6 +86,7 @@ static bool greet(const struct conversation *talk, const struct launch *launch, 
         return false;
     open_request(out, "initialize", "initialize");
     json_put_text(out, "appendSystemPrompt", options->instructions);
+    json_put_bool(out, "forwardSubagentText", true); /* or nested ones go unseen, and uncounted */
     if (options->output_schema)
         json_put_source(out, "jsonSchema", options->output_schema, strlen(options->output_schema));
     if (options->tools) {
@@ -93,8 +105,6 @@ static void prompt(const struct conversation *talk, const struct launch *launch,
     const char *n = prompt->nonce;
     buf_printf(out, "{\"type\":\"user\",\"uuid\":\"%.8s-%.4s-4%.3s-8%.3s-%.12s\"", n, n + 8, n + 13,
                n + 17, n + 20);
-    if (!prompt->compact)
-        json_put_bool(out, "client_composed", true); /* or "/etc is full" would be a command */
     json_open_object(out, "message");
     json_put_text(out, "role", "user");
     put_prompt_text(out, "content", prompt);

@@ -1,6 +1,7 @@
 /* Codex's app-server protocol: how it is launched, and what we say to it. */
 #include "host/agent/codex.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static void command(const struct conversation *talk, const struct launch *launch,
@@ -10,8 +11,17 @@ static void command(const struct conversation *talk, const struct launch *launch
     string_list_add(argv, "app-server");
     /* Or a model that cannot be reached is waited for without end. */
     string_list_add(argv, "--disable=unbounded_connection_retries");
-    if (launch->base_url) {
-        /* These need a ChatGPT login, and would only try the network. */
+    /* A login shell would replace the job's PATH, and read the profile of whoever runs it. */
+    string_list_add(argv, "--config=allow_login_shell=false");
+    string_list_add(argv, "--config=features.shell_snapshot=false");
+    string_list_add(argv, "--config=model_reasoning_summary=auto"); /* the default is none */
+    bool offline = launch->options->flags & GW_AGENT_OFFLINE;
+    if (offline) {
+        string_list_add(argv, "--config=web_search=disabled");
+        string_list_add(argv, "--config=analytics.enabled=false");
+    }
+    if (launch->base_url || offline) {
+        /* These need a ChatGPT login and the web, and would only try the network. */
         string_list_add(argv, "--disable=plugins");
         string_list_add(argv, "--disable=apps");
     }
@@ -25,6 +35,12 @@ static void put_provider(struct buf *out, const char *base_url)
     json_put_text(out, "base_url", base_url);
     json_put_text(out, "env_key", CODEX_KEY_VARIABLE);
     json_put_text(out, "wire_api", "responses");
+    /* As the built-in provider has them. */
+    json_put_bool(out, "supports_standalone_web_search", true);
+    json_open_object(out, "env_http_headers");
+    json_put_text(out, "OpenAI-Organization", "OPENAI_ORGANIZATION");
+    json_put_text(out, "OpenAI-Project", "OPENAI_PROJECT");
+    json_close_object(out);
     json_close_object(out);
     json_open_array(out, "shell_environment_policy.exclude");
     json_put_text(out, NULL, CODEX_KEY_VARIABLE);
@@ -181,18 +197,35 @@ static void prompt(const struct conversation *talk, const struct launch *launch,
     line_end(out);
 }
 
+/* With a NULL `turn`, that is over, but its commands may not be. */
+static void interrupt_thread(const char *thread, const char *turn, const char *nonce,
+                             struct buf *out)
+{
+    char tag[NONCE_LEN + 24]; /* the place in `out` keeps the requests' ids apart */
+    (void)snprintf(tag, sizeof tag, "%s-%zu", nonce, out->len);
+    if (turn) {
+        rpc_request(out, "turn/interrupt", "interrupt", tag);
+        json_put_text(out, "threadId", thread);
+        json_put_text(out, "turnId", turn);
+        line_end(out);
+    }
+    /* An interrupt alone leaves the command running. */
+    rpc_request(out, "thread/backgroundTerminals/clean", "clean", tag);
+    json_put_text(out, "threadId", thread);
+    line_end(out);
+}
+
 static bool interrupt(const struct conversation *talk, const char *nonce, struct buf *out)
 {
-    if (!talk->turn.engaged)
+    const struct turn *turn = &talk->turn;
+    bool is_between = turn->finished && !turn->awaiting && !turn->has_goal;
+    if (!turn->engaged && !is_between)
         return false;
-    rpc_request(out, "turn/interrupt", "interrupt", nonce);
-    json_put_text(out, "threadId", talk->id);
-    json_put_text(out, "turnId", talk->turn.id);
-    line_end(out);
-    /* An interrupt alone leaves the command running. */
-    rpc_request(out, "thread/backgroundTerminals/clean", "clean", nonce);
-    json_put_text(out, "threadId", talk->id);
-    line_end(out);
+    interrupt_thread(talk->id, turn->engaged ? turn->id : NULL, nonce, out);
+    LIST_EACH (struct subagent, subagent, &talk->subagents, link) {
+        if (subagent->working && *subagent->turn_id && !subagent->interrupted)
+            interrupt_thread(subagent->id, subagent->turn_id, nonce, out);
+    }
     return true;
 }
 

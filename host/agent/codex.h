@@ -1,4 +1,4 @@
-/* What the two halves of the Codex driver share. */
+/* What the parts of the Codex driver share. */
 #ifndef HOST_AGENT_CODEX_H
 #define HOST_AGENT_CODEX_H
 
@@ -12,5 +12,34 @@ enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENE
 
 bool codex_read_output(struct conversation *talk, struct json line);
 void codex_read_input(struct conversation *talk, struct json line);
+
+/* ---- What each notification means (codex_notify.c) ---- */
+
+bool codex_read_notification(struct conversation *talk, const char *method, struct json params);
+
+/* ---- Threads and turns (codex_turn.c) ---- */
+
+bool codex_is_own_thread(const struct conversation *talk, struct json params);
+/* The subagent whose thread the message is about, or NULL. */
+struct subagent *codex_subagent(const struct conversation *talk, struct json params);
+/* The call that started that subagent, or NULL. */
+const char *codex_parent_id(const struct conversation *talk, struct json params);
+/* False for what trails an interrupted turn, or belongs to a thread that we do not follow. */
+bool codex_is_current(const struct conversation *talk, struct json params);
+
+bool codex_read_prompt_reply(struct conversation *talk, struct json line);
+bool codex_read_turn_started(struct conversation *talk, struct json params);
+bool codex_read_turn_completed(struct conversation *talk, struct json params);
+bool codex_read_thread_status(struct conversation *talk, struct json params);
+bool codex_read_goal(struct conversation *talk, struct json params);
+bool codex_read_usage(struct conversation *talk, struct json params);
+bool codex_read_error(struct conversation *talk, struct json params);
+
+/* ---- Items (codex_items.c) ---- */
+
+bool codex_read_item_started(struct conversation *talk, struct json params);
+bool codex_read_item_completed(struct conversation *talk, struct json params);
+bool codex_read_text(struct conversation *talk, struct json params);
+bool codex_read_reasoning(struct conversation *talk, struct json params);
 
 #endif

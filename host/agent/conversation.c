@@ -11,6 +11,7 @@ void conversation_init(struct conversation *talk)
     *talk = (struct conversation){.turn = fresh_turn};
     list_init(&talk->calls);
     list_init(&talk->requests);
+    list_init(&talk->subagents);
     list_init(&talk->events);
 }
 
@@ -21,6 +22,9 @@ void conversation_free(struct conversation *talk)
     buf_free(&talk->offers);
     buf_free(&talk->refusal);
     buf_free(&talk->answer);
+    buf_free(&talk->failure);
+    buf_free(&talk->output);
+    buf_free(&talk->schema);
     buf_free(&talk->text);
     buf_free(&talk->json);
 }
@@ -63,6 +67,8 @@ void conversation_save(const struct conversation *talk, struct buf *out, const c
         json_put_bool(out, "ready", talk->ready);
         json_put_bool(out, "can_steer", talk->can_steer);
         json_put_u64(out, "turn_offset", talk->turn_offset);
+        json_put_u64(out, "activity", talk->activity);
+        json_put_bool(out, "strict", talk->strict);
     }
     json_close_object(out);
 }
@@ -76,6 +82,8 @@ void conversation_load(struct conversation *talk, struct json saved)
     talk->ready = json_is_true(json_get(saved, "ready"));
     talk->can_steer = json_is_true(json_get(saved, "can_steer"));
     talk->turn_offset = json_u64_or(json_get(saved, "turn_offset"), 0);
+    talk->activity = min_u64(json_u64_or(json_get(saved, "activity"), 0), ACTIVITY_IDLE);
+    talk->strict = json_is_true(json_get(saved, "strict"));
 }
 
 /* ---- Events ---- */
@@ -91,7 +99,8 @@ gw_event stamped(const struct conversation *talk, gw_event event)
 
 void emit(struct conversation *talk, gw_event event)
 {
-    if (event.type != GW_EVENT_RAW && event.type != GW_EVENT_STALL)
+    if (event.type != GW_EVENT_RAW && event.type != GW_EVENT_STALL &&
+        event.type != GW_EVENT_WARNING)
         talk->last_type = event.type;
     if (talk->muted)
         return;
@@ -177,6 +186,9 @@ static void begin_turn(struct conversation *talk, const char *prompt, size_t len
     talk->turn.active = true;
     talk->turn_number++;
     talk->turn_offset = talk->offset;
+    talk->terms = prompt ? talk->next_terms : (struct terms){.strict = talk->strict};
+    talk->strict = talk->terms.strict;
+    buf_clear(&talk->schema);
     buf_clear(&talk->answer);
     emit(talk, (gw_event){.type = GW_EVENT_TURN_START, .text = prompt, .text_len = len});
 }
@@ -189,6 +201,7 @@ void report_prompt(struct conversation *talk, const char *prompt_id)
     else
         begin_turn(talk, prompt, talk->text.len);
     set_id(talk->turn.prompt_id, prompt_id);
+    talk->next_terms = (struct terms){0};
 }
 
 void report_activity(struct conversation *talk)
@@ -209,76 +222,30 @@ void report_delta(struct conversation *talk, gw_event delta, struct json text)
         talk->out_of_memory |= !buf_add(&talk->answer, delta.text, delta.text_len);
 }
 
-static bool is_refusal(int status)
-{
-    return status == 401 || status == 403;
-}
-
 void report_retry(struct conversation *talk, gw_event retry)
 {
     retry.type = GW_EVENT_RETRY;
     talk->turn.engaged = true;
     talk->turn.retries++;
     retry.attempt = retry.attempt ? retry.attempt : talk->turn.retries;
-    if (is_refusal(retry.status))
+    if (refuses_credential(retry.status))
         talk->turn.refused_status = retry.status;
     emit(talk, retry);
 }
 
-static const char *explain(gw_outcome outcome)
+void report_warning(struct conversation *talk, gw_event warning, const char *format, ...)
 {
-    switch (outcome) {
-    case GW_TURN_INTERRUPTED:
-        return "the turn was interrupted";
-    case GW_TURN_UNAUTHORIZED:
-        return "the model's API refused the credential; check the key and the base URL";
-    case GW_TURN_TIMED_OUT:
-        return "the turn reached its time limit";
-    case GW_TURN_MAX_COST:
-        return "the turn reached its limit on cost";
-    case GW_TURN_MAX_TOKENS:
-        return "the turn reached its limit on tokens";
-    case GW_TURN_MAX_STEPS:
-        return "the turn reached its limit on steps";
-    default:
-        return "the turn failed, and the agent did not say why";
-    }
-}
-
-/* A turn that was told to stop ends for that reason, whatever the CLI makes of it. */
-static gw_event judged(const struct turn *turn, gw_event end)
-{
-    if (end.outcome == GW_TURN_COMPLETED)
-        return end;
-    if (turn->stopping)
-        end.outcome = turn->stopping;
-    else if (is_refusal(end.status))
-        end.outcome = GW_TURN_UNAUTHORIZED;
-    if (end.outcome == GW_TURN_UNAUTHORIZED && !end.status)
-        end.status = turn->refused_status;
-    bool in_own_words = end.outcome == GW_TURN_FAILED || end.outcome == GW_TURN_CRASHED;
-    if (!in_own_words || !end.error || !*end.error)
-        end.error = explain(end.outcome);
-    end.failed = true;
-    return end;
-}
-
-void report_end(struct conversation *talk, gw_event end)
-{
-    struct turn *turn = &talk->turn;
-    if (!turn->active)
-        return;
-    abandon_calls(talk, end.outcome);
-    usage_add(&turn->usage, &turn->estimate);
-    turn->estimate = fresh_turn.estimate;
-    turn->active = false;
-    /* Codex tells of a command only a moment after starting it. */
-    turn->used_tools |= end.outcome == GW_TURN_INTERRUPTED || end.outcome == GW_TURN_CRASHED;
-
-    end = judged(turn, end);
-    end.type = GW_EVENT_TURN_END;
-    end.text = buf_text(&talk->answer);
-    end.text_len = talk->answer.len;
-    end.usage = &turn->usage;
-    emit(talk, end);
+    va_list args;
+    va_start(args, format);
+    buf_clear(&talk->text);
+    talk->out_of_memory |= !buf_vprintf(&talk->text, format, args);
+    va_end(args);
+    size_t len = talk->text.len;
+    while (len && strchr(" \r\n", talk->text.data[len - 1]))
+        len--;
+    buf_truncate(&talk->text, len);
+    warning.type = GW_EVENT_WARNING;
+    warning.text = buf_text(&talk->text);
+    if (len)
+        emit(talk, warning);
 }

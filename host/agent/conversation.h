@@ -8,7 +8,7 @@
 #include "protocol/json.h"
 
 #define ID_SIZE         256  /* for any id that a CLI makes up */
-#define OUTSTANDING_MAX 1024 /* of calls, and of requests */
+#define OUTSTANDING_MAX 1024 /* of calls, of requests, and of subagents */
 #define REQUEST_ID_SIZE 96
 
 enum request_kind {
@@ -30,14 +30,41 @@ struct request {
     uint64_t resend_at;       /* when a routine answer is due again; 0 if none was sent */
 };
 
+/* One that the running turn has started, directly or not. */
+struct subagent {
+    struct list link;
+    const struct subagent *parent; /* NULL for the agent's own, or if it is not known */
+    char id[ID_SIZE];              /* of its task or thread */
+    char call_id[ID_SIZE];         /* that started it */
+    char turn_id[ID_SIZE];         /* of its own turn, where it must be interrupted by that */
+    char message_id[ID_SIZE];
+    uint64_t total_tokens;
+    bool working;
+    bool is_workflow; /* whose calls of the model are told only as a sum */
+    bool interrupted; /* by this process, though the journal may not show it yet */
+};
+
+/* What a host expects of a turn, which it says in a note ahead of each prompt. */
+struct terms {
+    /* The turn lasts until its subagents are done, and fails unless the model did the work. The
+     * first release left no such note, and its turns end where and how the CLI first says. */
+    bool strict;
+    bool schema, max_cost; /* these options were given */
+};
+
+/* What the CLI says of itself, apart from any turn. */
+enum activity { ACTIVITY_UNTOLD, ACTIVITY_BUSY, ACTIVITY_IDLE };
+
 /* Reset when a turn begins. */
 struct turn {
     bool active;
     bool engaged;             /* the CLI has taken it up */
     bool begun;               /* or has said that it is doing so */
     bool awaiting;            /* the CLI has not yet acknowledged the last prompt */
-    bool finished;            /* but for that acknowledgement */
-    bool structured;          /* the answer is meant to be JSON */
+    bool finished;            /* but for that acknowledgement, and for its subagents */
+    bool delegated;           /* it has begun work that may outlast the agent's answer */
+    bool has_goal;            /* the CLI will go on by itself */
+    bool cut_short;           /* a subagent was stopped, and the agent has not answered since */
     bool used_tools;          /* or may have */
     char id[ID_SIZE];         /* the CLI's own */
     char prompt_id[ID_SIZE];  /* of its last prompt */
@@ -50,6 +77,8 @@ struct turn {
     gw_usage estimate;   /* on top of `usage`, until the CLI gives its account */
     int refused_status;  /* the model's API has turned the credential down */
     gw_outcome stopping; /* a host has asked it to stop, and why */
+    gw_outcome outcome;  /* as note_ending() has it so far, */
+    int status;          /* and with which HTTP status */
 };
 
 struct conversation {
@@ -63,6 +92,8 @@ struct conversation {
     bool ready;
     bool can_steer;
     uint64_t turn_offset; /* where the last turn began, or 0 if this CLI has had none */
+    enum activity activity;
+    bool strict; /* as the last prompt's terms have it */
 
     gw_approve allowed; /* what the host allows unasked, where the CLI asks */
     unsigned step;      /* of the handshake, as the driver counts them */
@@ -74,10 +105,12 @@ struct conversation {
     bool adrift;         /* after a gap, until a checkpoint says where things stand */
     uint64_t files_turn; /* the last turn whose changed files have been told */
 
+    struct terms next_terms, terms; /* of the prompt that is to come, and of the turn */
     struct turn turn;
-    struct buf answer;
-    struct list calls, requests, events;
-    size_t call_count, request_count, held_bytes, queued_bytes;
+    struct buf answer, failure, output; /* the last is the answer that fits a schema */
+    struct buf schema;                  /* where it is for us to check that */
+    struct list calls, requests, subagents, events;
+    size_t call_count, request_count, subagent_count, held_bytes, queued_bytes;
     gw_event_type last_type;
     bool muted; /* keep the state, but queue nothing */
     bool out_of_memory;
@@ -120,6 +153,11 @@ const char *quote_json(struct conversation *talk, struct json value);
 /* Appends a string, or the "text" of each block in an array, to talk->text. */
 void gather_text(struct conversation *talk, struct json content);
 
+static inline bool refuses_credential(int status)
+{
+    return status == 401 || status == 403;
+}
+
 void report_ready(struct conversation *talk, const char *agent);
 /* Begins a turn or steers the running one, with talk->text as the prompt. */
 void report_prompt(struct conversation *talk, const char *prompt_id);
@@ -128,8 +166,19 @@ void report_activity(struct conversation *talk);
 /* A piece of text or reasoning. The text of the last message is the turn's answer. */
 void report_delta(struct conversation *talk, gw_event delta, struct json text);
 void report_retry(struct conversation *talk, gw_event retry);
+/* Takes `kind`, and perhaps `name` and `parent_id`. It uses talk->text. */
+void report_warning(struct conversation *talk, gw_event warning, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* ---- How a turn ends (ending.c) ---- */
+
 /* Takes `outcome`, and perhaps `error`, `status` and `json`. Harmless between turns. */
 void report_end(struct conversation *talk, gw_event end);
+/* Keeps the same for report_noted_end(). Nothing takes the place of a failure. */
+void note_ending(struct conversation *talk, gw_event end);
+/* Notes that the work is not done, whatever the CLI goes on to say. */
+void note_failure(struct conversation *talk, const char *format, ...) PRINTF_LIKE(2, 3);
+void report_noted_end(struct conversation *talk);
 
 /* ---- Calls and requests (outstanding.c) ---- */
 
@@ -151,5 +200,13 @@ struct request *find_wire_request(const struct conversation *talk, struct json w
 /* Takes a NULL request. */
 void settle_request(struct conversation *talk, struct request *request, gw_outcome outcome);
 void withdraw_requests(struct conversation *talk);
+
+/* ---- Subagents (outstanding.c) ---- */
+
+struct subagent *find_subagent(const struct conversation *talk, const char *id);
+/* Finds or adds it. NULL if there is no room, or no turn that would wait for it. */
+struct subagent *add_subagent(struct conversation *talk, const char *id);
+bool subagents_are_working(const struct conversation *talk);
+void forget_subagents(struct conversation *talk);
 
 #endif

@@ -24,6 +24,7 @@ static const char *const vertex[] = {"CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJEC
                                      "ANTHROPIC_VERTEX_BASE_URL", "CLAUDE_CODE_SKIP_VERTEX_AUTH",
                                      NULL};
 static const char *const anthropic[] = {"ANTHROPIC_CUSTOM_HEADERS", NULL};
+static const char *const openai[] = {"OPENAI_ORGANIZATION", "OPENAI_PROJECT", NULL};
 
 /* In order of preference, which for Claude Code is its own. */
 static const struct kind {
@@ -43,8 +44,8 @@ static const struct kind {
     {"claude", "AI_GATEWAY_API_KEY", "ANTHROPIC_AUTH_TOKEN", "authorization", "AI_GATEWAY_BASE_URL",
      GATEWAY_URL, NULL},
     {"codex", "CODEX_API_KEY", CODEX_KEY_VARIABLE, "authorization", "OPENAI_BASE_URL", OPENAI_URL,
-     NULL},
-    {"codex", "OPENAI_API_KEY", NULL, "authorization", "OPENAI_BASE_URL", OPENAI_URL, NULL},
+     openai},
+    {"codex", "OPENAI_API_KEY", NULL, "authorization", "OPENAI_BASE_URL", OPENAI_URL, openai},
     {"codex", "AI_GATEWAY_API_KEY", CODEX_KEY_VARIABLE, "authorization", "AI_GATEWAY_BASE_URL",
      GATEWAY_URL "/v1", NULL},
 };
@@ -96,6 +97,19 @@ static const char *pass(struct credentials *found, const char *name, const char 
     return copy ? value_of(copy, name) : NULL;
 }
 
+/* What the CLI would make of the companions, had it been given them. */
+static void put_headers(struct credentials *found)
+{
+    static const char *const headers[][2] = {{"ANTHROPIC_CUSTOM_HEADERS", ""},
+                                             {"OPENAI_ORGANIZATION", "OpenAI-Organization: "},
+                                             {"OPENAI_PROJECT", "OpenAI-Project: "}};
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        const char *value = credentials_value(found, headers[i][0]);
+        if (value)
+            buf_printf(&found->more_headers, "%s%s\n", headers[i][1], value);
+    }
+}
+
 bool credentials_find(struct credentials *found, const gw_agent_options *options)
 {
     const struct kind *kind = choose_from(options->env, options->agent);
@@ -116,12 +130,14 @@ bool credentials_find(struct credentials *found, const gw_agent_options *options
     }
     for (const char *const *name = kind->companions; name && *name; name++)
         pass(found, *name, look_up(options, *name));
-    return !found->env.failed;
+    put_headers(found);
+    return !found->env.failed && !found->more_headers.failed;
 }
 
 void credentials_free(struct credentials *found)
 {
     string_list_free(&found->env);
+    buf_free(&found->more_headers);
     *found = (struct credentials){0};
 }
 

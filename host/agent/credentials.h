@@ -6,12 +6,13 @@
 #include "host/agent/driver.h"
 
 struct credentials {
-    const char *chosen;     /* the variable that decided the kind; NULL if none was found */
-    const char *secret;     /* its value */
-    const char *given_as;   /* the variable in which the CLI expects it */
-    const char *header;     /* that carries it to the API; NULL if a proxy cannot add it */
-    const char *base_url;   /* NULL for a cloud provider's */
-    struct string_list env; /* all that the CLI is given, unless the key stays on the host */
+    const char *chosen;      /* the variable that decided the kind; NULL if none was found */
+    const char *secret;      /* its value */
+    const char *given_as;    /* the variable in which the CLI expects it */
+    const char *header;      /* that carries it to the API; NULL if a proxy cannot add it */
+    const char *base_url;    /* NULL for a cloud provider's */
+    struct string_list env;  /* all that the CLI is given, unless the key stays on the host */
+    struct buf more_headers; /* "Name: value" lines that a proxy must add in the CLI's stead */
 };
 
 /* Looks in `env`, then in `credentials` or else the environment. False if memory ran out. */

@@ -9,6 +9,7 @@
 
 #define TAIL_MAX        600
 #define IDLE_BUFFER_MAX MIB
+#define NOISE_TRIES_MAX 4 /* for one line, since each parses all the rest of it */
 
 gw_code gw_decoder_new(gw_decoder **decoder, gw_error *error)
 {
@@ -155,6 +156,10 @@ static void read_note(struct conversation *talk, struct json note)
     } else if (json_is(kind, "stop") && of_this_turn && !talk->turn.stopping) {
         gw_outcome why = outcome_named(json_text_or(json_get(note, "outcome"), ""));
         talk->turn.stopping = why > GW_TURN_COMPLETED && why < GW_APPROVAL_ALLOWED ? why : 0;
+    } else if (json_is(kind, "terms")) {
+        talk->next_terms = (struct terms){.strict = true,
+                                          .schema = json_is_true(json_get(note, "schema")),
+                                          .max_cost = json_is_true(json_get(note, "max_cost"))};
     } else if (json_is(kind, "restart")) {
         talk->replaced = true;
     } else if (json_is(kind, "stall") && of_this_turn && talk->turn.active) {
@@ -171,6 +176,48 @@ static void read_note(struct conversation *talk, struct json note)
 
 /* ---- Lines ---- */
 
+static void report_raw(gw_decoder *decoder, const char *text, size_t len, struct json line)
+{
+    if (len == 0)
+        return;
+    if (!json_exists(line)) {
+        keep_tail(&decoder->stray_tail, text, len);
+        keep_tail(&decoder->stray_tail, "\n", 1);
+    }
+    emit(&decoder->talk, (gw_event){.type = GW_EVENT_RAW,
+                                    .text = text,
+                                    .text_len = len,
+                                    .json = quote_json(&decoder->talk, line)});
+}
+
+static bool has_terminal_codes(const char *text, size_t len)
+{
+    return memchr(text, '\033', len) || memchr(text, '\r', len) || memchr(text, '\a', len);
+}
+
+/* What a wrapper or a profile prints with no newline shares a line with the CLI's message. Once the
+ * CLI is ready only a terminal's codes are passed over, since a log may quote a message. */
+static struct json find_message(gw_decoder *decoder, const char *text, size_t len)
+{
+    const char *start = text, *end = text + len;
+    if (decoder->talk.ready && !has_terminal_codes(text, len))
+        return (struct json){0};
+    while (end > text && end[-1] != '}')
+        end--;
+    for (int tries = 0; tries < NOISE_TRIES_MAX; tries++, start++) {
+        start = memchr(start, '{', (size_t)(end - start));
+        if (!start)
+            break;
+        struct json line = json_parse(&decoder->doc, start, (size_t)(end - start), JSON_DEPTH_MAX);
+        if (json_exists(line)) {
+            report_raw(decoder, text, (size_t)(start - text), (struct json){0});
+            report_raw(decoder, end, len - (size_t)(end - text), (struct json){0});
+            return line;
+        }
+    }
+    return (struct json){0};
+}
+
 static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is_output)
 {
     struct conversation *talk = &decoder->talk;
@@ -178,21 +225,17 @@ static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is
         len--;
     if (len == 0)
         return;
+    struct json line = json_parse(&decoder->doc, text, len, JSON_DEPTH_MAX);
+    if (is_output && !json_exists(line)) {
+        line = find_message(decoder, text, len);
+        text = json_exists(line) ? json_source(line, &len) : text;
+    }
     buf_clear(&talk->text);
     buf_clear(&talk->json);
-    struct json line = json_parse(&decoder->doc, text, len, JSON_DEPTH_MAX);
-    if (!is_output) {
+    if (!is_output)
         decoder->driver->read_input(talk, line);
-    } else if (!decoder->driver->read_output(talk, line)) {
-        if (!json_exists(line)) {
-            keep_tail(&decoder->stray_tail, text, len);
-            keep_tail(&decoder->stray_tail, "\n", 1);
-        }
-        emit(talk, (gw_event){.type = GW_EVENT_RAW,
-                              .text = text,
-                              .text_len = len,
-                              .json = quote_json(talk, line)});
-    }
+    else if (!decoder->driver->read_output(talk, line))
+        report_raw(decoder, text, len, line);
 }
 
 static void skip_long_line(gw_decoder *decoder, struct line_reader *reader)
@@ -313,8 +356,8 @@ bool decoder_is_settled(const gw_decoder *decoder)
 {
     const struct conversation *talk = &decoder->talk;
     return !decoder->record && talk->ready && !talk->exited && !talk->turn.active &&
-           !talk->request_count && !talk->call_count && is_between_lines(&decoder->input) &&
-           is_between_lines(&decoder->output);
+           !talk->request_count && !talk->call_count && !talk->next_terms.strict &&
+           is_between_lines(&decoder->input) && is_between_lines(&decoder->output);
 }
 
 const gw_agent_status *gw_decoder_describe(gw_decoder *decoder)

@@ -12,6 +12,34 @@ const struct driver *driver_named(const char *name)
     return NULL;
 }
 
+bool read_by_table(struct conversation *talk, const struct meaning *table, size_t count,
+                   const char *type, struct json message)
+{
+    for (const struct meaning *row = table; type && row < table + count; row++) {
+        if (strcmp(type, row->type) != 0)
+            continue;
+        if (row->warning)
+            report_warning(talk, (gw_event){.kind = row->warning}, "%s",
+                           json_text_or(json_get(message, row->member), ""));
+        return !row->read || row->read(talk, message);
+    }
+    return false;
+}
+
+void warn_of_mcp_server(struct conversation *talk, const char *name, const char *why)
+{
+    report_warning(talk, (gw_event){.kind = "mcp", .name = name},
+                   "the MCP server %s did not start, so its tools are missing%s%s", name,
+                   why ? ": " : "", why ? why : "");
+}
+
+void refuse_request(struct conversation *talk, struct json wire_id, const char *type)
+{
+    report_request(talk, REQUEST_CHORE, wire_id, (gw_event){0}, (struct json){0});
+    report_warning(talk, (gw_event){.kind = "other", .name = type},
+                   "the agent's request \"%s\" is declined: Gangway cannot answer it", type);
+}
+
 bool starts_with(const char *text, const char *prefix)
 {
     return text && strncmp(text, prefix, strlen(prefix)) == 0;

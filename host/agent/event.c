@@ -25,6 +25,7 @@ static const char *const type_names[] = {
     [GW_EVENT_EXIT] = "exit",
     [GW_EVENT_RAW] = "raw",
     [GW_EVENT_GAP] = "gap",
+    [GW_EVENT_WARNING] = "warning",
 };
 
 static const char *const outcome_names[] = {

@@ -7,16 +7,23 @@ static bool keeps_key(const struct settings *settings)
     return flags & GW_AGENT_KEY_ON_HOST && !(flags & GW_AGENT_OBSERVE);
 }
 
+static const struct model_api *api_of(const struct settings *settings)
+{
+    if (settings->driver != &codex_driver)
+        return &anthropic_api;
+    return settings->options.flags & GW_AGENT_OFFLINE ? &openai_api : &openai_api_with_search;
+}
+
 static struct model_proxy_options proxy_options(const struct settings *settings)
 {
     const struct credentials *credentials = &settings->credentials;
     return (struct model_proxy_options){
         .session = settings->options.session,
-        .api = settings->driver == &codex_driver ? &openai_api : &anthropic_api,
+        .api = api_of(settings),
         .upstream = credentials->base_url,
         .key_header = credentials->header,
         .key = credentials->secret,
-        .more_headers = credentials_value(credentials, "ANTHROPIC_CUSTOM_HEADERS"),
+        .more_headers = buf_text(&credentials->more_headers),
     };
 }
 

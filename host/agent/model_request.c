@@ -9,11 +9,13 @@
 
 static const char *const anthropic_routes[] = {
     "POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models", NULL};
-static const char *const openai_routes[] = {"POST /responses", "POST /responses/compact",
+static const char *const openai_routes[] = {"POST /alpha/search", /* first, to be left out */
+                                            "POST /responses", "POST /responses/compact",
                                             "GET /models", NULL};
 
 const struct model_api anthropic_api = {"", anthropic_routes};
-const struct model_api openai_api = {"/v1", openai_routes};
+const struct model_api openai_api = {"/v1", openai_routes + 1};
+const struct model_api openai_api_with_search = {"/v1", openai_routes};
 
 /* Gateways take headers that name another target or account, and would send the key after them. */
 static const char *const passed_headers[] = {"accept",
@@ -21,9 +23,7 @@ static const char *const passed_headers[] = {"accept",
                                              "content-encoding",
                                              "user-agent",
                                              "x-stainless-",
-                                             "anthropic-version",
-                                             "anthropic-beta",
-                                             "anthropic-dangerous-direct-browser-access",
+                                             "anthropic-",
                                              "x-app",
                                              "x-claude-code-",
                                              "x-client-request-id",

@@ -15,6 +15,8 @@ struct model_api {
 };
 
 extern const struct model_api anthropic_api, openai_api;
+/* Its search also opens any page, so it is no API for a sandbox whose network is closed. */
+extern const struct model_api openai_api_with_search;
 
 struct model_request {
     bool is_post;

@@ -1,4 +1,5 @@
-/* What a conversation has open: tool calls with no result, and requests with no answer. */
+/* What a conversation has open: tool calls with no result, requests with no answer, and subagents.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +35,7 @@ void outstanding_free(struct conversation *talk)
     LIST_EACH (struct request, request, &talk->requests, link)
         forget_request(talk, request);
     event_list_clear(&talk->calls);
+    forget_subagents(talk);
 }
 
 /* ---- Tool calls ---- */
@@ -127,11 +129,11 @@ bool report_result(struct conversation *talk, const char *call_id, bool failed)
     return call != NULL;
 }
 
-/* A subagent may go on in the background. */
+/* Where the turn did not wait for it, a subagent may go on in the background. */
 void abandon_calls(struct conversation *talk, gw_outcome turn_outcome)
 {
     LIST_EACH (struct held_event, call, &talk->calls, link) {
-        if (!call->event.parent_id || turn_outcome != GW_TURN_COMPLETED)
+        if (talk->terms.strict || !call->event.parent_id || turn_outcome != GW_TURN_COMPLETED)
             close_call(talk, call, (gw_event){.text = "the turn ended first", .failed = true});
     }
 }
@@ -162,6 +164,8 @@ bool report_request(struct conversation *talk, enum request_kind kind, struct js
 
     about.type = kind == REQUEST_TOOL ? GW_EVENT_TOOL_REQUEST : GW_EVENT_APPROVAL_REQUEST;
     about.id = request->id;
+    const gw_event *call = find_call(talk, about.call_id);
+    about.parent_id = call ? call->parent_id : about.parent_id;
     about.automatic = kind == REQUEST_APPROVAL && is_allowed(talk, &about);
     about.name = about.name ? about.name : "tool";
     about.json = about.json ? about.json : "{}";
@@ -210,6 +214,7 @@ void settle_request(struct conversation *talk, struct request *request, gw_outco
         emit(talk, (gw_event){.type = GW_EVENT_APPROVAL_OUTCOME,
                               .id = request->id,
                               .call_id = request->event.call_id,
+                              .parent_id = request->event.parent_id,
                               .name = request->event.name,
                               .outcome = outcome});
     }
@@ -220,4 +225,49 @@ void withdraw_requests(struct conversation *talk)
 {
     LIST_EACH (struct request, request, &talk->requests, link)
         settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
+}
+
+/* ---- Subagents ---- */
+
+struct subagent *find_subagent(const struct conversation *talk, const char *id)
+{
+    LIST_EACH (struct subagent, subagent, &talk->subagents, link) {
+        if (id && strcmp(subagent->id, id) == 0)
+            return subagent;
+    }
+    return NULL;
+}
+
+struct subagent *add_subagent(struct conversation *talk, const char *id)
+{
+    struct subagent *subagent = find_subagent(talk, id);
+    bool waits = talk->turn.active && talk->terms.strict;
+    if (subagent || !id || !waits || talk->subagent_count >= OUTSTANDING_MAX)
+        return subagent;
+    subagent = calloc(1, sizeof *subagent);
+    talk->out_of_memory |= !subagent;
+    if (!subagent)
+        return NULL;
+    set_id(subagent->id, id);
+    set_id(subagent->call_id, id); /* until its call is known */
+    list_append(&talk->subagents, &subagent->link);
+    talk->subagent_count++;
+    return subagent;
+}
+
+bool subagents_are_working(const struct conversation *talk)
+{
+    LIST_EACH (struct subagent, subagent, &talk->subagents, link) {
+        if (subagent->working)
+            return true;
+    }
+    return false;
+}
+
+void forget_subagents(struct conversation *talk)
+{
+    LIST_EACH (struct subagent, subagent, &talk->subagents, link)
+        free(subagent);
+    list_init(&talk->subagents);
+    talk->subagent_count = 0;
 }

@@ -30,6 +30,16 @@ static gw_code await_stop(gw_agent *agent, gw_error *error)
     return code;
 }
 
+static gw_code post_terms(gw_agent *agent, const struct prompt *prompt, gw_error *error)
+{
+    const gw_agent_options *options = &agent->settings.options;
+    struct buf note = {0};
+    begin_note(&note, "terms", agent->talk->turn_number + !agent->talk->turn.active);
+    json_put_bool(&note, "schema", options->output_schema && !prompt->compact);
+    json_put_bool(&note, "max_cost", options->max_cost_usd > 0);
+    return agent_post_note(agent, NULL, &note, error);
+}
+
 static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, gw_error *error)
 {
     gw_code code = await_stop(agent, error);
@@ -41,11 +51,14 @@ static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, gw_erro
         return code;
     struct buf lines = {0};
     agent->settings.driver->prompt(agent->talk, &agent->launch, prompt, &lines);
-    if (lines.len > AGENT_LINE_MAX) {
-        buf_free(&lines);
-        return fail(error, GW_ERR_LIMIT, "a prompt may be at most 64 MiB: put the rest in a file");
-    }
-    return agent_send(agent, NULL, &lines, error);
+    if (lines.len > AGENT_LINE_MAX)
+        code = fail(error, GW_ERR_LIMIT, "a prompt may be at most 64 MiB: put the rest in a file");
+    if (code == GW_OK)
+        code = post_terms(agent, prompt, error);
+    if (code == GW_OK)
+        code = agent_send(agent, NULL, &lines, error);
+    buf_free(&lines);
+    return code;
 }
 
 /* It reads on as far as its own line, so that the state then tells which turn the prompt is in. */

@@ -24,7 +24,9 @@ static gw_code send_interrupt(gw_agent *agent, gw_error *error)
         return code;
     agent->watch.interrupt_sent = true;
     LIST_EACH (struct request, request, &agent->talk->requests, link)
-        request->answered |= request->kind != REQUEST_CHORE && !request->event.parent_id;
+        request->answered |= request->kind != REQUEST_CHORE;
+    LIST_EACH (struct subagent, subagent, &agent->talk->subagents, link)
+        subagent->interrupted = *subagent->turn_id;
     return agent_post(agent, NULL, &lines, error);
 }
 
@@ -45,12 +47,22 @@ gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error)
     return code == GW_OK ? send_interrupt(agent, error) : code;
 }
 
+/* A subagent may begin its turn after the others were interrupted. */
+static bool is_interrupt_due(const gw_agent *agent)
+{
+    LIST_EACH (struct subagent, subagent, &agent->talk->subagents, link) {
+        if (subagent->working && *subagent->turn_id && !subagent->interrupted)
+            return true;
+    }
+    return !agent->watch.interrupt_sent;
+}
+
 static gw_code press_stop(gw_agent *agent, uint64_t now, uint64_t *wake, gw_error *error)
 {
     struct watch *watch = &agent->watch;
     if (now < watch->stop_deadline) {
         *wake = min_u64(*wake, now < watch->held_until ? watch->held_until : watch->stop_deadline);
-        return watch->interrupt_sent ? GW_OK : send_interrupt(agent, error);
+        return is_interrupt_due(agent) ? send_interrupt(agent, error) : GW_OK;
     }
     watch->stop_deadline = NEVER;
     struct buf members = {0};

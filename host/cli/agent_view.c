@@ -219,7 +219,7 @@ static bool is_shown(const struct agent_view *view, const gw_event *event)
 {
     bool whole_story = view->style == VIEW_TRANSCRIPT;
     if (view->style == VIEW_ANSWER)
-        return event->type == GW_EVENT_TURN_END;
+        return event->type == GW_EVENT_TURN_END || event->type == GW_EVENT_WARNING;
     switch (event->type) {
     case GW_EVENT_TEXT:
     case GW_EVENT_REASONING:
@@ -240,6 +240,7 @@ static bool is_shown(const struct agent_view *view, const gw_event *event)
     case GW_EVENT_RETRY:
     case GW_EVENT_COMPACTION:
     case GW_EVENT_STALL:
+    case GW_EVENT_WARNING:
     case GW_EVENT_TURN_END:
     case GW_EVENT_GAP:
         return true;
@@ -282,6 +283,12 @@ static void print_event(struct agent_view *view, FILE *file, const gw_event *eve
     case GW_EVENT_STALL:
         print_notice(file, YELLOW, "", event->text);
         print_details(file, event);
+        break;
+    case GW_EVENT_WARNING:
+        tint(file, YELLOW);
+        fputs(file == stderr ? "gangway: warning: " : "warning: ", file);
+        print_plain(file, event->text);
+        end_line(file);
         break;
     case GW_EVENT_FILES:
         print_details(file, event);

@@ -168,7 +168,7 @@ export class Timeline extends RowStore {
     const label = event.type[0].toUpperCase() + event.type.slice(1);
     const row = this.#begin(event, 'notice', label, noticeText(event));
     if (event.type !== 'raw') this.write(row, 'output', fields(event.data));
-    if (['retry', 'stall', 'gap'].includes(event.type)) row.tone = 'warn';
+    if (['retry', 'stall', 'gap', 'warning'].includes(event.type)) row.tone = 'warn';
     if (event.type === 'exit' && event.data?.status && !event.data.stopped) row.tone = 'bad';
     return row;
   }

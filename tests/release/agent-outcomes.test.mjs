@@ -1,0 +1,173 @@
+// Exit 0 means that the model did the work and it is all there: the rarer ways in which the real
+// CLIs could break that. The common ones are in fixtures/agent-scenarios.mjs.
+import assert from 'node:assert/strict';
+import * as fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, test } from 'node:test';
+import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
+import { environment, paths, run, scratch } from '../fixtures/harness.mjs';
+
+const schemaOf = (type) => JSON.stringify({ type: 'object', properties: { answer: { type } }, required: ['answer'] });
+
+function write(path, text, mode) {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  fs.writeFileSync(path, text, { mode });
+  return path;
+}
+
+/** `ask(...)` gives the exit code, the events and the turn's end. `prelude` runs in a wrapper. */
+async function open(t, kind, { prelude, env } = {}) {
+  const box = await startAgentBox(t, kind, { env });
+  const program = prelude ? write(join(scratch(t), 'cli'), `#!/bin/sh\n${prelude}\nexec '${paths[kind]}' "$@"\n`, 0o755) : paths[kind];
+  const say = (...args) => box.gangway('agent', box.url, '--agent', kind, '--agent-bin', program, '--approve', 'all', ...args);
+  const ask = async (...args) => {
+    const { code, stdout } = await say('--json', ...args);
+    const events = parseLines(stdout);
+    return { code, events, end: ofType(events, 'turn_end').at(-1), warnings: ofType(events, 'warning') };
+  };
+  return { ...box, say, ask, exists: (name) => fs.existsSync(join(box.dir, name)) };
+}
+
+for (const kind of ['claude', 'codex']) {
+  describe(kind, { concurrency: 2 }, () => {
+    test('an answer that does not fit the schema fails the turn', async (t) => {
+      const box = await open(t, kind);
+      for (const prompt of ['structured', 'hello']) {
+        const { code, end } = await box.ask('--output-schema', schemaOf('string'), prompt);
+        assert.deepEqual([code, end.outcome, end.output], [1, 'failed', undefined]);
+        assert.match(end.error, /fits? the output schema/);
+      }
+    });
+
+    test('noise before the first message does no harm, and a warning is shown', async (t) => {
+      const box = await open(t, kind, { prelude: "printf '\\357\\273\\277\\033]0;{x}\\007Starting... '" });
+      const broken = JSON.stringify({ mcpServers: { lost: { url: `${box.model.url}/mcp`, type: 'http' } } });
+      const { code, stdout, stderr } = await box.say('--mcp-config', broken, 'hello');
+      assert.deepEqual([code, stdout], [0, 'You said: hello\n']);
+      assert.match(stderr, /warning: the MCP server lost did not start/);
+    });
+
+    test("a subagent's approval is asked for, and the turn waits", async (t) => {
+      const box = await open(t, kind);
+      const agent = box.drive('--approve', 'ask');
+      agent.send({ type: 'prompt', text: 'delegate: run: node -e 0 && touch made' });
+      const request = await agent.next('approval_request');
+      assert.equal(request.parent_id, ofType(agent.events, 'tool_call')[0].call_id);
+      agent.program.kill('SIGKILL');
+      await agent.program.done;
+      assert.equal((await box.gangway('attach', box.url, kind)).code, 4);
+      await box.gangway.ok('approve', box.url, request.id, 'allow');
+      await box.gangway.ok('wait', box.url, kind);
+      assert.ok(box.exists('made'));
+    });
+
+    test('caps hold while a subagent works, and its failure is told', async (t) => {
+      const box = await open(t, kind);
+      const failed = await box.ask('delegate: http 400');
+      assert.match(failed.end.error ?? failed.warnings[0].text, /a subagent failed.*scripted HTTP 400/);
+      const caps = [['--timeout', '3s', 'timed_out'], ['--max-tokens', 1000, 'max_tokens']];
+      if (kind === 'claude') caps.push(['--max-cost', 0.005, 'max_cost']);
+      for (const [flag, value, outcome] of caps) {
+        const { code, end } = await box.ask(flag, value, flag === '--timeout' ? 'delegate: slow 600' : 'delegate: endless');
+        assert.deepEqual([code, end.outcome], [3, outcome]);
+        await box.untilGone(/^sleep 600$/);
+      }
+    });
+  });
+}
+
+describe('Claude Code', { concurrency: 2 }, () => {
+  test('a release that does not say when it is idle is waited for all the same', async (t) => {
+    const box = await open(t, 'claude', { prelude: 'unset CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS' });
+    const { code, end } = await box.ask('delegate: run: sleep 1; echo late');
+    assert.deepEqual([code, end.turn], [0, 1]);
+    assert.match(end.text, /^The subagent said:[^]*late/);
+    assert.equal((await box.ask('--timeout', '2s', 'delegate: slow 600')).end.outcome, 'timed_out');
+    assert.ok(!(await box.gangway.ok('logs', box.url, 'claude.1')).stdout.includes('session_state_changed'));
+  });
+
+  test('a workflow is waited for, and a background shell is not', async (t) => {
+    const box = await open(t, 'claude');
+    const script = "export const meta = { name: 'w', description: 'd' };\nreturn await agent('run' + ': sleep 1; touch made');";
+    assert.deepEqual([(await box.ask(`tool: Workflow ${JSON.stringify({ script })}`)).code, box.exists('made')], [0, true]);
+    const shell = 'tool: Bash {"command": "sleep 600", "run_in_background": true}';
+    for (const prompt of [shell, `delegate: ${shell}`]) assert.equal((await box.ask(prompt)).code, 0);
+    assert.equal(box.running(/^sleep 600$/).length, 2);
+  });
+
+  test("the project's commands and skills run, and other text stays text", async (t) => {
+    const box = await open(t, 'claude');
+    write(join(box.dir, '.claude/commands/triage.md'), 'Triage $ARGUMENTS');
+    write(join(box.dir, '.claude/commands/ops/deploy.md'), 'Deploy $ARGUMENTS');
+    write(join(box.dir, '.claude/skills/tidy/SKILL.md'), '---\nname: tidy\ndescription: d\ndisable-model-invocation: true\n---\nTidy $ARGUMENTS');
+    for (const [prompt, heard] of [['/triage T-7', 'Triage T-7'], ['/ops:deploy eu', 'Deploy eu'], ['/tidy up', 'Tidy up'],
+      ['/etc is full', '/etc is full'], ['/api/users is slow', '/api/users is slow'], ['/login2 breaks', '/login2 breaks']]) {
+      const { end } = await box.ask(prompt);
+      assert.ok(end.text.startsWith('You said: ') && end.text.endsWith(heard), end.text);
+    }
+    assert.match((await box.ask('/context')).warnings[0].text, /the model was not asked/);
+  });
+
+  test('a hook that blocks the prompt or stops the turn fails it', async (t) => {
+    const box = await open(t, 'claude');
+    const hook = (command) => [{ hooks: [{ type: 'command', command }] }];
+    write(join(box.dir, '.claude/settings.json'), JSON.stringify({ hooks: {
+      UserPromptSubmit: hook('if grep -q forbidden; then echo not today >&2; exit 2; fi'),
+      PostToolUse: hook(`echo '{"continue": false}'`),
+    } }));
+    const blocked = await box.ask('forbidden');
+    assert.deepEqual([blocked.code, blocked.end.error], [1, 'a hook kept the prompt from the model']);
+    assert.match(blocked.warnings[0].text, /not today/);
+    assert.match((await box.ask('fizzbuzz')).end.error, /a hook stopped the turn/);
+    assert.equal((await box.ask('hello')).code, 0);
+  });
+});
+
+describe('Codex', { concurrency: 2 }, () => {
+  test("its commands have the job's PATH, and no profile is read", async (t) => {
+    const box = await open(t, 'codex');
+    for (const name of ['.profile', '.bashrc']) write(join(box.home, name), `touch '${box.dir}/read'\n`);
+    const tool = write(join(scratch(t), 'kit-tool'), '#!/bin/sh\necho from the kit\n', 0o755);
+    const { end } = await box.ask('--env', `PATH=${dirname(tool)}:/usr/bin:/bin`, 'run: kit-tool');
+    assert.match(end.text, /from the kit/);
+    assert.equal(box.exists('read'), false);
+  });
+
+  test('it has its web search, organization and project, wherever the key is', async (t) => {
+    const box = await open(t, 'codex');
+    const env = { OPENAI_ORGANIZATION: 'org-1', OPENAI_PROJECT: 'proj-1' };
+    for (const route of ['--pass-key', '--key-on-host']) {
+      const before = box.model.requests().length;
+      await box.ask(route, 'tool: web__run {"search_query": [{"q": "gangway"}]}', { env });
+      const requests = box.model.requests().slice(before);
+      assert.ok(requests.some(({ url }) => url === '/v1/alpha/search'), route);
+      for (const { headers } of requests) assert.deepEqual([headers['openai-organization'], headers['openai-project']], ['org-1', 'proj-1']);
+    }
+  });
+});
+
+// ---- No type of message is left undecided ----
+
+function assertDecided(types, pattern) {
+  const sources = fs.readdirSync(join(paths.root, 'host/agent'), { recursive: true }).filter((name) => pattern.test(name));
+  const text = sources.map((name) => fs.readFileSync(join(paths.root, 'host/agent', name), 'utf8')).join('');
+  assert.ok(types.length > 10);
+  assert.deepEqual(types.filter((type) => !text.includes(`"${type}"`)), []);
+}
+
+test("the driver decides each notification and item in Codex's own schema", async (t) => {
+  const out = scratch(t);
+  const args = ['app-server', 'generate-json-schema', '--experimental', '--out', out];
+  assert.equal((await run(paths.codex, args, { env: environment(t, { HOME: scratch(t) }) })).code, 0);
+  const schema = JSON.parse(fs.readFileSync(join(out, 'ServerNotification.json')));
+  assertDecided(schema.oneOf.map(({ properties }) => properties.method.enum[0]), /codex_notify\.c$/);
+  assertDecided(schema.definitions.ThreadItem.oneOf.map(({ properties }) => properties.type.enum[0]), /codex_items\.c$/);
+});
+
+// The SDK that the ACP adapter installs, which may be older than the pinned CLI.
+test("the driver decides each message in the types of Claude Code's SDK", () => {
+  const types = fs.readFileSync(join(paths.root, 'tests/node_modules/@anthropic-ai/claude-agent-sdk/sdk.d.ts'), 'utf8');
+  const names = types.match(/type SDKMessage = (.*);/)[1].split(' | ').filter((name) => name !== 'SDKResultMessage');
+  const bodies = names.map((name) => types.match(new RegExp(`type ${name} = {[^]*?\\n};`))[0]);
+  assertDecided(bodies.map((body) => (body.match(/\n {4}subtype: '(\w+)'/) ?? body.match(/\n {4}type: '(\w+)'/))[1]), /claude_(read|system)\.c$/);
+});
