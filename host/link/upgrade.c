@@ -5,51 +5,18 @@
 #include <string.h>
 #include <strings.h>
 
+#include "host/link/sha1.h"
 #include "protocol/encoding.h"
 #include "protocol/wire.h"
 
-#define SHA1_LEN 20
-
-static uint32_t rotate(uint32_t x, int by)
-{
-    return x << by | x >> (32 - by);
-}
-
-static void sha1_compress(uint32_t state[5], const uint8_t *block)
-{
-    uint32_t w[80];
-    for (size_t i = 0; i < 80; i++)
-        w[i] = i < 16 ? load_u32(block + 4 * i)
-                      : rotate(w[i - 3] ^ w[i - 8] ^ w[i - 14] ^ w[i - 16], 1);
-    uint32_t a = state[0], b = state[1], c = state[2], d = state[3], e = state[4];
-    for (size_t i = 0; i < 80; i++) {
-        uint32_t mixed = i < 20   ? ((b & c) | (~b & d)) + 0x5A827999
-                         : i < 40 ? (b ^ c ^ d) + 0x6ED9EBA1
-                         : i < 60 ? ((b & c) | (b & d) | (c & d)) + 0x8F1BBCDC
-                                  : (b ^ c ^ d) + 0xCA62C1D6;
-        uint32_t next = rotate(a, 5) + mixed + e + w[i];
-        e = d, d = c, c = rotate(b, 30), b = a, a = next;
-    }
-    state[0] += a, state[1] += b, state[2] += c, state[3] += d, state[4] += e;
-}
-
-/* The answer to our key. This is the only use of SHA-1, and its input is always 60 bytes. */
+/* The answer to our key. */
 static void put_accept_key(struct buf *out, const uint8_t nonce[UPGRADE_NONCE_LEN])
 {
     base64_encode(out, nonce, UPGRADE_NONCE_LEN);
     if (!buf_add_text(out, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
         return;
-    uint8_t padded[128] = {0};
-    memcpy(padded, out->data, out->len);
-    padded[out->len] = 0x80;
-    store_u64(padded + sizeof padded - 8, out->len * 8);
-
-    uint32_t state[] = {0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0};
-    sha1_compress(state, padded);
-    sha1_compress(state, padded + 64);
     uint8_t digest[SHA1_LEN];
-    for (size_t i = 0; i < COUNT_OF(state); i++)
-        store_u32(digest + 4 * i, state[i]);
+    sha1_of(out->data, out->len, digest);
     buf_clear(out);
     base64_encode(out, digest, sizeof digest);
 }
