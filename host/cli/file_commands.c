@@ -113,8 +113,10 @@ const struct command file_commands[] = {
         .name = "push",
         .usage = "BOX [DIR]",
         .summary = "Copy a project into a sandbox, and record it for diff and pull",
-        .details = "DIR (default: this one) is copied, less what git would ignore, into a new\n"
-                   "directory, whose name is printed.",
+        .details =
+            "DIR (default: this one) is copied, less what git would ignore, into a new\n"
+            "directory, whose name is printed. Its repository goes too, without credentials\n"
+            "or hooks.",
         .examples = "gangway push box .\n"
                     "gangway push box ../api --project services/api",
         .min_args = 1,

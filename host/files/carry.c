@@ -1,22 +1,104 @@
 #include "host/files/carry.h"
 
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "protocol/files/disk.h"
 
 static bool has_content(const struct entry *step)
 {
     return step->action == ACTION_MAKE && step->type == ENTRY_FILE;
 }
 
+static void add_totals(gw_progress *progress, const struct manifest *steps)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct entry *step = manifest_at(steps, i);
+        progress->total_files += has_content(step);
+        progress->total_bytes += has_content(step) ? step->size : 0;
+    }
+}
+
 static void begin(struct conduit *conduit, const struct carrying *carrying)
 {
     conduit_init(conduit, carrying->client);
     conduit->options = carrying->options;
-    for (size_t i = 0; i < carrying->steps->count; i++) {
-        const struct entry *step = manifest_at(carrying->steps, i);
-        conduit->progress.total_files += has_content(step);
-        conduit->progress.total_bytes += has_content(step) ? step->size : 0;
+    add_totals(&conduit->progress, carrying->steps);
+}
+
+/* ---- Extras ---- */
+
+bool extras_copy(struct extras *extras, const char *path, const char *from, struct fault *fault)
+{
+    struct stat status;
+    if (stat(from, &status) != 0 || !S_ISREG(status.st_mode))
+        return true;
+    struct entry entry = entry_of(path, &status);
+    entry.target = from;
+    return manifest_add_step(&extras->entries, &entry, ACTION_MAKE, fault);
+}
+
+bool extras_write(struct extras *extras, const char *path, const struct buf *content,
+                  struct fault *fault)
+{
+    struct entry entry = {
+        .path = path,
+        .target = "",
+        .type = content ? ENTRY_FILE : ENTRY_DIRECTORY,
+        .mode = content ? 0644 : 0755,
+        .mtime = time(NULL) + 1, /* git trusts an index only about files that are older */
+        .size = content ? content->len : 0,
+    };
+    if (content &&
+        (content->failed || !buf_add(&extras->contents, buf_text(content), content->len)))
+        return fault_set(fault, FAULT_NO_MEMORY, "no memory for %.300s", path);
+    return manifest_add_step(&extras->entries, &entry, ACTION_MAKE, fault);
+}
+
+void extras_free(struct extras *extras)
+{
+    manifest_free(&extras->entries);
+    buf_free(&extras->contents);
+}
+
+static bool send_from_disk(struct channel *channel, const struct entry *extra)
+{
+    struct stat status;
+    int fd = open_regular(extra->target, &status, &channel->fault);
+    if (fd < 0)
+        return false;
+    struct entry sent = entry_of(extra->path, &status);
+    sent.action = ACTION_MAKE;
+    bool ok =
+        entry_write(channel, &sent) && send_content(channel, fd, sent.size, NULL, extra->target);
+    close_fd(&fd);
+    return ok;
+}
+
+static bool send_from_memory(struct channel *channel, const struct entry *extra,
+                             const char **content)
+{
+    const char *data = *content;
+    *content += extra->size;
+    return entry_write(channel, extra) &&
+           (!has_content(extra) ||
+            (channel_write_data(channel, data, extra->size) && channel_write_end(channel)));
+}
+
+static bool send_extras(struct conduit *conduit, const struct extras *extras)
+{
+    struct channel *channel = &conduit->channel;
+    const char *content = buf_text(&extras->contents);
+    bool ok = true;
+    for (size_t i = 0; ok && i < extras->entries.count; i++) {
+        const struct entry *extra = manifest_at(&extras->entries, i);
+        ok = *extra->target ? send_from_disk(channel, extra)
+                            : send_from_memory(channel, extra, &content);
+        conduit->progress.files += has_content(extra);
+        ok = ok && channel->ops->pulse(channel);
     }
+    return ok;
 }
 
 /* ---- Up ---- */
@@ -35,17 +117,21 @@ static bool send_step(struct conduit *conduit, struct tree *tree, const struct e
            (!records || sent.type == ENTRY_MISSING || manifest_add(made, &sent, &channel->fault));
 }
 
-gw_code carry_up(const struct carrying *carrying, struct manifest *made, gw_error *error)
+gw_code carry_up(const struct carrying *carrying, const struct extras *extras,
+                 struct manifest *made, gw_error *error)
 {
     struct conduit conduit;
     struct buf members = {0};
     begin(&conduit, carrying);
+    if (extras)
+        add_totals(&conduit.progress, &extras->entries);
     json_put_bytes_text(&members, "path", carrying->to);
     json_put_bytes_text(&members, "name", carrying->name);
     gw_code code = conduit_start(&conduit, "fs.put", &members, CONDUIT_SENDS, error);
     if (code == GW_OK) {
         struct tree tree;
-        bool ok = tree_open(&tree, carrying->from, 0, &conduit.channel, NULL);
+        bool ok = tree_open(&tree, carrying->from, 0, &conduit.channel, NULL) &&
+                  (!extras || send_extras(&conduit, extras));
         for (size_t i = 0; ok && i < carrying->steps->count; i++)
             ok = send_step(&conduit, &tree, manifest_at(carrying->steps, i), made);
         tree_close(&tree);

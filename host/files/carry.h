@@ -7,6 +7,20 @@
 #include "host/files/manifest.h"
 #include "protocol/files/tree.h"
 
+/* Files that go up with a tree, though they are not in it here. Starts zeroed, and owns its memory.
+ */
+struct extras {
+    struct manifest entries; /* a file's target is the path that it is read from, or else "" */
+    struct buf contents;     /* of those without one, end to end */
+};
+
+/* `from` is followed if it is a symlink, and skipped unless it leads to a regular file. */
+bool extras_copy(struct extras *extras, const char *path, const char *from, struct fault *fault);
+/* A directory, if `content` is NULL. */
+bool extras_write(struct extras *extras, const char *path, const struct buf *content,
+                  struct fault *fault);
+void extras_free(struct extras *extras);
+
 struct carrying {
     gw_client *client;
     const char *from, *to; /* the tops of the two trees */
@@ -16,8 +30,10 @@ struct carrying {
     struct tree_guard *guard; /* optional, and only downward */
 };
 
-/* `made` may be NULL, or gets what was made outside .git as it was sent, with digests. */
-gw_code carry_up(const struct carrying *carrying, struct manifest *made, gw_error *error);
+/* `extras` and `made` may be NULL. `made` gets what steps made outside .git, as sent, with digests.
+ */
+gw_code carry_up(const struct carrying *carrying, const struct extras *extras,
+                 struct manifest *made, gw_error *error);
 /* Takes nothing from the bridge but the content of the files that the steps name. */
 gw_code carry_down(const struct carrying *carrying, gw_error *error);
 

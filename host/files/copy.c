@@ -3,7 +3,8 @@
 
 #include "host/files/carry.h"
 #include "host/files/plan.h"
-#include "host/files/scan.h"
+#include "host/files/repository.h"
+#include "host/files/spare.h"
 #include "protocol/files/disk.h"
 #include "protocol/files/draft.h"
 
@@ -14,7 +15,8 @@ struct copy {
     const char *from, *to;
     gw_copy_options options;
     struct buf exclude;
-    struct buf name; /* that of `from`; empty for ".", which stands for its contents */
+    struct buf name;        /* that of `from`; empty for ".", which stands for its contents */
+    struct lineage lineage; /* of the host's side */
     struct manifest source, target, steps;
 };
 
@@ -56,6 +58,7 @@ static void copy_end(struct copy *copy)
     manifest_free(&copy->steps);
     buf_free(&copy->exclude);
     buf_free(&copy->name);
+    lineage_free(&copy->lineage);
 }
 
 /* ---- One file ---- */
@@ -146,6 +149,12 @@ static gw_code scan_both(struct copy *copy, bool upward, gw_error *error)
 {
     gw_client *client = copy->view->client;
     struct walk here = walk_of(copy, !upward), there = walk_of(copy, upward);
+    bool scans_here = upward || has_flag(copy, GW_COPY_SYNC);
+    struct fault fault;
+    if (here.gitignore && scans_here && !lineage_find_for_user(&copy->lineage, here.top, &fault))
+        return fail_with_fault(error, &fault);
+    here.lineage = &copy->lineage;
+    here.user_rules = user_rules;
     if (!has_flag(copy, GW_COPY_SYNC))
         return upward ? scan_host(client, &here, &copy->source, error)
                       : scan_sandbox(client, &there, &copy->source, error);
@@ -176,6 +185,31 @@ static gw_code scan_both_included(struct copy *copy, bool upward, gw_error *erro
                          error);
 }
 
+static gw_code spare(struct copy *copy, bool upward, gw_error *error)
+{
+    bool syncs = has_flag(copy, GW_COPY_SYNC);
+    struct buf top = {0};
+    buf_add_text(&top, upward ? copy->from : copy->to);
+    if (!path_append(&top, upward || syncs ? "" : buf_text(&copy->name))) {
+        buf_free(&top);
+        return fail_no_memory(error);
+    }
+    struct sparing sparing = {
+        .client = copy->view->client,
+        .host_top = top.data,
+        .sandbox_top = upward ? copy->to : copy->from,
+        .host = upward ? &copy->source : &copy->target,
+        .sandbox = upward ? &copy->target : &copy->source,
+        .upward = upward,
+        .deletes = has_flag(copy, GW_COPY_DELETE),
+    };
+    gw_code code = spare_repositories(&sparing, error);
+    if (code == GW_OK && syncs && has_flag(copy, GW_COPY_GITIGNORE))
+        code = spare_ignored(&sparing, error);
+    buf_free(&top);
+    return code;
+}
+
 static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
 {
     if (!has_flag(copy, GW_COPY_RECURSIVE | GW_COPY_SYNC))
@@ -183,7 +217,8 @@ static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
                     "%s is a directory; copy it with -r (GW_COPY_RECURSIVE), or sync it",
                     copy->from);
     gw_code code = scan_both(copy, upward, error);
-    if (code != GW_OK || (code = scan_both_included(copy, upward, error)) != GW_OK)
+    if (code != GW_OK || (code = scan_both_included(copy, upward, error)) != GW_OK ||
+        (code = spare(copy, upward, error)) != GW_OK)
         return code;
 
     uint32_t mode_bits = upward ? MODE_BITS : MODE_BITS & ~(uint32_t)(S_ISUID | S_ISGID);
@@ -202,7 +237,7 @@ static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
         .steps = &copy->steps,
         .options = &copy->options,
     };
-    return upward ? carry_up(&carrying, NULL, error) : carry_down(&carrying, error);
+    return upward ? carry_up(&carrying, NULL, NULL, error) : carry_down(&carrying, error);
 }
 
 /* ---- Either ---- */

@@ -18,6 +18,7 @@ gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *
 
 struct collector {
     struct conduit conduit;
+    const struct walk *walk;
     struct manifest *manifest;
 };
 
@@ -25,6 +26,9 @@ static enum walk_verdict collect_seen(void *user, const struct sighting *seen)
 {
     struct collector *collector = user;
     struct channel *channel = &collector->conduit.channel;
+    const struct walk *walk = collector->walk;
+    if (walk->visit && walk->visit(walk->user, seen) == WALK_PAST)
+        return WALK_PAST;
     bool ok = channel->ops->pulse(channel) &&
               manifest_add(collector->manifest, &seen->entry, &channel->fault);
     return ok ? WALK_ON : WALK_STOP;
@@ -33,7 +37,7 @@ static enum walk_verdict collect_seen(void *user, const struct sighting *seen)
 gw_code scan_host(gw_client *client, const struct walk *walk, struct manifest *manifest,
                   gw_error *error)
 {
-    struct collector collector = {.manifest = manifest};
+    struct collector collector = {.walk = walk, .manifest = manifest};
     conduit_init(&collector.conduit, client);
     struct walk collecting = *walk;
     collecting.visit = collect_seen;

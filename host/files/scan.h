@@ -9,7 +9,7 @@
 /* Joins patterns, which end in NULL and may be NULL, into the lines that a walk takes. */
 gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *error);
 
-/* Of `walk` these use all but the visitor. */
+/* A visitor is optional, and only the host asks it: what it says WALK_PAST of is left out. */
 gw_code scan_host(gw_client *client, const struct walk *walk, struct manifest *manifest,
                   gw_error *error);
 /* In two halves, so that the bridge can work while the host does. */

@@ -2,17 +2,20 @@
 #ifndef HOST_FILES_WITHHOLD_H
 #define HOST_FILES_WITHHOLD_H
 
+#include "host/files/repository.h"
 #include "host/files/scan.h"
 
 struct withholding {
-    gw_loop *loop; /* its log hears of each */
-    const char *top;
+    gw_loop *loop;      /* its log hears of each, by name */
+    const char *top;    /* a real path */
+    const char *folder; /* the part of the tree that was asked for; "" for all */
     const gw_copy_options *options;
-    const struct git_index *index;
-    const char *prefix;
+    const struct repositories *repositories;
 };
 
-/* Drops from `files`, a scan of the top, the options' private files. */
+/* Drops from `files`, a scan of the top: the options' private files, Gangway's own saved sandboxes
+ * and recordings, and a repository's directory that is not called .git. What git tracks, or
+ * `include` names, stays. */
 gw_code withhold_secrets(const struct withholding *withholding, struct manifest *files,
                          gw_error *error);
 

@@ -4,19 +4,15 @@
 #ifndef PROTOCOL_FILES_GIT_H
 #define PROTOCOL_FILES_GIT_H
 
-#include "protocol/buf.h"
+#include "protocol/files/git_index.h"
 
-struct git_index {
-    struct buf names;   /* each with a NUL, in git's order */
-    struct buf offsets; /* size_t, into `names` */
-};
+/* `top` is the open directory that holds .git. These two are false when out of memory. */
 
-/* Reads the index, and appends info/exclude to `rules` unless that is NULL. `top` is the open
- * directory that holds .git. False when out of memory. */
+/* Finds the directory of this worktree, and the one that it shares with the others, which may be
+ * the same. Each path is absolute or starts at `top`, and may lead nowhere. */
+bool git_locate(int top, struct buf *own, struct buf *common);
+/* Reads the index, and appends info/exclude to `rules`. Either may be NULL. */
 bool git_load(int top, struct git_index *index, struct buf *rules);
-void git_index_free(struct git_index *index);
-/* True if `path` is tracked, or is a directory that holds something tracked. */
-bool git_tracks(const struct git_index *index, const char *path);
 
 /* Where a directory stands in the repository around it. All are empty if there is none, if the
  * directory is its top, or if the repository ignores it. */

@@ -101,6 +101,12 @@ static bool read_rules(struct walker *walker, int directory, const struct names 
     struct buf lines = {0};
     bool ok = true;
     if (names->has_git) {
+        const struct walk *walk = walker->walk;
+        if (walk->user_rules &&
+            !walk->user_rules(walk->top, relative_path(walker), &lines, walker->fault)) {
+            buf_free(&lines);
+            return false;
+        }
         ok = git_load(directory, index, &lines);
         size_t first_rule = level->depth > 0 ? ignore_count(&walker->gitignore) : 0;
         *level = (struct level){level->depth, GIT_RULES, index, base, first_rule};

@@ -31,7 +31,9 @@ struct walk {
     const char *exclude; /* optional: patterns, one on each line */
     bool gitignore;      /* leave out what git would ignore; not with `start` */
     const struct lineage *lineage; /* with `gitignore`; by default it is looked up */
-    bool lenient;                  /* a directory that may not be read counts as empty */
+    /* Optional: adds the user's own rules for the repository at `path` from `top`. */
+    bool (*user_rules)(const char *top, const char *path, struct buf *lines, struct fault *fault);
+    bool lenient; /* a directory that may not be read counts as empty */
     enum walk_drafts drafts;
 
     /* A directory is visited before it is read, and if `leave` is set, again after its contents. */

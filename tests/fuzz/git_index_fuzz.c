@@ -35,17 +35,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     index_file = (struct input){data, len};
     REQUIRE(git_load(AT_FDCWD, &index, NULL));
 
-    const size_t *offsets = (const void *)index.offsets.data;
-    size_t count = index.offsets.len / sizeof *offsets;
+    size_t count = git_index_count(&index);
     REQUIRE(count == 0 || count == load_u32(data + 8));
     bool is_sorted = true;
     for (size_t i = 0; i < count; i++) {
-        REQUIRE(offsets[i] < index.names.len);
-        const char *name = index.names.data + offsets[i];
-        is_sorted &= i == 0 || strcmp(index.names.data + offsets[i - 1], name) <= 0;
+        const char *name = git_index_at(&index, i)->name;
+        REQUIRE(name < index.entries.data + index.entries.len);
+        is_sorted &= i == 0 || strcmp(git_index_at(&index, i - 1)->name, name) <= 0;
     }
     for (size_t i = 0; i < count; i++)
-        REQUIRE(git_tracks(&index, index.names.data + offsets[i]) || !is_sorted);
+        REQUIRE(git_tracks(&index, git_index_at(&index, i)->name) || !is_sorted);
     git_index_free(&index);
     return 0;
 }

@@ -206,7 +206,12 @@ typedef struct gw_project gw_project;
 
 /* Copies the host's directory `from`, less what git would ignore, to the new directory `to`, and
  * records what it held. A NULL `to` picks a free name like that of `from`. Of the options, the
- * flags do not apply. */
+ * flags do not apply.
+ *
+ * Each repository goes as one that stands alone, without credentials or hooks. If `from` is a part
+ * of one, `to` becomes a symlink into TO.repo, which holds that repository and the instructions
+ * above `from`. The loop's log hears of what was kept back. After a push that was cut short, remove
+ * `to` and push again. */
 gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
                 gw_project **project, gw_error *error);
 
