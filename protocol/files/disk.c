@@ -50,7 +50,7 @@ bool copy_rest(int from, int to)
 
 bool load_rest(int fd, struct buf *out)
 {
-    char block[BLOCK_SIZE];
+    char block[4 * KIB]; /* small, since each keeper holds on to the stack that it has touched */
     ssize_t got;
     while ((got = read_some(fd, block, sizeof block)) > 0) {
         if (!buf_add(out, block, (size_t)got)) {
