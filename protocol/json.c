@@ -48,13 +48,18 @@ static bool provide(void **memory, size_t *capacity, size_t size)
     return *memory != NULL;
 }
 
-static const char *tokenize(struct json_doc *doc, size_t count)
+static bool make_room(struct json_doc *doc, size_t count)
 {
     void *decoded = doc->decoded;
     bool provided = provide(&decoded, &doc->decoded_capacity, doc->len + 1) &&
                     provide(&doc->tokens, &doc->token_capacity, count * sizeof(jsmntok_t));
     doc->decoded = decoded;
-    if (!provided)
+    return provided;
+}
+
+static const char *tokenize(struct json_doc *doc, size_t count)
+{
+    if (!make_room(doc, count))
         return json_no_memory;
 
     jsmn_parser parser;
@@ -75,6 +80,17 @@ struct json json_parse(struct json_doc *doc, const char *text, size_t len, int m
     doc->error = verdict.error ? verdict.error : tokenize(doc, verdict.tokens);
     doc->error_at = verdict.error_at;
     return doc->error ? (struct json){0} : (struct json){doc, 0, (int)verdict.tokens};
+}
+
+struct json json_copy(struct json_doc *doc, struct buf *text, struct json parsed)
+{
+    size_t count = (size_t)parsed.end;
+    doc->len = parsed.doc->len;
+    if (!buf_add(text, parsed.doc->text, doc->len) || !make_room(doc, count))
+        return (struct json){0};
+    doc->text = text->data;
+    memcpy(doc->tokens, parsed.doc->tokens, count * sizeof(jsmntok_t));
+    return (struct json){doc, parsed.index, parsed.end};
 }
 
 void json_doc_free(struct json_doc *doc)

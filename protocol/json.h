@@ -59,6 +59,9 @@ extern const char json_no_memory[];
 
 /* Accepts exactly RFC 8259 in UTF-8. On failure the value is missing, and doc->error says why. */
 struct json json_parse(struct json_doc *doc, const char *text, size_t len, int max_depth);
+/* Fills `doc` from a value that json_parse() gave, without parsing again. The doc borrows `text`,
+ * which starts empty. The value is missing if memory is short. */
+struct json json_copy(struct json_doc *doc, struct buf *text, struct json parsed);
 void json_doc_free(struct json_doc *doc);
 
 enum json_type json_type(struct json value);

@@ -300,9 +300,7 @@ static bool admit(struct runner *runner, bool is_transfer)
 static bool keep_arguments(struct runner *runner, struct json args)
 {
     struct fault *fault = runner->task.fault;
-    json_put_value(&runner->text, NULL, args);
-    runner->args =
-        json_parse(&runner->doc, buf_text(&runner->text), runner->text.len, MESSAGE_DEPTH_MAX);
+    runner->args = json_copy(&runner->doc, &runner->text, args);
     return json_exists(runner->args) || fault_set_errno(fault, ENOMEM, "cannot keep the request");
 }
 
