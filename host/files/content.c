@@ -24,7 +24,7 @@ gw_code gw_reader_open(gw_view *view, const char *path, const gw_read_options *o
     gw_read_options range;
     *reader = NULL;
     gw_code code = options_read(&range, sizeof range, options, error);
-    if (code != GW_OK)
+    if (code != GW_OK || (code = loop_admit(view->client->loop, NULL, error)) != GW_OK)
         return code;
     gw_reader *made = calloc(1, sizeof *made);
     if (!made)
@@ -52,6 +52,8 @@ gw_code gw_reader_next(gw_reader *reader, const void **data, size_t *len, int ti
     struct piece piece = {0};
     *data = NULL;
     *len = 0;
+    if (loop_admit(conduit->client->loop, reader, error))
+        return GW_ERR_INVALID;
     if (!reader->ended && !(conduit_allow(conduit, timeout_ms) &&
                             channel_read(&conduit->channel, PIECE_DATA, &piece)))
         return conduit_explain(conduit, error);
@@ -65,8 +67,9 @@ gw_code gw_reader_next(gw_reader *reader, const void **data, size_t *len, int ti
 
 void gw_reader_close(gw_reader *reader)
 {
-    if (reader)
-        conduit_close(&reader->conduit);
+    if (!reader || !loop_may_free(reader->conduit.client->loop, reader))
+        return;
+    conduit_close(&reader->conduit);
     free(reader);
 }
 
@@ -122,7 +125,7 @@ gw_code gw_writer_open(gw_view *view, const char *path, const gw_write_options *
     gw_write_options how;
     *writer = NULL;
     gw_code code = options_read(&how, sizeof how, options, error);
-    if (code != GW_OK)
+    if (code != GW_OK || (code = loop_admit(view->client->loop, NULL, error)) != GW_OK)
         return code;
     gw_writer *made = calloc(1, sizeof *made);
     if (!made)
@@ -145,6 +148,8 @@ gw_code gw_writer_open(gw_view *view, const char *path, const gw_write_options *
 gw_code gw_writer_write(gw_writer *writer, const void *data, size_t len, gw_error *error)
 {
     struct conduit *conduit = &writer->conduit;
+    if (loop_admit(conduit->client->loop, writer, error))
+        return GW_ERR_INVALID;
     if (writer->state == WRITER_ENDED)
         return fail(error, GW_ERR_CLOSED, "the writer has been committed, and takes no more");
     if (writer->state == WRITER_OPEN && channel_write_data(&conduit->channel, data, len) &&
@@ -162,6 +167,8 @@ size_t gw_writer_room(const gw_writer *writer)
 gw_code gw_writer_commit(gw_writer *writer, int timeout_ms, gw_error *error)
 {
     struct conduit *conduit = &writer->conduit;
+    if (loop_admit(conduit->client->loop, writer, error))
+        return GW_ERR_INVALID;
     if (writer->state == WRITER_OPEN)
         writer->state = channel_write_end(&conduit->channel) ? WRITER_ENDED : WRITER_BROKEN;
     if (writer->state == WRITER_ENDED && conduit_allow(conduit, timeout_ms) &&
@@ -172,8 +179,9 @@ gw_code gw_writer_commit(gw_writer *writer, int timeout_ms, gw_error *error)
 
 void gw_writer_close(gw_writer *writer)
 {
-    if (writer)
-        conduit_close(&writer->conduit);
+    if (!writer || !loop_may_free(writer->conduit.client->loop, writer))
+        return;
+    conduit_close(&writer->conduit);
     free(writer);
 }
 

@@ -132,8 +132,10 @@ static gw_code ask_for_page(gw_listing *listing, const char *cursor, gw_error *e
 
 gw_code gw_listing_open(gw_view *view, const char *path, gw_listing **listing, gw_error *error)
 {
-    gw_listing *made = calloc(1, sizeof *made);
     *listing = NULL;
+    if (loop_admit(view->client->loop, NULL, error))
+        return GW_ERR_INVALID;
+    gw_listing *made = calloc(1, sizeof *made);
     if (!made)
         return fail_no_memory(error);
     made->client = view->client;
@@ -169,6 +171,8 @@ gw_code gw_listing_next(gw_listing *listing, const gw_file_info **info, int time
                         gw_error *error)
 {
     *info = NULL;
+    if (loop_admit(listing->client->loop, listing, error))
+        return GW_ERR_INVALID;
     gw_code code = json_exists(listing->next) ? GW_OK : turn_pages(listing, timeout_ms, error);
     if (code != GW_OK)
         return code;
@@ -184,7 +188,7 @@ gw_code gw_listing_next(gw_listing *listing, const gw_file_info **info, int time
 
 void gw_listing_close(gw_listing *listing)
 {
-    if (!listing)
+    if (!listing || !loop_may_free(listing->client->loop, listing))
         return;
     call_end(&listing->page);
     buf_free(&listing->path);

@@ -42,7 +42,7 @@ gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *o
     gw_watch_options how;
     *watch = NULL;
     gw_code code = options_read(&how, sizeof how, options, error);
-    if (code != GW_OK)
+    if (code != GW_OK || (code = loop_admit(view->client->loop, NULL, error)) != GW_OK)
         return code;
     gw_watch *made = calloc(1, sizeof *made);
     if (!made)
@@ -71,6 +71,8 @@ gw_code gw_watch_next(gw_watch *watch, const gw_change **change, int timeout_ms,
 {
     struct conduit *conduit = &watch->conduit;
     *change = NULL;
+    if (loop_admit(conduit->client->loop, watch, error))
+        return GW_ERR_INVALID;
     bool ok = conduit_allow(conduit, timeout_ms);
     for (struct entry entry; !watch->ended; watch->ended = !entry.path) {
         if (!ok || !entry_read(&conduit->channel, &entry))
@@ -87,7 +89,8 @@ gw_code gw_watch_next(gw_watch *watch, const gw_change **change, int timeout_ms,
 
 void gw_watch_close(gw_watch *watch)
 {
-    if (watch)
-        conduit_close(&watch->conduit);
+    if (!watch || !loop_may_free(watch->conduit.client->loop, watch))
+        return;
+    conduit_close(&watch->conduit);
     free(watch);
 }

@@ -107,7 +107,7 @@ gw_code gw_connect(gw_loop *loop, const gw_client_options *given_options, gw_cli
     *client_out = NULL;
     gw_client_options options;
     gw_code code = options_read(&options, sizeof options, given_options, error);
-    if (code)
+    if (code || (code = loop_admit(loop, NULL, error)))
         return code;
     gw_client *client = new_client(loop, &options);
     if (!client)
@@ -158,7 +158,7 @@ static void close_handle(gw_client *client, uv_handle_t *handle)
 
 void gw_client_free(gw_client *client)
 {
-    if (!client)
+    if (!client || !loop_may_free(client->loop, client))
         return;
     say_goodbye(client);
     struct fault why;
@@ -218,7 +218,7 @@ gw_code gw_client_ready(gw_client *client, int timeout_ms, gw_error *error)
 
 void gw_client_retry(gw_client *client)
 {
-    if (!client->mux.connected)
+    if (!client->mux.connected && !client->loop->in_log)
         dial_start(client);
 }
 

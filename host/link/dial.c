@@ -275,6 +275,8 @@ static bool poll_frame(void *user, uint8_t *space, size_t size, struct frame *fr
 
 void client_flush(gw_client *client)
 {
+    if (client->loop->in_log)
+        return; /* a frame may be half sent */
     advance(client);
     uv_idle_stop(&client->flusher);
     if (client->mux.failed && !client->failure.code) {

@@ -106,6 +106,8 @@ gw_code job_rejoin(gw_job *job, gw_error *error)
 
 static gw_code new_job(gw_client *client, const char *id, gw_job **out, gw_error *error)
 {
+    if (loop_admit(client->loop, NULL, error))
+        return GW_ERR_INVALID;
     if (id && (!*id || strlen(id) > JOB_ID_MAX)) {
         fail(error, GW_ERR_INVALID, "a job's id is 1 to %d letters, digits, '.', '_' and '-'",
              JOB_ID_MAX);
@@ -261,7 +263,7 @@ gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *gi
 
 void gw_job_close(gw_job *job)
 {
-    if (!job)
+    if (!job || !loop_may_free(job->client->loop, job))
         return;
     /* The bridge will open its end of the stream all the same, and must hear of the close. */
     if (job->journal_id && !job->opening.done && !stream_is_open(&job->journal))

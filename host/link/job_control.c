@@ -1,8 +1,9 @@
 /* The calls that act on a job, or describe it, by its id. */
+#include "host/link/job_control.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/link/client.h"
 #include "host/link/job_info.h"
 
 #define INLINE_INPUT_MAX (512 * KIB) /* which fits a message however it has to be escaped */
@@ -16,38 +17,44 @@ static struct buf about(const char *id, const char *key)
     return members;
 }
 
-/* Frees `members`. */
-static gw_code send_by_stream(gw_client *client, struct buf *members, const void *data, size_t len,
-                              gw_error *error)
+gw_code job_send_start(struct job_send *send, gw_client *client, const char *id, const char *key,
+                       const void *data, size_t len, gw_error *error)
 {
-    struct call call = {0};
-    struct stream stream = {0};
-    uint32_t id = client_new_stream_id(client);
-    json_put_u64(members, "stream", id);
-    json_put_u64(members, "size", len);
-    gw_code code = call_start(&call, client, "job.input", members, error);
-    buf_free(members);
-    if (code)
+    if (len > INPUT_LINE_MAX)
+        return fail(error, GW_ERR_LIMIT, "one input is at most 64 MiB; put it in a file");
+    struct buf members = about(id, key);
+    uint32_t stream_id = len > INLINE_INPUT_MAX ? client_new_stream_id(client) : 0;
+    if (stream_id) {
+        json_put_u64(&members, "stream", stream_id);
+        json_put_u64(&members, "size", len);
+    } else {
+        json_put_bytes(&members, "data", len ? data : "", len);
+    }
+    gw_code code = call_start(&send->call, client, "job.input", &members, error);
+    buf_free(&members);
+    if (code || !stream_id)
         return code;
-    stream_open(&stream, &client->mux, id, STREAM_SENDS, 0, NULL);
-    stream_end(&stream, len);
-    code = stream_write(&stream, data, len) ? call_wait(&call, GW_FOREVER, error)
-                                            : fail_no_memory(error);
-    stream_close(&stream, NULL);
-    call_end(&call);
-    return code;
+    stream_open(&send->stream, &client->mux, stream_id, STREAM_SENDS, 0, NULL);
+    stream_end(&send->stream, len);
+    return stream_write(&send->stream, data, len) ? GW_OK : fail_no_memory(error);
+}
+
+void job_send_end(struct job_send *send)
+{
+    stream_close(&send->stream, NULL);
+    call_end(&send->call);
+    *send = (struct job_send){0};
 }
 
 gw_code gw_job_send(gw_client *client, const char *id, const char *key, const void *data,
                     size_t len, gw_error *error)
 {
-    if (len > INPUT_LINE_MAX)
-        return fail(error, GW_ERR_LIMIT, "one input is at most 64 MiB; put it in a file");
-    struct buf members = about(id, key);
-    if (len > INLINE_INPUT_MAX)
-        return send_by_stream(client, &members, data, len, error);
-    json_put_bytes(&members, "data", len ? data : "", len);
-    return call_run(NULL, client, "job.input", &members, error);
+    struct job_send send = {0};
+    gw_code code = job_send_start(&send, client, id, key, data, len, error);
+    if (!code)
+        code = call_wait(&send.call, GW_FOREVER, error);
+    job_send_end(&send);
+    return code;
 }
 
 gw_code gw_job_note(gw_client *client, const char *id, const char *key, const char *json,
@@ -82,6 +89,13 @@ gw_code gw_job_remove(gw_view *view, const char *id, gw_error *error)
 {
     struct buf members = about(id, NULL);
     return call_run(NULL, view->client, "job.remove", &members, error);
+}
+
+void job_forget(gw_client *client, const char *id)
+{
+    struct buf members = about(id, NULL);
+    (void)call_start(NULL, client, "job.remove", &members, NULL);
+    buf_free(&members);
 }
 
 /* ---- Lists ---- */
@@ -119,9 +133,13 @@ static gw_code add_job(struct job_list *whole, struct json description, gw_error
     return GW_OK;
 }
 
-static gw_code add_one(struct job_list *whole, gw_client *client, const char *op, const char *id,
-                       gw_error *error)
+static gw_code list_one(gw_client *client, const char *op, const char *id, gw_job_list **list,
+                        gw_error *error)
 {
+    *list = NULL;
+    struct job_list *whole = calloc(1, sizeof *whole);
+    if (!whole)
+        return fail_no_memory(error);
     struct call call = {0};
     struct buf members = about(id, NULL);
     json_put_bool(&members, "processes", true);
@@ -129,35 +147,6 @@ static gw_code add_one(struct job_list *whole, gw_client *client, const char *op
     if (!code)
         code = add_job(whole, call.reply, error);
     call_end(&call);
-    return code;
-}
-
-static gw_code add_all(struct job_list *whole, gw_client *client, gw_error *error)
-{
-    gw_code code;
-    uint64_t page = 0;
-    do {
-        struct call call = {0};
-        struct buf members = {0};
-        size_t before = whole->list.count;
-        json_put_u64(&members, "page", page);
-        code = call_run(&call, client, "job.list", &members, error);
-        JSON_EACH (description, json_get(call.reply, "jobs"))
-            code = code ? code : add_job(whole, description, error);
-        page = whole->list.count > before ? json_u64_or(json_get(call.reply, "next_page"), 0) : 0;
-        call_end(&call);
-    } while (!code && page);
-    return code;
-}
-
-static gw_code list_jobs(gw_client *client, const char *op, const char *id, gw_job_list **list,
-                         gw_error *error)
-{
-    *list = NULL;
-    struct job_list *whole = calloc(1, sizeof *whole);
-    if (!whole)
-        return fail_no_memory(error);
-    gw_code code = op ? add_one(whole, client, op, id, error) : add_all(whole, client, error);
     if (code)
         gw_job_list_free(&whole->list);
     else
@@ -165,17 +154,76 @@ static gw_code list_jobs(gw_client *client, const char *op, const char *id, gw_j
     return code;
 }
 
+static gw_code ask_for_page(struct job_search *search, gw_client *client, uint64_t page,
+                            gw_error *error)
+{
+    struct buf members = {0};
+    json_put_u64(&members, "page", page);
+    call_end(&search->call);
+    gw_code code = call_start(&search->call, client, "job.list", &members, error);
+    buf_free(&members);
+    return code;
+}
+
+/* GW_END after the last. */
+static gw_code take_page(struct job_search *search, gw_client *client, gw_error *error)
+{
+    size_t before = search->found->list.count;
+    JSON_EACH (description, json_get(search->call.reply, "jobs")) {
+        gw_code code = add_job(search->found, description, error);
+        if (code)
+            return code;
+    }
+    uint64_t next = json_u64_or(json_get(search->call.reply, "next_page"), 0);
+    return next && search->found->list.count > before ? ask_for_page(search, client, next, error)
+                                                      : GW_END;
+}
+
+gw_code job_search_run(struct job_search *search, gw_client *client, uint64_t deadline,
+                       gw_job_list **list, gw_error *error)
+{
+    gw_code code = GW_OK;
+    *list = NULL;
+    if (!search->found)
+        code = (search->found = calloc(1, sizeof *search->found))
+                   ? ask_for_page(search, client, 0, error)
+                   : fail_no_memory(error);
+    while (!code &&
+           !(code = call_wait(&search->call, timeout_until(client->loop, deadline), error)))
+        code = take_page(search, client, error);
+    if (code == GW_END) {
+        *list = &search->found->list;
+        search->found = NULL;
+    }
+    if (code != GW_AGAIN && code != GW_ERR_CANCELLED)
+        job_search_end(search);
+    return code == GW_END ? GW_OK : code;
+}
+
+void job_search_end(struct job_search *search)
+{
+    call_end(&search->call);
+    gw_job_list_free(search->found ? &search->found->list : NULL);
+    search->found = NULL;
+}
+
 gw_code gw_jobs(gw_client *client, const char *id, gw_job_list **list, gw_error *error)
 {
-    return list_jobs(client, id ? "job.get" : NULL, id, list, error);
+    if (id)
+        return list_one(client, "job.get", id, list, error);
+    struct job_search search = {0};
+    uint64_t never = deadline_after(client->loop, GW_FOREVER);
+    gw_code code = job_search_run(&search, client, never, list, error);
+    job_search_end(&search);
+    return code;
 }
 
 /* Waiting changes nothing, so it is safe to ask a bridge that was restarted again. */
 gw_code gw_job_wait(gw_client *client, const char *id, gw_job_list **list, gw_error *error)
 {
-    gw_code code = list_jobs(client, "job.wait", id, list, error);
+    gw_code code = list_one(client, "job.wait", id, list, error);
     if (code == GW_ERR_OUTCOME_UNKNOWN &&
-        (code = list_jobs(client, "job.wait", id, list, error)) == GW_ERR_NOT_FOUND)
+        (code = list_one(client, "job.wait", id, list, error)) == GW_ERR_NOT_FOUND)
         return fail(error, GW_ERR_OUTCOME_UNKNOWN,
                     "job %s is lost, and its outcome unknown: the bridge was restarted", id);
     if (code || ((*list)->count == 1 && (*list)->jobs[0]->result))

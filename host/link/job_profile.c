@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/link/job.h"
+#include "host/link/job_control.h"
 
 #define PROFILE_TIMEOUT_MS (10 * SECOND_MS)
 #define SNAPSHOTS_MAX      (8 * MIB)
@@ -152,13 +153,6 @@ static void add_changes(struct buf *changes, const char *before, const char *aft
 
 /* ---- Asking the sandbox ---- */
 
-/* Nobody need wait for this. Frees `members`. */
-static void tidy_up(gw_client *client, const char *op, struct buf *members)
-{
-    (void)call_start(NULL, client, op, members, NULL);
-    buf_free(members);
-}
-
 /* `said` is the script's output. */
 static void warn_if_cut_short(gw_loop *loop, struct buf *said, const gw_result *result)
 {
@@ -188,7 +182,7 @@ static gw_code run_shell(gw_client *client, const char *user, struct buf *file, 
     gw_code code = gw_spawn(&client->view, &options, &job, error);
     if (code)
         return code;
-    struct buf said = {.max = 64 * KIB}, members = {0};
+    struct buf said = {.max = 64 * KIB};
     for (const gw_record *record; !(code = gw_job_next(job, &record, GW_FOREVER, error));)
         if (record->type == GW_RECORD_STDOUT)
             buf_add(&said, record->data, record->len);
@@ -196,9 +190,8 @@ static gw_code run_shell(gw_client *client, const char *user, struct buf *file, 
         code = fail_no_memory(error);
     if (code == GW_END && job->result->reason != GW_JOB_NOT_STARTED)
         warn_if_cut_short(client->loop, &said, job->result);
-    json_put_text(&members, "job", job->id);
+    job_forget(client, job->id);
     gw_job_close(job);
-    tidy_up(client, "job.remove", &members);
     buf_free(&said);
     return code == GW_END ? GW_OK : code;
 }
@@ -228,8 +221,9 @@ gw_code profile_read(gw_client *client, const char *user, struct buf *changes, g
     if (file.len) {
         code = code ? code : read_snapshots(client, file.data, changes, error);
         json_put_bytes_text(&members, "path", file.data);
-        tidy_up(client, "fs.remove", &members);
+        (void)call_start(NULL, client, "fs.remove", &members, NULL);
     }
+    buf_free(&members);
     buf_free(&file);
     return code;
 }

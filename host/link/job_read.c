@@ -132,10 +132,12 @@ static gw_code take_news(gw_job *job)
 gw_code gw_job_next(gw_job *job, const gw_record **record, int timeout_ms, gw_error *error)
 {
     *record = NULL;
+    gw_loop *loop = job->client->loop;
+    if (loop_admit(loop, job, error))
+        return GW_ERR_INVALID;
     gw_job_acknowledge(job);
     if (job->result)
         return GW_END;
-    gw_loop *loop = job->client->loop;
     uint64_t deadline = deadline_after(loop, timeout_ms);
     gw_code code;
     while (

@@ -20,7 +20,53 @@ const char *gw_version(void)
     return GW_VERSION;
 }
 
+/* ---- The caller's callbacks ---- */
+
+void callback_begin(gw_loop *loop, struct callback *callback)
+{
+    callback->outer = loop->callback;
+    loop->callback = callback;
+}
+
+void callback_end(gw_loop *loop)
+{
+    if (loop->callback->took_cancel)
+        gw_loop_cancel(loop);
+    loop->callback = loop->callback->outer;
+}
+
+gw_code loop_admit(gw_loop *loop, const void *handle, gw_error *error)
+{
+    if (loop->in_log)
+        return fail(error, GW_ERR_INVALID, "the library was called from its log's callback");
+    for (const struct callback *running = loop->callback; handle && running;
+         running = running->outer) {
+        if (handle == loop || handle == running->client || handle == running->handle)
+            return fail(error, GW_ERR_INVALID,
+                        "the handle is in use by the call whose callback this is: wait until "
+                        "that has returned");
+    }
+    return GW_OK;
+}
+
+bool loop_may_free(gw_loop *loop, const void *handle)
+{
+    gw_error why;
+    if (loop_admit(loop, handle, &why) == GW_OK)
+        return true;
+    loop_log(loop, GW_LOG_WARNING, "nothing was closed, since %s", why.message);
+    return false;
+}
+
 /* ---- Waiting ---- */
+
+static bool take_cancel(gw_loop *loop)
+{
+    bool cancelled = atomic_exchange(&loop->cancelled, false);
+    if (loop->callback)
+        loop->callback->took_cancel |= cancelled;
+    return cancelled;
+}
 
 static bool is_ready(const struct waiter *wait)
 {
@@ -43,7 +89,7 @@ static void on_wait_timer(uv_timer_t *timer)
 static gw_code run_until_ready(gw_loop *loop, struct waiter *wait, gw_error *error)
 {
     do {
-        if (atomic_exchange(&loop->cancelled, false))
+        if (take_cancel(loop))
             return fail(error, GW_ERR_CANCELLED, "cancelled");
         if (wait->has_timed_out)
             return GW_AGAIN;
@@ -55,7 +101,7 @@ static gw_code run_until_ready(gw_loop *loop, struct waiter *wait, gw_error *err
 gw_code loop_wait(gw_loop *loop, ready_fn *ready, void *arg, int timeout_ms, gw_error *error)
 {
     struct waiter wait = {.ready = ready, .arg = arg};
-    if (loop->wait)
+    if (loop->wait || loop->in_log)
         return fail(error, GW_ERR_INVALID, "the library was called from one of its own callbacks");
     if (is_ready(&wait))
         return GW_OK;
@@ -92,7 +138,7 @@ int gw_loop_timeout(gw_loop *loop)
 gw_code gw_loop_step(gw_loop *loop, int timeout_ms)
 {
     struct waiter wait = {0};
-    if (loop->wait)
+    if (loop->wait || loop->in_log)
         return GW_ERR_INVALID;
     loop->wait = &wait;
     loop_now(loop);
@@ -102,7 +148,7 @@ gw_code gw_loop_step(gw_loop *loop, int timeout_ms)
            timeout_ms == 0 || atomic_load(&loop->cancelled) ? UV_RUN_NOWAIT : UV_RUN_ONCE);
     uv_timer_stop(&loop->wait_timer);
     loop->wait = NULL;
-    return atomic_exchange(&loop->cancelled, false) ? GW_ERR_CANCELLED : GW_OK;
+    return take_cancel(loop) ? GW_ERR_CANCELLED : GW_OK;
 }
 
 /* ---- Time, the log, and randomness ---- */
@@ -129,7 +175,7 @@ int timeout_until(gw_loop *loop, uint64_t deadline)
 
 void loop_log(gw_loop *loop, gw_log_level level, const char *format, ...)
 {
-    if (!loop->log || level > loop->log_level)
+    if (!loop->log || level > loop->log_level || loop->in_log)
         return;
     char line[2 * KIB];
     va_list args;
@@ -137,7 +183,9 @@ void loop_log(gw_loop *loop, gw_log_level level, const char *format, ...)
     (void)vsnprintf(line, sizeof line, format, args);
     va_end(args);
     text_defuse_line(line);
+    loop->in_log = true;
     loop->log(loop->log_user, level, line);
+    loop->in_log = false;
 }
 
 gw_code random_hex(char *out, size_t digits, gw_error *error)
@@ -215,7 +263,7 @@ static void close_handle(uv_handle_t *handle, void *arg)
 
 void gw_loop_free(gw_loop *loop)
 {
-    if (!loop)
+    if (!loop || !loop_may_free(loop, loop))
         return;
     http_cleanup(loop);
     uv_walk(&loop->uv, close_handle, NULL);

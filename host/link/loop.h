@@ -17,6 +17,8 @@ struct gw_loop {
     uv_prepare_t before_sleep;
     struct waiter *wait;
     atomic_bool cancelled;
+    struct callback *callback; /* the innermost that is running */
+    bool in_log;
     struct list news; /* clients for gw_loop_next_client() */
 
     gw_log_fn *log;
@@ -35,6 +37,30 @@ typedef bool ready_fn(void *arg);
 /* Runs the loop until ready(arg), which may be NULL for a plain sleep. Returns GW_OK, GW_AGAIN once
  * `timeout_ms` has passed, or GW_ERR_CANCELLED. Never call it from one of the loop's callbacks. */
 gw_code loop_wait(gw_loop *loop, ready_fn *ready, void *arg, int timeout_ms, gw_error *error);
+
+/* ---- The caller's callbacks; gangway/core.h has the rules ---- */
+
+/* Put one around each callback but the log's. It names what the call outside still needs. */
+struct callback {
+    const gw_client *client;
+    const void *handle; /* or NULL */
+
+    /* private */
+    struct callback *outer;
+    bool took_cancel;
+};
+
+void callback_begin(gw_loop *loop, struct callback *callback);
+/* A cancel that the callback's own calls took is made again, for the call outside. */
+void callback_end(gw_loop *loop);
+
+/* Refuses a call from the log's callback, or one on a `handle` that a callback names. The handle
+ * may be NULL, and the loop itself is named by every callback. */
+gw_code loop_admit(gw_loop *loop, const void *handle, gw_error *error);
+/* The same for a call that frees the handle, and can only log that it did not. */
+bool loop_may_free(gw_loop *loop, const void *handle);
+
+/* ---- Time, the log, and randomness ---- */
 
 /* Milliseconds on a clock that only goes forward. It also brings libuv's clock up to date, which
  * a timer that is started between library calls needs. */

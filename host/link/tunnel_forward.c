@@ -256,7 +256,8 @@ gw_code gw_forward_open(gw_client *client, const gw_forward_options *options, gw
     *forward = NULL;
     gw_forward_options copy;
     gw_code code = options_read(&copy, sizeof copy, options, error);
-    if (code || (code = check_options(&copy, error)))
+    if (code || (code = check_options(&copy, error)) ||
+        (code = loop_admit(client->loop, NULL, error)))
         return code;
     gw_forward *made = malloc(sizeof *made);
     if (!made)
@@ -300,7 +301,7 @@ static void free_forward(uv_handle_t *timer)
 
 void gw_forward_close(gw_forward *forward)
 {
-    if (!forward)
+    if (!forward || !loop_may_free(forward->client->loop, forward))
         return;
     tcp_close(&forward->local, false);
     listener_close(forward->remote, false);

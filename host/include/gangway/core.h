@@ -16,6 +16,13 @@
  * passed: 0 only looks, without running the loop, and GW_FOREVER waits. Links advance only inside
  * library calls; one that lapsed between calls is resumed by the next.
  *
+ * Callbacks. The log's may call gw_loop_cancel(), and functions that only describe a handle. Any
+ * other callback may call anything and may wait, but it cannot close or free what the call outside
+ * it works on, down to that call's client, sandbox and loop, or read events from that call's agent.
+ * What is not allowed is refused: the call returns GW_ERR_INVALID, or if it returns nothing, it
+ * does nothing. So a handle that could not be closed has to be closed again afterwards. The time
+ * that a callback takes comes on top of a `timeout_ms`.
+ *
  * Threads. A loop and everything made on it belong to one thread at a time. Separate loops share
  * nothing. Only gw_loop_cancel() may be called from another thread, or from a signal handler. With
  * a libcurl older than 7.84, call curl_global_init() before threads make loops.
@@ -92,7 +99,7 @@ typedef enum gw_log_level {
     GW_LOG_TRACE = 4 /* every message and frame of every link */
 } gw_log_level;
 
-/* Gets one line, free of secrets and control codes. It must not call the library. */
+/* Gets one line, free of secrets and control codes. See "Callbacks" above. */
 typedef void gw_log_fn(void *user, gw_log_level level, const char *message);
 
 /* The event loop that sandboxes and clients run on. Most programs need one. */
@@ -114,7 +121,8 @@ gw_code gw_loop_new(const gw_loop_options *options, gw_loop **loop, gw_error *er
 void gw_loop_free(gw_loop *loop);
 
 /* Makes the call that is waiting on this loop, or else the next one to wait, return
- * GW_ERR_CANCELLED. Every handle stays usable. Safe from any thread and from a signal handler. */
+ * GW_ERR_CANCELLED. If that call was made by a callback, the call outside it is cancelled too.
+ * Every handle stays usable. Safe from any thread and from a signal handler. */
 void gw_loop_cancel(gw_loop *loop);
 
 /* To run inside a loop of your own: wait until gw_loop_fd() is readable or gw_loop_timeout()
