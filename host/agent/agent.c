@@ -64,6 +64,9 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
 gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent **handle,
                   gw_error *error)
 {
+    *handle = NULL;
+    if (loop_admit(client->loop, NULL, error))
+        return GW_ERR_INVALID;
     gw_agent *agent = *handle = calloc(1, sizeof *agent);
     if (!agent)
         return fail_no_memory(error);
@@ -96,7 +99,8 @@ const gw_agent_status *gw_agent_describe(gw_agent *agent)
     gw_agent_status *status = &agent->decoder->status;
     status->session = agent->settings.options.session;
     status->agent = agent->settings.driver->name;
-    status->behind = agent_is_behind(agent) || !list_is_empty(&agent->talk->events);
+    status->behind = agent_is_behind(agent) || !list_is_empty(&agent->talk->events) ||
+                     agent->errand.kind != ERRAND_NONE;
     return status;
 }
 
@@ -107,17 +111,21 @@ static void free_agent(uv_handle_t *alarm)
 
 void gw_agent_close(gw_agent *agent)
 {
-    if (!agent)
+    if (!agent || !loop_may_free(agent->client->loop, agent))
         return;
     if (agent->job && agent_is_consumer(agent))
         agent_sign_off(agent);
     model_proxy_stop(agent->proxy);
+    errand_drop(agent);
+    job_search_end(&agent->search);
+    call_end(&agent->end_query);
     call_end(&agent->watch.processes);
     call_end(&agent->files.baseline);
     call_end(&agent->files.report);
     gw_job_close(agent->job);
     gw_decoder_free(agent->decoder);
     settings_free(&agent->settings);
+    settings_free(&agent->kept);
     string_list_free(&agent->launch_texts);
     buf_free(&agent->checkpoint);
     uv_close((uv_handle_t *)&agent->alarm, free_agent);

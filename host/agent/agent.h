@@ -7,7 +7,7 @@
 #include "host/agent/decoder.h"
 #include "host/agent/model_proxy.h"
 #include "host/agent/sessions.h"
-#include "host/link/client.h"
+#include "host/link/job_control.h"
 
 #define NEVER UINT64_MAX /* as a deadline */
 
@@ -36,9 +36,20 @@ struct file_scan {
     uint64_t due_turn, asked_turn;
 };
 
+/* The one claim or answer that a callback's request has under way. It outlasts a timeout, a cancel
+ * and a lost link, so that a tool is neither skipped nor left without its result. */
+struct errand {
+    enum errand_kind { ERRAND_NONE, ERRAND_CLAIM, ERRAND_ANSWER } kind;
+    char id[REQUEST_ID_SIZE];
+    struct buf lines; /* of the answer */
+    struct job_send send;
+    bool is_repeat; /* the bridge may have taken it before it forgot us */
+};
+
 struct gw_agent {
     gw_client *client;
     struct settings settings;
+    struct settings kept; /* owns the set-up that `settings` took over from the CLI before */
     struct launch launch;
     const char *folder; /* the session's own in the sandbox, outside the project and the home */
     struct string_list launch_texts;
@@ -50,14 +61,19 @@ struct gw_agent {
     uint64_t job_number;
     gw_decoder *decoder;
     struct conversation *talk;
-    uint64_t joined_number, joined_end; /* where the session stood when it was opened */
+    uint64_t joined_number, joined_end; /* where the session is known to have stood */
     uint64_t muted_until;
     uint64_t next_look, last_look; /* for the CLI that is to take the place of `job` */
+    struct job_search search;
+    uint64_t prompts_sent, prompts_in_doubt;
+    bool end_is_unknown; /* a prompt may be in the journal, beyond `joined_end` */
+    struct call end_query;
 
     struct buf checkpoint; /* the members of the last one */
     uint64_t checkpoint_turn;
 
     struct model_proxy *proxy; /* while it keeps the key on the host */
+    struct errand errand;
     struct startup startup;
     struct watch watch;
     struct file_scan files;
@@ -87,7 +103,9 @@ gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t sinc
 bool agent_is_behind(const gw_agent *agent);
 /* Reads a little further, queueing events. GW_AGAIN at the deadline, GW_END if there is no more. */
 gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error);
-/* Reads all that was there when the handle was opened, and all that has arrived since. */
+/* Reads all that is known to be there, and all that has arrived since. */
+gw_code agent_catch_up_until(gw_agent *agent, uint64_t deadline, gw_error *error);
+/* The same with no deadline, for a public call: it also refuses one from the log's callback. */
 gw_code agent_catch_up(gw_agent *agent, gw_error *error);
 /* Takes over a job that has just been spawned. */
 void agent_adopt(gw_agent *agent, gw_job *job, const char *meta);
@@ -101,7 +119,8 @@ gw_code agent_post(gw_agent *agent, const char *key, struct buf *lines, gw_error
 /* Opens the object of a note about a turn; agent_post_note() closes it. */
 void begin_note(struct buf *note, const char *kind, uint64_t turn);
 gw_code agent_post_note(gw_agent *agent, const char *key, struct buf *note, gw_error *error);
-/* This one waits until the lines are in the journal. */
+/* This one waits until the lines are in the journal. With no `key` they are a prompt, and the
+ * handle is then behind until it has read them, or knows that they never came. */
 gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error *error);
 
 /* ---- Starting and stopping the CLI (launch.c, prepare.c) ---- */
@@ -114,6 +133,13 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
                        gw_error *error);
 void say_credential(const gw_agent *agent);
 
+/* ---- What the next CLI keeps (setup.c) ---- */
+
+/* Gives a handle with no set-up that of the session's last CLI, and warns of what that had and the
+ * next will not. Both need `folder`. */
+gw_code setup_recall(gw_agent *agent, gw_error *error);
+gw_code setup_save(gw_agent *agent, gw_error *error);
+
 /* ---- The key that stays here (key_on_host.c) ---- */
 
 /* The first two do nothing for a handle that passes its key on. */
@@ -122,15 +148,25 @@ gw_code key_check(const struct settings *settings, gw_error *error);
 gw_code key_serve(gw_agent *agent, gw_error *error);
 void key_add_dummy(gw_agent *agent, struct string_list *env);
 
-/* ---- Approvals and host tools (answer.c) ---- */
+/* ---- Approvals and host tools (answer.c, answer_callback.c) ---- */
+
+#define DENIED "The user denied this action."
+
+static inline bool is_routine(const struct request *request)
+{
+    return request->kind == REQUEST_CHORE || request->event.automatic;
+}
 
 /* Answers what needs nobody: chores, and approvals that the policy settles. Does not wait, and
  * lowers *wake to when it is next needed. */
 gw_code answer_routine(gw_agent *agent, uint64_t *wake, gw_error *error);
-/* Runs the caller's tools and approver. */
-gw_code answer_by_callback(gw_agent *agent, gw_error *error);
+/* Runs the caller's tools and approver, until one of them leaves events in the queue. */
+gw_code answer_by_callback(gw_agent *agent, uint64_t deadline, gw_error *error);
 /* Claims a call that the caller is about to be told of, and will answer itself. */
-gw_code claim_for_caller(gw_agent *agent, gw_event *event, gw_error *error);
+gw_code claim_for_caller(gw_agent *agent, gw_event *event, uint64_t deadline, gw_error *error);
+/* Sees the errand through, if there is one. */
+gw_code errand_finish(gw_agent *agent, uint64_t deadline, gw_error *error);
+void errand_drop(gw_agent *agent);
 
 /* ---- Caps, stalls and interrupts (watch.c) ---- */
 

@@ -1,6 +1,5 @@
 /* Answering the CLI's requests. A request's id is the key of its answer, so the bridge takes only
- * the first, from whichever process. A host tool claims a call in the same way before it runs. */
-#include <stdio.h>
+ * the first, from whichever process. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,23 +7,6 @@
 
 #define UNSENT_MAX (32 * MIB) /* of answers that wait for the link */
 #define RESEND_MS  SECOND_MS
-
-#define DENIED   "The user denied this action."
-#define UNSERVED "The host that is attached now does not have this tool."
-#define ORPHANED                                                                                   \
-    "The host ended while it was running this call, so it may or may not have taken effect."
-
-struct gw_tool_call {
-    struct buf output;
-    bool failed;
-};
-
-void gw_tool_reply(gw_tool_call *call, const char *output, bool failed)
-{
-    buf_clear(&call->output);
-    buf_add_text(&call->output, output ? output : "");
-    call->failed = failed;
-}
 
 static gw_code send_answer(gw_agent *agent, struct request *request, const struct answer *answer,
                            gw_error *error)
@@ -37,11 +19,6 @@ static gw_code send_answer(gw_agent *agent, struct request *request, const struc
 }
 
 /* ---- Unasked ---- */
-
-static bool is_routine(const struct request *request)
-{
-    return request->kind == REQUEST_CHORE || request->event.automatic;
-}
 
 static gw_code post_answer(gw_agent *agent, struct request *request, gw_error *error)
 {
@@ -77,102 +54,6 @@ gw_code answer_routine(gw_agent *agent, uint64_t *wake, gw_error *error)
     return GW_OK;
 }
 
-/* ---- Host tools ---- */
-
-static const gw_tool *find_tool(const gw_agent *agent, const char *name)
-{
-    for (const gw_tool *const *tool = agent->settings.options.tools; tool && *tool; tool++) {
-        if (strcmp((*tool)->name, name) == 0)
-            return *tool;
-    }
-    return NULL;
-}
-
-static gw_code claim(gw_agent *agent, struct request *request, gw_error *error)
-{
-    char key[REQUEST_ID_SIZE + 8];
-    struct buf note = {0};
-    snprintf(key, sizeof key, "claim:%s", request->id);
-    json_put_text(&note, "job", gw_job_id(agent->job));
-    json_put_text(&note, "key", key);
-    begin_note(&note, "claim", request->event.turn);
-    json_put_text(&note, "id", request->id);
-    json_close_object(&note);
-    gw_code code = call_run(NULL, agent->client, "job.note", &note, error);
-    if (code != GW_OK && code != GW_ERR_EXISTS && code != GW_ERR_CLOSED)
-        return code;
-    request->served = true;
-    request->event.claimed = code != GW_OK;
-    return GW_OK;
-}
-
-/* A call that the journal goes on to settle is history, and must not look like one to run. */
-gw_code claim_for_caller(gw_agent *agent, gw_event *event, gw_error *error)
-{
-    const gw_tool *tool = find_tool(agent, event->name);
-    if (!tool || tool->run)
-        return GW_OK;
-    gw_code code = GW_OK;
-    struct request *request;
-    while ((request = find_request(agent->talk, event->id)) && !request->event.claimed &&
-           agent_is_behind(agent) && code == GW_OK)
-        code = agent_advance(agent, NEVER, error);
-    if (code == GW_OK && request && !request->served)
-        code = claim(agent, request, error);
-    event->claimed = !request || request->event.claimed;
-    return code;
-}
-
-static gw_code run_tool(gw_agent *agent, struct request *request, gw_error *error)
-{
-    const gw_tool *tool = find_tool(agent, request->event.name);
-    if (tool && !tool->run)
-        return GW_OK;
-    gw_code code = tool ? claim(agent, request, error) : GW_OK;
-    if (code != GW_OK)
-        return code;
-
-    gw_tool_call call = {.output.max = AGENT_LINE_MAX / 8}; /* escapes can make it six times that */
-    request->served = true;
-    if (!tool || request->event.claimed)
-        gw_tool_reply(&call, request->event.claimed ? ORPHANED : UNSERVED, true);
-    else
-        tool->run(tool->user, gw_client_view(agent->client), request->event.json, &call);
-    if (call.output.failed)
-        gw_tool_reply(&call, "The tool ran, but its output was more than 8 MiB.", true);
-    const struct answer answer = {.yes = !call.failed, .text = buf_text(&call.output)};
-    code = send_answer(agent, request, &answer, error);
-    buf_free(&call.output);
-    return code;
-}
-
-static gw_code run_approver(gw_agent *agent, struct request *request, gw_error *error)
-{
-    const gw_agent_options *options = &agent->settings.options;
-    request->served = true;
-    gw_decision decision = options->approver(options->approver_user, &request->event);
-    const struct answer answer = {.yes = decision == GW_ALLOW, .text = DENIED};
-    return decision == GW_LEAVE_PENDING ? GW_OK : send_answer(agent, request, &answer, error);
-}
-
-gw_code answer_by_callback(gw_agent *agent, gw_error *error)
-{
-    bool is_consumer = agent_is_consumer(agent);
-    LIST_EACH (struct request, request, &agent->talk->requests, link) {
-        gw_code code = GW_OK;
-        if (request->served || request->answered || (is_consumer && is_routine(request)))
-            continue;
-        if (request->kind == REQUEST_TOOL && is_consumer)
-            code = run_tool(agent, request, error);
-        else if (request->kind == REQUEST_APPROVAL && agent->settings.options.approver)
-            code = run_approver(agent, request, error);
-        /* Another process was quicker, or the CLI has gone: the journal will say so. */
-        if (code != GW_OK && code != GW_ERR_EXISTS && code != GW_ERR_CLOSED)
-            return code;
-    }
-    return GW_OK;
-}
-
 /* ---- By the caller ---- */
 
 /* Whether the id names a place in this session that has been read. */
@@ -196,7 +77,8 @@ static gw_code answer_by_id(gw_agent *agent, const char *id, enum request_kind k
 {
     if (!id)
         return fail(error, GW_ERR_INVALID, "an answer needs the id of its request");
-    gw_code code = find_request(agent->talk, id) ? GW_OK : agent_catch_up(agent, error);
+    gw_code code = find_request(agent->talk, id) ? loop_admit(agent->client->loop, NULL, error)
+                                                 : agent_catch_up(agent, error);
     if (code != GW_OK)
         return code;
     struct request *request = find_request(agent->talk, id);

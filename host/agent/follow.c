@@ -1,4 +1,6 @@
 /* Following a session's journals from job to job, and doing a host's duties on the way. */
+#include <inttypes.h>
+
 #include "host/agent/agent.h"
 #include "host/agent/checkpoint.h"
 
@@ -60,10 +62,13 @@ static void set_alarm(gw_agent *agent, uint64_t wake)
         uv_timer_start(&agent->alarm, on_alarm, excess(wake, loop_now(agent->client->loop)), 0);
 }
 
-static gw_code look_for_successor(gw_agent *agent, gw_error *error)
+static gw_code look_for_successor(gw_agent *agent, uint64_t deadline, gw_error *error)
 {
-    struct session_index index;
-    gw_code code = session_index_load(&index, agent->client, error);
+    gw_job_list *all;
+    struct session_index index = {0};
+    gw_code code = job_search_run(&agent->search, agent->client, deadline, &all, error);
+    if (code == GW_OK)
+        code = session_index_make(&index, all, error);
     if (code == GW_OK) {
         const struct session_job *next =
             session_job_after(&index, agent->settings.options.session, agent->job_number);
@@ -85,7 +90,7 @@ static gw_code join_successor(gw_agent *agent, uint64_t deadline, gw_error *erro
     if (now >= agent->next_look) {
         bool is_due = talk->replaced || (talk->forgotten && !talk->ready);
         agent->last_look = agent->last_look ? agent->last_look : now + LOOK_FOR_MS;
-        gw_code code = look_for_successor(agent, error);
+        gw_code code = look_for_successor(agent, deadline, error);
         if (code != GW_END || !is_due || now >= agent->last_look)
             return code;
         agent->next_look = loop_now(loop) + LOOK_EVERY_MS;
@@ -100,6 +105,8 @@ static gw_code join_successor(gw_agent *agent, uint64_t deadline, gw_error *erro
 
 bool agent_is_behind(const gw_agent *agent)
 {
+    if (agent->end_is_unknown || agent->search.found)
+        return true;
     if (agent->job_number != agent->joined_number)
         return agent->job_number < agent->joined_number;
     const gw_record *record = agent->decoder->record;
@@ -126,11 +133,48 @@ static gw_code do_duties(gw_agent *agent, uint64_t *wake, gw_error *error)
     return code;
 }
 
+/* The bridge takes requests in order, so the end that it gives lies past any prompt that it got. */
+static gw_code find_end(gw_agent *agent, uint64_t deadline, gw_error *error)
+{
+    struct call *query = &agent->end_query;
+    struct buf members = {0};
+    json_put_text(&members, "job", gw_job_id(agent->job));
+    gw_code code =
+        query->client ? GW_OK : call_start(query, agent->client, "job.get", &members, error);
+    buf_free(&members);
+    if (code == GW_OK)
+        code = call_wait(query, timeout_until(agent->client->loop, deadline), error);
+    if (!query->done)
+        return code;
+    agent->end_is_unknown = code == GW_ERR_OUTCOME_UNKNOWN;
+    agent->joined_number = agent->job_number;
+    agent->joined_end = json_u64_or(json_get(query->reply, "end"), 0);
+    call_end(query);
+    return GW_OK;
+}
+
+static gw_code fail_displaced(const gw_agent *agent, gw_code code, gw_error *error)
+{
+    fail(error, code, "another client has taken over the session %s",
+         agent->settings.options.session);
+    if (!error)
+        return code;
+    if (agent->prompts_sent > 1 && !agent->prompts_in_doubt)
+        return fail(error, code, "%s; this one had sent %" PRIu64 " prompts", error->message,
+                    agent->prompts_sent);
+    return fail(error, code, "%s; %s", error->message,
+                agent->prompts_in_doubt ? "the session's log shows which prompts were sent"
+                : agent->prompts_sent   ? "this one's prompt was sent, so do not send it again"
+                                        : "no prompt was sent by this one");
+}
+
 static gw_code fetch_record(gw_agent *agent, uint64_t deadline, gw_error *error)
 {
     gw_loop *loop = agent->client->loop;
     uint64_t wake = NEVER;
     gw_code code = GW_OK;
+    if (agent->end_is_unknown)
+        return find_end(agent, deadline, error);
     if (!agent_is_running(agent))
         return agent->job ? join_successor(agent, deadline, error) : GW_END;
     if (!agent_is_behind(agent))
@@ -142,6 +186,9 @@ static gw_code fetch_record(gw_agent *agent, uint64_t deadline, gw_error *error)
     code = gw_job_next(agent->job, &record, timeout_until(loop, min_u64(deadline, wake)), error);
     if (code == GW_END)
         return join_successor(agent, deadline, error);
+    /* In a conflict, another host was quicker to spawn this CLI. */
+    if (code == GW_ERR_DISPLACED || code == GW_ERR_CONFLICT)
+        return fail_displaced(agent, code, error);
     if (code != GW_OK)
         return code == GW_AGAIN && wake < deadline ? GW_OK : code;
     gw_decoder_feed(agent->decoder, record);
@@ -174,12 +221,22 @@ gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error)
     return agent->talk->out_of_memory ? fail_no_memory(error) : GW_OK;
 }
 
+gw_code agent_catch_up_until(gw_agent *agent, uint64_t deadline, gw_error *error)
+{
+    for (;;) {
+        bool was_behind = agent_is_behind(agent);
+        gw_code code = agent_advance(agent, was_behind ? deadline : 0, error);
+        if (code == GW_END || (code == GW_AGAIN && !agent_is_behind(agent)))
+            return GW_OK;
+        if (code != GW_OK && (code != GW_AGAIN || was_behind))
+            return code;
+    }
+}
+
 gw_code agent_catch_up(gw_agent *agent, gw_error *error)
 {
-    gw_code code = GW_OK;
-    while (code == GW_OK)
-        code = agent_advance(agent, agent_is_behind(agent) ? NEVER : 0, error);
-    return code == GW_AGAIN || code == GW_END ? GW_OK : code;
+    gw_code code = loop_admit(agent->client->loop, NULL, error);
+    return code == GW_OK ? agent_catch_up_until(agent, NEVER, error) : code;
 }
 
 static gw_code give_event(gw_agent *agent, const gw_event **event, uint64_t deadline,
@@ -190,19 +247,21 @@ static gw_code give_event(gw_agent *agent, const gw_event **event, uint64_t dead
     if (agent_is_consumer(agent) && first->type == GW_EVENT_TURN_END)
         code = files_tell_before(agent, first, deadline, error);
     else if (agent_is_consumer(agent) && first->type == GW_EVENT_TOOL_REQUEST)
-        code = claim_for_caller(agent, first, error);
+        code = claim_for_caller(agent, first, deadline, error);
     return code == GW_OK ? gw_decoder_next(agent->decoder, event, error) : code;
 }
 
 gw_code gw_agent_next(gw_agent *agent, const gw_event **event, int timeout_ms, gw_error *error)
 {
     uint64_t deadline = deadline_after(agent->client->loop, timeout_ms);
-    gw_code code = GW_OK;
     *event = NULL;
+    gw_code code = loop_admit(agent->client->loop, agent, error);
+    if (code == GW_OK)
+        code = errand_finish(agent, deadline, error);
     while (code == GW_OK && list_is_empty(&agent->talk->events)) {
         if (agent->talk->request_count && !agent->decoder->record && !agent_is_behind(agent))
-            code = answer_by_callback(agent, error);
-        if (code == GW_OK)
+            code = answer_by_callback(agent, deadline, error);
+        if (code == GW_OK && list_is_empty(&agent->talk->events))
             code = agent_advance(agent, deadline, error);
     }
     return code == GW_OK ? give_event(agent, event, deadline, error) : code;

@@ -8,7 +8,7 @@
 gw_code agent_require_consumer(const gw_agent *agent, gw_error *error)
 {
     if (agent_is_consumer(agent))
-        return GW_OK;
+        return loop_admit(agent->client->loop, NULL, error);
     return fail(error, GW_ERR_INVALID,
                 "this handle only observes: open one without GW_AGENT_OBSERVE");
 }
@@ -73,6 +73,8 @@ static gw_code launch(gw_agent *agent, gw_error *error)
     if (code == GW_OK)
         code = make_way(agent, error);
     if (code == GW_OK)
+        code = setup_save(agent, error);
+    if (code == GW_OK)
         code = files_start_baseline(agent, error);
     if (code == GW_OK) {
         say_credential(agent);
@@ -118,11 +120,13 @@ static gw_code fail_startup(gw_agent *agent, gw_code code, gw_error *error)
 {
     struct buf why = {0};
     put_startup_failure(agent, &why);
-    gw_agent_stop(agent, NULL);
-    if (agent->own_unproven) {
+    gw_error stopping;
+    agent->own_failed |= agent->own_unproven;
+    if (gw_agent_stop(agent, &stopping) == GW_ERR_CANCELLED) {
+        code = fail_as(error, &stopping);
+    } else if (agent->own_unproven) {
         loop_log(agent->client->loop, GW_LOG_WARNING,
                  "the pinned CLI will be used, since the sandbox's own %s", buf_text(&why));
-        agent->own_failed = true;
         code = launch(agent, error);
     } else {
         fail(error, code, "%s", buf_text(&why));
@@ -177,7 +181,7 @@ gw_code gw_agent_start(gw_agent *agent, int timeout_ms, gw_error *error)
     uint64_t deadline = deadline_after(agent->client->loop, timeout_ms);
     gw_code code = agent_require_consumer(agent, error);
     if (code == GW_OK && !agent->startup.under_way) {
-        code = agent_catch_up(agent, error);
+        code = agent_catch_up_until(agent, deadline, error);
         if (code != GW_OK ||
             (agent_is_running(agent) && (agent->talk->turn.active || suits(agent))))
             return code;
@@ -198,6 +202,8 @@ gw_code gw_agent_start(gw_agent *agent, int timeout_ms, gw_error *error)
 
 gw_code gw_agent_stop(gw_agent *agent, gw_error *error)
 {
+    if (loop_admit(agent->client->loop, NULL, error))
+        return GW_ERR_INVALID;
     agent->startup.under_way = false;
     gw_code code = agent_catch_up(agent, error);
     if (code != GW_OK || !agent_is_running(agent))

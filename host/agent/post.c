@@ -20,12 +20,33 @@ gw_code agent_post(gw_agent *agent, const char *key, struct buf *lines, gw_error
     return post(agent, "job.input", key, &members, error);
 }
 
+/* The reply tells where a prompt of one record is. Else only the journal's end can. */
+static void note_prompt(gw_agent *agent, const struct call *call, size_t len)
+{
+    bool is_known = call->done && !fault_is(&call->fault, FAULT_OUTCOME_UNKNOWN);
+    if (is_known && fault_is_set(&call->fault))
+        return;
+    agent->prompts_sent += is_known;
+    agent->prompts_in_doubt += !is_known;
+    agent->joined_number = agent->job_number;
+    agent->joined_end = json_u64_or(json_get(call->reply, "offset"), 0) + 1;
+    agent->end_is_unknown = !is_known || len > MESSAGE_MAX;
+    call_end(&agent->end_query);
+}
+
 gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error *error)
 {
+    struct job_send send = {0};
     gw_code code = lines->failed ? fail_no_memory(error)
-                                 : gw_job_send(agent->client, gw_job_id(agent->job), key,
-                                               lines->data, lines->len, error);
+                                 : job_send_start(&send, agent->client, gw_job_id(agent->job), key,
+                                                  lines->data, lines->len, error);
+    if (code == GW_OK) {
+        code = call_wait(&send.call, GW_FOREVER, error);
+        if (!key)
+            note_prompt(agent, &send.call, lines->len);
+    }
     buf_free(lines);
+    job_send_end(&send);
     return code;
 }
 

@@ -50,12 +50,13 @@ static gw_code check_skills(const char *const *skills, gw_error *error)
     return code;
 }
 
-static gw_code check_launch(const struct settings *settings, gw_error *error)
+static gw_code check_launch(const struct settings *settings, const char *const *skills,
+                            gw_error *error)
 {
     gw_code code = settings_check_launch(settings, error);
     if (code == GW_OK)
         code = key_check(settings, error);
-    return code == GW_OK ? check_skills(settings->options.skills, error) : code;
+    return code == GW_OK ? check_skills(skills, error) : code;
 }
 
 static gw_code check_new(struct settings *settings, const gw_agent_options *options,
@@ -70,7 +71,7 @@ gw_code gw_agent_check(const gw_agent_options *options, gw_error *error)
     struct settings settings = {0};
     gw_code code = check_new(&settings, options, error);
     if (code == GW_OK)
-        code = check_launch(&settings, error);
+        code = check_launch(&settings, settings.options.skills, error);
     settings_free(&settings);
     return code;
 }
@@ -90,7 +91,8 @@ static gw_code try_out(const gw_agent *model, gw_error *error)
         .env = string_list_items(&env),
         .approve = given->approve,
         .startup_timeout_ms = given->startup_timeout_ms,
-        .flags = GW_AGENT_OWN_LOGIN | GW_AGENT_NO_FILES | (given->flags & GW_AGENT_ISOLATED),
+        .flags = GW_AGENT_OWN_LOGIN | GW_AGENT_NO_FILES |
+                 (given->flags & (GW_AGENT_ISOLATED | GW_AGENT_OFFLINE)),
     };
     gw_agent *trial = NULL;
     gw_code code = env.failed ? fail_no_memory(error) : random_hex(strchr(name, '0'), 8, error);
@@ -102,7 +104,11 @@ static gw_code try_out(const gw_agent *model, gw_error *error)
     gw_agent_close(trial);
     for (; jobs > 0; jobs--) {
         (void)snprintf(job, sizeof job, "%s.%" PRIu64, name, jobs);
-        gw_job_remove(gw_client_view(model->client), job, NULL);
+        gw_error removal;
+        if (code == GW_ERR_CANCELLED)
+            job_forget(model->client, job);
+        else if (gw_job_remove(gw_client_view(model->client), job, &removal) == GW_ERR_CANCELLED)
+            code = fail_as(error, &removal);
     }
     string_list_free(&env);
     return code;
@@ -146,15 +152,23 @@ static gw_code find_folders(gw_agent *agent, gw_error *error)
     return GW_OK;
 }
 
+/* Those that were kept are in the sandbox already, and their paths are only its word. */
+static const char *const *own_skills(const gw_agent *agent)
+{
+    return agent->kept.options.skills ? NULL : agent->settings.options.skills;
+}
+
 static gw_code upload_skills(gw_agent *agent, gw_error *error)
 {
     gw_view *view = gw_client_view(agent->client);
     struct string_list *texts = &agent->launch_texts;
     const char *folder = string_list_printf(texts, "%s/skills", agent->folder);
+    agent->launch.skills = folder;
+    if (folder && !own_skills(agent))
+        return GW_OK;
     const char *inner = folder ? string_list_printf(texts, "%s/" SKILLS_PATH, folder) : NULL;
     if (!inner)
         return fail_no_memory(error);
-    agent->launch.skills = folder;
 
     const gw_copy_options tree = {.size = sizeof tree, .flags = GW_COPY_RECURSIVE};
     gw_code code = gw_file_remove(view, inner, GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error);
@@ -206,11 +220,13 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
     const struct settings *settings = &agent->settings;
     string_list_free(&agent->launch_texts);
     agent->launch = (struct launch){.options = &settings->options};
-    gw_code code = check_launch(settings, error);
+    gw_code code = check_launch(settings, own_skills(agent), error);
     if (code == GW_OK)
         code = settings_note(&agent->settings, error);
     if (code == GW_OK)
         code = find_folders(agent, error);
+    if (code == GW_OK)
+        code = setup_recall(agent, error);
     if (code == GW_OK)
         code = find_program(agent, argv, error);
     if (code == GW_OK && settings->options.skills)

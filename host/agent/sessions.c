@@ -29,10 +29,14 @@ static bool read_job(struct session_job *job, const gw_job_info *info, struct js
 gw_code session_index_load(struct session_index *index, gw_client *client, gw_error *error)
 {
     gw_job_list *all = NULL;
+    *index = (struct session_index){0};
     gw_code code = gw_jobs(client, NULL, &all, error);
+    return code == GW_OK ? session_index_make(index, all, error) : code;
+}
+
+gw_code session_index_make(struct session_index *index, gw_job_list *all, gw_error *error)
+{
     *index = (struct session_index){.all = all};
-    if (code != GW_OK)
-        return code;
     index->jobs = calloc(index->all->count + 1, sizeof *index->jobs);
     if (!index->jobs)
         return fail_no_memory(error);

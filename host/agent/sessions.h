@@ -19,6 +19,8 @@ struct session_index {
 
 /* Free it whatever happens. */
 gw_code session_index_load(struct session_index *index, gw_client *client, gw_error *error);
+/* The same from a list of all jobs, which it takes over. */
+gw_code session_index_make(struct session_index *index, gw_job_list *all, gw_error *error);
 void session_index_free(struct session_index *index);
 
 /* The last job of the session that the options mean, or NULL if it is a new one. */

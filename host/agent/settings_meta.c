@@ -65,6 +65,8 @@ struct signature settings_signature(const struct settings *settings)
     json_put_text(&text, "schema", options->output_schema);
     json_put_u64(&text, "steps", options->max_steps);
     json_put_double(&text, "cost", options->max_cost_usd);
+    if (options->flags & GW_AGENT_OFFLINE)
+        json_put_bool(&text, "offline", true);
     signature.launch = digest(&text);
 
     put_list(&text, "env", options->env);

@@ -344,6 +344,18 @@ static bool runs_tool(const struct evidence *evidence, struct finding *finding)
     return true;
 }
 
+static bool lacks_key(const struct evidence *evidence, struct finding *finding)
+{
+    if (evidence->agent->state != GW_AGENT_WORKING ||
+        !json_is(json_get(json_get(evidence->job, "meta"), "key"), "host") ||
+        flag_of(evidence->job, "consumer_connected"))
+        return false;
+    ADVISE(finding, "`gangway attach BOX %s` holds the key, and the turn goes on.",
+           handle_of(evidence));
+    return find(finding, "no_key",
+                "cannot reach the model: its key stays on the host, and no host holds the key now");
+}
+
 static bool retries_model(const struct evidence *evidence, struct finding *finding)
 {
     const struct history *history = &evidence->history;
@@ -399,8 +411,8 @@ static rule_fn *const job_rules[] = {
 };
 
 static rule_fn *const live_agent_rules[] = {
-    is_blocked, left_descendants, is_in_transition, program_is_stopped, awaits_answer,
-    runs_tool,  retries_model,    is_in_turn,       turn_ended,         is_between_turns,
+    is_blocked, left_descendants, is_in_transition, program_is_stopped, awaits_answer,    runs_tool,
+    lacks_key,  retries_model,    is_in_turn,       turn_ended,         is_between_turns,
 };
 
 static rule_fn *const ended_agent_rules[] = {is_blocked, left_descendants, turn_ended, has_ended};
