@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "host/cli/agent_drive.h"
+#include "host/cli/agent_session.h"
 #include "host/cli/jobs.h"
 #include "host/cli/sandbox.h"
 #include "host/cli/terminal.h"
@@ -35,6 +36,27 @@ static bool read_since(struct cli *cli, gw_since *since)
     return !given || misuse(cli, "--since takes now, unread, turn or start, not '%s'", given);
 }
 
+/* False with cli->error set, if a signal came. */
+static bool say_if_outside_project(struct cli *cli, gw_client *client)
+{
+    gw_view *view = gw_client_view(client);
+    gw_project *project;
+    if (cli_has(cli, "cwd"))
+        return true;
+    gw_code code = gw_project_open(view, NULL, &project, &cli->error);
+    if (code != GW_OK)
+        return code != GW_ERR_CANCELLED;
+    const char *here = gw_view_directory(view), *there = gw_project_directory(project);
+    size_t len = strlen(here);
+    if (strcmp(here, there) != 0)
+        cli_say("this session works in %s, outside the project that was pushed; for that, give "
+                "--cwd %s",
+                here,
+                strncmp(there, here, len) == 0 && there[len] == '/' ? there + len + 1 : there);
+    gw_project_close(project);
+    return true;
+}
+
 static int converse(struct drive *drive)
 {
     drive->input = INPUT_CONVERSATION;
@@ -57,7 +79,7 @@ static int run_tui(struct cli *cli, gw_client *client, gw_agent_options options)
     uint16_t rows = 0, cols = 0;
     gw_job *job;
     char *ledger;
-    if (!find_ledger(cli, cli->args[0], &ledger))
+    if (!say_if_outside_project(cli, client) || !find_ledger(cli, cli->args[0], &ledger))
         return cli_report(cli);
     options.ledger = ledger;
     terminal_size(&rows, &cols);
@@ -87,9 +109,11 @@ static int drive_session(struct cli *cli, gw_client *client, struct agent_plan *
         return cli_report(cli);
     }
     drive.open_ended = open_ended;
-    int code = has_task              ? drive_prompt(&drive, plan, compact)
-               : open_ended && !json ? converse(&drive)
-                                     : drive_follow(&drive);
+    bool is_new = !*gw_agent_describe(drive.agent)->job;
+    int code = is_new && !say_if_outside_project(cli, client) ? cli_report(cli)
+               : has_task                                     ? drive_prompt(&drive, plan, compact)
+               : open_ended && !json                          ? converse(&drive)
+                                                              : drive_follow(&drive);
     drive_close(&drive);
     return code;
 }
@@ -116,9 +140,7 @@ static int agent_command(struct cli *cli)
         agent_plan_free(&plan);
         return cli_report(cli);
     }
-    gw_sandbox *sandbox = cli_sandbox(cli);
-    if (sandbox && gw_sandbox_describe(sandbox)->kind == GW_SANDBOX_E2B)
-        plan.options.flags |= GW_AGENT_ISOLATED;
+    plan.options.flags |= flags_of_sandbox(cli);
     cli_warn_if_cut_off(cli, cli_text(cli, "agent"));
     plan.options.cwd = cli_text(cli, "cwd");
     plan.options.env = (const char *const *)plan.given_env;

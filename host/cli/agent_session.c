@@ -1,8 +1,19 @@
 /* Commands on a session that exists: `approve`, `interrupt`, and those that take one for a job. */
+#include "host/cli/agent_session.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "host/cli/agent_drive.h"
+#include "host/cli/sandbox.h"
+
+uint64_t flags_of_sandbox(struct cli *cli)
+{
+    if (!cli_sandbox(cli))
+        return 0;
+    const gw_sandbox_info *info = gw_sandbox_describe(cli_sandbox(cli));
+    return (info->isolated ? GW_AGENT_ISOLATED : 0) | (info->restricted ? GW_AGENT_OFFLINE : 0);
+}
 
 bool is_session(gw_client *client, const char *name)
 {
@@ -40,7 +51,7 @@ int session_attach(struct cli *cli, gw_client *client, const char *name)
     const gw_agent_options options = {.size = sizeof options,
                                       .session = name,
                                       .since = GW_SINCE_TURN,
-                                      .flags = GW_AGENT_EXISTING};
+                                      .flags = GW_AGENT_EXISTING | flags_of_sandbox(cli)};
     struct drive drive;
     cli_catch_signals(cli);
     if (!drive_open(&drive, cli, client, cli->args[0], &options))
@@ -61,9 +72,10 @@ int session_logs(struct cli *cli, gw_client *client, const char *name, bool foll
     do
         code = gw_agent_next(agent, &event, GW_FOREVER, &cli->error);
     while (code == GW_OK && agent_view_show(&view, event));
+    int status = code == GW_END ? 0 : code == GW_OK ? stdout_failure() : cli_report(cli);
     agent_view_break(&view);
     gw_agent_close(agent);
-    return code == GW_END ? 0 : code == GW_OK ? EXIT_GANGWAY : cli_report(cli);
+    return status;
 }
 
 static gw_decision tell_pending(void *cli, const gw_event *request)
@@ -72,7 +84,37 @@ static gw_decision tell_pending(void *cli, const gw_event *request)
     return GW_LEAVE_PENDING;
 }
 
-/* GW_END if there is no turn. */
+enum key_state { KEY_HELD, KEY_MISSING, KEY_NOT_ON_HOST };
+
+static enum key_state key_state_of(const gw_job_info *job)
+{
+    struct json_doc doc = {0};
+    struct json described = json_parse(&doc, job->json, strlen(job->json), JSON_DEPTH_MAX);
+    bool is_on_host = json_is(json_get(json_get(described, "meta"), "key"), "host");
+    bool has_host = json_is_true(json_get(described, "consumer_connected"));
+    json_doc_free(&doc);
+    return !is_on_host ? KEY_NOT_ON_HOST : has_host ? KEY_HELD : KEY_MISSING;
+}
+
+/* Says when a turn comes to stand still, because its key stays on a host and there is none. */
+static gw_code watch_key(struct cli *cli, gw_client *client, gw_agent *agent, enum key_state *state)
+{
+    const gw_agent_status *status = gw_agent_describe(agent);
+    if (*state == KEY_NOT_ON_HOST || status->state != GW_AGENT_WORKING)
+        return GW_OK;
+    gw_job_list *list;
+    gw_code code = gw_jobs(client, status->job, &list, &cli->error);
+    enum key_state now = code == GW_OK ? key_state_of(list->jobs[0]) : *state;
+    if (now == KEY_MISSING && *state != KEY_MISSING)
+        cli_say("no host holds the key, so the turn cannot reach the model; to go on: gangway "
+                "attach %s %s",
+                cli->args[0], status->session);
+    *state = now;
+    gw_job_list_free(list);
+    return code == GW_ERR_CANCELLED ? code : GW_OK;
+}
+
+/* GW_END if there is no turn, and GW_AGAIN after each quiet second. */
 static gw_code await_end(gw_agent *agent, const gw_event **end, gw_error *error)
 {
     for (;;) {
@@ -83,7 +125,7 @@ static gw_code await_end(gw_agent *agent, const gw_event **end, gw_error *error)
                 return GW_END;
             code = gw_agent_next(agent, end, SECOND_MS, error);
         }
-        if (code == GW_OK ? (*end)->type == GW_EVENT_TURN_END : code != GW_AGAIN)
+        if (code != GW_OK || (*end)->type == GW_EVENT_TURN_END)
             return code;
     }
 }
@@ -100,12 +142,13 @@ int session_wait(struct cli *cli, gw_client *client, const char *name)
     gw_agent *agent;
     const gw_event *end = NULL;
     gw_code code = gw_agent_open(client, &options, &agent, &cli->error);
-    if (code == GW_OK)
-        code = await_end(agent, &end, &cli->error);
+    enum key_state key = KEY_HELD;
+    while (code == GW_OK && (code = await_end(agent, &end, &cli->error)) == GW_AGAIN)
+        code = watch_key(cli, client, agent, &key);
     int status = code == GW_END  ? cli_fail("the session %s has no turn to wait for", name)
                  : code != GW_OK ? cli_report(cli)
                  : agent_view_show(&view, end) ? turn_exit_code(end)
-                                               : EXIT_GANGWAY;
+                                               : stdout_failure();
     gw_agent_close(agent);
     return status;
 }
@@ -151,7 +194,7 @@ int interrupt_command(struct cli *cli)
         return cli_report(cli);
     const gw_event *end;
     gw_code code = gw_agent_interrupt(agent, &cli->error);
-    if (code == GW_OK)
+    for (bool goes_on = code == GW_OK; goes_on; goes_on = code == GW_AGAIN)
         code = await_end(agent, &end, &cli->error);
     if (code == GW_END)
         cli_say("the session %s has no turn running", gw_agent_describe(agent)->session);
@@ -223,6 +266,8 @@ static int answer(struct cli *cli, gw_client *client, const char *id, bool allow
         return cli_report(cli);
     gw_code code = allow ? gw_agent_allow(agent, id, NULL, &cli->error)
                          : gw_agent_deny(agent, id, cli_text(cli, "reason"), &cli->error);
+    if (code == GW_OK)
+        code = watch_key(cli, client, agent, &(enum key_state){KEY_HELD});
     gw_agent_close(agent);
     return code == GW_OK ? 0 : cli_report(cli);
 }
