@@ -29,9 +29,9 @@ gw_project *cli_push(struct cli *cli, gw_view *view, const char *from)
 int run_push(struct cli *cli)
 {
     gw_view *view = open_view(cli, cli->args[0]);
-    gw_project *project = view ? push(cli, view, cli->arg_count > 1 ? cli->args[1] : ".",
-                                      cli_text(cli, "project"))
-                               : NULL;
+    gw_project *project =
+        view ? push(cli, view, cli->arg_count > 1 ? cli->args[1] : ".", cli_text(cli, "project"))
+             : NULL;
     if (!project)
         return cli_report(cli);
     if (gw_project_can_diff(project, &cli->error) != GW_OK)
