@@ -45,17 +45,37 @@ static void put_mcp_server(struct buf *out, struct json name, struct json server
     json_close_object(out);
 }
 
+/* The protocol has no word for these. Claude's adapter passes them on; others ignore this. */
+static void put_claude_options(struct buf *out)
+{
+    static const char options[] = "{\"extraArgs\":{\"thinking-display\":\"summarized\"}}";
+    static const char *const notices[][2] = {
+        {"system", "init"},
+        {"system", "api_retry"},
+        {"system", "compact_boundary"},
+        {"system", "task_started"},
+        {"system", "task_notification"},
+        {"system", "session_state_changed"},
+        {"result", NULL},
+    };
+    json_open_object(out, "_meta");
+    json_open_object(out, "claudeCode");
+    json_put_source(out, "options", options, strlen(options));
+    json_open_array(out, "emitRawSDKMessages");
+    for (size_t i = 0; i < COUNT_OF(notices); i++) {
+        json_open_object(out, NULL);
+        json_put_text(out, "type", notices[i][0]);
+        json_put_text(out, "subtype", notices[i][1]);
+        json_close_object(out);
+    }
+    json_close_array(out);
+    json_close_object(out);
+    json_close_object(out);
+}
+
 static void open_session(const struct conversation *talk, const struct launch *launch,
                          struct json capabilities, struct buf *out)
 {
-    /* The protocol has no word for these. Claude's adapter passes them on; others ignore this. */
-    static const char notices[] =
-        "{\"claudeCode\":{"
-        "\"options\":{\"extraArgs\":{\"thinking-display\":\"summarized\"}},"
-        "\"emitRawSDKMessages\":["
-        "{\"type\":\"system\",\"subtype\":\"init\"},"
-        "{\"type\":\"system\",\"subtype\":\"api_retry\"},"
-        "{\"type\":\"system\",\"subtype\":\"compact_boundary\"}]}}";
     if (*talk->id) {
         /* Loading also replays the whole history. */
         bool quietly =
@@ -66,7 +86,7 @@ static void open_session(const struct conversation *talk, const struct launch *l
         rpc_request(out, "session/new", "open", "");
     }
     json_put_text(out, "cwd", launch->cwd);
-    json_put_source(out, "_meta", notices, strlen(notices));
+    put_claude_options(out);
 
     struct json_doc doc = {0};
     json_open_array(out, "mcpServers");

@@ -46,8 +46,9 @@ static gw_event describe_call(struct conversation *talk, struct json update)
     const gw_event *known = find_call(talk, id);
     gw_event call = known ? *known : (gw_event){.call_id = id, .kind = "other"};
     const char *kind = json_text(json_get(update, "kind"));
-    struct json name = json_get(json_get(json_get(update, "_meta"), "claudeCode"), "toolName");
-    call.name = json_text_or(name, call.name ? call.name : kind);
+    struct json own = json_get(json_get(update, "_meta"), "claudeCode");
+    call.parent_id = json_text_or(json_get(own, "parentToolUseId"), call.parent_id);
+    call.name = json_text_or(json_get(own, "toolName"), call.name ? call.name : kind);
     call.kind = kind ? portable_kind(kind) : call.kind;
     call.summary = json_text_or(json_get(update, "title"), call.summary);
     if (json_is_set(json_get(update, "rawInput")))
@@ -125,14 +126,14 @@ static bool read_update(struct conversation *talk, struct json update)
     return false;
 }
 
-/* What Claude's adapter passes on from Claude Code. */
+/* What Claude's adapter passes on from Claude Code. It replies to a prompt at the first result, so
+ * the later ones, which follow the reports of subagents, are known only from here. */
 static bool read_notice(struct conversation *talk, struct json message)
 {
-    struct json subtype = json_get(message, "subtype");
-    if (json_is(subtype, "api_retry") || json_is(subtype, "compact_boundary"))
+    if (json_is(json_get(message, "type"), "result"))
+        return !talk->turn.active || !talk->turn.finished || claude_read_result(talk, message);
+    if (!json_is(json_get(message, "subtype"), "init"))
         return claude_read_system(talk, message);
-    if (!json_is(subtype, "init"))
-        return false;
     if (!talk->turn.begun)
         claude_warn_of_start(talk, message);
     talk->turn.begun = true;
@@ -189,8 +190,12 @@ static bool read_prompt_reply(struct conversation *talk, struct json line)
     usage_add(&talk->turn.usage, &usage);
     talk->turn.messages++;
     if (json_is(json_get(line, "id"), talk->turn.prompt_id)) {
-        withdraw_requests(talk);
-        report_end(talk, read_ending(line));
+        if (!subagents_are_working(talk))
+            withdraw_requests(talk);
+        note_ending(talk, read_ending(line));
+        talk->turn.finished = true;
+        talk->turn.cut_short = false;
+        claude_end_if_over(talk);
     }
     return true;
 }
@@ -289,6 +294,7 @@ void acp_read_input(struct conversation *talk, struct json line)
             gather_text(talk, json_get(block, "text"));
         }
         report_prompt(talk, json_text(id));
+        talk->turn.finished = false;
         return;
     }
     struct request *request = json_exists(method) ? NULL : find_wire_request(talk, id);

@@ -14,6 +14,8 @@ void claude_read_input(struct conversation *talk, struct json line);
 
 /* ---- Turns and tasks (claude_turn.c) ---- */
 
+/* Ends a turn that is `finished`, unless it waits for a prompt or for subagents. */
+void claude_end_if_over(struct conversation *talk);
 gw_usage claude_usage(struct json usage);
 bool claude_read_init(struct conversation *talk, struct json line);
 bool claude_read_result(struct conversation *talk, struct json line);

@@ -33,13 +33,16 @@ static gw_event describe_call(struct conversation *talk, const char *name, struc
     return call;
 }
 
-static void begin_message(struct conversation *talk, struct json message, bool streamed)
+static void begin_message(struct conversation *talk, struct json message, bool streamed,
+                          bool is_own)
 {
     gw_usage usage = claude_usage(json_get(message, "usage"));
     if (streamed)
         usage.output_tokens = 0; /* counted when the message ends */
     usage_add(&talk->turn.estimate, &usage);
-    buf_clear(&talk->answer);
+    talk->turn.steps++;
+    if (is_own)
+        buf_clear(&talk->answer);
 }
 
 static void read_delta(struct conversation *talk, struct json delta)
@@ -75,7 +78,7 @@ static bool read_stream_event(struct conversation *talk, struct json line)
     } else if (json_is(type, "message_start")) {
         struct json message = json_get(event, "message");
         set_id(talk->turn.message_id, json_text(json_get(message, "id")));
-        begin_message(talk, message, true);
+        begin_message(talk, message, true, true);
     } else if (json_is(type, "message_delta")) {
         talk->turn.estimate.output_tokens += claude_usage(json_get(event, "usage")).output_tokens;
     }
@@ -92,13 +95,11 @@ static bool read_assistant(struct conversation *talk, struct json line)
         return true; /* the result says it again */
 
     bool streamed = strcmp(id, talk->turn.message_id) == 0;
-    if (!streamed && strcmp(id, talk->turn.whole_id) != 0) {
-        set_id(talk->turn.whole_id, id);
-        gw_usage usage = claude_usage(json_get(message, "usage"));
-        if (parent_id)
-            usage_add(&talk->turn.estimate, &usage);
-        else
-            begin_message(talk, message, false);
+    struct subagent *subagent = find_subagent(talk, json_text(json_get(line, "agent_id")));
+    char *last_id = subagent ? subagent->message_id : talk->turn.whole_id;
+    if (!streamed && strcmp(id, last_id) != 0) {
+        set_id(last_id, id);
+        begin_message(talk, message, false, !parent_id);
     }
     JSON_EACH (block, json_get(message, "content")) {
         struct json type = json_get(block, "type");

@@ -63,9 +63,8 @@ static bool read_hook(struct conversation *talk, struct json line)
 {
     const char *name = json_text_or(json_get(line, "hook_name"), "?");
     if (json_is(json_get(line, "outcome"), "error"))
-        report_warning(talk, (gw_event){.kind = "hook", .name = name},
-                       "the hook %s failed: %.2000s", name,
-                       json_text_or(json_get(line, "output"), ""));
+        report_warning(talk, (gw_event){.kind = "hook", .name = name}, "the hook %s failed: %s",
+                       name, json_text_or(json_get(line, "output"), ""));
     return true;
 }
 

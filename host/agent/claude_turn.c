@@ -7,7 +7,7 @@
 
 #include "host/agent/claude.h"
 
-static void end_if_over(struct conversation *talk)
+void claude_end_if_over(struct conversation *talk)
 {
     const struct turn *turn = &talk->turn;
     bool busy = talk->activity == ACTIVITY_UNTOLD ? subagents_are_working(talk)
@@ -43,7 +43,7 @@ bool claude_read_init(struct conversation *talk, struct json line)
 bool claude_read_state(struct conversation *talk, struct json line)
 {
     talk->activity = json_is(json_get(line, "state"), "idle") ? ACTIVITY_IDLE : ACTIVITY_BUSY;
-    end_if_over(talk);
+    claude_end_if_over(talk);
     return true;
 }
 
@@ -56,7 +56,7 @@ bool claude_read_lifecycle(struct conversation *talk, struct json line)
         note_ending(talk, (gw_event){.outcome = GW_TURN_INTERRUPTED});
         turn->awaiting = false;
         turn->finished = true;
-        end_if_over(talk);
+        claude_end_if_over(talk);
     }
     return true;
 }
@@ -105,7 +105,7 @@ bool claude_read_task_end(struct conversation *talk, struct json line)
                        json_text_or(json_get(line, "summary"), "it did not say why"));
     if (json_is(status, "stopped") || talk->turn.stopping) {
         talk->turn.cut_short = true;
-        end_if_over(talk);
+        claude_end_if_over(talk);
     }
     return true;
 }
@@ -247,6 +247,6 @@ bool claude_read_result(struct conversation *talk, struct json line)
         read_failure(talk, line, outcome);
     turn->engaged = turn->cut_short = false;
     turn->finished = true;
-    end_if_over(talk);
+    claude_end_if_over(talk);
     return true;
 }

@@ -15,6 +15,8 @@ static void command(const struct conversation *talk, const struct launch *launch
     string_list_add(argv, "--config=allow_login_shell=false");
     string_list_add(argv, "--config=features.shell_snapshot=false");
     string_list_add(argv, "--config=model_reasoning_summary=auto"); /* the default is none */
+    /* With a goal it would begin turn after turn, once ours had ended. */
+    string_list_add(argv, "--config=features.goals=false");
     bool offline = launch->options->flags & GW_AGENT_OFFLINE;
     if (offline) {
         string_list_add(argv, "--config=web_search=disabled");
@@ -218,7 +220,7 @@ static void interrupt_thread(const char *thread, const char *turn, const char *n
 static bool interrupt(const struct conversation *talk, const char *nonce, struct buf *out)
 {
     const struct turn *turn = &talk->turn;
-    bool is_between = turn->finished && !turn->awaiting && !turn->has_goal;
+    bool is_between = turn->finished && !turn->awaiting;
     if (!turn->engaged && !is_between)
         return false;
     interrupt_thread(talk->id, turn->engaged ? turn->id : NULL, nonce, out);

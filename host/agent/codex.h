@@ -31,7 +31,6 @@ bool codex_read_prompt_reply(struct conversation *talk, struct json line);
 bool codex_read_turn_started(struct conversation *talk, struct json params);
 bool codex_read_turn_completed(struct conversation *talk, struct json params);
 bool codex_read_thread_status(struct conversation *talk, struct json params);
-bool codex_read_goal(struct conversation *talk, struct json params);
 bool codex_read_usage(struct conversation *talk, struct json params);
 bool codex_read_error(struct conversation *talk, struct json params);
 

@@ -77,8 +77,6 @@ static const struct meaning meanings[] = {
     {"turn/started", .read = codex_read_turn_started},
     {"turn/completed", .read = codex_read_turn_completed},
     {"thread/status/changed", .read = codex_read_thread_status},
-    {"thread/goal/updated", .read = codex_read_goal},
-    {"thread/goal/cleared", .read = codex_read_goal},
     {"serverRequest/resolved", .read = read_resolved},
 
     /* What the user should know. */
@@ -146,6 +144,8 @@ static const struct meaning meanings[] = {
     {.type = "process/outputDelta"},
     {.type = "thread/archived"},
     {.type = "thread/deleted"},
+    {.type = "thread/goal/cleared"},
+    {.type = "thread/goal/updated"},
     {.type = "thread/realtime/closed"},
     {.type = "thread/realtime/error"},
     {.type = "thread/realtime/item/completed"},

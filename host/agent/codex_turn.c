@@ -105,12 +105,11 @@ static void note_output(struct conversation *talk)
     json_doc_free(&answer_doc);
 }
 
-/* A prompt that came too late to steer gets a turn of its own, which is still ours. So does each
- * step towards a goal that the agent has set itself. */
+/* A prompt that came too late to steer gets a turn of its own, which is still ours. */
 static void end_if_over(struct conversation *talk)
 {
     const struct turn *turn = &talk->turn;
-    bool goes_on = turn->outcome == GW_TURN_COMPLETED && (turn->awaiting || turn->has_goal);
+    bool goes_on = turn->outcome == GW_TURN_COMPLETED && turn->awaiting;
     if (!turn->active || !turn->finished || goes_on || subagents_are_working(talk))
         return;
     withdraw_requests(talk);
@@ -179,19 +178,6 @@ bool codex_read_thread_status(struct conversation *talk, struct json params)
         end_subagent(talk, subagent, (gw_event){.outcome = GW_TURN_INTERRUPTED});
     else if (json_is(status, "systemError") && !*subagent->turn_id)
         end_subagent(talk, subagent, (gw_event){.outcome = GW_TURN_FAILED});
-    return true;
-}
-
-bool codex_read_goal(struct conversation *talk, struct json params)
-{
-    const char *status = json_text_or(json_get(json_get(params, "goal"), "status"), "complete");
-    if (!codex_is_own_thread(talk, params))
-        return true;
-    bool active = strcmp(status, "active") == 0;
-    if (talk->turn.has_goal && !active && strcmp(status, "complete") != 0)
-        report_warning(talk, (gw_event){.kind = "other"}, "the agent left its goal as %s", status);
-    talk->turn.has_goal = active && talk->terms.strict;
-    end_if_over(talk);
     return true;
 }
 

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-#define ANSWER_MAX (64 * MIB)
+#define ANSWER_MAX         (64 * MIB)
+#define WARNING_MAX        (4 * KIB)
+#define EARLY_WARNINGS_MAX 64
 
 static const struct turn fresh_turn = {.usage.cost_usd = -1, .estimate.cost_usd = -1};
 
@@ -13,12 +15,14 @@ void conversation_init(struct conversation *talk)
     list_init(&talk->requests);
     list_init(&talk->subagents);
     list_init(&talk->events);
+    list_init(&talk->early_warnings);
 }
 
 void conversation_free(struct conversation *talk)
 {
     outstanding_free(talk);
     event_list_clear(&talk->events);
+    event_list_clear(&talk->early_warnings);
     buf_free(&talk->offers);
     buf_free(&talk->refusal);
     buf_free(&talk->answer);
@@ -191,6 +195,7 @@ static void begin_turn(struct conversation *talk, const char *prompt, size_t len
     buf_clear(&talk->schema);
     buf_clear(&talk->answer);
     emit(talk, (gw_event){.type = GW_EVENT_TURN_START, .text = prompt, .text_len = len});
+    report_early_warnings(talk);
 }
 
 void report_prompt(struct conversation *talk, const char *prompt_id)
@@ -233,6 +238,23 @@ void report_retry(struct conversation *talk, gw_event retry)
     emit(talk, retry);
 }
 
+static void keep_or_emit(struct conversation *talk, gw_event warning)
+{
+    if (talk->turn.active || talk->turn_offset || talk->early_count == EARLY_WARNINGS_MAX) {
+        emit(talk, warning);
+        return;
+    }
+    LIST_EACH (struct held_event, kept, &talk->early_warnings, link) {
+        if (strcmp(kept->event.text, warning.text) == 0)
+            return; /* Codex tells of a setting for its process, and again for its thread */
+    }
+    struct held_event *held = event_hold(&warning);
+    talk->out_of_memory |= !held;
+    talk->early_count++;
+    if (held)
+        list_append(&talk->early_warnings, &held->link);
+}
+
 void report_warning(struct conversation *talk, gw_event warning, const char *format, ...)
 {
     va_list args;
@@ -240,12 +262,19 @@ void report_warning(struct conversation *talk, gw_event warning, const char *for
     buf_clear(&talk->text);
     talk->out_of_memory |= !buf_vprintf(&talk->text, format, args);
     va_end(args);
-    size_t len = talk->text.len;
+    size_t len = min_u64(talk->text.len, WARNING_MAX);
     while (len && strchr(" \r\n", talk->text.data[len - 1]))
         len--;
     buf_truncate(&talk->text, len);
     warning.type = GW_EVENT_WARNING;
     warning.text = buf_text(&talk->text);
     if (len)
-        emit(talk, warning);
+        keep_or_emit(talk, warning);
+}
+
+void report_early_warnings(struct conversation *talk)
+{
+    LIST_EACH (struct held_event, held, &talk->early_warnings, link)
+        emit(talk, held->event);
+    event_list_clear(&talk->early_warnings);
 }

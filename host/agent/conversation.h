@@ -63,7 +63,6 @@ struct turn {
     bool awaiting;            /* the CLI has not yet acknowledged the last prompt */
     bool finished;            /* but for that acknowledgement, and for its subagents */
     bool delegated;           /* it has begun work that may outlast the agent's answer */
-    bool has_goal;            /* the CLI will go on by itself */
     bool cut_short;           /* a subagent was stopped, and the agent has not answered since */
     bool used_tools;          /* or may have */
     char id[ID_SIZE];         /* the CLI's own */
@@ -73,6 +72,7 @@ struct turn {
     char block_id[ID_SIZE];   /* of the tool call being streamed, */
     char block_name[ID_SIZE]; /* and its tool */
     uint64_t messages, retries;
+    uint64_t steps; /* calls of the model, where the driver counts them */
     gw_usage usage;
     gw_usage estimate;   /* on top of `usage`, until the CLI gives its account */
     int refused_status;  /* the model's API has turned the credential down */
@@ -111,6 +111,8 @@ struct conversation {
     struct buf schema;                  /* where it is for us to check that */
     struct list calls, requests, subagents, events;
     size_t call_count, request_count, subagent_count, held_bytes, queued_bytes;
+    struct list early_warnings; /* from the CLI's start, kept for its first turn */
+    size_t early_count;
     gw_event_type last_type;
     bool muted; /* keep the state, but queue nothing */
     bool out_of_memory;
@@ -169,6 +171,8 @@ void report_retry(struct conversation *talk, gw_event retry);
 /* Takes `kind`, and perhaps `name` and `parent_id`. It uses talk->text. */
 void report_warning(struct conversation *talk, gw_event warning, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* Queues those that were kept, so that whoever reads just the first turn sees them. */
+void report_early_warnings(struct conversation *talk);
 
 /* ---- How a turn ends (ending.c) ---- */
 

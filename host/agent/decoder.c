@@ -118,6 +118,7 @@ static void read_exit(gw_decoder *decoder, const gw_record *record)
     if (unended->len)
         read_line(decoder, unended->data, unended->len, true);
     buf_free(unended);
+    report_early_warnings(talk);
 
     struct json result = json_parse(&decoder->doc, record->data, record->len, JSON_DEPTH_MAX);
     buf_clear(&decoder->ending);

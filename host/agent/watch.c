@@ -138,6 +138,9 @@ static gw_outcome reason_to_stop(const gw_agent *agent, uint64_t now, uint64_t *
         return GW_TURN_UNAUTHORIZED; /* retrying cannot mend a key */
     if (options->max_tokens && tokens >= options->max_tokens)
         return GW_TURN_MAX_TOKENS;
+    /* The CLI's own cap leaves out its subagents. */
+    if (options->max_steps && turn->delegated && turn->steps > options->max_steps)
+        return GW_TURN_MAX_STEPS;
     if (now >= due)
         return GW_TURN_TIMED_OUT;
     *wake = min_u64(*wake, due);

@@ -19,6 +19,15 @@ test("the manual's example", async (t) => {
   assert.match(text, /FizzBuzz/);
 });
 
+test('a warning is a raw part', async (t) => {
+  const user = await converse(t, project, 'claude');
+  const parts = [];
+  for await (const part of (await user.stream({ prompt: 'delegate: http 400' })).fullStream) parts.push(part);
+  const warnings = parts.filter(({ type }) => type === 'raw').map(({ rawValue }) => rawValue);
+  assert.deepEqual(warnings.map(({ type, kind }) => [type, kind]), [['warning', 'subagent']]);
+  assert.equal(parts.at(-1).type, 'finish');
+});
+
 for (const kind of ['claude', 'codex']) {
   test(`${kind}: structured output`, async (t) => {
     const { Output } = await import(join(paths.root, 'host/ai-sdk/node_modules/ai/dist/index.js'));

@@ -129,11 +129,12 @@ test('the relay', async (t) => {
 
   await t.test('passes the body and known headers, and adds its own', async () => {
     const body = Buffer.alloc(5 * MIB, 'ab\0');
-    const headers = { 'anthropic-beta': 'b', 'x-forwarded-host': 'elsewhere.test', cookie: 'c', host: 'elsewhere.test' };
+    const headers = { 'anthropic-beta': 'b', 'anthropic-future': 'f', 'x-forwarded-host': 'elsewhere.test', cookie: 'c', host: 'elsewhere.test' };
     assert.equal(await textOf(await answer(call(body, headers))), 'fine');
     const [seen] = upstream.calls.splice(0);
     assert.deepEqual([seen.url, sha256(seen.body)], ['/base/v1/messages?beta=true', sha256(body)]);
     assert.deepEqual([seen.headers['x-api-key'], seen.headers['anthropic-beta'], seen.headers['x-pass']], [FAKE_KEY, 'b', 'word']);
+    assert.equal(seen.headers['anthropic-future'], 'f');
     assert.doesNotMatch(JSON.stringify(seen.headers), /elsewhere|cookie|dummy/);
     assert.equal(env.ANTHROPIC_CUSTOM_HEADERS, undefined);
   });

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
-import { environment, paths, run, scratch } from '../fixtures/harness.mjs';
+import { environment, paths, run, scratch, start, waitFor } from '../fixtures/harness.mjs';
 
 const schemaOf = (type) => JSON.stringify({ type: 'object', properties: { answer: { type } }, required: ['answer'] });
 
@@ -42,7 +42,8 @@ for (const kind of ['claude', 'codex']) {
     test('noise before the first message does no harm, and a warning is shown', async (t) => {
       const box = await open(t, kind, { prelude: "printf '\\357\\273\\277\\033]0;{x}\\007Starting... '" });
       const broken = JSON.stringify({ mcpServers: { lost: { url: `${box.model.url}/mcp`, type: 'http' } } });
-      const { code, stdout, stderr } = await box.say('--mcp-config', broken, 'hello');
+      assert.equal((await box.say('--mcp-config', broken, '--detach', 'hello')).code, 0);
+      const { code, stdout, stderr } = await box.gangway('attach', box.url, kind);
       assert.deepEqual([code, stdout], [0, 'You said: hello\n']);
       assert.match(stderr, /warning: the MCP server lost did not start/);
     });
@@ -61,12 +62,32 @@ for (const kind of ['claude', 'codex']) {
       assert.ok(box.exists('made'));
     });
 
+    test('a turn that waits can be steered, and one that works can be interrupted', async (t) => {
+      const box = await open(t, kind);
+      const agent = box.drive('--approve', 'all');
+      const said = (words) => waitFor(() => ofType(agent.events, 'text').some(({ text }) => text.startsWith(words)));
+      agent.send({ type: 'prompt', text: 'delegate: run: until test -e go; do sleep 0.05; done; touch made' });
+      await said('The tool said');
+      agent.send({ type: 'prompt', text: 'use tabs' });
+      await said('You said: use tabs');
+      write(join(box.dir, 'go'), '');
+      const end = await agent.next('turn_end');
+      assert.deepEqual([end.turn, end.outcome, box.exists('made')], [1, 'completed', true]);
+
+      agent.send({ type: 'prompt', text: 'several: delegate: slow 600 ;; slow 600' });
+      await waitFor(() => box.running(/^sleep 600$/).length === 2);
+      agent.send({ type: 'interrupt' });
+      assert.equal((await agent.next('turn_end')).outcome, 'interrupted');
+      await box.untilGone(/^sleep 600$/);
+      assert.equal((await agent.turn('hello')).at(-1).job, `${kind}.1`);
+    });
+
     test('caps hold while a subagent works, and its failure is told', async (t) => {
       const box = await open(t, kind);
       const failed = await box.ask('delegate: http 400');
       assert.match(failed.end.error ?? failed.warnings[0].text, /a subagent failed.*scripted HTTP 400/);
       const caps = [['--timeout', '3s', 'timed_out'], ['--max-tokens', 1000, 'max_tokens']];
-      if (kind === 'claude') caps.push(['--max-cost', 0.005, 'max_cost']);
+      if (kind === 'claude') caps.push(['--max-cost', 0.005, 'max_cost'], ['--max-steps', 5, 'max_steps']);
       for (const [flag, value, outcome] of caps) {
         const { code, end } = await box.ask(flag, value, flag === '--timeout' ? 'delegate: slow 600' : 'delegate: endless');
         assert.deepEqual([code, end.outcome], [3, outcome]);
@@ -101,7 +122,7 @@ describe('Claude Code', { concurrency: 2 }, () => {
     write(join(box.dir, '.claude/commands/ops/deploy.md'), 'Deploy $ARGUMENTS');
     write(join(box.dir, '.claude/skills/tidy/SKILL.md'), '---\nname: tidy\ndescription: d\ndisable-model-invocation: true\n---\nTidy $ARGUMENTS');
     for (const [prompt, heard] of [['/triage T-7', 'Triage T-7'], ['/ops:deploy eu', 'Deploy eu'], ['/tidy up', 'Tidy up'],
-      ['/etc is full', '/etc is full'], ['/api/users is slow', '/api/users is slow'], ['/login2 breaks', '/login2 breaks']]) {
+      ['/etc is full', '/etc is full'], ['/api/users is down', '/api/users is down'], ['/login2 breaks', '/login2 breaks']]) {
       const { end } = await box.ask(prompt);
       assert.ok(end.text.startsWith('You said: ') && end.text.endsWith(heard), end.text);
     }
@@ -123,6 +144,19 @@ describe('Claude Code', { concurrency: 2 }, () => {
   });
 });
 
+/** As a user does in Codex's own interface. */
+async function trustHooks(t, box) {
+  const codex = start(t, paths.codex, ['app-server', '--disable=plugins', '--disable=apps'], { env: environment(t, { HOME: box.home }) });
+  const call = (id, method, params) => codex.stdin.write(`${JSON.stringify({ id, method, params })}\n`);
+  call(1, 'initialize', { clientInfo: { name: 'test', version: '1' } });
+  call(2, 'hooks/list', { cwds: [box.dir] });
+  const [reply] = await codex.waitForOutput(/^{"id":2,.*\n/m);
+  for (const { key, currentHash } of JSON.parse(reply).result.data[0].hooks) {
+    fs.appendFileSync(join(box.home, '.codex/config.toml'), `[hooks.state."${key}"]\ntrusted_hash = "${currentHash}"\n`);
+  }
+  await codex.stop();
+}
+
 describe('Codex', { concurrency: 2 }, () => {
   test("its commands have the job's PATH, and no profile is read", async (t) => {
     const box = await open(t, 'codex');
@@ -131,6 +165,17 @@ describe('Codex', { concurrency: 2 }, () => {
     const { end } = await box.ask('--env', `PATH=${dirname(tool)}:/usr/bin:/bin`, 'run: kit-tool');
     assert.match(end.text, /from the kit/);
     assert.equal(box.exists('read'), false);
+  });
+
+  test('a hook that blocks the prompt fails the turn', async (t) => {
+    const box = await open(t, 'codex');
+    const hooks = [{ hooks: [{ type: 'command', command: 'echo not today >&2; exit 2' }] }];
+    write(join(box.home, '.codex/hooks.json'), JSON.stringify({ hooks: { UserPromptSubmit: hooks } }));
+    await trustHooks(t, box);
+    const { code, end, warnings } = await box.ask('hello');
+    assert.deepEqual([code, box.model.requests().filter(({ body }) => body?.stream)], [1, []]);
+    assert.match(end.error, /the hook userPromptSubmit stopped the turn/);
+    assert.match(warnings[0].text, /not today/);
   });
 
   test('it has its web search, organization and project, wherever the key is', async (t) => {

@@ -307,6 +307,113 @@ static void codex_may_refuse_a_prompt(void **state)
            "turn_start turn_end:failed:0", "too long");
 }
 
+/* ---- Whether the work was done ---- */
+
+#define TERMS(more)        "# {'data':{'agent_note':'terms'" more "}}\n"
+#define CLAUDE_SAYS(what)  "< {'type':'system','subtype':" what "}\n"
+#define CLAUDE_STATE(name) CLAUDE_SAYS("'session_state_changed','state':'" name "'")
+#define CLAUDE_DELEGATES                                                                           \
+    CLAUDE_PROMPT("a")                                                                             \
+    CLAUDE_STATE("running")                                                                        \
+        CLAUDE_INIT CLAUDE_SAYS("'task_started','task_id':'t','task_type':'local_agent'")
+#define CLAUDE_TASK(status) CLAUDE_SAYS("'task_notification','task_id':'t','status':'" status "'")
+#define CLAUDE_EARLY        CLAUDE_RESULT("'result':'early','user_message_uuids':['a']")
+#define CLAUDE_LATE                                                                                \
+    CLAUDE_TASK("completed")                                                                       \
+    CLAUDE_INIT CLAUDE_RESULT("'result':'late','origin':{}") CLAUDE_STATE("idle")
+
+#define CODEX_CHILD(method, more) "< {'method':'" method "','params':{'threadId':'U'," more "}}\n"
+#define CODEX_DELEGATES                                                                            \
+    CODEX_PROMPT("a")                                                                              \
+    CODEX_TAKEN(                                                                                   \
+        "a",                                                                                       \
+        "1") "< {'method':'item/started','params':{'item':{'type':'collabAgentToolCall','id':'c'," \
+             "'tool':'spawnAgent','receiverThreadIds':['U']}}}\n"
+#define CODEX_CHILD_TURN(status)                                                                   \
+    CODEX_CHILD("turn/started", "'turn':{'id':'9'}")                                               \
+    CODEX_TEXT("U", "9", "sub")                                                                    \
+        CODEX_CHILD("turn/completed", "'turn':{'id':'9','status':'" status "'}")
+
+static void journals_without_terms_keep_their_turns(void **state)
+{
+    (void)state;
+    expect("claude", CLAUDE_DELEGATES CLAUDE_EARLY CLAUDE_LATE,
+           "turn_start turn_end:completed:10 turn_start turn_end:completed:10", "early");
+    expect("claude", TERMS("") CLAUDE_DELEGATES CLAUDE_EARLY CLAUDE_LATE,
+           "turn_start turn_end:completed:20", "late");
+    expect("codex", CODEX_DELEGATES CODEX_DONE("1") CODEX_CHILD_TURN("completed"),
+           "turn_start tool_call:other tool_result:failed turn_end:completed:0", "");
+    expect("codex", TERMS("") CODEX_DELEGATES CODEX_DONE("1") CODEX_CHILD_TURN("completed"),
+           "turn_start tool_call:other text tool_result:failed turn_end:completed:0",
+           "\"parent_id\":\"c\"");
+}
+
+static void a_failure_outlasts_a_later_success(void **state)
+{
+    (void)state;
+    expect("claude",
+           TERMS("") CLAUDE_DELEGATES CLAUDE_RESULT("'is_error':true,'result':'no'") CLAUDE_LATE,
+           "turn_start turn_end:failed:20", "\"error\":\"no\"");
+}
+
+static void a_subagent_that_never_finished_fails_the_turn(void **state)
+{
+    (void)state;
+    expect("claude",
+           TERMS("") CLAUDE_DELEGATES CLAUDE_EARLY CLAUDE_TASK("stopped") CLAUDE_STATE("idle"),
+           "turn_start turn_end:failed:10", "was stopped");
+    expect("claude",
+           TERMS("") CLAUDE_DELEGATES CLAUDE_TASK("stopped") CLAUDE_EARLY CLAUDE_STATE("idle"),
+           "turn_start turn_end:completed:10", "early");
+    expect("claude", TERMS("") CLAUDE_DELEGATES CLAUDE_EARLY "X {}\n",
+           "turn_start turn_end:crashed:10 exit", "");
+    expect("codex", TERMS("") CODEX_DELEGATES CODEX_DONE("1") CODEX_CHILD_TURN("failed"),
+           "turn_start tool_call:other text tool_result:failed turn_end:failed:0",
+           "a subagent failed");
+    expect("codex", TERMS("") CODEX_DELEGATES CODEX_CHILD_TURN("failed") CODEX_DONE("1"),
+           "turn_start tool_call:other text warning tool_result:failed turn_end:completed:0", "");
+}
+
+static void a_success_may_hide_that_the_model_did_not_finish(void **state)
+{
+    (void)state;
+#define HIDES(what, error)                                                                         \
+    expect("claude", TERMS("") CLAUDE_PROMPT("a") CLAUDE_RESULT(what),                             \
+           "turn_start turn_end:failed:10", error)
+    HIDES("'stop_reason':'refusal'", "refused");
+    HIDES("'stop_reason':'max_tokens'", "cut off");
+    HIDES("'terminal_reason':'tool_deferred'", "tool_deferred");
+    HIDES("'prompt_ending':{'kind':'stopped_by_hook'}", "a hook");
+}
+
+static void what_the_user_should_know_is_a_warning(void **state)
+{
+    (void)state;
+    expect("claude",
+           CLAUDE_PROMPT("a")
+               CLAUDE_SAYS("'model_refusal_fallback','original_model':'A','fallback_model':'B'"),
+           "turn_start warning", "B takes over from A.\"");
+    expect(
+        "claude",
+        CLAUDE_PROMPT(
+            "a") "< {'type':'rate_limit_event','rate_limit_info':{'status':'allowed'}}\n"
+                 "< {'type':'rate_limit_event','rate_limit_info':{'status':'allowed_warning'}}\n",
+        "turn_start warning", "limit is near");
+    expect("codex", CODEX_PROMPT("a") "< {'id':1,'method':'item/tool/requestUserInput'}\n",
+           "turn_start warning", "is declined");
+#define CODEX_WARNS "< {'method':'warning','params':{'message':'careful'}}\n"
+    expect("codex", CODEX_WARNS CODEX_WARNS CODEX_PROMPT("a"), "turn_start warning", "careful");
+    expect("codex", CODEX_WARNS "X {}\n", "warning exit", "careful");
+}
+
+static void terminal_codes_are_passed_over_and_a_log_is_not(void **state)
+{
+    (void)state;
+    expect("claude", CLAUDE_PROMPT("a") "< \033]0;{x}\a{'type':'result'}\033[0m\n",
+           "turn_start turn_end:completed:0", "]0;{x}");
+    expect("claude", CLAUDE_PROMPT("a") "< sent {'type':'result'}\n", "turn_start", "sent {");
+}
+
 /* ---- Limits ---- */
 
 static void a_line_that_is_too_long_costs_only_itself(void **state)
@@ -381,6 +488,12 @@ int main(void)
         cmocka_unit_test(codex_keeps_a_late_prompt_in_its_turn),
         cmocka_unit_test(codex_items_of_other_turns_and_threads_are_raw),
         cmocka_unit_test(codex_may_refuse_a_prompt),
+        cmocka_unit_test(journals_without_terms_keep_their_turns),
+        cmocka_unit_test(a_failure_outlasts_a_later_success),
+        cmocka_unit_test(a_subagent_that_never_finished_fails_the_turn),
+        cmocka_unit_test(a_success_may_hide_that_the_model_did_not_finish),
+        cmocka_unit_test(what_the_user_should_know_is_a_warning),
+        cmocka_unit_test(terminal_codes_are_passed_over_and_a_log_is_not),
         cmocka_unit_test(a_line_that_is_too_long_costs_only_itself),
         cmocka_unit_test(a_flood_of_requests_is_bounded_and_each_has_its_own_id),
         cmocka_unit_test(after_a_gap_a_checkpoint_says_which_turn_it_is),

@@ -29,6 +29,7 @@ export type AgentEvent = { turn: number; parent_id?: string } & (
   | ({ type: 'tool_request'; id: string } & Call)
   | { type: 'approval_outcome'; id: string }
   | { type: 'tool_result'; call_id: string; text?: string; failed?: boolean }
+  | { type: 'warning'; kind: string; name?: string; text: string }
   | { type: 'compaction' | 'gap' }
   | ({ type: 'turn_end' } & TurnEnd)
 );

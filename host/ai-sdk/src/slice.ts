@@ -20,6 +20,7 @@ export class Slice {
   }
 
   show(part: Part): void {
+    if (part.type === 'raw') return this.emit(part);
     if (part.type === 'text-delta') this.openBlock('text', part.id);
     else if (part.type === 'reasoning-delta') this.openBlock('reasoning', part.id);
     else this.closeBlock();

@@ -32,6 +32,8 @@ export class Transcript {
   /** The ids under which host tools' calls are answered, by call id. */
   readonly toolRequests = new Map<string, string>();
   readonly settledApprovals = new Set<string>();
+  /** These are not yet shown. They are no `parts`, so that a saved cursor holds with or without them. */
+  readonly warnings: { after: number; part: Part<'raw'> }[] = [];
   ended = false;
   private readonly running = new Set<string>();
   private stepText = '';
@@ -62,7 +64,13 @@ export class Transcript {
         return;
       case 'tool_result':
         return this.addResult(event.call_id, event.text ?? '', event.failed);
+      case 'warning': {
+        const { type, kind, name, text } = event;
+        this.warnings.push({ after: this.parts.length, part: { type: 'raw', rawValue: { type, kind, name, text } } });
+        return;
+      }
       case 'compaction':
+        if (event.parent_id) return;
         this.parts.push({ type: 'compaction', trigger: 'auto', summary: '' });
         return;
       case 'gap':

@@ -132,6 +132,7 @@ export class Turn implements Listener {
       if (transcript.ended) slice.fail(slice.signal.reason);
       return;
     }
+    for (const { after, part } of transcript.warnings.splice(0)) if (after >= this.shown) slice.show(part);
     for (let part; !this.awaited && (part = transcript.parts[this.shown]); ) {
       this.shown++;
       this.show(slice, part);
