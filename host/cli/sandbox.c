@@ -47,7 +47,7 @@ const struct command sandbox_commands[] = {
         .name = "ls",
         .usage = "",
         .summary = "List sandboxes",
-        .examples = "gangway ls\ngangway ls --all --json",
+        .examples = "gangway ls\ngangway ls --all --meta owner=me --json",
         .options = {ls_options, settings_option, json_option},
         .run = command_ls,
     },
@@ -110,6 +110,9 @@ const struct command sandbox_commands[] = {
         .name = "snapshot",
         .usage = "BOX",
         .summary = "Save a sandbox, to create others from with --template",
+        .details = "If an agent or a model's key has been in it, the snapshot has its files, but "
+                   "no processes,\nrecorded jobs, or agents' sessions and logins. The sandbox "
+                   "itself keeps them all.",
         .examples = "gangway snapshot dev --name with-deps",
         .min_args = 1,
         .max_args = 1,
@@ -146,22 +149,25 @@ const struct command sandbox_commands[] = {
         .usage = "BOX... | --all",
         .summary = "End sandboxes, and forget their names",
         .details =
-            "An adopted or linked one is only forgotten. A local one's --dir is left as it is.",
-        .examples = "gangway destroy dev\ngangway destroy --all",
+            "An adopted or linked one is only forgotten. A local one's --dir is left as it is.\n"
+            "At a terminal, --all asks before it ends those that were made elsewhere.",
+        .examples = "gangway destroy dev\ngangway destroy --all --meta owner=me",
         .max_args = ARGS_ANY,
         .options = {destroy_options, settings_option},
         .run = command_destroy,
     },
     {
         .name = "template",
-        .usage = "build|print|ls [NAME]",
-        .summary = "Build an E2B template with pnpm and the bridge, or list templates",
-        .details = "NAME defaults to pnpm-base. With --agent it also holds the pinned CLI, so that "
-                   "sandboxes\nneed install nothing. `print` gives the same as a Dockerfile.",
+        .usage = "build|print|ls|rm [NAME]",
+        .summary = "Build an E2B template, or list or remove templates and snapshots",
+        .details = "A template has Node 24, pnpm and the bridge, and NAME defaults to pnpm-base. "
+                   "With --agent\nit also holds the pinned CLI, so that sandboxes need install "
+                   "nothing. `print` gives the\nsame as a Dockerfile.",
         .examples = "gangway template build pnpm-base\n"
                     "gangway template build ready --agent claude --agent codex --memory 4096\n"
                     "gangway template print --agent claude > Dockerfile\n"
-                    "gangway template ls",
+                    "gangway template ls\n"
+                    "gangway template rm with-deps",
         .min_args = 1,
         .max_args = 2,
         .options = {template_options, settings_option, json_option},

@@ -10,6 +10,7 @@
 
 const struct option_spec ls_options[] = {
     {"all", 'a', OPTION_FLAG, NULL, "also those that Gangway made elsewhere with this E2B key"},
+    {"meta", 0, OPTION_LIST, "K=V", "only those that have this metadata"},
     {0},
 };
 
@@ -64,7 +65,7 @@ void cli_say_deadline(struct cli *cli)
 {
     gw_sandbox *sandbox = cli_sandbox(cli);
     const gw_sandbox_info *info = sandbox ? gw_sandbox_describe(sandbox) : NULL;
-    if (!info || info->kind != GW_SANDBOX_E2B || info->temporary)
+    if (!info || !info->lifetime_ms || info->temporary)
         return;
     (void)gw_sandbox_refresh(sandbox, NULL); /* without a key, the saved deadline must do */
     info = gw_sandbox_describe(sandbox);
@@ -121,7 +122,7 @@ int print_policy(const struct cli *cli, gw_sandbox *sandbox)
     const gw_sandbox_info *info = gw_sandbox_describe(sandbox);
     if (cli_has(cli, "json"))
         return print_json_text(info->json);
-    if (info->kind != GW_SANDBOX_E2B)
+    if (!info->has_policy)
         return cli_fail("%s has no network policy, which only a sandbox on E2B can have",
                         info->name);
     struct json_doc doc = {0};
@@ -135,9 +136,7 @@ int print_policy(const struct cli *cli, gw_sandbox *sandbox)
 
 static const char *provider_of(const gw_sandbox_info *info)
 {
-    if (info->kind == GW_SANDBOX_E2B)
-        return info->adopted ? "adopted" : "e2b";
-    return info->kind == GW_SANDBOX_LOCAL ? "local" : "linked";
+    return info->adopted ? "adopted" : info->provider;
 }
 
 static void add_row(struct buf *table, int name_width, const char *name, const char *provider,
@@ -184,8 +183,8 @@ int command_ls(struct cli *cli)
 {
     gw_sandbox_list *list;
     gw_provider *provider = cli_provider(cli);
-    if (!provider ||
-        gw_sandboxes(provider, cli_has(cli, "all") ? GW_LIST_ALL : 0, &list, &cli->error))
+    if (!provider || gw_sandboxes_matching(provider, cli_has(cli, "all") ? GW_LIST_ALL : 0,
+                                           cli_list(cli, "meta"), &list, &cli->error))
         return cli_report(cli);
     int status = cli_has(cli, "json") ? print_array(list) : print_table(list);
     gw_sandbox_list_free(list);
@@ -219,7 +218,26 @@ static void add_ports(struct buf *out, const gw_sandbox_info *info, struct json 
     buf_add_char(out, '\n');
 }
 
-static int print_details(const gw_sandbox_info *info)
+static void add_share(struct buf *out, const char *label, uint64_t used, uint64_t total)
+{
+    add_label(out, label);
+    buf_printf(out, "%" PRIu64 " of %" PRIu64 " MiB used\n", used / MIB, total / MIB);
+}
+
+static void add_usage(struct buf *out, const gw_sandbox_info *info, const gw_metrics *metrics)
+{
+    if (metrics) {
+        add_label(out, "cpu");
+        buf_printf(out, "%.0f%% of %" PRIu64 " used\n", metrics->cpu_percent, metrics->cpus);
+        add_share(out, "memory", metrics->memory_used, metrics->memory_total);
+        add_share(out, "disk", metrics->disk_used, metrics->disk_total);
+    } else if (info->memory_mib) {
+        add_label(out, "memory");
+        buf_printf(out, "%" PRIu64 " MiB\n", info->memory_mib);
+    }
+}
+
+static int print_details(const gw_sandbox_info *info, const gw_metrics *metrics)
 {
     struct json_doc doc = {0};
     struct json fields = parse_info(&doc, info);
@@ -235,7 +253,8 @@ static int print_details(const gw_sandbox_info *info)
     add_field(&out, "created", date_of(info->created_ms).text);
     if (info->deadline_ms)
         add_field(&out, "expiry", expiry_of(info).text);
-    if (info->kind == GW_SANDBOX_E2B) {
+    add_usage(&out, info, metrics);
+    if (info->has_policy) {
         add_label(&out, "network");
         add_policy(&out, json_get(fields, "network"));
     }
@@ -275,8 +294,12 @@ int command_info(struct cli *cli)
     gw_sandbox *sandbox = cli_open_sandbox(cli, cli->args[0]);
     if (!sandbox || gw_sandbox_refresh(sandbox, &cli->error))
         return cli_report(cli);
+    const gw_metrics *metrics = NULL;
+    const char *state = gw_sandbox_describe(sandbox)->state;
+    if (strcmp(state, "running") == 0 || strcmp(state, "bridge-down") == 0)
+        (void)gw_sandbox_metrics(sandbox, &metrics, NULL); /* there may be none */
     const gw_sandbox_info *info = gw_sandbox_describe(sandbox);
-    return cli_has(cli, "json") ? print_json_text(info->json) : print_details(info);
+    return cli_has(cli, "json") ? print_json_text(info->json) : print_details(info, metrics);
 }
 
 /* ---- url ---- */

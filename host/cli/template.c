@@ -1,4 +1,4 @@
-/* `template build`, `template print` and `template ls`. */
+/* `template build`, `print`, `ls` and `rm`. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 const struct option_spec template_options[] = {
     {"agent", 0, OPTION_LIST, "claude|codex", "add this agent's pinned CLI"},
     {"setup", 0, OPTION_LIST, "CMD", "run a shell command in the template, as its user"},
-    {"from-image", 0, OPTION_TEXT, "IMAGE", "start from a Docker image; default e2bdev/base"},
+    {"from-image", 0, OPTION_TEXT, "IMAGE", "start from a Docker image; default node:24"},
     {"from-template", 0, OPTION_TEXT, "NAME", "start from another template"},
     {"cpus", 0, OPTION_NUMBER, "N", "of each sandbox; default 2"},
     {"memory", 0, OPTION_NUMBER, "MB", "of each sandbox; default 2048"},
@@ -45,6 +45,7 @@ static void put_template(struct buf *json, const gw_template_info *info)
     if (info->disk_mb)
         json_put_u64(json, "disk_mb", info->disk_mb);
     json_put_u64(json, "updated_ms", info->updated_ms);
+    json_put_bool(json, "snapshot", info->snapshot);
     json_close_object(json);
 }
 
@@ -74,9 +75,12 @@ static int print_table(const gw_template_list *list)
     int status = print_line("%-*s  STATUS    CPUS  MEMORY    ID", width, "NAME");
     for (size_t i = 0; i < list->count && !status; i++) {
         const gw_template_info *info = list->templates[i];
-        status = print_line("%-*s  %-8s  %4" PRIu64 "  %5" PRIu64 " MB  %s", width,
-                            *info->name ? info->name : "-", info->status, info->cpus,
-                            info->memory_mb, info->id);
+        const char *name = *info->name ? info->name : "-";
+        if (info->snapshot)
+            status = print_line("%-*s  snapshot     -         -  %s", width, name, info->id);
+        else
+            status = print_line("%-*s  %-8s  %4" PRIu64 "  %5" PRIu64 " MB  %s", width, name,
+                                info->status, info->cpus, info->memory_mb, info->id);
     }
     return status;
 }
@@ -109,13 +113,20 @@ static int print(struct cli *cli)
     return 0;
 }
 
+static int refuse_build_options(const struct cli *cli)
+{
+    for (const struct option_spec *spec = template_options; spec->name; spec++)
+        if (cli_has(cli, spec->name))
+            return cli_fail("--%s is for `template build` and `template print`", spec->name);
+    return 0;
+}
+
 static int list(struct cli *cli)
 {
     if (cli->args[1])
         return cli_fail("`template ls` lists all the templates, and takes no name");
-    for (const struct option_spec *spec = template_options; spec->name; spec++)
-        if (cli_has(cli, spec->name))
-            return cli_fail("--%s is for `template build` and `template print`", spec->name);
+    if (refuse_build_options(cli))
+        return EXIT_GANGWAY;
     gw_template_list *templates;
     gw_provider *provider = cli_provider(cli);
     if (!provider || gw_templates(provider, &templates, &cli->error))
@@ -123,6 +134,27 @@ static int list(struct cli *cli)
     int status = cli_has(cli, "json") ? print_array(templates) : print_table(templates);
     gw_template_list_free(templates);
     return status;
+}
+
+static int rm(struct cli *cli)
+{
+    const char *name = cli->args[1];
+    if (!name)
+        return cli_fail(
+            "say which template or snapshot to remove; `gangway template ls` lists them");
+    if (refuse_build_options(cli))
+        return EXIT_GANGWAY;
+    gw_provider *provider = cli_provider(cli);
+    if (!provider || gw_template_remove(provider, name, &cli->error))
+        return cli_report(cli);
+    if (!cli_has(cli, "json"))
+        return print_line("%s", name);
+
+    struct buf json = {0};
+    json_open_object(&json, NULL);
+    json_put_text(&json, "removed", name);
+    json_close_object(&json);
+    return print_json_and_free(&json);
 }
 
 int command_template(struct cli *cli)
@@ -134,5 +166,7 @@ int command_template(struct cli *cli)
         return print(cli);
     if (strcmp(action, "ls") == 0)
         return list(cli);
-    return cli_fail("`template` can build, print or ls, but not \"%.60s\"", action);
+    if (strcmp(action, "rm") == 0)
+        return rm(cli);
+    return cli_fail("`template` can rm, build, print or ls, but not \"%.60s\"", action);
 }

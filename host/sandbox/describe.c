@@ -21,19 +21,17 @@ static void put_object(struct buf *out, const char *key, const char *source)
     json_put_source(out, key, source, strlen(source));
 }
 
-static void put_e2b_fields(struct buf *out, const gw_sandbox *sandbox)
+static void put_metrics(struct buf *out, const gw_metrics *metrics)
 {
-    const struct saved *saved = &sandbox->saved;
-    json_put_text(out, "id", saved->id);
-    json_put_text(out, "template", saved->template_name);
-    json_put_bool(out, "adopted", saved->adopted);
-    if (saved->domain)
-        json_put_bool(out, "public", !saved->traffic_token);
-    if (sandbox->info.deadline_ms)
-        json_put_u64(out, "deadline_ms", sandbox->info.deadline_ms);
-    json_put_u64(out, "lifetime_ms", saved->lifetime_ms);
-    json_put_text(out, "on_expiry", saved->pauses_on_expiry ? "pause" : "kill");
-    put_object(out, "network", saved->network);
+    json_open_object(out, "metrics");
+    json_put_u64(out, "time_ms", metrics->time_ms);
+    json_put_u64(out, "cpus", metrics->cpus);
+    json_put_double(out, "cpu_percent", metrics->cpu_percent);
+    json_put_u64(out, "memory_used", metrics->memory_used);
+    json_put_u64(out, "memory_total", metrics->memory_total);
+    json_put_u64(out, "disk_used", metrics->disk_used);
+    json_put_u64(out, "disk_total", metrics->disk_total);
+    json_close_object(out);
 }
 
 static void write_json(struct buf *out, const gw_sandbox *sandbox)
@@ -42,17 +40,20 @@ static void write_json(struct buf *out, const gw_sandbox *sandbox)
     buf_clear(out);
     json_open_object(out, NULL);
     json_put_text(out, "name", saved->name);
-    json_put_text(out, "provider", kind_name(saved->kind));
+    json_put_text(out, "provider", sandbox->kind->name);
     json_put_text(out, "state", sandbox->info.state);
     json_put_bytes_text(out, "directory", saved->directory);
     saved_put_ports(saved, out);
     json_put_u64(out, "created_ms", saved->created_ms);
     put_object(out, "metadata", saved->metadata);
-    if (saved->kind == GW_SANDBOX_E2B)
-        put_e2b_fields(out, sandbox);
-    if (saved->pid)
-        json_put_u64(out, "pid", saved->pid);
-    json_put_text(out, "url", saved->url);
+    if (sandbox->kind->describe)
+        sandbox->kind->describe(sandbox, out);
+    if (sandbox->kind->set_network)
+        put_object(out, "network", saved->network);
+    if (sandbox->memory_mib)
+        json_put_u64(out, "memory_mib", sandbox->memory_mib);
+    if (sandbox->metrics.time_ms)
+        put_metrics(out, &sandbox->metrics);
     json_close_object(out);
 }
 
@@ -71,13 +72,17 @@ const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox)
         .created_ms = saved->created_ms,
         .deadline_ms = has_deadline ? saved->deadline_ms : 0,
         .lifetime_ms = saved->lifetime_ms,
-        .kind = saved->kind,
+        .kind = sandbox->kind->id,
         .adopted = saved->adopted,
         .pauses_on_expiry = saved->pauses_on_expiry,
         .temporary = sandbox->temporary,
         .memory_mib = sandbox->memory_mib,
-        .isolated = ops_of(sandbox)->isolated,
+        .isolated = sandbox->kind->isolated,
         .restricted = network_is_closed(saved->network),
+        .has_policy = sandbox->kind->set_network != NULL,
+        .owned = handle_is_owned(sandbox),
+        .made_elsewhere = sandbox->elsewhere,
+        .provider = sandbox->kind->name,
     };
     write_json(&sandbox->info_json, sandbox);
     sandbox->info.json = sandbox->info_json.failed ? "{}" : sandbox->info_json.data;
@@ -86,7 +91,15 @@ const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox)
 
 gw_code gw_sandbox_refresh(gw_sandbox *sandbox, gw_error *error)
 {
-    return sandbox->destroyed ? GW_OK : ops_of(sandbox)->refresh(sandbox, error);
+    return sandbox->destroyed ? GW_OK : sandbox->kind->refresh(sandbox, error);
+}
+
+bool gw_sandbox_may_reach(const gw_sandbox *sandbox, const char *host)
+{
+    struct json_doc doc = {0};
+    bool permitted = network_permits(saved_parse(&doc, sandbox->saved.network), host);
+    json_doc_free(&doc);
+    return permitted;
 }
 
 const char *gw_sandbox_secret(const gw_sandbox *sandbox, size_t index)

@@ -1,5 +1,6 @@
 #include "host/sandbox/executable.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define ELF_MAGIC      "\177ELF"
@@ -45,4 +46,20 @@ gw_code executable_check_fit(const char *system, const char *machine, const char
                 "%s is %.40s, but this Gangway carries a bridge for %s; build a bridge for %.40s, "
                 "then the host around it with `make host BRIDGE=FILE`",
                 where, machine, ours ? ours : "an unknown machine", machine);
+}
+
+bool bridge_report_read(struct bridge_report *report, const char *output)
+{
+    const char *line = strrchr(output, '{');
+    if (!line)
+        return false;
+    struct json_doc doc = {0};
+    struct json fields = json_parse(&doc, line, strcspn(line, "\n"), 2);
+    uint64_t port = json_u64_or(json_get(fields, "port"), 0);
+    report->port = (uint16_t)port;
+    report->pid = json_u64_or(json_get(fields, "pid"), 0);
+    (void)snprintf(report->version, sizeof report->version, "%s",
+                   json_text_or(json_get(fields, "version"), ""));
+    json_doc_free(&doc);
+    return port > 0 && port <= UINT16_MAX;
 }

@@ -1,22 +1,11 @@
-/* A handle's life: opening it, connecting, destroying its sandbox, and closing it. */
+/* A handle's life: connecting, destroying its sandbox, and closing it. */
 #include "host/sandbox/handle.h"
 
 #include <stdlib.h>
 
-#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/timing.h"
 
 #define RANDOM_NAME_DIGITS 10
-
-const struct kind_ops *ops_of(const gw_sandbox *sandbox)
-{
-    static const struct kind_ops *const ops[] = {
-        [GW_SANDBOX_E2B] = &e2b_ops,
-        [GW_SANDBOX_LOCAL] = &local_ops,
-        [GW_SANDBOX_LINKED] = &linked_ops,
-    };
-    return ops[sandbox->saved.kind];
-}
 
 gw_sandbox *handle_new(gw_provider *provider)
 {
@@ -26,8 +15,8 @@ gw_sandbox *handle_new(gw_provider *provider)
     return sandbox;
 }
 
-gw_code handle_christen(gw_sandbox *sandbox, gw_sandbox_kind kind, const char *name,
-                        gw_error *error)
+gw_code handle_init(gw_sandbox *sandbox, const struct sandbox_kind *kind, const char *name,
+                    gw_error *error)
 {
     struct saved *saved = &sandbox->saved;
     char tag[TAG_LEN + 1];
@@ -37,11 +26,12 @@ gw_code handle_christen(gw_sandbox *sandbox, gw_sandbox_kind kind, const char *n
         (code = random_hex(tag, TAG_LEN, error)) || (code = gw_token_new(&token, error)))
         return code;
 
-    saved->kind = kind;
+    sandbox->kind = kind;
     saved->created_ms = calendar_now();
     bool named = name ? text_set(&saved->name, name)
                       : text_printf(&saved->name, "box-%.*s", RANDOM_NAME_DIGITS, tag);
-    if (!named || !text_set(&saved->tag, tag) || !text_set(&saved->token, token.secret))
+    if (!named || !text_set(&saved->provider, kind->name) || !text_set(&saved->tag, tag) ||
+        !text_set(&saved->token, token.secret))
         return fail_no_memory(error);
     return GW_OK;
 }
@@ -59,38 +49,12 @@ gw_code handle_deliver(gw_sandbox *sandbox, gw_code code, gw_sandbox **out)
     return code;
 }
 
-/* ---- Opening ---- */
-
-static gw_code open_unsaved(gw_sandbox *sandbox, const char *name, gw_error *error)
-{
-    const char *home = sandbox->provider->home;
-    gw_code code = e2b_find(sandbox, name, error);
-    if (!code)
-        code = store_add(home, &sandbox->saved, error);
-    if (code != GW_ERR_EXISTS)
-        return code;
-    saved_free(&sandbox->saved); /* another process has just found it too */
-    return store_load(home, name, &sandbox->saved, error);
-}
-
-gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **sandbox,
-                        gw_error *error)
-{
-    gw_sandbox *handle = handle_new(provider);
-    gw_code code = handle ? store_check_name(name, error) : fail_no_memory(error);
-    if (!code)
-        code = store_load(provider->home, name, &handle->saved, error);
-    if (code == GW_ERR_NOT_FOUND)
-        code = open_unsaved(handle, name, error);
-    return handle_deliver(handle, code, sandbox);
-}
-
 /* ---- Connecting ---- */
 
 static gw_code aim(gw_sandbox *sandbox, gw_error *error)
 {
-    const struct kind_ops *ops = ops_of(sandbox);
-    gw_code code = ops->locate(sandbox, 0, error);
+    const struct sandbox_kind *kind = sandbox->kind;
+    gw_code code = kind->locate(sandbox, 0, error);
     if (code)
         return code;
     gw_client_options options = {
@@ -109,13 +73,13 @@ static gw_code aim(gw_sandbox *sandbox, gw_error *error)
         return code;
     }
     code = gw_connect(sandbox->provider->loop, &options, &sandbox->client, error);
-    return code || !ops->attend ? code : ops->attend(sandbox, error);
+    return code || !kind->attend ? code : kind->attend(sandbox, error);
 }
 
 static gw_code dial(gw_sandbox *sandbox, gw_error *error)
 {
-    const struct kind_ops *ops = ops_of(sandbox);
-    gw_code code = ops->approach ? ops->approach(sandbox, error) : GW_OK;
+    const struct sandbox_kind *kind = sandbox->kind;
+    gw_code code = kind->approach ? kind->approach(sandbox, error) : GW_OK;
     if (code || (code = aim(sandbox, error)))
         return code;
 
@@ -137,10 +101,10 @@ static gw_code note_link(gw_sandbox *sandbox, gw_error *error)
 
 gw_code handle_connect(gw_sandbox *sandbox, gw_error *error)
 {
-    const struct kind_ops *ops = ops_of(sandbox);
+    const struct sandbox_kind *kind = sandbox->kind;
     gw_code code = dial(sandbox, error);
     bool shut_out = code == GW_ERR_BRIDGE_DOWN || code == GW_ERR_UNAUTHORIZED;
-    if (shut_out && ops->revive && !sandbox->revived && !(code = ops->revive(sandbox, error)))
+    if (shut_out && kind->revive && !sandbox->revived && !(code = kind->revive(sandbox, error)))
         code = dial(sandbox, error);
     sandbox->revived = false;
     return code ? code : note_link(sandbox, error);
@@ -198,21 +162,21 @@ gw_code gw_sandbox_view(gw_sandbox *sandbox, gw_view **view, gw_error *error)
 
 gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error)
 {
-    const struct kind_ops *ops = ops_of(sandbox);
+    const struct sandbox_kind *kind = sandbox->kind;
     gw_client *client;
     gw_code code;
-    if (!ops->revive)
+    if (!kind->revive)
         return fail(error, GW_ERR_UNSUPPORTED,
                     "%s is only a link to a bridge, which whoever runs it must launch",
                     sandbox->saved.name);
     if ((code = gw_sandbox_client(sandbox, &client, error)) ||
-        (code = ops->stop_bridge(sandbox, error)))
+        (code = kind->stop_bridge(sandbox, error)))
         return code;
     gw_error why;
     handle_fail_bridge_down(sandbox, &why);
     client_fail(client, &why);
     sandbox->state = STATE_BRIDGE_DOWN;
-    code = ops->revive(sandbox, error);
+    code = kind->revive(sandbox, error);
     return code ? code : handle_connect(sandbox, error);
 }
 
@@ -221,7 +185,7 @@ gw_code gw_sandbox_endpoint(gw_sandbox *sandbox, uint16_t port, const gw_endpoin
 {
     *endpoint = NULL;
     gw_code code = handle_check_usable(sandbox, error);
-    if (code || (code = ops_of(sandbox)->locate(sandbox, port, error)))
+    if (code || (code = sandbox->kind->locate(sandbox, port, error)))
         return code;
     sandbox->endpoint = (gw_endpoint){
         .url = sandbox->url,
@@ -234,12 +198,23 @@ gw_code gw_sandbox_endpoint(gw_sandbox *sandbox, uint16_t port, const gw_endpoin
 
 /* ---- Ending ---- */
 
+bool handle_is_owned(const gw_sandbox *sandbox)
+{
+    return sandbox->kind->destroy && !sandbox->saved.adopted;
+}
+
+static void detach(gw_sandbox *sandbox)
+{
+    if (sandbox->kind && sandbox->kind->detach)
+        sandbox->kind->detach(sandbox);
+}
+
 static gw_code let_go(gw_sandbox *sandbox, gw_error *error)
 {
     gw_error why;
     sandbox->destroyed = true;
     sandbox->temporary = false;
-    watch_stop(sandbox);
+    detach(sandbox);
     if (sandbox->client && handle_check_usable(sandbox, &why))
         client_fail(sandbox->client, &why);
     return store_remove(sandbox->provider->home, &sandbox->saved, error);
@@ -247,22 +222,21 @@ static gw_code let_go(gw_sandbox *sandbox, gw_error *error)
 
 gw_code gw_sandbox_forget(gw_sandbox *sandbox, gw_error *error)
 {
-    if (sandbox->saved.kind == GW_SANDBOX_LOCAL)
+    if (sandbox->kind->runs_in_store)
         return fail(error, GW_ERR_UNSUPPORTED,
-                    "the bridge of a local sandbox lives in the folder that forgetting would "
+                    "the bridge of a %s sandbox lives in the folder that forgetting would "
                     "remove; destroy %s instead",
-                    sandbox->saved.name);
+                    sandbox->kind->name, sandbox->saved.name);
     return let_go(sandbox, error);
 }
 
 gw_code gw_sandbox_destroy(gw_sandbox *sandbox, gw_error *error)
 {
-    const struct kind_ops *ops = ops_of(sandbox);
     if (sandbox->destroyed)
         return GW_OK;
     sandbox->temporary = false; /* whatever comes of it, closing need not try again */
-    if (ops->destroy && !sandbox->saved.adopted) {
-        gw_code code = ops->destroy(sandbox, error);
+    if (handle_is_owned(sandbox)) {
+        gw_code code = sandbox->kind->destroy(sandbox, error);
         if (code)
             return code;
         sandbox->state = STATE_KILLED;
@@ -279,7 +253,7 @@ void gw_sandbox_close(gw_sandbox *sandbox)
         loop_log(sandbox->provider->loop, GW_LOG_WARNING,
                  "sandbox %s may be left over, so try `gangway destroy %s`: %s",
                  sandbox->saved.name, sandbox->saved.name, error.message);
-    watch_stop(sandbox);
+    detach(sandbox);
     gw_client_free(sandbox->client);
     saved_free(&sandbox->saved);
     texts_free(&sandbox->headers);

@@ -3,12 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/encoding.h"
-#include "protocol/sha256.h"
-
 #define DEFAULT_DOMAIN      "e2b.app"
 #define DEFAULT_PATIENCE_MS (5 * MINUTE_MS)
-#define KEY_PREFIX          "e2b_"
 
 /* An option beats a variable, and an empty one is unset. */
 static const char *setting(const gw_provider_options *options, const char *given,
@@ -102,36 +98,6 @@ void gw_provider_free(gw_provider *provider)
     free(provider->sandbox_url);
     free(provider->home);
     free(provider);
-}
-
-/* A key is never repaired: one that was mangled in one way may have been in others. */
-gw_code provider_check_key(const gw_provider *provider, gw_error *error)
-{
-    if (!provider->api_key)
-        return fail(error, GW_ERR_UNAUTHORIZED,
-                    "E2B_API_KEY is not set; get a key at https://e2b.dev/dashboard, then export "
-                    "it or pass --env-file");
-    if (!text_starts(provider->api_key, KEY_PREFIX))
-        return fail(error, GW_ERR_UNAUTHORIZED,
-                    "E2B_API_KEY does not start with \"" KEY_PREFIX "\"; copy the whole API key, "
-                    "without quotes, from https://e2b.dev/dashboard (an access token will not do)");
-    if (!text_is_word(provider->api_key))
-        return fail(error, GW_ERR_UNAUTHORIZED,
-                    "E2B_API_KEY holds a space, a line ending or another stray character; set it "
-                    "again without that");
-    return GW_OK;
-}
-
-void provider_account(const gw_provider *provider, char account[ACCOUNT_LEN + 1])
-{
-    const char *key = text_or(provider->api_key, "");
-    struct sha256 hash;
-    uint8_t digest[SHA256_LEN];
-    sha256_init(&hash);
-    sha256_add(&hash, key, strlen(key) + 1);
-    sha256_add(&hash, provider->api_url, strlen(provider->api_url));
-    sha256_finish(&hash, digest);
-    hex_encode(digest, ACCOUNT_LEN / 2, account);
 }
 
 uint64_t provider_patience(const gw_provider *provider)

@@ -5,9 +5,6 @@
 #include "host/link/loop.h"
 #include "host/sandbox/text.h"
 
-/* Where a template holds the bridge. A file there is used if it is the very one that we carry. */
-#define TEMPLATE_BRIDGE_PATH "/usr/local/bin/gangway-bridge"
-
 #define DOMAIN_CHARS TEXT_ALNUM "-.:"
 
 struct gw_provider {
@@ -21,12 +18,6 @@ struct gw_provider {
     uint32_t ping_ms;
 };
 
-/* Fails unless there is a key, and it looks like one of E2B's. */
-gw_code provider_check_key(const gw_provider *provider, gw_error *error);
-
-#define ACCOUNT_LEN 16
-/* A fingerprint of the key and the region, from which neither can be recovered. */
-void provider_account(const gw_provider *provider, char account[ACCOUNT_LEN + 1]);
 /* How long to keep trying. */
 uint64_t provider_patience(const gw_provider *provider);
 

@@ -15,6 +15,7 @@ static const struct field {
     enum field_type type;
     size_t offset;
 } fields[] = {
+    {"provider", FIELD_TEXT, offsetof(struct saved, provider)},
     {"name", FIELD_TEXT, offsetof(struct saved, name)},
     {"tag", FIELD_TEXT, offsetof(struct saved, tag)},
     {"token", FIELD_TEXT, offsetof(struct saved, token)},
@@ -43,17 +44,6 @@ static const struct field {
     {"url", FIELD_TEXT, offsetof(struct saved, url)},
     {"headers", FIELD_TEXTS, offsetof(struct saved, headers)},
 };
-
-static const char *const kind_names[] = {
-    [GW_SANDBOX_E2B] = "e2b",
-    [GW_SANDBOX_LOCAL] = "local",
-    [GW_SANDBOX_LINKED] = "linked",
-};
-
-const char *kind_name(gw_sandbox_kind kind)
-{
-    return kind_names[kind];
-}
 
 static void write_texts(struct buf *out, const char *key, char *const *texts)
 {
@@ -107,11 +97,16 @@ void saved_put_ports(const struct saved *saved, struct buf *out)
     json_close_array(out);
 }
 
+struct json saved_parse(struct json_doc *doc, const char *object)
+{
+    object = text_or(object, "{}");
+    return json_parse(doc, object, strlen(object), SAVED_DEPTH_MAX);
+}
+
 void saved_write(const struct saved *saved, struct buf *out)
 {
     json_open_object(out, NULL);
     json_put_u64(out, "version", SAVED_VERSION);
-    json_put_text(out, "provider", kind_name(saved->kind));
     saved_put_ports(saved, out);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         write_field(out, &fields[i], (const char *)saved + fields[i].offset);
@@ -152,27 +147,6 @@ static bool read_field(struct json value, enum field_type type, void *member)
     return true;
 }
 
-static bool read_kind(struct saved *saved, struct json value)
-{
-    for (size_t i = 0; i < COUNT_OF(kind_names); i++) {
-        saved->kind = (gw_sandbox_kind)i;
-        if (json_is(value, kind_names[i]))
-            return true;
-    }
-    return false;
-}
-
-static bool is_complete(const struct saved *saved)
-{
-    if (!saved->name || !saved->tag || !saved->token)
-        return false;
-    if (saved->kind == GW_SANDBOX_LINKED)
-        return saved->url != NULL;
-    if (saved->kind == GW_SANDBOX_E2B && saved->ready && !saved->id)
-        return false;
-    return saved->port_count > 0;
-}
-
 static gw_code read_root(struct saved *saved, struct json root, gw_error *error)
 {
     uint64_t version = json_u64_or(json_get(root, "version"), 0);
@@ -187,8 +161,8 @@ static gw_code read_root(struct saved *saved, struct json root, gw_error *error)
                         (char *)saved + fields[i].offset))
             return fail_no_memory(error);
 
-    if (!version || !read_kind(saved, json_get(root, "provider")) || !is_complete(saved))
-        return fail(error, GW_ERR_INVALID, "it is damaged; remove its folder to forget the name");
+    if (!version || !saved->provider || !saved->name || !saved->tag || !saved->token)
+        return fail(error, GW_ERR_INVALID, SAVED_DAMAGED);
     return GW_OK;
 }
 

@@ -9,8 +9,10 @@
 #define PORTS_MAX     64
 #define TAG_LEN       32
 
+#define SAVED_DAMAGED "it is damaged; remove its folder to forget the name"
+
 struct saved {
-    gw_sandbox_kind kind;
+    char *provider; /* as in its `struct sandbox_kind` */
     char *name;
     char *tag;   /* random; it tells this sandbox from any other of the same name */
     char *token; /* the bridge's */
@@ -23,7 +25,7 @@ struct saved {
 
     /* E2B */
     char *id, *template_name, *domain, *sandbox_url;
-    char *account; /* see provider_account() */
+    char *account; /* see api_account() */
     char *envd_token, *envd_version, *traffic_token;
     char *network;        /* a JSON object: the policy as E2B has it */
     char *network_extras; /* a JSON object: settings that each new policy must repeat */
@@ -41,13 +43,13 @@ struct saved {
     char **headers;
 };
 
-/* "e2b", "local" or "linked". */
-const char *kind_name(gw_sandbox_kind kind);
-
 /* Keeps a copy of `value` if it is an object, and else NULL. False if memory is short. */
 bool saved_set_object(char **field, struct json value);
 bool saved_has_port(const struct saved *saved, uint16_t port);
 void saved_put_ports(const struct saved *saved, struct buf *out);
+
+/* Parses one of its JSON objects, of which NULL is an empty one. */
+struct json saved_parse(struct json_doc *doc, const char *object);
 
 void saved_write(const struct saved *saved, struct buf *out);
 /* Fills a zeroed `saved`, which must be freed either way. */

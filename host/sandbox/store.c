@@ -13,7 +13,6 @@
 #include "host/sandbox/text.h"
 #include "protocol/files/disk.h"
 
-#define RECORD_FILE  "sandbox.json"
 #define RECORD_MAX   (16 * MIB)
 #define NAME_LEN_MAX 63
 #define SPARE_LEN    16

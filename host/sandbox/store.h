@@ -8,6 +8,8 @@
 
 #include "host/sandbox/saved.h"
 
+#define RECORD_FILE "sandbox.json"
+
 gw_code store_check_name(const char *name, gw_error *error);
 /* The path of `file`, which may be "", in a sandbox's folder. */
 gw_code store_path(const char *home, const char *name, const char *file, char path[PATH_MAX],

@@ -165,6 +165,35 @@ describe('creating', suite, () => {
     assert.deepEqual([e2b.sandboxes.length, e2b.live().length], [4, 2]);
   });
 
+  test('an answer to create that cannot be read leaves one sandbox, or none', async (t) => {
+    const { e2b, gangway } = await onE2B(t, { idempotency: false });
+    e2b.fault('create', { status: 201, body: '{"sandboxID":"i', after: true });
+    await gangway.ok('new', 'found');
+    assert.equal(e2b.sandboxes.length, 1);
+
+    e2b.fault('create', { status: 201, body: {}, after: true, times: Infinity });
+    e2b.fault('list', { status: 200, body: [], times: 4 }); // the listing lags
+    await refused(gangway('new', 'lost'), /named no sandbox/);
+    assert.deepEqual([e2b.live(), await states(gangway)], [[e2b.sandboxes[0]], { found: 'running' }]);
+  });
+
+  test('a 429 is the cap only in an answer of JSON to a create or a resume', async (t) => {
+    const { e2b, gangway } = await onE2B(t);
+    const balancer = { status: 429, body: '<title>429</title>Too Many Requests' };
+    e2b.fault('create', balancer);
+    await gangway.ok('new', 'box');
+    await gangway.ok('pause', 'box');
+    e2b.fault('connect', balancer);
+    e2b.settings.maxSandboxes = 0;
+    await refused(gangway('resume', 'box'), /as many sandboxes as E2B allows/);
+    const endless = e2b.fault('info', { status: 429, times: Infinity });
+    await refused(gangway('info', 'box', '--give-up', '1s'), /rate limit.*try again later/);
+    endless.remove();
+    for (const fault of [balancer, { status: 429 }]) e2b.fault('kill', fault);
+    await gangway.ok('destroy', 'box');
+    assert.deepEqual([e2b.sent('connect').length, e2b.live()], [2, []]);
+  });
+
   test('a signal leaks nothing, whether it comes during the request or during setup', async (t) => {
     const { e2b, gangway } = await onE2B(t);
     let answer;

@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
-import { waitFor } from '../fixtures/harness.mjs';
-import { info, killBridge, onE2B, refused, renewals, shell, states, website, withBox } from '../fixtures/sandboxes.mjs';
+import { paths, run, waitFor } from '../fixtures/harness.mjs';
+import { info, jsonLines, killBridge, onE2B, refused, renewals, shell, states, website, withBox } from '../fixtures/sandboxes.mjs';
 
 const suite = { skip: noSandboxes, concurrency: 4 };
 const MINUTE = 60_000;
@@ -174,6 +174,49 @@ describe("a sandbox's life", suite, () => {
     assert.deepEqual(e2b.live().map(({ id }) => id), [otherTeams, body.sandboxID]);
   });
 
+  test('--meta narrows ls and destroy --all, which at a terminal asks about those made elsewhere', async (t) => {
+    const { e2b, gangway, elsewhere } = await withBox(t, ['--meta', 'owner=me', '--meta', 'job=a=b']);
+    for (const name of ['seen', 'unseen', 'last']) await elsewhere().ok('new', name, '--meta', `owner=${name}`);
+    await gangway.ok('new', 'here', '--provider', 'local', '--meta', 'owner=me');
+    await gangway.ok('info', 'seen'); // which saves its name here
+    const listed = async (...pairs) => Object.keys(await states(gangway, '--all', pairs.map((pair) => ['--meta', pair])));
+    assert.deepEqual(await listed('owner=me'), ['box', 'here']);
+    assert.deepEqual(await listed('owner=me', 'job=a=b'), ['box']);
+    assert.deepEqual([await listed('owner=unseen'), await listed('owner='), await listed('own=me')], [['unseen'], [], []]);
+    await refused(gangway('destroy', '--all', '--meta', 'owner'), /key=value/);
+    await refused(gangway('destroy', 'box', '--meta', 'owner=you'), /narrows --all/);
+
+    const atTerminal = async (flags, input) =>
+      (await run('script', ['-qec', `${paths.gangway} destroy --all ${flags}`, '/dev/null'], { env: gangway.env, input })).stdout;
+    const live = () => e2b.live().map(({ metadata }) => metadata['gangway.name']);
+    const asked = await atTerminal('', '\n');
+    assert.deepEqual([...asked.matchAll(/(\w+) \(.*made elsewhere/g)].map(([, name]) => name), ['last', 'seen', 'unseen']);
+    assert.deepEqual([live(), await states(gangway)], [['seen', 'unseen', 'last'], { seen: 'running' }]);
+    assert.match(await atTerminal('--meta owner=seen', 'y\n'), /Destroy it too/);
+    assert.doesNotMatch(await atTerminal('--meta owner=unseen --yes', ''), /Destroy/);
+    assert.deepEqual(live(), ['last']);
+  });
+
+  test("another machine sees a sandbox's expiry, policy and use as its maker does", async (t) => {
+    const { e2b, gangway, elsewhere } = await withBox(t, ['--e2b-json', '{"allow_internet_access":false}']);
+    const metadata = { gangway: '1', 'gangway.name': 'older' };
+    await e2b.api('POST', '/v2/sandboxes', { templateID: 'base', autoPause: true, metadata });
+    assert.match((await elsewhere().ok('ls', '--all')).stdout, /\nbox .* pause in .*\nolder .* pause in /);
+    const [[listed]] = await jsonLines(elsewhere().ok('ls', '--all', '--json'));
+    assert.deepEqual([listed.network, listed.memory_mib], [{ denyOut: ['0.0.0.0/0'] }, 512]);
+
+    const sample = { cpuCount: 2, cpuUsedPct: 37.4, memUsed: 100 << 20, memTotal: 480 << 20, diskUsed: 1 << 30, diskTotal: 2 ** 33 };
+    e2b.fault('metrics', { status: 200, body: [{ ...sample, timestampUnix: 1, memUsed: 0 }, { ...sample, timestampUnix: 2 }] });
+    const { stdout } = await elsewhere().ok('info', 'box');
+    assert.match(stdout, /cpu +37% of 2 used\nmemory +100 of 480 MiB used\ndisk +1024 of 8192 MiB used/);
+    assert.equal((await info(gangway, 'box')).metrics.disk_total, e2b.settings.diskMB * 2 ** 20);
+    e2b.fault('metrics', { status: 500 });
+    assert.match((await gangway.ok('info', 'box')).stdout, /memory +512 MiB\n/);
+
+    await gangway.ok('pause', 'box');
+    assert.equal((await jsonLines(elsewhere().ok('ls', '--all', '--json')))[0][0].on_expiry, 'pause');
+  });
+
   test("under another team's key a sandbox is not taken for gone", async (t) => {
     const { e2b, gangway, sandbox } = await withBox(t);
     const env = { E2B_API_KEY: e2b.otherKey };
@@ -203,6 +246,20 @@ describe("a sandbox's life", suite, () => {
   });
 
   // ---- The network ----
+
+  test("a new policy never erases a proxy's password", async (t) => {
+    const egressProxy = { address: 'proxy.example:1080', username: 'me', password: 'hush' };
+    const { gangway, sandbox, elsewhere } = await withBox(t, ['--e2b-json', JSON.stringify({ network: { egressProxy } })]);
+    await gangway.ok('net', 'box', '--deny', 'all');
+    await refused(elsewhere()('net', 'box', '--allow', 'all'), /would erase the password/);
+    assert.deepEqual([sandbox.network.egressProxy, sandbox.network.denyOut], [egressProxy, ['0.0.0.0/0']]);
+
+    sandbox.network.egressProxy = { ...egressProxy, username: 'another' };
+    await refused(gangway('net', 'box', '--allow', 'all'), /would erase the password/);
+    sandbox.network.egressProxy = { address: 'open.example:1080' };
+    await gangway.ok('net', 'box', '--allow', 'all');
+    assert.deepEqual(sandbox.network.egressProxy, { address: 'open.example:1080' });
+  });
 
   test('a policy holds from creation, is replaced whole, and survives a pause', async (t) => {
     const rules = { 'a.example': [{ transform: { headers: { authorization: 'injected' } } }] };

@@ -158,6 +158,8 @@ sdkTest('the SDK takes a sandbox through its life', {}, async (sdk, e2b) => {
   await create(sdk, e2b, snapshotId);
   assert.equal((await run(sdk, 'cat note')).stdout, 'saved\n');
   const remove = ({ Sandbox }, _, id) => Sandbox.deleteSnapshot(id);
+  await assert.rejects(sdk(remove, snapshotId), /running sandboxes using it/);
+  await e2b.sandboxes.at(-1).kill();
   assert.deepEqual([await sdk(remove, snapshotId), await sdk(remove, snapshotId)], [true, false]);
 });
 

@@ -30,7 +30,7 @@ const logged = (status, ...messages) => ({ status, logEntries: messages.map((mes
 
 test('print pins the releases that the tests run, and needs no key', async (t) => {
   const { stdout } = await command(t).ok('template', 'print', '--agent', 'claude', '--agent', 'codex');
-  assert.match(stdout, /^FROM e2bdev\/base$/m);
+  assert.match(stdout, /^FROM node:24$/m);
   assert.ok(stdout.includes(`pnpm@${pinned.devDependencies.pnpm} `));
   assert.ok(stdout.includes(`@${pinned.dependencies['@anthropic-ai/claude-code']} `));
   assert.ok(stdout.includes(`@openai/codex@${pinned.devDependencies['@openai/codex']}-linux`));
@@ -58,6 +58,9 @@ test('mistakes are named before anything is sent', { skip }, async (t) => {
     [['build', '--setup', ''], /setup command is empty/],
     [['print', '--from-template', 'base'], /not from an E2B template/],
     [['ls', '--agent', 'claude'], /--agent is for/],
+    [['rm'], /say which/],
+    [['rm', '..'], /names no template/],
+    [['rm', 'mine:v1'], /every tag of mine/],
     [['make'], /build, print or ls/],
     [['build', { env: { E2B_API_KEY: undefined } }], /E2B_API_KEY/],
   ]) {
@@ -87,7 +90,7 @@ test('a build sends what the official SDK sends for the same steps', { skip: noS
   const ours = await record(() => gangway.ok('template', 'build', flags));
   const theirs = await record(() => sdk(async ({ Template }, _, fileContextPath, [pnpm, claude, setup]) => {
     const template = Template({ fileContextPath })
-      .fromBaseImage()
+      .fromNodeImage('24')
       .runCmd(pnpm, { user: 'root' })
       .runCmd(claude, { user: 'root' })
       .runCmd(setup, { user: 'user' })
@@ -138,6 +141,9 @@ test('a failed build, a refused upload and an interrupt each say what happened',
   scriptBuild(e2b, { status: 'error', reason: { step: 'base', message: 'no such image' } });
   e2b.fault('layer', { status: 201, body: { present: true } });
   assert.match((await gangway('template', 'build')).stderr, /failed at step base: no such image/);
+
+  e2b.fault('template', { status: 429, body: { code: 429, message: 'too many builds (20)' } });
+  assert.match((await gangway('template', 'build')).stderr, /as many template builds as E2B allows.*\(20\)/);
 
   e2b.fault('upload', { status: 403 });
   assert.match((await gangway('template', 'build')).stderr, /storage answered 403/);

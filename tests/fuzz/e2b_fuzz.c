@@ -10,6 +10,7 @@
 
 #include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/e2b/envd.h"
+#include "host/sandbox/e2b/state.h"
 #include "host/sandbox/e2b/template/template.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -51,7 +52,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 /* ---- The server ---- */
 
-static bool send_body(struct request *request, struct input bytes)
+static bool send_body(struct e2b_request *request, struct input bytes)
 {
     while (bytes.len) {
         struct input piece = server.cuts ? take_some(&bytes, &server.cuts) : take(&bytes, MIB);
@@ -61,7 +62,7 @@ static bool send_body(struct request *request, struct input bytes)
     return true;
 }
 
-static bool send_line(struct request *request, struct input line)
+static bool send_line(struct e2b_request *request, struct input line)
 {
     uint8_t mark = line.len ? *line.data : 0, head[5] = {mark == 'z' ? 2 : 0};
     if (mark == ':' || mark == 'e' || mark == 'z')
@@ -75,7 +76,7 @@ static bool send_line(struct request *request, struct input line)
 }
 
 /* Once the input has run out, every request gets a 400, which nothing tries again. */
-static CURLcode answer(struct request *request)
+static CURLcode answer(struct e2b_request *request)
 {
     char status[5] = "=400";
     struct input line = take_until(&server.lines, '\n');
@@ -139,7 +140,7 @@ gw_code __wrap_transfer_start(struct transfer *transfer, void (*done)(struct tra
                               gw_error *error)
 {
     (void)error;
-    struct request *request = CONTAINER_OF(transfer, struct request, transfer);
+    struct e2b_request *request = CONTAINER_OF(transfer, struct e2b_request, transfer);
     for (const struct curl_slist *header = request->headers; header; header = header->next)
         REQUIRE(!strpbrk(header->data, "\r\n"));
     done(transfer, answer(request));
@@ -220,7 +221,8 @@ static gw_code find(gw_error *error)
 {
     const gw_endpoint *endpoint;
     gw_sandbox *sandbox = handle_new(provider);
-    gw_code code = e2b_find(sandbox, "box", error);
+    sandbox->kind = &e2b_kind;
+    gw_code code = e2b_kind.find(sandbox, "box", error);
     if (!code && !(code = gw_sandbox_endpoint(sandbox, 0, &endpoint, error))) {
         REQUIRE(text_is_word(endpoint->url) && text_is_word(endpoint->host_url));
         tell_sandbox(sandbox);
@@ -257,6 +259,9 @@ static gw_code list_templates(bool build, gw_error *error)
 static gw_code call(uint8_t letter, gw_sandbox *sandbox, gw_error *error)
 {
     static const gw_network_policy policy = {.size = sizeof policy};
+    static const gw_snapshot_options whole = {.size = sizeof whole,
+                                              .flags = GW_SNAPSHOT_WITH_AGENTS};
+    const gw_metrics *metrics;
     const char *id;
     switch (letter) {
     case 'w':
@@ -273,7 +278,9 @@ static gw_code call(uint8_t letter, gw_sandbox *sandbox, gw_error *error)
     case 'x':
         return gw_sandbox_extend(sandbox, MINUTE_MS, error);
     case 's':
-        return gw_sandbox_snapshot(sandbox, NULL, &id, error);
+        return gw_sandbox_save(sandbox, &whole, &id, error);
+    case 'm':
+        return gw_sandbox_metrics(sandbox, &metrics, error);
     case 'n':
         return gw_sandbox_set_network(sandbox, &policy, error);
     default:
@@ -292,6 +299,7 @@ static struct buf run_trial(struct input lines, uint64_t cuts)
     server.story = (struct buf){0};
     gw_sandbox *sandbox = handle_new(provider);
     REQUIRE(saved_read(&sandbox->saved, saved, strlen(saved), NULL) == GW_OK);
+    sandbox->kind = &e2b_kind;
     REQUIRE(e2b_note_id(sandbox, "i1", NULL) == GW_OK);
 
     gw_error error = {0};

@@ -1,6 +1,6 @@
 /* The input is a sandbox.json. One that is accepted must be written and read again unchanged, and
  * must be fit to describe. */
-#include "host/sandbox/handle.h"
+#include "host/sandbox/kinds.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_round_trip(const struct saved *saved)
@@ -19,7 +19,8 @@ static void check_round_trip(const struct saved *saved)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     gw_sandbox *sandbox = handle_new(NULL);
-    if (saved_read(&sandbox->saved, (const char *)data, len, NULL) == GW_OK) {
+    if (saved_read(&sandbox->saved, (const char *)data, len, NULL) == GW_OK &&
+        kinds_recognise(sandbox, NULL) == GW_OK) {
         check_round_trip(&sandbox->saved);
         const char *json = gw_sandbox_describe(sandbox)->json;
         REQUIRE(is_json(json, strlen(json)));

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b/e2b.h"
-#include "host/sandbox/e2b/launch.h"
+#include "host/sandbox/e2b/api.h"
+#include "host/sandbox/executable.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 
@@ -145,7 +145,7 @@ static void a_deadline_is_moved_to_a_clock_that_is_wrong(void **state)
     (void)state;
     const char *text = "\"2020-01-01T00:10:00Z\"";
     struct json_doc doc = {0};
-    struct request request = {.date_ms = calendar_parse("2020-01-01T00:00:00Z")};
+    struct e2b_request request = {.date_ms = calendar_parse("2020-01-01T00:00:00Z")};
     uint64_t before = calendar_now();
     uint64_t deadline = api_time(&request, json_parse(&doc, text, strlen(text), 1));
     assert_in_range(deadline - 10 * MINUTE_MS, before, calendar_now());
@@ -162,12 +162,12 @@ static void options_beat_the_environment_which_can_be_shut_out(void **state)
     setenv("E2B_API_URL", "", 1);
     assert_int_equal(gw_provider_new(NULL, &options, &provider, NULL), GW_OK);
     assert_string_equal(provider->api_url, "https://api.eu.e2b.test");
-    assert_int_equal(provider_check_key(provider, NULL), GW_OK);
+    assert_int_equal(api_check_key(provider, NULL), GW_OK);
     gw_provider_free(provider);
 
     options.flags = GW_PROVIDER_NO_ENV;
     assert_int_equal(gw_provider_new(NULL, &options, &provider, NULL), GW_OK);
-    assert_int_equal(provider_check_key(provider, NULL), GW_ERR_UNAUTHORIZED);
+    assert_int_equal(api_check_key(provider, NULL), GW_ERR_UNAUTHORIZED);
     gw_provider_free(provider);
 }
 

@@ -44,6 +44,9 @@ typedef enum gw_sandbox_kind {
     GW_SANDBOX_LINKED = 2 /* a bridge that someone else runs, from gw_sandbox_link() */
 } gw_sandbox_kind;
 
+/* False unless `name`, such as "e2b" or "local", is a provider that can create sandboxes. */
+bool gw_sandbox_kind_named(const char *name, gw_sandbox_kind *kind);
+
 /* What a sandbox may connect to. With `allow`, all else is denied; with neither list, nothing is.
  * On E2B an allow beats a deny, and names match only on ports 80 and 443. Each ends in NULL. */
 typedef struct gw_network_policy {
@@ -129,7 +132,8 @@ typedef struct gw_endpoint {
 gw_code gw_sandbox_endpoint(gw_sandbox *sandbox, uint16_t port, const gw_endpoint **endpoint,
                             gw_error *error);
 
-/* Replaces the whole policy of a running E2B sandbox; NULL allows everything. */
+/* Replaces the whole policy of a running E2B sandbox; NULL allows everything. GW_ERR_CONFLICT if
+ * that would erase the password of a proxy that was set elsewhere. */
 gw_code gw_sandbox_set_network(gw_sandbox *sandbox, const gw_network_policy *policy,
                                gw_error *error);
 /* False if the policy, as last set or refreshed, keeps the sandbox from this host name. */
@@ -153,15 +157,32 @@ void gw_sandbox_keep_alive(gw_sandbox *sandbox, bool on);
 gw_code gw_sandbox_keep(gw_sandbox *sandbox, gw_error *error);
 /* Stops its bridge, and so all its jobs, and launches the one that this library carries. */
 gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error);
-/* Saves its disk and memory for use as a `template_name`. `name` may be NULL. `*id` holds until the
- * next call. */
-gw_code gw_sandbox_snapshot(gw_sandbox *sandbox, const char *name, const char **id,
-                            gw_error *error);
 /* Ends the sandbox and forgets its name; an adopted or linked one is only forgotten. A cancel does
  * not cut it short. The handle must still be closed. */
 gw_code gw_sandbox_destroy(gw_sandbox *sandbox, gw_error *error);
 /* Forgets its name, and leaves it running: for an E2B sandbox that can no longer be reached. */
 gw_code gw_sandbox_forget(gw_sandbox *sandbox, gw_error *error);
+
+/* ---- Snapshots ---- */
+
+/* Save everything: running agents, their sessions and logins, and so their models' keys. */
+#define GW_SNAPSHOT_WITH_AGENTS 0x1u
+
+typedef struct gw_snapshot_options {
+    size_t size;
+    const char *name; /* default: none */
+    uint64_t flags;
+} gw_snapshot_options;
+
+/* Saves its disk and memory for use as a `template_name`. But if an agent or a model's key has been
+ * in it, only the disk is saved, less the recorded jobs and the agents' sessions and logins. That
+ * takes a second sandbox for a moment; this one keeps all it has. `*id` holds until the next call.
+ */
+gw_code gw_sandbox_save(gw_sandbox *sandbox, const gw_snapshot_options *options, const char **id,
+                        gw_error *error);
+/* The same with no flags. `name` may be NULL. */
+gw_code gw_sandbox_snapshot(gw_sandbox *sandbox, const char *name, const char **id,
+                            gw_error *error);
 
 /* ---- Looking ---- */
 
@@ -181,10 +202,14 @@ typedef struct gw_sandbox_info {
     gw_sandbox_kind kind;
     bool adopted;
     bool pauses_on_expiry;
-    bool temporary; /* closing this handle destroys it */
+    bool temporary;      /* closing this handle destroys it */
     uint64_t memory_mib; /* 0 if it is not known, as it may not be before gw_sandbox_refresh() */
     bool isolated;       /* a real sandbox: its jobs are known to be kept from this machine */
     bool restricted;     /* its policy, as last set or refreshed, keeps it from the open internet */
+    bool has_policy;     /* its provider has network policies */
+    bool owned;          /* gw_sandbox_destroy() ends it, and does not only forget it */
+    bool made_elsewhere; /* not with this provider's `home`; known once refreshed or listed */
+    const char *provider; /* "e2b", "local" or "linked" */
 } gw_sandbox_info;
 
 /* What the handle knows now. It holds until the next call on the handle. */
@@ -193,6 +218,18 @@ const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox);
 const char *gw_sandbox_secret(const gw_sandbox *sandbox, size_t index);
 /* Asks for its present state, without waking it. That it has gone is a state, and no failure. */
 gw_code gw_sandbox_refresh(gw_sandbox *sandbox, gw_error *error);
+
+typedef struct gw_metrics {
+    uint64_t time_ms; /* since 1970, by the provider's clock */
+    uint64_t cpus;
+    double cpu_percent;                 /* of all of them together */
+    uint64_t memory_used, memory_total; /* in bytes, as is the disk */
+    uint64_t disk_used, disk_total;
+} gw_metrics;
+
+/* The provider's latest measurement, which holds until the next call of this function, and is added
+ * to the description's `json`. GW_ERR_NOT_FOUND if none is recent, as in the first seconds. */
+gw_code gw_sandbox_metrics(gw_sandbox *sandbox, const gw_metrics **metrics, gw_error *error);
 
 /* Also those that Gangway made with this E2B key, and that are not saved here. */
 #define GW_LIST_ALL 0x1u
@@ -207,6 +244,9 @@ typedef struct gw_sandbox_list {
 /* The saved sandboxes, each with its present state if that can be had. */
 gw_code gw_sandboxes(gw_provider *provider, uint32_t flags, gw_sandbox_list **list,
                      gw_error *error);
+/* Of those, the ones whose metadata has every "key=value" of a list that ends in NULL. */
+gw_code gw_sandboxes_matching(gw_provider *provider, uint32_t flags, const char *const *metadata,
+                              gw_sandbox_list **list, gw_error *error);
 void gw_sandbox_list_free(gw_sandbox_list *list);
 
 /* ---- The bridge ---- */

@@ -14,7 +14,7 @@ extern "C" {
 typedef struct gw_template_options {
     size_t size;
     const char *name;          /* perhaps with ":tag"; default "pnpm-base" */
-    const char *from_image;    /* a Docker image that has npm; default "e2bdev/base" */
+    const char *from_image;    /* a Docker image that has npm; default "node:24" */
     const char *from_template; /* or a template that has */
     const char *const *agents; /* "claude" or "codex"; ends in NULL */
     const char *const *setup;  /* shell commands, run in order as `user`; ends in NULL */
@@ -30,6 +30,7 @@ typedef struct gw_template_info {
     const char *status;                /* of that build: "waiting", "building", "ready", "error" */
     uint64_t cpus, memory_mb, disk_mb; /* 0 if it is not known */
     uint64_t updated_ms;               /* since 1970 */
+    bool snapshot;                     /* of a sandbox; E2B tells only its name and id */
 } gw_template_info;
 
 typedef struct gw_template_list {
@@ -48,9 +49,12 @@ gw_code gw_template_build(gw_provider *provider, const gw_template_options *opti
 gw_code gw_template_dockerfile(const gw_template_options *options, char **dockerfile,
                                gw_error *error);
 
-/* The team's own templates. */
+/* The team's own templates and snapshots. */
 gw_code gw_templates(gw_provider *provider, gw_template_list **list, gw_error *error);
 void gw_template_list_free(gw_template_list *list);
+/* Removes a template or a snapshot, by its name or id, with all its tags. E2B refuses while a
+ * sandbox that was made from it runs or is paused. */
+gw_code gw_template_remove(gw_provider *provider, const char *name, gw_error *error);
 
 #ifdef __cplusplus
 }

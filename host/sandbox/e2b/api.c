@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/provider.h"
 #include "host/sandbox/timing.h"
+#include "protocol/encoding.h"
+#include "protocol/sha256.h"
 
+#define KEY_PREFIX           "e2b_"
 #define ATTEMPTS_MAX         4
 #define BACKOFF_FIRST_MS     100
 #define BACKOFF_MAX_MS       (10 * SECOND_MS)
@@ -14,9 +16,40 @@
 /* A Date header counts in seconds and takes a while to arrive, so a small skew cannot be told. */
 #define SKEW_NOTICED_MS 5000
 
-gw_code api_start(struct request *request, gw_provider *provider, const char *path, gw_error *error)
+/* A key is never repaired: one that was mangled in one way may have been in others. */
+gw_code api_check_key(const gw_provider *provider, gw_error *error)
 {
-    gw_code code = provider_check_key(provider, error);
+    if (!provider->api_key)
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "E2B_API_KEY is not set; get a key at https://e2b.dev/dashboard, then export "
+                    "it or pass --env-file");
+    if (!text_starts(provider->api_key, KEY_PREFIX))
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "E2B_API_KEY does not start with \"" KEY_PREFIX "\"; copy the whole API key, "
+                    "without quotes, from https://e2b.dev/dashboard (an access token will not do)");
+    if (!text_is_word(provider->api_key))
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "E2B_API_KEY holds a space, a line ending or another stray character; set it "
+                    "again without that");
+    return GW_OK;
+}
+
+void api_account(const gw_provider *provider, char account[ACCOUNT_LEN + 1])
+{
+    const char *key = text_or(provider->api_key, "");
+    struct sha256 hash;
+    uint8_t digest[SHA256_LEN];
+    sha256_init(&hash);
+    sha256_add(&hash, key, strlen(key) + 1);
+    sha256_add(&hash, provider->api_url, strlen(provider->api_url));
+    sha256_finish(&hash, digest);
+    hex_encode(digest, ACCOUNT_LEN / 2, account);
+}
+
+gw_code api_start(struct e2b_request *request, gw_provider *provider, const char *path,
+                  gw_error *error)
+{
+    gw_code code = api_check_key(provider, error);
     if (code)
         return code;
     char *url = NULL;
@@ -24,16 +57,16 @@ gw_code api_start(struct request *request, gw_provider *provider, const char *pa
         return fail_no_memory(error);
 
     loop_log(provider->loop, GW_LOG_DEBUG, "E2B: %s %s", text_or(request->method, "GET"), path);
-    request_header(request, "X-API-Key: %s", provider->api_key);
-    request_header(request, "Accept: application/json");
+    e2b_request_header(request, "X-API-Key: %s", provider->api_key);
+    e2b_request_header(request, "Accept: application/json");
     if (request->body)
-        request_header(request, "Content-Type: application/json");
-    code = request_start(request, provider->loop, url, error);
+        e2b_request_header(request, "Content-Type: application/json");
+    code = e2b_request_start(request, provider->loop, url, error);
     free(url);
     return code;
 }
 
-uint64_t api_time(const struct request *request, struct json value)
+uint64_t api_time(const struct e2b_request *request, struct json value)
 {
     uint64_t theirs = calendar_parse(json_text(value));
     int64_t skew = request->date_ms ? (int64_t)request->date_ms - (int64_t)calendar_now() : 0;
@@ -47,13 +80,14 @@ static bool is_certificate_trouble(CURLcode result)
     return result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
 }
 
-/* The concurrency cap is a 429 too, and the only one without Retry-After. */
-bool api_is_at_cap(const struct request *request)
+/* Of the other 429s, E2B's rate limit says Retry-After, and its load balancer answers no JSON. */
+bool api_is_at_cap(const struct e2b_request *request)
 {
-    return request->status == 429 && !request->retry_after_ms;
+    return request->status == 429 && request->cap && !request->retry_after_ms &&
+           json_text(json_get(request->json, "message"));
 }
 
-static gw_code explain_answer(const struct request *request, const gw_provider *provider,
+static gw_code explain_answer(const struct e2b_request *request, const gw_provider *provider,
                               gw_error *error)
 {
     const char *said = json_text_or(json_get(request->json, "message"), "no reason was given");
@@ -66,10 +100,11 @@ static gw_code explain_answer(const struct request *request, const gw_provider *
                     "another region; check it at https://e2b.dev/dashboard, and check E2B_DOMAIN",
                     provider->api_url);
     if (api_is_at_cap(request))
+        return fail(error, GW_ERR_RATE_LIMITED, "the team is running %s (E2B says: %s)",
+                    request->cap, said);
+    if (request->status == 429 && !request->retry_after_ms)
         return fail(error, GW_ERR_RATE_LIMITED,
-                    "the team is running as many sandboxes as E2B allows it (%s); pause or destroy "
-                    "one (`gangway ls --all` lists them), or create with --queue to wait",
-                    said);
+                    "E2B's rate limit is still being hit; try again later");
     if (request->status == 429)
         return fail(error, GW_ERR_RATE_LIMITED,
                     "E2B's rate limit is still being hit; try again in %" PRIu64 " s",
@@ -84,18 +119,18 @@ static gw_code explain_answer(const struct request *request, const gw_provider *
                 request->status >= 500 ? "; try again later" : "");
 }
 
-gw_code api_explain(const struct request *request, const gw_provider *provider, gw_error *error)
+gw_code api_explain(const struct e2b_request *request, const gw_provider *provider, gw_error *error)
 {
     if (request->status)
         return explain_answer(request, provider, error);
     return fail(error, GW_ERR_UNREACHABLE, "cannot reach E2B at %s: %s; %s", provider->api_url,
-                request_trouble(request),
+                e2b_request_trouble(request),
                 is_certificate_trouble(request->result)
                     ? "if a proxy inspects TLS, name its CA in SSL_CERT_FILE"
                     : "check the network, HTTPS_PROXY, E2B_DOMAIN and E2B_API_URL");
 }
 
-bool api_is_retryable(const struct request *request)
+bool api_is_retryable(const struct e2b_request *request)
 {
     if (request->should_retry)
         return request->should_retry > 0;
@@ -104,7 +139,7 @@ bool api_is_retryable(const struct request *request)
     return request->status == 429 || (request->status >= 502 && request->status <= 504);
 }
 
-uint64_t api_retry_delay(const struct request *request, unsigned attempts)
+uint64_t api_retry_delay(const struct e2b_request *request, unsigned attempts)
 {
     uint64_t backoff = min_u64((uint64_t)BACKOFF_FIRST_MS << min_u64(attempts, 16), BACKOFF_MAX_MS);
     char digits[5] = "0"; /* without randomness there is only no jitter */
@@ -113,26 +148,26 @@ uint64_t api_retry_delay(const struct request *request, unsigned attempts)
     return (request->retry_after_ms ? request->retry_after_ms : backoff / 2) + jitter;
 }
 
-static bool may_repeat(const struct request *request, unsigned attempts)
+static bool may_repeat(const struct e2b_request *request, unsigned attempts)
 {
     if (!api_is_retryable(request) || api_is_at_cap(request))
         return false;
     if (request->status == 429)
         return true;
-    return attempts < ATTEMPTS_MAX && !(request->once && request_may_have_arrived(request));
+    return attempts < ATTEMPTS_MAX && !(request->once && e2b_request_may_have_arrived(request));
 }
 
-static gw_code call(struct request *request, gw_provider *provider, const char *path,
+static gw_code call(struct e2b_request *request, gw_provider *provider, const char *path,
                     gw_error *error)
 {
     gw_loop *loop = provider->loop;
     uint64_t patience = request->shielded ? SHIELDED_PATIENCE_MS : provider_patience(provider);
     uint64_t began = loop_now(loop);
     for (unsigned attempts = 1;; attempts++) {
-        request_rewind(request);
+        e2b_request_rewind(request);
         gw_code code = api_start(request, provider, path, error);
         if (!code)
-            code = request_wait(request, error);
+            code = e2b_request_wait(request, error);
         if (!request->done || code == GW_ERR_CANCELLED || request->status / 100 == 2)
             return code;
 
@@ -144,8 +179,8 @@ static gw_code call(struct request *request, gw_provider *provider, const char *
     }
 }
 
-gw_code api_call(struct request *request, gw_provider *provider, gw_error *error, const char *path,
-                 ...)
+gw_code api_call(struct e2b_request *request, gw_provider *provider, gw_error *error,
+                 const char *path, ...)
 {
     struct buf full = {0};
     va_list args;

@@ -3,24 +3,36 @@
 #define HOST_SANDBOX_E2B_API_H
 
 #include "host/sandbox/e2b/request.h"
+#include "host/sandbox/provider.h"
+
+/* Where a template holds the bridge. A file there is used if it is the very one that we carry. */
+#define TEMPLATE_BRIDGE_PATH "/usr/local/bin/gangway-bridge"
+
+/* Fails unless there is a key, and it looks like one of E2B's. */
+gw_code api_check_key(const gw_provider *provider, gw_error *error);
+
+#define ACCOUNT_LEN 16
+/* A fingerprint of the key and the region, from which neither can be recovered. */
+void api_account(const gw_provider *provider, char account[ACCOUNT_LEN + 1]);
 
 /* Calls the control plane at a path such as "/v3/templates", with `body` as JSON, and retries what
  * is worth retrying, obeying Retry-After. GW_OK means a 2xx answer. For any other, the error is put
  * as a newcomer needs it, and `status` and `json` are there for a caller who knows better. */
-gw_code api_call(struct request *request, gw_provider *provider, gw_error *error, const char *path,
-                 ...) PRINTF_LIKE(4, 5);
+gw_code api_call(struct e2b_request *request, gw_provider *provider, gw_error *error,
+                 const char *path, ...) PRINTF_LIKE(4, 5);
 /* One attempt of the same, without waiting. */
-gw_code api_start(struct request *request, gw_provider *provider, const char *path,
+gw_code api_start(struct e2b_request *request, gw_provider *provider, const char *path,
                   gw_error *error);
 /* The error that an answer other than 2xx stands for. */
-gw_code api_explain(const struct request *request, const gw_provider *provider, gw_error *error);
+gw_code api_explain(const struct e2b_request *request, const gw_provider *provider,
+                    gw_error *error);
 
 /* A time in the answer, moved to our clock; 0 if it is not one. */
-uint64_t api_time(const struct request *request, struct json value);
-bool api_is_at_cap(const struct request *request);
+uint64_t api_time(const struct e2b_request *request, struct json value);
+bool api_is_at_cap(const struct e2b_request *request);
 /* True if E2B says, by its status or its Should-Retry, that another attempt may do better. */
-bool api_is_retryable(const struct request *request);
+bool api_is_retryable(const struct e2b_request *request);
 /* How long to wait before the attempt after this many: Retry-After or a backoff, with jitter. */
-uint64_t api_retry_delay(const struct request *request, unsigned attempts);
+uint64_t api_retry_delay(const struct e2b_request *request, unsigned attempts);
 
 #endif

@@ -1,9 +1,9 @@
-/* The body of a create request: our options, and the caller's own JSON around them. */
+#include "host/sandbox/e2b/body.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"
@@ -69,6 +69,7 @@ static void put_marks(struct buf *body, const struct saved *saved)
     json_put_text(body, META_TAG, saved->tag);
     json_put_text(body, META_PORTS, ports.data);
     json_put_text(body, META_LIFETIME, lifetime.data);
+    json_put_text(body, META_EXPIRY, saved->pauses_on_expiry ? "pause" : "kill");
     body->failed |= ports.failed || lifetime.failed;
     buf_free(&ports);
     buf_free(&lifetime);
@@ -126,6 +127,16 @@ static gw_code put_all(struct buf *body, gw_sandbox *sandbox, const gw_sandbox_o
     return body->failed ? fail_no_memory(error) : GW_OK;
 }
 
+static gw_code note_policy(gw_sandbox *sandbox, const struct buf *body, gw_error *error)
+{
+    struct json_doc doc = {0};
+    struct json asked = saved_parse(&doc, body->data);
+    gw_code code = e2b_note_network(sandbox, json_get(asked, "network"),
+                                    json_get(asked, "allow_internet_access"), error);
+    json_doc_free(&doc);
+    return code;
+}
+
 gw_code e2b_write_body(gw_sandbox *sandbox, const gw_sandbox_options *options, struct buf *body,
                        gw_error *error)
 {
@@ -139,9 +150,7 @@ gw_code e2b_write_body(gw_sandbox *sandbox, const gw_sandbox_options *options, s
     else if (json_type(extra) != JSON_OBJECT)
         code = fail(error, GW_ERR_INVALID, "the extra JSON for E2B must be an object");
     else if (!(code = put_all(body, sandbox, options, extra, error)))
-        code = e2b_note_network(
-            sandbox, json_get(json_parse(&doc, body->data, body->len, EXTRA_DEPTH_MAX), "network"),
-            error);
+        code = note_policy(sandbox, body, error);
     json_doc_free(&doc);
     return code;
 }

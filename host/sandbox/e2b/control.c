@@ -1,51 +1,31 @@
-/* What only an E2B sandbox can do: pause, resume, live longer, be saved, and obey a policy. */
+#include "host/sandbox/e2b/control.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "host/sandbox/e2b/e2b.h"
+#include "host/sandbox/e2b/monitor.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 
-#define SHORTEST_PLAN_MS   (60 * MINUTE_MS)
-#define SHORTFALL_MS       (10 * SECOND_MS)
-#define SETTINGS_DEPTH_MAX 64
-
-static gw_code check_e2b(const gw_sandbox *sandbox, const char *ability, gw_error *error)
-{
-    if (sandbox->saved.kind == GW_SANDBOX_E2B)
-        return handle_check_usable(sandbox, error);
-    return fail(error, GW_ERR_UNSUPPORTED, "%s is a %s sandbox, and only one on E2B can %s",
-                sandbox->saved.name, kind_name(sandbox->saved.kind), ability);
-}
-
-/* Most calls answer 404 or 409 for a sandbox that is not running, without saying why it is not. */
-static gw_code act(gw_sandbox *sandbox, struct request *request, const char *action,
-                   gw_error *error)
-{
-    gw_code code =
-        api_call(request, sandbox->provider, error, "/sandboxes/%s/%s", sandbox->saved.id, action);
-    if ((code != GW_ERR_NOT_FOUND && code != GW_ERR_CONFLICT) || e2b_refresh(sandbox, NULL))
-        return code;
-    gw_code stopped = e2b_check_running(sandbox, error);
-    return stopped ? stopped : code;
-}
+#define SHORTEST_PLAN_MS (60 * MINUTE_MS)
+#define SHORTFALL_MS     (10 * SECOND_MS)
+#define METRICS_SPAN_S   120
 
 /* ---- Pausing ---- */
 
-gw_code gw_sandbox_pause(gw_sandbox *sandbox, gw_error *error)
+gw_code e2b_pause(gw_sandbox *sandbox, gw_error *error)
 {
-    gw_code code = check_e2b(sandbox, "pause", error);
-    if (code)
-        return code;
     if (sandbox->saved.adopted)
         return fail(error, GW_ERR_FORBIDDEN,
                     "sandbox %s is adopted, so pausing it is left to whoever made it",
                     sandbox->saved.name);
 
-    struct request request = {.method = "POST", .body = "{}", .body_len = 2};
+    struct e2b_request request = {.method = "POST", .body = "{}", .body_len = 2};
     sandbox->pausing = true;
-    code = act(sandbox, &request, "pause", error);
+    gw_code code = e2b_act(sandbox, &request, "pause", error);
     sandbox->pausing = false;
-    request_end(&request);
+    e2b_request_end(&request);
     if (code && code != GW_ERR_PAUSED)
         return code;
 
@@ -58,7 +38,7 @@ gw_code gw_sandbox_pause(gw_sandbox *sandbox, gw_error *error)
 }
 
 /* Without a timeout E2B would give it five minutes. It refuses one that is beyond the plan. */
-static gw_code wake(gw_sandbox *sandbox, gw_error *error)
+gw_code e2b_wake(gw_sandbox *sandbox, gw_error *error)
 {
     uint64_t term = sandbox->temporary ? e2b_lease(sandbox) : sandbox->saved.lifetime_ms;
     gw_code code = e2b_connect(sandbox, term, error);
@@ -66,17 +46,8 @@ static gw_code wake(gw_sandbox *sandbox, gw_error *error)
         code = e2b_connect(sandbox, SHORTEST_PLAN_MS, error);
     if (!code)
         code = e2b_refresh(sandbox, error);
-    watch_prompt(sandbox);
+    monitor_prompt(sandbox);
     return code;
-}
-
-gw_code gw_sandbox_resume(gw_sandbox *sandbox, gw_error *error)
-{
-    gw_client *client;
-    gw_code code = handle_check_usable(sandbox, error);
-    if (!code && sandbox->saved.kind == GW_SANDBOX_E2B)
-        code = wake(sandbox, error);
-    return code ? code : gw_sandbox_client(sandbox, &client, error);
 }
 
 /* ---- Living longer ---- */
@@ -88,11 +59,11 @@ static gw_code extend(gw_sandbox *sandbox, uint64_t ms, gw_error *error)
     if (code || wanted <= sandbox->saved.deadline_ms)
         return code;
 
-    struct request request = {0};
+    struct e2b_request request = {0};
     char body[TIMEOUT_BODY_MAX];
     e2b_ask_for_time(&request, body, ms);
-    code = act(sandbox, &request, "timeout", error);
-    request_end(&request);
+    code = e2b_act(sandbox, &request, "timeout", error);
+    e2b_request_end(&request);
     if (code || (code = e2b_require_running(sandbox, error)))
         return code;
     if (sandbox->saved.deadline_ms + SHORTFALL_MS < wanted)
@@ -103,112 +74,120 @@ static gw_code extend(gw_sandbox *sandbox, uint64_t ms, gw_error *error)
     return GW_OK;
 }
 
-gw_code gw_sandbox_extend(gw_sandbox *sandbox, uint64_t ms, gw_error *error)
+gw_code e2b_extend(gw_sandbox *sandbox, uint64_t ms, gw_error *error)
 {
-    gw_code code = check_e2b(sandbox, "expire", error);
-    if (code)
-        return code;
-    /* A renewal that the watch sent meanwhile would shorten what this asks for. */
+    /* A renewal that the monitor sent meanwhile would shorten what this asks for. */
     bool idle = sandbox->idle;
     sandbox->idle = true;
-    if (!(code = watch_settle(sandbox, error)))
+    gw_code code = monitor_settle(sandbox, error);
+    if (!code)
         code = extend(sandbox, ms, error);
     gw_sandbox_keep_alive(sandbox, !idle);
     return code;
 }
 
-void gw_sandbox_keep_alive(gw_sandbox *sandbox, bool on)
+/* ---- Measuring ---- */
+
+static void note_sample(gw_metrics *metrics, struct json sample)
 {
-    bool resumed = on && sandbox->idle;
-    sandbox->idle = !on;
-    if (resumed)
-        watch_prompt(sandbox);
+    uint64_t time_ms = json_u64_or(json_get(sample, "timestampUnix"), 0) * SECOND_MS;
+    if (time_ms <= metrics->time_ms)
+        return;
+    *metrics = (gw_metrics){
+        .time_ms = time_ms,
+        .cpus = json_u64_or(json_get(sample, "cpuCount"), 0),
+        .cpu_percent = json_double_or(json_get(sample, "cpuUsedPct"), 0),
+        .memory_used = json_u64_or(json_get(sample, "memUsed"), 0),
+        .memory_total = json_u64_or(json_get(sample, "memTotal"), 0),
+        .disk_used = json_u64_or(json_get(sample, "diskUsed"), 0),
+        .disk_total = json_u64_or(json_get(sample, "diskTotal"), 0),
+    };
 }
 
-gw_code gw_sandbox_keep(gw_sandbox *sandbox, gw_error *error)
+/* Over a longer span E2B would merge its samples. */
+gw_code e2b_measure(gw_sandbox *sandbox, gw_error *error)
 {
-    bool leased = sandbox->temporary && sandbox->saved.kind == GW_SANDBOX_E2B;
-    sandbox->temporary = false;
-    return leased ? gw_sandbox_extend(sandbox, sandbox->saved.lifetime_ms, error) : GW_OK;
-}
-
-/* ---- Snapshots ---- */
-
-gw_code gw_sandbox_snapshot(gw_sandbox *sandbox, const char *name, const char **id, gw_error *error)
-{
-    *id = NULL;
-    gw_code code = check_e2b(sandbox, "be saved as a snapshot", error);
-    if (code)
+    struct e2b_request request = {0};
+    char action[48];
+    (void)snprintf(action, sizeof action, "metrics?start=%" PRIu64,
+                   excess(calendar_now() / SECOND_MS, METRICS_SPAN_S));
+    gw_code code = e2b_act(sandbox, &request, action, error);
+    sandbox->metrics = (gw_metrics){0};
+    JSON_EACH (sample, request.json)
+        note_sample(&sandbox->metrics, sample);
+    e2b_request_end(&request);
+    if (code || sandbox->metrics.time_ms)
         return code;
-
-    struct buf body = {0};
-    json_open_object(&body, NULL);
-    json_put_text(&body, "name", name);
-    json_close_object(&body);
-    struct request request = {
-        .method = "POST", .body = body.data, .body_len = body.len, .once = true};
-    code = body.failed ? fail_no_memory(error) : act(sandbox, &request, "snapshots", error);
-
-    const char *given = json_text(json_get(request.json, "snapshotID"));
-    if (!code && !text_is_word(given))
-        code = fail(error, GW_ERR_PROVIDER, "E2B took the snapshot, but gave it no id");
-    if (!code && !text_set(&sandbox->snapshot_id, given))
-        code = fail_no_memory(error);
-    if (!code)
-        *id = sandbox->snapshot_id;
-    request_end(&request);
-    buf_free(&body);
-    return code;
+    return fail(error, GW_ERR_NOT_FOUND,
+                "E2B has no recent measurement of sandbox %s; it takes one every few seconds while "
+                "the sandbox runs",
+                sandbox->saved.name);
 }
 
 /* ---- The network ---- */
 
-static struct json parse_saved(struct json_doc *doc, const char *text)
+static bool has_same(struct json left, struct json right, const char *key)
 {
-    text = text_or(text, "{}");
-    return json_parse(doc, text, strlen(text), SETTINGS_DEPTH_MAX);
+    const char *text = json_text_or(json_get(left, key), "");
+    return strcmp(text, json_text_or(json_get(right, key), "")) == 0;
 }
 
-/* A new policy clears every egress setting that it leaves out. If the sandbox was made elsewhere,
- * only E2B knows them. */
+/* E2B never tells a proxy's password, so only the machine that set one can repeat it. */
+static gw_code put_proxy(struct buf *body, const gw_sandbox *sandbox, struct json ours,
+                         struct json theirs, gw_error *error)
+{
+    if (!json_is_set(theirs))
+        theirs = ours;
+    bool is_ours = has_same(ours, theirs, "address") && has_same(ours, theirs, "username");
+    if (!is_ours && *json_text_or(json_get(theirs, "username"), ""))
+        return fail(error, GW_ERR_CONFLICT,
+                    "a new policy would erase the password of the egressProxy of sandbox %s, which "
+                    "E2B does not tell; set the policy where that proxy was set",
+                    sandbox->saved.name);
+    if (json_is_set(theirs))
+        json_put_value(body, "egressProxy", is_ours ? ours : theirs);
+    return GW_OK;
+}
+
+/* A new policy clears every egress setting that it leaves out. */
 static gw_code put_kept_settings(struct buf *body, gw_sandbox *sandbox, gw_error *error)
 {
-    static const char *const kept[] = {"rules", "dnsServers", "egressProxy"};
-    struct request request = {0};
+    static const char *const kept[] = {"rules", "dnsServers"};
+    struct e2b_request request = {0};
     struct json_doc doc = {0};
-    struct json settings = parse_saved(&doc, sandbox->saved.network_extras);
-    gw_code code = GW_OK;
-    if (!sandbox->saved.network_extras) {
-        code = api_call(&request, sandbox->provider, error, "/sandboxes/%s", sandbox->saved.id);
-        settings = json_get(request.json, "network");
+    gw_code code = api_call(&request, sandbox->provider, error, "/sandboxes/%s", sandbox->saved.id);
+    struct json ours = saved_parse(&doc, sandbox->saved.network_extras);
+    struct json theirs = json_get(request.json, "network");
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        struct json setting =
+            json_get(json_is_set(json_get(ours, kept[i])) ? ours : theirs, kept[i]);
+        if (json_is_set(setting))
+            json_put_value(body, kept[i], setting);
     }
-    for (size_t i = 0; i < COUNT_OF(kept); i++)
-        if (json_is_set(json_get(settings, kept[i])))
-            json_put_value(body, kept[i], json_get(settings, kept[i]));
-    request_end(&request);
+    if (!code)
+        code = put_proxy(body, sandbox, json_get(ours, "egressProxy"),
+                         json_get(theirs, "egressProxy"), error);
+    e2b_request_end(&request);
     json_doc_free(&doc);
     return code == GW_ERR_NOT_FOUND ? GW_OK : code; /* the next request will explain that */
 }
 
 static gw_code send_policy(gw_sandbox *sandbox, const struct buf *body, gw_error *error)
 {
-    struct request request = {.method = "PUT", .body = body->data, .body_len = body->len};
+    struct e2b_request request = {.method = "PUT", .body = body->data, .body_len = body->len};
     struct json_doc doc = {0};
-    gw_code code = body->failed ? fail_no_memory(error) : act(sandbox, &request, "network", error);
+    gw_code code =
+        body->failed ? fail_no_memory(error) : e2b_act(sandbox, &request, "network", error);
     if (!code)
-        code = e2b_note_network(sandbox, parse_saved(&doc, body->data), error);
-    request_end(&request);
+        code = e2b_note_network(sandbox, saved_parse(&doc, body->data), (struct json){0}, error);
+    e2b_request_end(&request);
     json_doc_free(&doc);
     return code ? code : handle_save(sandbox, error);
 }
 
-gw_code gw_sandbox_set_network(gw_sandbox *sandbox, const gw_network_policy *policy,
-                               gw_error *error)
+gw_code e2b_set_network(gw_sandbox *sandbox, const gw_network_policy *policy, gw_error *error)
 {
-    gw_code code = check_e2b(sandbox, "have a network policy", error);
-    if (code)
-        return code;
-
+    gw_code code;
     struct buf body = {0};
     network_warn(policy, sandbox->provider->loop);
     json_open_object(&body, NULL);
@@ -221,12 +200,4 @@ gw_code gw_sandbox_set_network(gw_sandbox *sandbox, const gw_network_policy *pol
     }
     buf_free(&body);
     return code;
-}
-
-bool gw_sandbox_may_reach(const gw_sandbox *sandbox, const char *host)
-{
-    struct json_doc doc = {0};
-    bool permitted = network_permits(parse_saved(&doc, sandbox->saved.network), host);
-    json_doc_free(&doc);
-    return permitted;
 }

@@ -1,9 +1,11 @@
-/* Creating and killing. A sandbox bills by the second, so whatever goes wrong here, exactly one
- * exists afterwards, or none. */
+#include "host/sandbox/e2b/create.h"
+
 #include <string.h>
 
-#include "host/sandbox/e2b/e2b.h"
+#include "host/sandbox/e2b/body.h"
+#include "host/sandbox/e2b/find.h"
 #include "host/sandbox/e2b/launch.h"
+#include "host/sandbox/e2b/monitor.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"
@@ -19,13 +21,14 @@
 /* GW_ERR_NOT_FOUND if it had gone already. */
 static gw_code kill_by_id(gw_provider *provider, const char *id, gw_error *error)
 {
-    struct request request = {.method = "DELETE", .shielded = true, .timeout_ms = KILL_TIMEOUT_MS};
+    struct e2b_request request = {
+        .method = "DELETE", .shielded = true, .timeout_ms = KILL_TIMEOUT_MS};
     gw_code code = api_call(&request, provider, error, "/sandboxes/%s", id);
-    request_end(&request);
+    e2b_request_end(&request);
     return code;
 }
 
-static gw_code collect_id(void *ids, const struct request *request, struct json item,
+static gw_code collect_id(void *ids, const struct e2b_request *request, struct json item,
                           gw_error *error)
 {
     const char *id = json_text(json_get(item, "sandboxID"));
@@ -72,11 +75,6 @@ gw_code e2b_destroy(gw_sandbox *sandbox, gw_error *error)
 
 /* ---- Creating ---- */
 
-uint64_t e2b_first_term(const gw_sandbox *sandbox, const gw_sandbox_options *options)
-{
-    return options->flags & GW_SANDBOX_TEMPORARY ? e2b_lease(sandbox) : sandbox->saved.lifetime_ms;
-}
-
 static bool wants_pause(uint32_t flags)
 {
     if (flags & GW_SANDBOX_KILL_ON_EXPIRY)
@@ -106,7 +104,7 @@ gw_code e2b_plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_erro
     saved->pauses_on_expiry = wants_pause(flags);
 
     struct buf body = {0};
-    gw_code code = provider_check_key(sandbox->provider, error);
+    gw_code code = api_check_key(sandbox->provider, error);
     if (!code)
         code = e2b_write_body(sandbox, options, &body, error);
     buf_free(&body);
@@ -115,7 +113,7 @@ gw_code e2b_plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_erro
 
 struct creation {
     gw_sandbox *sandbox;
-    struct request request;
+    struct e2b_request request;
     char key[IDEMPOTENCY_DIGITS + 1]; /* "" when the next attempt needs a new one */
     uint64_t began, queue_ms, term_ms;
     unsigned attempts, failures;
@@ -123,45 +121,54 @@ struct creation {
     bool queued;
 };
 
-static bool has_error_code(const struct request *request, const char *code)
+static bool has_error_code(const struct e2b_request *request, const char *code)
 {
     return json_is(json_get(request->json, "error_code"), code);
 }
 
-static bool is_ambiguous(const struct request *request)
+/* Those that follow see a success only if it does not say what was made. */
+static bool is_success(const struct e2b_request *request)
 {
-    if (!request->status)
-        return request_may_have_arrived(request);
-    return request->status >= 500 || request->status == 409 || request->status == 422;
+    return request->status / 100 == 2;
 }
 
-static bool is_worth_repeating(const struct request *request)
+static bool is_ambiguous(const struct e2b_request *request)
+{
+    if (!request->status)
+        return e2b_request_may_have_arrived(request);
+    return is_success(request) || request->status >= 500 || request->status == 409 ||
+           request->status == 422;
+}
+
+static bool is_worth_repeating(const struct e2b_request *request)
 {
     if (has_error_code(request, "sandbox_create_refused") || request->should_retry < 0)
         return false;
-    return api_is_retryable(request) || has_error_code(request, "sandbox_create_failed") ||
+    return is_success(request) || api_is_retryable(request) ||
+           has_error_code(request, "sandbox_create_failed") ||
            has_error_code(request, "idempotency_in_progress") ||
            has_error_code(request, "idempotency_outcome_unknown");
 }
 
 /* E2B replays its first answer to a key, even a refusal. So a key is used again only while that
  * answer has not been heard. */
-static bool needs_new_key(const struct request *request)
+static bool needs_new_key(const struct e2b_request *request)
 {
-    return json_exists(request->json) && !has_error_code(request, "idempotency_in_progress");
+    return !is_success(request) && json_exists(request->json) &&
+           !has_error_code(request, "idempotency_in_progress");
 }
 
 static gw_code send_create(struct creation *creation, gw_error *error)
 {
-    struct request *request = &creation->request;
+    struct e2b_request *request = &creation->request;
     gw_code code = *creation->key ? GW_OK : random_hex(creation->key, IDEMPOTENCY_DIGITS, error);
     if (code)
         return code;
-    request_rewind(request);
-    request_header(request, "Idempotency-Key: %s", creation->key);
+    e2b_request_rewind(request);
+    e2b_request_header(request, "Idempotency-Key: %s", creation->key);
     if ((code = api_start(request, creation->sandbox->provider, "/v2/sandboxes", error)))
         return code;
-    (void)request_wait(request, NULL); /* it is shielded, and its status says the rest */
+    (void)e2b_request_wait(request, NULL); /* it is shielded, and its status says the rest */
     creation->attempts++;
     if (needs_new_key(request))
         *creation->key = '\0';
@@ -173,10 +180,10 @@ static gw_code send_create(struct creation *creation, gw_error *error)
 static gw_code recover(struct creation *creation, gw_error *error)
 {
     char **ids = NULL;
-    gw_code code = GW_AGAIN;
-    creation->unsure = true;
-    if (!find_tagged(creation->sandbox, &ids, NULL) && ids &&
-        !(code = e2b_note_id(creation->sandbox, ids[0], error)))
+    gw_code code = GW_AGAIN, listed = find_tagged(creation->sandbox, &ids, NULL);
+    /* A server that answers neither as E2B does is not E2B, and has made nothing. */
+    creation->unsure |= !(is_success(&creation->request) && listed == GW_ERR_PROTOCOL);
+    if (!listed && ids && !(code = e2b_note_id(creation->sandbox, ids[0], error)))
         code = e2b_connect(creation->sandbox, creation->term_ms, error);
     texts_free(&ids);
     return code;
@@ -185,6 +192,9 @@ static gw_code recover(struct creation *creation, gw_error *error)
 static gw_code explain(const struct creation *creation, gw_error *error)
 {
     const gw_sandbox *sandbox = creation->sandbox;
+    if (is_success(&creation->request))
+        return fail(error, GW_ERR_PROVIDER, "%s named no sandbox in its answer; check E2B_API_URL",
+                    sandbox->provider->api_url);
     if (creation->request.status != 404 || !json_exists(creation->request.json))
         return api_explain(&creation->request, sandbox->provider, error);
     return fail(error, GW_ERR_NOT_FOUND,
@@ -196,7 +206,7 @@ static gw_code explain(const struct creation *creation, gw_error *error)
 static gw_code wait_to_repeat(struct creation *creation, gw_error *error)
 {
     gw_provider *provider = creation->sandbox->provider;
-    const struct request *request = &creation->request;
+    const struct e2b_request *request = &creation->request;
     uint64_t delay =
         api_retry_delay(request, (unsigned)min_u64(creation->attempts, QUEUE_BACKOFF_STEP));
     uint64_t patience = api_is_at_cap(request)
@@ -216,13 +226,15 @@ static gw_code wait_to_repeat(struct creation *creation, gw_error *error)
 
 static gw_code obtain(struct creation *creation, gw_error *error)
 {
-    const struct request *request = &creation->request;
+    const struct e2b_request *request = &creation->request;
     for (;;) {
         gw_code code = send_create(creation, error);
         if (code)
             return code;
-        if (request->status / 100 == 2)
-            return e2b_note_access(creation->sandbox, request->json, error);
+        if (is_success(request))
+            code = e2b_note_access(creation->sandbox, request->json, error);
+        if (creation->sandbox->saved.id)
+            return code;
         if (is_ambiguous(request) && (code = recover(creation, error)) != GW_AGAIN)
             return code;
         if ((code = wait_to_repeat(creation, error)))
@@ -239,6 +251,7 @@ static gw_code request_sandbox(gw_sandbox *sandbox, const gw_sandbox_options *op
                     .body = body->data,
                     .body_len = body->len,
                     .once = true,
+                    .cap = SANDBOX_CAP,
                     .shielded = true},
         .began = loop_now(sandbox->provider->loop),
         .queue_ms = options->queue_ms,
@@ -251,11 +264,11 @@ static gw_code request_sandbox(gw_sandbox *sandbox, const gw_sandbox_options *op
         code = obtain(&creation, error);
     sandbox->saved.may_have_twins = creation.unsure;
     sandbox->saved.deadline_ms = calendar_now() + creation.term_ms;
-    request_end(&creation.request);
+    e2b_request_end(&creation.request);
     return code ? code : kill_twins(sandbox, error);
 }
 
-gw_code e2b_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
+gw_code e2b_obtain(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
 {
     struct buf body = {0};
     network_warn(options->network, sandbox->provider->loop);
@@ -263,8 +276,13 @@ gw_code e2b_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_er
     if (!code)
         code = request_sandbox(sandbox, options, &body, error);
     buf_free(&body);
-    if (code || (code = watch_start(sandbox, error)) ||
-        (code = launch_fresh(sandbox, options->setup, error)))
-        return code;
-    return handle_connect(sandbox, error);
+    return code ? code : monitor_start(sandbox, error);
+}
+
+gw_code e2b_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
+{
+    gw_code code = e2b_obtain(sandbox, options, error);
+    if (!code)
+        code = launch_fresh(sandbox, options->setup, error);
+    return code ? code : handle_connect(sandbox, error);
 }

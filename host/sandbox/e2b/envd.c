@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b/e2b.h"
+#include "host/sandbox/e2b/state.h"
 #include "host/sandbox/timing.h"
 #include "protocol/encoding.h"
 
@@ -38,7 +38,7 @@ static bool needs_user(const struct saved *saved)
     return text_starts(version, "0.") && strtoul(version + 2, NULL, 10) < 4;
 }
 
-static gw_code exchange(gw_sandbox *sandbox, struct request *request, const char *path,
+static gw_code exchange(gw_sandbox *sandbox, struct e2b_request *request, const char *path,
                         gw_error *error)
 {
     const struct saved *saved = &sandbox->saved;
@@ -51,30 +51,31 @@ static gw_code exchange(gw_sandbox *sandbox, struct request *request, const char
     else
         buf_printf(&url, "https://%d-%s.%s%s", ENVD_PORT, saved->id, domain, path);
 
-    request_header(request, "E2b-Sandbox-Id: %s", saved->id);
-    request_header(request, "E2b-Sandbox-Port: %d", ENVD_PORT);
+    e2b_request_header(request, "E2b-Sandbox-Id: %s", saved->id);
+    e2b_request_header(request, "E2b-Sandbox-Port: %d", ENVD_PORT);
     if (saved->envd_token)
-        request_header(request, "X-Access-Token: %s", saved->envd_token);
+        e2b_request_header(request, "X-Access-Token: %s", saved->envd_token);
     loop_log(sandbox->provider->loop, GW_LOG_DEBUG, "envd: POST %s", path);
-    gw_code code = url.failed ? fail_no_memory(error)
-                              : request_start(request, sandbox->provider->loop, url.data, error);
+    gw_code code = url.failed
+                       ? fail_no_memory(error)
+                       : e2b_request_start(request, sandbox->provider->loop, url.data, error);
     buf_free(&url);
     if (!code)
-        code = request_wait(request, error);
+        code = e2b_request_wait(request, error);
     return code == GW_ERR_UNREACHABLE ? GW_OK : code; /* the caller looks at the status */
 }
 
-static const char *message_of(const struct request *request)
+static const char *message_of(const struct e2b_request *request)
 {
     return json_text_or(json_get(request->json, "message"), "no reason was given");
 }
 
-static bool is_absent(const struct request *request)
+static bool is_absent(const struct e2b_request *request)
 {
     return request->status == 502 && strcmp(message_of(request), EDGE_NOT_FOUND) == 0;
 }
 
-static gw_code explain(gw_sandbox *sandbox, const struct request *request, gw_error *error)
+static gw_code explain(gw_sandbox *sandbox, const struct e2b_request *request, gw_error *error)
 {
     const char *name = sandbox->saved.name;
     gw_code code;
@@ -88,7 +89,7 @@ static gw_code explain(gw_sandbox *sandbox, const struct request *request, gw_er
     return fail(error, GW_ERR_UNREACHABLE,
                 "cannot reach E2B's daemon in sandbox %s: %s; check that the network lets *.%s "
                 "through, and E2B_SANDBOX_URL",
-                name, request->status ? "its answer broke off" : request_trouble(request),
+                name, request->status ? "its answer broke off" : e2b_request_trouble(request),
                 e2b_domain(sandbox));
 }
 
@@ -98,14 +99,14 @@ static gw_code explain(gw_sandbox *sandbox, const struct request *request, gw_er
 static gw_code post_form(gw_sandbox *sandbox, const char *path, const struct buf *form,
                          const char *boundary, gw_error *error)
 {
-    struct request request = {.method = "POST",
-                              .body = form->data,
-                              .body_len = form->len,
-                              .timeout_ms = UPLOAD_TIMEOUT_MS};
+    struct e2b_request request = {.method = "POST",
+                                  .body = form->data,
+                                  .body_len = form->len,
+                                  .timeout_ms = UPLOAD_TIMEOUT_MS};
     gw_code code = GW_OK;
     for (unsigned attempts = 1; !code; attempts++) {
-        request_rewind(&request);
-        request_header(&request, "Content-Type: multipart/form-data; boundary=%s", boundary);
+        e2b_request_rewind(&request);
+        e2b_request_header(&request, "Content-Type: multipart/form-data; boundary=%s", boundary);
         if ((code = exchange(sandbox, &request, path, error)) || request.status == 200)
             break;
         code = attempts < ATTEMPTS_MAX && api_is_retryable(&request)
@@ -113,7 +114,7 @@ static gw_code post_form(gw_sandbox *sandbox, const char *path, const struct buf
                               error)
                    : explain(sandbox, &request, error);
     }
-    request_end(&request);
+    e2b_request_end(&request);
     return code;
 }
 
@@ -157,7 +158,7 @@ static const char login_wrapper[] =
     "exit $status";
 
 struct process {
-    struct request request;
+    struct e2b_request request;
     struct script *script;
     struct buf sent, pending;
     struct json_doc doc;
@@ -205,7 +206,7 @@ static void take_envelope(struct process *process, uint8_t flags, const char *te
              json_text_or(json_get(refusal, "message"), "no reason was given"));
 }
 
-static bool on_stream(struct request *request, const char *data, size_t len)
+static bool on_stream(struct e2b_request *request, const char *data, size_t len)
 {
     struct process *process = CONTAINER_OF(request, struct process, request);
     struct buf *pending = &process->pending;
@@ -267,29 +268,29 @@ static bool write_call(struct process *process)
 /* There is no Connect-Timeout-Ms, because envd would kill the process when that had passed. */
 static gw_code follow(gw_sandbox *sandbox, struct process *process, gw_error *error)
 {
-    struct request *request = &process->request;
-    request_rewind(request);
+    struct e2b_request *request = &process->request;
+    e2b_request_rewind(request);
     buf_clear(&process->pending);
     process->heard = false;
     if (!write_call(process))
         return fail_no_memory(error);
     request->body = process->sent.data;
     request->body_len = process->sent.len;
-    request_header(request, "Content-Type: application/connect+json");
-    request_header(request, "Connect-Protocol-Version: 1");
-    request_header(request, "Keepalive-Ping-Interval: 50");
+    e2b_request_header(request, "Content-Type: application/connect+json");
+    e2b_request_header(request, "Connect-Protocol-Version: 1");
+    e2b_request_header(request, "Keepalive-Ping-Interval: 50");
     if (needs_user(&sandbox->saved))
-        request_header(request, "Authorization: Basic dXNlcjo="); /* "user:" */
+        e2b_request_header(request, "Authorization: Basic dXNlcjo="); /* "user:" */
     return exchange(sandbox, request,
                     process->pid ? "/process.Process/Connect" : "/process.Process/Start", error);
 }
 
 static bool may_follow_again(const struct process *process)
 {
-    const struct request *request = &process->request;
+    const struct e2b_request *request = &process->request;
     if (process->pending.failed || (request->status != 200 && !api_is_retryable(request)))
         return false;
-    return process->pid || !process->script->once || !request_may_have_arrived(request) ||
+    return process->pid || !process->script->once || !e2b_request_may_have_arrived(request) ||
            request->status == 429;
 }
 
@@ -334,7 +335,7 @@ gw_code envd_run(gw_sandbox *sandbox, struct script *script, gw_error *error)
         .pending.max = ENVELOPE_MAX,
     };
     gw_code code = run(sandbox, &process, error);
-    request_end(&process.request);
+    e2b_request_end(&process.request);
     buf_free(&process.sent);
     buf_free(&process.pending);
     json_doc_free(&process.doc);

@@ -1,7 +1,7 @@
 /* envd, E2B's daemon in every sandbox. Gangway needs it only until the bridge runs, and so only to
  * write a file and to run a script. The caller owns a script's `out` and `err`. */
-#ifndef HOST_SANDBOX_ENVD_H
-#define HOST_SANDBOX_ENVD_H
+#ifndef HOST_SANDBOX_E2B_ENVD_H
+#define HOST_SANDBOX_E2B_ENVD_H
 
 #include "host/sandbox/handle.h"
 

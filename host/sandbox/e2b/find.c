@@ -1,16 +1,12 @@
-/* Finding sandboxes that this machine has no record of: by their metadata, or by adopting one. */
+#include "host/sandbox/e2b/find.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/e2b/launch.h"
+#include "host/sandbox/listing.h"
 
 #define PAGES_MAX 1000
-
-bool e2b_is_our_key(struct json key)
-{
-    return json_is(key, META_MARK) || text_starts(json_text_or(key, ""), META_MARK ".");
-}
 
 /* ---- Listing ---- */
 
@@ -44,12 +40,11 @@ static void write_query(struct buf *query, const struct search *search, const ch
 }
 
 /* Matches get killed, so a server that ignored the filter must not be believed. */
-static gw_code visit_page(const struct search *search, const struct request *request,
+static gw_code visit_page(const struct search *search, const struct e2b_request *request,
                           gw_error *error)
 {
     if (json_type(request->json) != JSON_ARRAY)
-        return fail(error, GW_ERR_PROVIDER,
-                    "E2B's list of sandboxes is no list; check E2B_API_URL");
+        return fail(error, GW_ERR_PROTOCOL, "E2B's list of sandboxes is no list; check E2B_API_URL");
     JSON_EACH (item, request->json) {
         gw_code code;
         if (json_is(json_get(json_get(item, "metadata"), search->key), search->value) &&
@@ -61,7 +56,7 @@ static gw_code visit_page(const struct search *search, const struct request *req
 
 gw_code e2b_search(gw_provider *provider, const struct search *search, gw_error *error)
 {
-    struct request request = {.shielded = search->shielded};
+    struct e2b_request request = {.shielded = search->shielded};
     struct buf query = {0};
     gw_code code;
     int pages = 0;
@@ -74,7 +69,7 @@ gw_code e2b_search(gw_provider *provider, const struct search *search, gw_error 
         else if (!(code = api_call(&request, provider, error, "/v2/sandboxes?%s", query.data)))
             code = visit_page(search, &request, error);
     } while (!code && request.next_token);
-    request_end(&request);
+    e2b_request_end(&request);
     buf_free(&query);
     return code;
 }
@@ -99,6 +94,7 @@ static bool take_metadata(struct saved *saved, struct json metadata)
     saved->lifetime_ms =
         seconds ? min_u64(seconds, LIFETIME_MAX_MS / SECOND_MS) * SECOND_MS : LIFETIME_DEFAULT_MS;
     take_ports(saved, json_text_or(json_get(metadata, META_PORTS), ""));
+    saved->pauses_on_expiry = json_is(json_get(metadata, META_EXPIRY), "pause");
 
     struct buf theirs = {0};
     json_open_object(&theirs, NULL);
@@ -110,8 +106,9 @@ static bool take_metadata(struct saved *saved, struct json metadata)
     return saved->metadata != NULL;
 }
 
-gw_code e2b_take_listed(gw_sandbox *sandbox, const char *name, const struct request *request,
-                        struct json item, gw_error *error)
+/* Fills a new handle, under `name` or else the name that the sandbox was given. */
+static gw_code take_listed(gw_sandbox *sandbox, const char *name, const struct e2b_request *request,
+                           struct json item, gw_error *error)
 {
     struct saved *saved = &sandbox->saved;
     struct json metadata = json_get(item, "metadata");
@@ -122,14 +119,93 @@ gw_code e2b_take_listed(gw_sandbox *sandbox, const char *name, const struct requ
         name = json_text(json_get(metadata, META_NAME));
     gw_code code;
     if ((code = e2b_note_id(sandbox, id, error)) ||
-        (code = handle_christen(sandbox, GW_SANDBOX_E2B, store_check_name(name, NULL) ? id : name,
-                                error)) ||
-        (code = e2b_note_info(sandbox, request, item, error)))
+        (code =
+             handle_init(sandbox, sandbox->kind, store_check_name(name, NULL) ? id : name, error)))
         return code;
     if (!take_metadata(saved, metadata) || !text_set(&saved->template_name, template_name))
         return fail_no_memory(error);
+    if ((code = e2b_note_info(sandbox, request, item, error)))
+        return code;
     saved->created_ms = api_time(request, json_get(item, "startedAt"));
     saved->ready = true;
+    return GW_OK;
+}
+
+/* ---- Adding to a listing ---- */
+
+struct additions {
+    struct listing *listing;
+    const struct sandbox_kind *kind;
+};
+
+/* A create that was cut short has left a record with the tag, but no id. */
+static bool has_saved_tag(const struct listing *listing, struct json item)
+{
+    struct json tag = json_get(json_get(item, "metadata"), META_TAG);
+    for (size_t i = 0; i < listing->saved_count; i++)
+        if (json_is(tag, listing->items[i]->saved.tag))
+            return true;
+    return false;
+}
+
+static gw_code add_unsaved(const struct additions *additions, const struct e2b_request *request,
+                           struct json item, gw_error *error)
+{
+    gw_sandbox *sandbox = handle_new(additions->listing->provider);
+    if (!sandbox)
+        return fail_no_memory(error);
+    sandbox->kind = additions->kind;
+    gw_code code = take_listed(sandbox, NULL, request, item, error);
+    sandbox->elsewhere = !has_saved_tag(additions->listing, item);
+    if (!code)
+        return listing_add(additions->listing, sandbox, error);
+    gw_sandbox_close(sandbox);
+    return code;
+}
+
+static gw_code note_listed(void *arg, const struct e2b_request *request, struct json item,
+                           gw_error *error)
+{
+    const struct additions *additions = arg;
+    const struct listing *listing = additions->listing;
+    bool known = false;
+    gw_code code = GW_OK;
+    for (size_t i = 0; i < listing->saved_count && !code; i++) {
+        gw_sandbox *sandbox = listing->items[i];
+        if (sandbox->saved.id && json_is(json_get(item, "sandboxID"), sandbox->saved.id)) {
+            known = true;
+            code = e2b_note_info(sandbox, request, item, error);
+        }
+    }
+    return known || !listing->all ? code : add_unsaved(additions, request, item, error);
+}
+
+/* E2B's list tells neither the policy nor what happens at the deadline. Only those that run are
+ * asked after, since the team's cap bounds their number. */
+static gw_code refresh_others(struct listing *listing, gw_error *error)
+{
+    gw_code code = GW_OK;
+    for (size_t i = 0; i < listing->count && !code; i++)
+        if (listing->items[i]->elsewhere && listing->items[i]->state == STATE_RUNNING)
+            code = e2b_refresh(listing->items[i], error);
+    return code;
+}
+
+/* One search covers most. Those that it leaves out are adopted or gone, and are asked after. */
+gw_code e2b_list(struct listing *listing, const struct sandbox_kind *kind, gw_error *error)
+{
+    struct additions additions = {listing, kind};
+    struct search search = {
+        .key = META_MARK, .value = "1", .found = note_listed, .arg = &additions};
+    gw_error cause;
+    if (!listing->all && !listing_has(listing, kind))
+        return GW_OK;
+    if (!e2b_search(listing->provider, &search, &cause) && !refresh_others(listing, &cause) &&
+        !listing_refresh(listing, kind, &cause))
+        return GW_OK;
+    if (cause.code == GW_ERR_CANCELLED || (listing->all && listing->provider->api_key))
+        return fail_as(error, &cause);
+    loop_log(listing->provider->loop, GW_LOG_WARNING, "E2B was not asked: %s", cause.message);
     return GW_OK;
 }
 
@@ -142,7 +218,7 @@ struct matches {
     struct buf listed;
 };
 
-static gw_code note_match(void *arg, const struct request *request, struct json item,
+static gw_code note_match(void *arg, const struct e2b_request *request, struct json item,
                           gw_error *error)
 {
     struct matches *matches = arg;
@@ -152,20 +228,20 @@ static gw_code note_match(void *arg, const struct request *request, struct json 
                json_text_or(json_get(item, "startedAt"), "?"));
     if (++matches->count > 1)
         return GW_OK;
-    return e2b_take_listed(matches->sandbox, matches->name, request, item, error);
+    return take_listed(matches->sandbox, matches->name, request, item, error);
 }
 
 /* GW_ERR_NOT_FOUND also for one that Gangway did not make, unless `anyones`. */
 static gw_code find_by_id(gw_sandbox *sandbox, const char *name, const char *id, bool anyones,
                           gw_error *error)
 {
-    struct request request = {0};
+    struct e2b_request request = {0};
     gw_code code = api_call(&request, sandbox->provider, error, "/sandboxes/%s", id);
     if (!code && !anyones && !json_exists(json_get(json_get(request.json, "metadata"), META_MARK)))
         code = GW_ERR_NOT_FOUND;
     if (!code)
-        code = e2b_take_listed(sandbox, name, &request, request.json, error);
-    request_end(&request);
+        code = take_listed(sandbox, name, &request, request.json, error);
+    e2b_request_end(&request);
     return code == GW_ERR_INVALID && !anyones ? GW_ERR_NOT_FOUND : code;
 }
 
@@ -181,7 +257,7 @@ static gw_code find_by_name(gw_sandbox *sandbox, const char *name, gw_error *err
                  matches.count, name, buf_text(&matches.listed));
     buf_free(&matches.listed);
     if (code || matches.count)
-        return code;
+        return code ? code : e2b_refresh(sandbox, error); /* for what a listing leaves out */
     return text_is_made_of(name, TEXT_LOWER TEXT_DIGITS)
                ? find_by_id(sandbox, name, name, false, error)
                : GW_ERR_NOT_FOUND;
@@ -196,10 +272,7 @@ gw_code e2b_find(gw_sandbox *sandbox, const char *name, gw_error *error)
     case GW_OK:
         return GW_OK;
     case GW_ERR_NOT_FOUND:
-        return fail(error, code,
-                    "there is no sandbox named %s; `gangway ls` lists them, and `gangway new %s` "
-                    "makes it",
-                    name, name);
+        return fail(error, code, "E2B has no sandbox named %s", name);
     case GW_ERR_CONFLICT:
     case GW_ERR_CANCELLED:
         return fail_as(error, &cause);
@@ -227,8 +300,8 @@ static gw_code join(gw_sandbox *sandbox, gw_error *error)
     return handle_connect(sandbox, error);
 }
 
-static gw_code adopt(gw_sandbox *sandbox, const char *name, const char *id, uint16_t bridge_port,
-                     gw_error *error)
+gw_code e2b_adopt(gw_sandbox *sandbox, const char *name, const char *id, uint16_t bridge_port,
+                  gw_error *error)
 {
     gw_code code;
     if ((code = store_check_name(name, error)) || (code = e2b_note_id(sandbox, id, error)))
@@ -246,13 +319,4 @@ static gw_code adopt(gw_sandbox *sandbox, const char *name, const char *id, uint
     if ((code = join(sandbox, error)))
         (void)gw_sandbox_forget(sandbox, NULL);
     return code;
-}
-
-gw_code gw_sandbox_adopt(gw_provider *provider, const char *name, const char *id,
-                         uint16_t bridge_port, gw_sandbox **sandbox, gw_error *error)
-{
-    gw_sandbox *handle = handle_new(provider);
-    return handle_deliver(
-        handle, handle ? adopt(handle, name, id, bridge_port, error) : fail_no_memory(error),
-        sandbox);
 }

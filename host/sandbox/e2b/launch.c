@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/sandbox/create.h"
+#include "host/sandbox/e2b/api.h"
 #include "host/sandbox/e2b/envd.h"
 #include "host/sandbox/executable.h"
 #include "protocol/encoding.h"
@@ -11,22 +13,6 @@
 #define UPLOADED_BRIDGE_PATH "/var/tmp/gangway-bridge-%.16s"
 #define BRIDGE_PATH_MAX      64
 #define DRAFT_DIGITS         8
-
-bool bridge_report_read(struct bridge_report *report, const char *output)
-{
-    const char *line = strrchr(output, '{');
-    if (!line)
-        return false;
-    struct json_doc doc = {0};
-    struct json fields = json_parse(&doc, line, strcspn(line, "\n"), 2);
-    uint64_t port = json_u64_or(json_get(fields, "port"), 0);
-    report->port = (uint16_t)port;
-    report->pid = json_u64_or(json_get(fields, "pid"), 0);
-    (void)snprintf(report->version, sizeof report->version, "%s",
-                   json_text_or(json_get(fields, "version"), ""));
-    json_doc_free(&doc);
-    return port > 0 && port <= UINT16_MAX;
-}
 
 /* Runs one of our own scripts, which must succeed. */
 static gw_code run_step(gw_sandbox *sandbox, struct script *script, const char *step,

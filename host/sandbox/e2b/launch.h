@@ -1,20 +1,10 @@
-/* Getting a bridge to run in an E2B sandbox, and reading what any bridge prints at its launch. */
-#ifndef HOST_SANDBOX_LAUNCH_H
-#define HOST_SANDBOX_LAUNCH_H
+/* Getting a bridge to run in an E2B sandbox. Owns nothing. */
+#ifndef HOST_SANDBOX_E2B_LAUNCH_H
+#define HOST_SANDBOX_E2B_LAUNCH_H
 
 #include "host/sandbox/handle.h"
 
-#define BRIDGE_PORT_DEFAULT     4000
-#define BRIDGE_EXIT_NOT_RUNNING 3 /* from its commands authorize, status and stop */
-
-struct bridge_report {
-    uint16_t port;
-    uint64_t pid;
-    char version[32]; /* or "" */
-};
-
-/* Reads the last line of `output`, since a login profile may print before it. */
-bool bridge_report_read(struct bridge_report *report, const char *output);
+#define BRIDGE_PORT_DEFAULT 4000
 
 /* For a new sandbox: stops a bridge that came with its snapshot, runs the setup commands, and
  * launches a bridge last. */

@@ -1,15 +1,16 @@
-/* The watch on a sandbox that is in use. It runs in the loop, and never waits.
+/* The monitor runs in the loop, and never waits.
  *
  * It keeps the deadline away: it looks, renews if the time is near, and looks again to learn what
  * E2B granted. Renewing is always preceded by a look, because it can also shorten a lifetime.
  *
  * It also judges for the client. The edge proxy answers alike for a paused sandbox and a dead one,
  * so a look decides: the link waits out a pause, and fails at once for the others. */
+#include "host/sandbox/e2b/monitor.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/timing.h"
 
 #define LOOK_TIMEOUT_MS (15 * SECOND_MS)
@@ -17,10 +18,10 @@
 
 enum step { STEP_IDLE, STEP_LOOKING, STEP_RENEWING, STEP_CONFIRMING };
 
-struct watch {
+struct e2b_monitor {
     gw_sandbox *sandbox;
     uv_timer_t timer;
-    struct request request;
+    struct e2b_request request;
     char body[TIMEOUT_BODY_MAX];
     enum step step;
     bool missed;  /* the edge has just failed to find the sandbox */
@@ -29,7 +30,7 @@ struct watch {
 };
 
 static void on_timer(uv_timer_t *timer);
-static void on_answer(struct request *request);
+static void on_answer(struct e2b_request *request);
 
 /* ---- Keeping it alive ---- */
 
@@ -53,159 +54,160 @@ static bool is_kept_alive(const gw_sandbox *sandbox)
     return !sandbox->idle && !sandbox->saved.adopted;
 }
 
-static void rest(struct watch *watch, uint64_t ms)
+static void rest(struct e2b_monitor *monitor, uint64_t ms)
 {
-    request_end(&watch->request);
-    watch->step = STEP_IDLE;
-    loop_now(watch->sandbox->provider->loop);
-    uv_timer_start(&watch->timer, on_timer, ms, 0);
+    e2b_request_end(&monitor->request);
+    monitor->step = STEP_IDLE;
+    loop_now(monitor->sandbox->provider->loop);
+    uv_timer_start(&monitor->timer, on_timer, ms, 0);
 }
 
 /* Someone else can shorten the deadline, so even a distant one is looked at now and then. */
-static void rest_until_due(struct watch *watch)
+static void rest_until_due(struct e2b_monitor *monitor)
 {
-    const gw_sandbox *sandbox = watch->sandbox;
-    rest(watch, min_u64(time_to_renewal(sandbox), look_interval(sandbox)));
+    const gw_sandbox *sandbox = monitor->sandbox;
+    rest(monitor, min_u64(time_to_renewal(sandbox), look_interval(sandbox)));
 }
 
-static void rest_briefly(struct watch *watch)
+static void rest_briefly(struct e2b_monitor *monitor)
 {
-    rest(watch, min_u64(LOOK_SOON_MS, look_interval(watch->sandbox) / 2));
+    rest(monitor, min_u64(LOOK_SOON_MS, look_interval(monitor->sandbox) / 2));
 }
 
-static void tell_of_end(struct watch *watch, const char *why)
+static void tell_of_end(struct e2b_monitor *monitor, const char *why)
 {
-    const gw_sandbox *sandbox = watch->sandbox;
+    const gw_sandbox *sandbox = monitor->sandbox;
     bool is_near = time_left(sandbox) > 0 && time_to_renewal(sandbox) == 0;
-    if (watch->told_of_end || !is_kept_alive(sandbox) || !is_near)
+    if (monitor->told_of_end || !is_kept_alive(sandbox) || !is_near)
         return;
-    watch->told_of_end = true;
+    monitor->told_of_end = true;
     loop_log(sandbox->provider->loop, GW_LOG_WARNING,
              "sandbox %s will %s in %u s, and cannot be extended: %s", sandbox->saved.name,
              sandbox->saved.pauses_on_expiry ? "pause" : "be killed",
              (unsigned)whole_seconds(time_left(sandbox)), why);
 }
 
-static void on_trouble(struct watch *watch, const gw_error *trouble)
+static void on_trouble(struct e2b_monitor *monitor, const gw_error *trouble)
 {
-    gw_sandbox *sandbox = watch->sandbox;
-    const struct request *request = &watch->request;
+    gw_sandbox *sandbox = monitor->sandbox;
+    const struct e2b_request *request = &monitor->request;
     bool passing = request->done && api_is_retryable(request);
-    if (watch->missed && sandbox->dialling && request->status != 429) {
+    if (monitor->missed && sandbox->dialling && request->status != 429) {
         gw_error why;
         fail(&why, GW_ERR_GONE, "sandbox %s is paused or gone, and E2B cannot be asked which: %s",
              sandbox->saved.name, trouble->message);
         client_fail(sandbox->client, &why);
-    } else if (!watch->missed && (!passing || time_left(sandbox) < look_interval(sandbox))) {
-        tell_of_end(watch, trouble->message);
+    } else if (!monitor->missed && (!passing || time_left(sandbox) < look_interval(sandbox))) {
+        tell_of_end(monitor, trouble->message);
     }
-    watch->missed = false;
+    monitor->missed = false;
     if (request->retry_after_ms || !passing)
-        rest(watch, request->retry_after_ms ? request->retry_after_ms : look_interval(sandbox));
+        rest(monitor, request->retry_after_ms ? request->retry_after_ms : look_interval(sandbox));
     else
-        rest_briefly(watch);
+        rest_briefly(monitor);
 }
 
-static void ask(struct watch *watch, enum step step)
+static void ask(struct e2b_monitor *monitor, enum step step)
 {
-    gw_sandbox *sandbox = watch->sandbox;
-    struct request *request = &watch->request;
+    gw_sandbox *sandbox = monitor->sandbox;
+    struct e2b_request *request = &monitor->request;
     char path[128];
     gw_error trouble;
     (void)snprintf(path, sizeof path, "/sandboxes/%s%s", sandbox->saved.id,
                    step == STEP_RENEWING ? "/timeout" : "");
-    request_end(request);
+    e2b_request_end(request);
     request->finished = on_answer;
     request->timeout_ms = LOOK_TIMEOUT_MS;
     if (step == STEP_RENEWING)
-        e2b_ask_for_time(request, watch->body, e2b_lease(sandbox));
-    watch->step = step;
+        e2b_ask_for_time(request, monitor->body, e2b_lease(sandbox));
+    monitor->step = step;
     if (api_start(request, sandbox->provider, path, &trouble))
-        on_trouble(watch, &trouble);
+        on_trouble(monitor, &trouble);
 }
 
-static void on_running(struct watch *watch)
+static void on_running(struct e2b_monitor *monitor)
 {
-    const gw_sandbox *sandbox = watch->sandbox;
-    watch->told_of_pause = false;
-    watch->cleared = !handle_is_linked(sandbox);
+    const gw_sandbox *sandbox = monitor->sandbox;
+    monitor->told_of_pause = false;
+    monitor->cleared = !handle_is_linked(sandbox);
     if (!is_kept_alive(sandbox)) {
-        rest(watch, look_interval(sandbox));
+        rest(monitor, look_interval(sandbox));
     } else if (time_to_renewal(sandbox) > 0) {
-        rest_until_due(watch);
-    } else if (watch->step == STEP_LOOKING) {
-        ask(watch, STEP_RENEWING);
+        rest_until_due(monitor);
+    } else if (monitor->step == STEP_LOOKING) {
+        ask(monitor, STEP_RENEWING);
     } else {
-        tell_of_end(watch, "it has run for as long as the team's E2B plan allows");
-        rest(watch, look_interval(sandbox));
+        tell_of_end(monitor, "it has run for as long as the team's E2B plan allows");
+        rest(monitor, look_interval(sandbox));
     }
 }
 
-static void on_stopped(struct watch *watch, const gw_error *why)
+static void on_stopped(struct e2b_monitor *monitor, const gw_error *why)
 {
-    const gw_sandbox *sandbox = watch->sandbox;
+    const gw_sandbox *sandbox = monitor->sandbox;
     gw_client *client = sandbox->client;
-    watch->cleared = false;
+    monitor->cleared = false;
     /* Another key's 404 says nothing of a link that works. */
     bool waiting =
-        client && !client->failure.code && (watch->missed || sandbox->state != STATE_UNSEEN);
+        client && !client->failure.code && (monitor->missed || sandbox->state != STATE_UNSEEN);
     if (waiting && (why->code != GW_ERR_PAUSED || sandbox->dialling || sandbox->pausing)) {
         client_fail(client, why);
         waiting = false;
     }
-    if (waiting && !watch->told_of_pause)
+    if (waiting && !monitor->told_of_pause)
         loop_log(sandbox->provider->loop, GW_LOG_WARNING, "%s; waiting for that", why->message);
-    watch->told_of_pause = waiting;
+    monitor->told_of_pause = waiting;
     if (waiting)
-        rest_briefly(watch);
+        rest_briefly(monitor);
     else
-        rest(watch, look_interval(sandbox));
+        rest(monitor, look_interval(sandbox));
 }
 
-static void on_answer(struct request *request)
+static void on_answer(struct e2b_request *request)
 {
-    struct watch *watch = CONTAINER_OF(request, struct watch, request);
-    gw_sandbox *sandbox = watch->sandbox;
+    struct e2b_monitor *monitor = CONTAINER_OF(request, struct e2b_monitor, request);
+    gw_sandbox *sandbox = monitor->sandbox;
     bool granted = request->status / 100 == 2;
     gw_error why;
-    if (watch->step == STEP_RENEWING && (granted || request->status == 404)) {
-        ask(watch, STEP_CONFIRMING);
+    if (monitor->step == STEP_RENEWING && (granted || request->status == 404)) {
+        ask(monitor, STEP_CONFIRMING);
         return;
     }
     if (request->status == 404) {
         e2b_note_gone(sandbox);
     } else if (granted ? e2b_note_info(sandbox, request, request->json, &why)
                        : api_explain(request, sandbox->provider, &why)) {
-        on_trouble(watch, &why);
+        on_trouble(monitor, &why);
         return;
     }
     if (e2b_check_running(sandbox, &why))
-        on_stopped(watch, &why);
+        on_stopped(monitor, &why);
     else
-        on_running(watch);
-    watch->missed = false;
+        on_running(monitor);
+    monitor->missed = false;
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
-    const gw_sandbox *sandbox = watch->sandbox;
+    struct e2b_monitor *monitor = CONTAINER_OF(timer, struct e2b_monitor, timer);
+    const gw_sandbox *sandbox = monitor->sandbox;
     if (is_kept_alive(sandbox) || !handle_is_linked(sandbox))
-        ask(watch, STEP_LOOKING);
+        ask(monitor, STEP_LOOKING);
 }
 
 /* ---- Judging for the client ---- */
 
 /* By way of the timer, since a look can fail the client that is calling. */
-static void look_soon(struct watch *watch)
+static void look_soon(struct e2b_monitor *monitor)
 {
-    if (watch->step == STEP_IDLE)
-        rest(watch, 0);
+    if (monitor->step == STEP_IDLE)
+        rest(monitor, 0);
 }
 
 static enum verdict judge(void *user, const struct refusal *refusal, gw_error *error)
 {
     gw_sandbox *sandbox = user;
+    struct e2b_monitor *monitor = sandbox->monitor;
     if (refusal->status == 502 && strstr(refusal->body, EDGE_PORT_CLOSED)) {
         handle_fail_bridge_down(sandbox, error);
         return sandbox->dialling && !sandbox->revived ? VERDICT_FATAL : VERDICT_NO_BRIDGE;
@@ -218,8 +220,8 @@ static enum verdict judge(void *user, const struct refusal *refusal, gw_error *e
         return VERDICT_FATAL;
     }
     if (refusal->status == 502 && strstr(refusal->body, EDGE_NOT_FOUND)) {
-        sandbox->watch->missed = true;
-        look_soon(sandbox->watch);
+        monitor->missed = true;
+        look_soon(monitor);
     }
     bool passing = refusal->status >= 500 || refusal->status == 409 || refusal->status == 429;
     return passing ? VERDICT_RETRY : VERDICT_DEFAULT;
@@ -228,15 +230,15 @@ static enum verdict judge(void *user, const struct refusal *refusal, gw_error *e
 static bool may_dial(void *user)
 {
     gw_sandbox *sandbox = user;
-    struct watch *watch = sandbox->watch;
+    struct e2b_monitor *monitor = sandbox->monitor;
     if (sandbox->pausing)
         return false;
     if (!sandbox->saved.auto_resume || sandbox->dialling)
         return true;
-    bool cleared = watch->cleared;
-    watch->cleared = false;
+    bool cleared = monitor->cleared;
+    monitor->cleared = false;
     if (!cleared)
-        look_soon(watch);
+        look_soon(monitor);
     return cleared;
 }
 
@@ -250,16 +252,16 @@ static void giving_up(void *user, gw_error *error)
 
 /* ---- Starting and stopping ---- */
 
-gw_code watch_start(gw_sandbox *sandbox, gw_error *error)
+gw_code monitor_start(gw_sandbox *sandbox, gw_error *error)
 {
-    if (!sandbox->watch) {
-        struct watch *watch = calloc(1, sizeof *watch);
-        if (!watch)
+    if (!sandbox->monitor) {
+        struct e2b_monitor *monitor = calloc(1, sizeof *monitor);
+        if (!monitor)
             return fail_no_memory(error);
-        watch->sandbox = sandbox;
-        uv_timer_init(&sandbox->provider->loop->uv, &watch->timer);
-        sandbox->watch = watch;
-        rest_until_due(watch);
+        monitor->sandbox = sandbox;
+        uv_timer_init(&sandbox->provider->loop->uv, &monitor->timer);
+        sandbox->monitor = monitor;
+        rest_until_due(monitor);
     }
     if (sandbox->client) {
         sandbox->client->judge = judge;
@@ -271,37 +273,38 @@ gw_code watch_start(gw_sandbox *sandbox, gw_error *error)
     return GW_OK;
 }
 
-void watch_prompt(gw_sandbox *sandbox)
+void monitor_prompt(gw_sandbox *sandbox)
 {
-    if (sandbox->watch)
-        rest_until_due(sandbox->watch);
+    if (sandbox->monitor)
+        rest_until_due(sandbox->monitor);
 }
 
-static bool is_resting(void *watch)
+static bool is_resting(void *monitor)
 {
-    return !watch || ((struct watch *)watch)->step == STEP_IDLE;
+    return !monitor || ((struct e2b_monitor *)monitor)->step == STEP_IDLE;
 }
 
-gw_code watch_settle(gw_sandbox *sandbox, gw_error *error)
+gw_code monitor_settle(gw_sandbox *sandbox, gw_error *error)
 {
-    return loop_wait(sandbox->provider->loop, is_resting, sandbox->watch, GW_FOREVER, error);
+    return loop_wait(sandbox->provider->loop, is_resting, sandbox->monitor, GW_FOREVER, error);
 }
 
 static void on_closed(uv_handle_t *timer)
 {
-    free(CONTAINER_OF(timer, struct watch, timer));
+    free(CONTAINER_OF(timer, struct e2b_monitor, timer));
 }
 
-void watch_stop(gw_sandbox *sandbox)
+void monitor_stop(gw_sandbox *sandbox)
 {
-    if (!sandbox->watch)
+    struct e2b_monitor *monitor = sandbox->monitor;
+    if (!monitor)
         return;
     if (sandbox->client) {
         sandbox->client->judge = NULL;
         sandbox->client->may_dial = NULL;
         sandbox->client->giving_up = NULL;
     }
-    request_end(&sandbox->watch->request);
-    uv_close((uv_handle_t *)&sandbox->watch->timer, on_closed);
-    sandbox->watch = NULL;
+    e2b_request_end(&monitor->request);
+    uv_close((uv_handle_t *)&monitor->timer, on_closed);
+    sandbox->monitor = NULL;
 }

@@ -13,7 +13,7 @@
 #define CONNECT_TIMEOUT_MS 20000L
 #define RETRY_AFTER_MAX_S  86400
 
-void request_header(struct request *request, const char *format, ...)
+void e2b_request_header(struct e2b_request *request, const char *format, ...)
 {
     struct buf line = {0};
     va_list args;
@@ -29,14 +29,14 @@ void request_header(struct request *request, const char *format, ...)
     buf_free(&line);
 }
 
-static int status_of(const struct request *request)
+static int status_of(const struct e2b_request *request)
 {
     long status = 0;
     curl_easy_getinfo(request->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
     return (int)status;
 }
 
-static bool note_header(struct request *request, const char *name, const char *value)
+static bool note_header(struct e2b_request *request, const char *name, const char *value)
 {
     if (strcasecmp(name, "Retry-After") == 0 && text_is_made_of(value, TEXT_DIGITS)) {
         uint64_t seconds = min_u64(strtoull(value, NULL, 10), RETRY_AFTER_MAX_S);
@@ -68,7 +68,7 @@ static size_t on_header(char *data, size_t size, size_t count, void *arg)
 
 static size_t on_body(char *data, size_t size, size_t count, void *arg)
 {
-    struct request *request = arg;
+    struct e2b_request *request = arg;
     size_t len = size * count;
     bool streamed = request->receive && status_of(request) / 100 == 2;
     bool taken =
@@ -78,7 +78,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *arg)
 
 static void on_done(struct transfer *transfer, CURLcode result)
 {
-    struct request *request = CONTAINER_OF(transfer, struct request, transfer);
+    struct e2b_request *request = CONTAINER_OF(transfer, struct e2b_request, transfer);
     request->done = true;
     request->result = result;
     if (result == CURLE_OK) {
@@ -90,7 +90,7 @@ static void on_done(struct transfer *transfer, CURLcode result)
         request->finished(request);
 }
 
-static bool set_body(const struct request *request, CURL *easy)
+static bool set_body(const struct e2b_request *request, CURL *easy)
 {
     if (!request->body)
         return true;
@@ -98,7 +98,7 @@ static bool set_body(const struct request *request, CURL *easy)
            !curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body);
 }
 
-static bool set_options(struct request *request, CURL *easy)
+static bool set_options(struct e2b_request *request, CURL *easy)
 {
     uint64_t timeout = request->timeout_ms ? request->timeout_ms : REQUEST_TIMEOUT_MS;
     return !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method) &&
@@ -115,10 +115,11 @@ static bool set_options(struct request *request, CURL *easy)
            !curl_easy_setopt(easy, CURLOPT_WRITEDATA, request) && set_body(request, easy);
 }
 
-gw_code request_start(struct request *request, gw_loop *loop, const char *url, gw_error *error)
+gw_code e2b_request_start(struct e2b_request *request, gw_loop *loop, const char *url,
+                          gw_error *error)
 {
     request->text.max = ANSWER_MAX;
-    request_header(request, "Expect:");
+    e2b_request_header(request, "Expect:");
     gw_code code = transfer_init(&request->transfer, loop, url, error);
     if (code)
         return code;
@@ -129,26 +130,26 @@ gw_code request_start(struct request *request, gw_loop *loop, const char *url, g
 
 static bool is_done(void *request)
 {
-    return ((struct request *)request)->done;
+    return ((struct e2b_request *)request)->done;
 }
 
-gw_code request_wait(struct request *request, gw_error *error)
+gw_code e2b_request_wait(struct e2b_request *request, gw_error *error)
 {
     gw_code code =
         wait_until(request->transfer.loop, is_done, request, GW_FOREVER, request->shielded, error);
     if (code || request->status)
         return code;
-    return fail(error, GW_ERR_UNREACHABLE, "%s", request_trouble(request));
+    return fail(error, GW_ERR_UNREACHABLE, "%s", e2b_request_trouble(request));
 }
 
-const char *request_trouble(const struct request *request)
+const char *e2b_request_trouble(const struct e2b_request *request)
 {
     if (request->text.failed)
         return "its answer is too long";
     return transfer_explain(&request->transfer, request->result);
 }
 
-bool request_may_have_arrived(const struct request *request)
+bool e2b_request_may_have_arrived(const struct e2b_request *request)
 {
     long sent = 1;
     if (!request->transfer.easy)
@@ -157,30 +158,31 @@ bool request_may_have_arrived(const struct request *request)
     return sent > 0;
 }
 
-void request_rewind(struct request *request)
+void e2b_request_rewind(struct e2b_request *request)
 {
-    struct request fresh = {
+    struct e2b_request fresh = {
         .method = request->method,
         .body = request->body,
         .body_len = request->body_len,
         .timeout_ms = request->timeout_ms,
         .once = request->once,
         .shielded = request->shielded,
+        .cap = request->cap,
         .receive = request->receive,
         .finished = request->finished,
     };
-    request_end(request);
+    e2b_request_end(request);
     *request = fresh;
 }
 
-void request_end(struct request *request)
+void e2b_request_end(struct e2b_request *request)
 {
     transfer_end(&request->transfer);
     curl_slist_free_all(request->headers);
     json_doc_free(&request->doc);
     buf_free(&request->text);
     free(request->next_token);
-    *request = (struct request){0};
+    *request = (struct e2b_request){0};
 }
 
 void url_encode(struct buf *out, const char *text)

@@ -1,26 +1,28 @@
 /* One HTTP exchange, for E2B's control plane, envd and uploads. The caller owns each request, and
  * must end it. */
-#ifndef HOST_SANDBOX_REQUEST_H
-#define HOST_SANDBOX_REQUEST_H
+#ifndef HOST_SANDBOX_E2B_REQUEST_H
+#define HOST_SANDBOX_E2B_REQUEST_H
 
 #include "host/link/http.h"
 
 #define REQUEST_TIMEOUT_MS (75 * SECOND_MS) /* E2B cuts a request at 70 s */
 
 /* Zero it, set what it needs of the first part, and start or run it. */
-struct request {
+struct e2b_request {
     const char *method; /* default GET */
     const void *body;   /* borrowed until the request has ended */
     size_t body_len;
     uint64_t timeout_ms; /* for each attempt; default REQUEST_TIMEOUT_MS, UINT64_MAX for none */
     bool once;           /* it is not safe to repeat if it may have arrived */
     bool shielded;       /* a cancel does not cut it short, and stays pending */
+    /* If E2B caps what it starts: the end of "the team is running ...", with the cure. */
+    const char *cap;
     /* Optional. Takes the body of a 2xx answer as it comes; false abandons the request. */
-    bool (*receive)(struct request *request, const char *data, size_t len);
+    bool (*receive)(struct e2b_request *request, const char *data, size_t len);
     /* Optional. Runs in the loop once the request is done, and may end it. */
-    void (*finished)(struct request *request);
+    void (*finished)(struct e2b_request *request);
 
-    /* The answer, which holds until request_end(). */
+    /* The answer, which holds until e2b_request_end(). */
     bool done;
     CURLcode result;
     int status; /* 0 if no whole answer came */
@@ -39,19 +41,20 @@ struct request {
 };
 
 /* Adds a header for the next attempt. "Name:" takes away one that curl would send. */
-void request_header(struct request *request, const char *format, ...) PRINTF_LIKE(2, 3);
+void e2b_request_header(struct e2b_request *request, const char *format, ...) PRINTF_LIKE(2, 3);
 /* One attempt, with no key and no retry. Redirects are never followed. */
-gw_code request_start(struct request *request, gw_loop *loop, const char *url, gw_error *error);
+gw_code e2b_request_start(struct e2b_request *request, gw_loop *loop, const char *url,
+                          gw_error *error);
 /* GW_OK for an answer of any status; GW_ERR_UNREACHABLE if none came. */
-gw_code request_wait(struct request *request, gw_error *error);
+gw_code e2b_request_wait(struct e2b_request *request, gw_error *error);
 /* Why no answer came. */
-const char *request_trouble(const struct request *request);
+const char *e2b_request_trouble(const struct e2b_request *request);
 /* False only if the server cannot have seen it. */
-bool request_may_have_arrived(const struct request *request);
+bool e2b_request_may_have_arrived(const struct e2b_request *request);
 /* Drops the answer and the headers, and keeps the first part for another attempt. */
-void request_rewind(struct request *request);
+void e2b_request_rewind(struct e2b_request *request);
 /* Abandons it if it is running, frees the answer, and zeroes it. */
-void request_end(struct request *request);
+void e2b_request_end(struct e2b_request *request);
 
 /* Appends `text` with all but letters, digits and "-._~" percent-encoded. */
 void url_encode(struct buf *out, const char *text);

@@ -1,16 +1,13 @@
-/* One E2B sandbox: what E2B has said of it, where its ports are, and why it cannot be reached. */
-#include "host/sandbox/e2b/e2b.h"
+#include "host/sandbox/e2b/state.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "host/sandbox/e2b/launch.h"
 #include "host/sandbox/timing.h"
-#include "protocol/wire.h"
 
-#define ID_LEN_MAX       63
-#define PROBE_TIMEOUT_MS (10 * SECOND_MS)
+#define DENY_ALL   "[\"0.0.0.0/0\"]"
+#define ID_LEN_MAX 63
 /* E2B acts on a deadline a little late, and our clocks differ a little. */
 #define EXPIRY_EARLY_MS SECOND_MS
 #define EXPIRY_LATE_MS  MINUTE_MS
@@ -30,6 +27,16 @@ uint64_t e2b_lease(const gw_sandbox *sandbox)
     return min_u64(sandbox->saved.lifetime_ms, GW_LEASE_MS);
 }
 
+uint64_t e2b_first_term(const gw_sandbox *sandbox, const gw_sandbox_options *options)
+{
+    return options->flags & GW_SANDBOX_TEMPORARY ? e2b_lease(sandbox) : sandbox->saved.lifetime_ms;
+}
+
+bool e2b_is_our_key(struct json key)
+{
+    return json_is(key, META_MARK) || text_starts(json_text_or(key, ""), META_MARK ".");
+}
+
 /* ---- Taking in answers ---- */
 
 gw_code e2b_note_id(gw_sandbox *sandbox, const char *id, gw_error *error)
@@ -40,19 +47,23 @@ gw_code e2b_note_id(gw_sandbox *sandbox, const char *id, gw_error *error)
             error, GW_ERR_INVALID,
             "\"%.80s\" is not an E2B sandbox id, which has only lowercase letters and digits",
             text_or(id, ""));
-    provider_account(sandbox->provider, account);
+    api_account(sandbox->provider, account);
     if (!text_set(&sandbox->saved.id, id) || !text_set(&sandbox->saved.account, account))
         return fail_no_memory(error);
     return GW_OK;
 }
 
 /* Only the two lists are kept, since the other settings can hold secrets. */
-gw_code e2b_note_network(gw_sandbox *sandbox, struct json network, gw_error *error)
+gw_code e2b_note_network(gw_sandbox *sandbox, struct json network, struct json internet,
+                         gw_error *error)
 {
     struct buf rules = {0};
     json_open_object(&rules, NULL);
     json_put_value(&rules, "allowOut", json_get(network, "allowOut"));
-    json_put_value(&rules, "denyOut", json_get(network, "denyOut"));
+    if (json_is_set(internet) && !json_is_true(internet))
+        json_put_source(&rules, "denyOut", DENY_ALL, strlen(DENY_ALL));
+    else
+        json_put_value(&rules, "denyOut", json_get(network, "denyOut"));
     json_close_object(&rules);
     bool noted = !rules.failed && text_set(&sandbox->saved.network, rules.data);
     buf_free(&rules);
@@ -69,7 +80,7 @@ static void note_end(gw_sandbox *sandbox, uint64_t end)
         *deadline = 0;
 }
 
-gw_code e2b_note_info(gw_sandbox *sandbox, const struct request *request, struct json info,
+gw_code e2b_note_info(gw_sandbox *sandbox, const struct e2b_request *request, struct json info,
                       gw_error *error)
 {
     struct saved *saved = &sandbox->saved;
@@ -86,9 +97,13 @@ gw_code e2b_note_info(gw_sandbox *sandbox, const struct request *request, struct
         saved->pauses_on_expiry = json_is(json_get(lifecycle, "onTimeout"), "pause");
         saved->auto_resume = json_is_true(json_get(lifecycle, "autoResume"));
     }
+    sandbox->elsewhere = !json_is(json_get(json_get(info, "metadata"), META_TAG), saved->tag);
+
+    struct json network = json_get(info, "network");
+    struct json internet = json_get(info, "allowInternetAccess");
     gw_code code = GW_OK;
-    if (json_is_set(json_get(info, "network")))
-        code = e2b_note_network(sandbox, json_get(info, "network"), error);
+    if (json_is_set(network) || json_is_set(internet))
+        code = e2b_note_network(sandbox, network, internet, error);
     if (saved->ready && deadline != saved->deadline_ms)
         (void)handle_save(sandbox, NULL); /* E2B has the truth; this only sharpens later errors */
     return code;
@@ -97,7 +112,7 @@ gw_code e2b_note_info(gw_sandbox *sandbox, const struct request *request, struct
 static bool is_same_account(const gw_sandbox *sandbox)
 {
     char account[ACCOUNT_LEN + 1];
-    provider_account(sandbox->provider, account);
+    api_account(sandbox->provider, account);
     return strcmp(account, text_or(sandbox->saved.account, "")) == 0;
 }
 
@@ -143,7 +158,7 @@ gw_code e2b_note_access(gw_sandbox *sandbox, struct json access, gw_error *error
 
 gw_code e2b_refresh(gw_sandbox *sandbox, gw_error *error)
 {
-    struct request request = {0};
+    struct e2b_request request = {0};
     if (!sandbox->saved.id)
         return GW_OK;
     gw_code code = api_call(&request, sandbox->provider, error, "/sandboxes/%s", sandbox->saved.id);
@@ -153,7 +168,7 @@ gw_code e2b_refresh(gw_sandbox *sandbox, gw_error *error)
         e2b_note_gone(sandbox);
         code = GW_OK;
     }
-    request_end(&request);
+    e2b_request_end(&request);
     return code;
 }
 
@@ -194,7 +209,7 @@ gw_code e2b_require_running(gw_sandbox *sandbox, gw_error *error)
     return code ? code : e2b_check_running(sandbox, error);
 }
 
-void e2b_ask_for_time(struct request *request, char body[TIMEOUT_BODY_MAX], uint64_t ms)
+void e2b_ask_for_time(struct e2b_request *request, char body[TIMEOUT_BODY_MAX], uint64_t ms)
 {
     uint64_t seconds = max_u64(whole_seconds(min_u64(ms, LIFETIME_MAX_MS)), 1);
     request->method = "POST";
@@ -205,7 +220,7 @@ void e2b_ask_for_time(struct request *request, char body[TIMEOUT_BODY_MAX], uint
 
 gw_code e2b_connect(gw_sandbox *sandbox, uint64_t ms, gw_error *error)
 {
-    struct request request = {0};
+    struct e2b_request request = {.cap = SANDBOX_CAP};
     char body[TIMEOUT_BODY_MAX];
     e2b_ask_for_time(&request, body, ms);
     gw_code code =
@@ -216,89 +231,18 @@ gw_code e2b_connect(gw_sandbox *sandbox, uint64_t ms, gw_error *error)
         e2b_note_gone(sandbox);
         code = e2b_check_running(sandbox, error);
     }
-    request_end(&request);
+    e2b_request_end(&request);
     return code;
 }
 
-/* ---- Reaching it ---- */
-
-/* Only a connect gives the tokens. Asking it for the time that is left changes nothing. */
-static gw_code fetch_access(gw_sandbox *sandbox, gw_error *error)
+/* Most calls answer 404 or 409 for a sandbox that is not running, without saying why it is not. */
+gw_code e2b_act(gw_sandbox *sandbox, struct e2b_request *request, const char *action,
+                gw_error *error)
 {
-    gw_code code = e2b_require_running(sandbox, error);
-    if (code)
+    gw_code code =
+        api_call(request, sandbox->provider, error, "/sandboxes/%s/%s", sandbox->saved.id, action);
+    if ((code != GW_ERR_NOT_FOUND && code != GW_ERR_CONFLICT) || e2b_refresh(sandbox, NULL))
         return code;
-    uint64_t left = excess(sandbox->saved.deadline_ms, calendar_now() + 2 * SECOND_MS);
-    return e2b_connect(sandbox, left, error);
+    gw_code stopped = e2b_check_running(sandbox, error);
+    return stopped ? stopped : code;
 }
-
-static bool write_address(gw_sandbox *sandbox, uint16_t port, const char *scheme, const char *path)
-{
-    const struct saved *saved = &sandbox->saved;
-    const char *gateway = e2b_gateway(sandbox);
-    texts_free(&sandbox->headers);
-    if (!text_printf(&sandbox->host_url, "%ss://%u-%s.%s%s", scheme, port, saved->id,
-                     e2b_domain(sandbox), path) ||
-        (saved->traffic_token &&
-         !texts_add(&sandbox->headers, "e2b-traffic-access-token: %s", saved->traffic_token)))
-        return false;
-    if (!gateway || !text_starts(gateway, "http"))
-        return text_set(&sandbox->url, sandbox->host_url);
-    return text_printf(&sandbox->url, "%s%s%s", scheme, gateway + strlen("http"), path) &&
-           texts_add(&sandbox->headers, "E2b-Sandbox-Id: %s", saved->id) &&
-           texts_add(&sandbox->headers, "E2b-Sandbox-Port: %u", port);
-}
-
-static gw_code e2b_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
-{
-    gw_code code = sandbox->saved.domain ? GW_OK : fetch_access(sandbox, error);
-    if (code)
-        return code;
-    bool written = port ? write_address(sandbox, port, "http", "")
-                        : write_address(sandbox, sandbox->saved.ports[0], "ws", WIRE_PATH);
-    return written ? GW_OK : fail_no_memory(error);
-}
-
-/* Where traffic would wake it, only the control plane can safely be asked whether it is paused. */
-static gw_code e2b_approach(gw_sandbox *sandbox, gw_error *error)
-{
-    return sandbox->saved.auto_resume ? e2b_require_running(sandbox, error) : GW_OK;
-}
-
-/* Only the edge proxy's word that the port is closed counts: any other failure proves nothing. */
-static gw_code probe_bridge(gw_sandbox *sandbox, gw_error *error)
-{
-    struct request request = {.timeout_ms = PROBE_TIMEOUT_MS};
-    if (!write_address(sandbox, sandbox->saved.ports[0], "http", "/health"))
-        return fail_no_memory(error);
-    for (const char *const *header = texts_view(sandbox->headers); *header; header++)
-        request_header(&request, "%s", *header);
-    gw_code code = request_start(&request, sandbox->provider->loop, sandbox->url, error);
-    if (!code)
-        code = request_wait(&request, error);
-    if (request.status == 502 && json_is(json_get(request.json, "message"), EDGE_PORT_CLOSED))
-        sandbox->state = STATE_BRIDGE_DOWN;
-    request_end(&request);
-    return code == GW_ERR_UNREACHABLE ? GW_OK : code;
-}
-
-static gw_code e2b_inspect(gw_sandbox *sandbox, gw_error *error)
-{
-    const struct saved *saved = &sandbox->saved;
-    gw_code code = e2b_refresh(sandbox, error);
-    bool in_doubt = sandbox->state == STATE_RUNNING && saved->ready && !handle_is_linked(sandbox);
-    return !code && in_doubt && saved->domain ? probe_bridge(sandbox, error) : code;
-}
-
-const struct kind_ops e2b_ops = {
-    .isolated = true,
-    .plan = e2b_plan,
-    .create = e2b_create,
-    .locate = e2b_locate,
-    .refresh = e2b_inspect,
-    .approach = e2b_approach,
-    .attend = watch_start,
-    .revive = launch_or_join,
-    .stop_bridge = launch_undo,
-    .destroy = e2b_destroy,
-};

@@ -1,5 +1,4 @@
-/* Linked sandboxes: a name for a bridge that someone else runs. */
-#include "host/sandbox/handle.h"
+#include "host/sandbox/linked/linked.h"
 
 static gw_code linked_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
 {
@@ -24,7 +23,24 @@ static gw_code linked_refresh(gw_sandbox *sandbox, gw_error *error)
     return GW_OK;
 }
 
-const struct kind_ops linked_ops = {.locate = linked_locate, .refresh = linked_refresh};
+static bool linked_is_complete(const struct saved *saved)
+{
+    return saved->url != NULL;
+}
+
+static void linked_describe(const gw_sandbox *sandbox, struct buf *out)
+{
+    json_put_text(out, "url", sandbox->saved.url);
+}
+
+const struct sandbox_kind linked_kind = {
+    .id = GW_SANDBOX_LINKED,
+    .name = "linked",
+    .is_complete = linked_is_complete,
+    .locate = linked_locate,
+    .refresh = linked_refresh,
+    .describe = linked_describe,
+};
 
 static gw_code link_to(gw_sandbox *sandbox, const char *name, const gw_client_options *given,
                        gw_error *error)
@@ -33,7 +49,7 @@ static gw_code link_to(gw_sandbox *sandbox, const char *name, const gw_client_op
     gw_client_options bridge;
     gw_code code;
     if ((code = options_read(&bridge, sizeof bridge, given, error)) ||
-        (code = handle_christen(sandbox, GW_SANDBOX_LINKED, name, error)))
+        (code = handle_init(sandbox, &linked_kind, name, error)))
         return code;
     if (!text_set(&saved->url, bridge.url) || !text_set(&saved->token, bridge.token) ||
         !texts_add_all(&saved->headers, bridge.headers))

@@ -1,7 +1,7 @@
 /* Running a short program on this machine, without the SIGCHLD handler that libuv would install.
  * The caller owns `output`. */
-#ifndef HOST_SANDBOX_CHILD_H
-#define HOST_SANDBOX_CHILD_H
+#ifndef HOST_SANDBOX_LOCAL_CHILD_H
+#define HOST_SANDBOX_LOCAL_CHILD_H
 
 #include "host/link/loop.h"
 

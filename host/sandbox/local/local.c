@@ -1,5 +1,5 @@
-/* Local sandboxes: the embedded bridge on this machine's loopback. Its executable, its state and
- * by default its working directory lie in the sandbox's saved folder, and go when that does. */
+#include "host/sandbox/local/local.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,9 +9,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "host/sandbox/e2b/launch.h"
+#include "host/sandbox/create.h"
 #include "host/sandbox/executable.h"
-#include "host/sandbox/handle.h"
+#include "host/sandbox/listing.h"
 #include "host/sandbox/local/child.h"
 #include "host/sandbox/network.h"
 #include "host/sandbox/timing.h"
@@ -282,7 +282,24 @@ static gw_code local_stop(gw_sandbox *sandbox, gw_error *error)
     return code;
 }
 
-const struct kind_ops local_ops = {
+static bool local_is_complete(const struct saved *saved)
+{
+    return saved->port_count > 0;
+}
+
+static void local_describe(const gw_sandbox *sandbox, struct buf *out)
+{
+    if (sandbox->saved.pid)
+        json_put_u64(out, "pid", sandbox->saved.pid);
+}
+
+const struct sandbox_kind local_kind = {
+    .id = GW_SANDBOX_LOCAL,
+    .name = "local",
+    .runs_in_store = true,
+    .is_complete = local_is_complete,
+    .list = listing_refresh,
+    .describe = local_describe,
     .plan = local_plan,
     .create = local_create,
     .locate = local_locate,

@@ -1,4 +1,4 @@
-/* gw_template_build(): declare a build, upload its files, start it, and follow its log. */
+/* Building a template: declare a build, upload its files, start it, and follow its log. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -6,23 +6,30 @@
 #include "host/sandbox/e2b/template/template.h"
 #include "host/sandbox/timing.h"
 
+#define BUILD_CAP                                                                                  \
+    "as many template builds as E2B allows it; wait for one to end (`gangway template ls` shows "  \
+    "them)"
+
 #define ID_MAX        64
 #define POLL_FIRST_MS 200
 #define POLL_MAX_MS   (2 * SECOND_MS)
 
 struct build {
     gw_provider *provider;
-    struct recipe recipe;
+    const struct recipe *recipe;
     char id[ID_MAX + 1], build_id[ID_MAX + 1];
     uint64_t entries_read;
-    struct request status; /* the latest */
+    struct e2b_request status; /* the latest */
 };
 
-static gw_code post(struct request *request, gw_provider *provider, struct buf *body,
+static gw_code post(struct e2b_request *request, gw_provider *provider, struct buf *body,
                     const char *path, gw_error *error)
 {
-    *request =
-        (struct request){.method = "POST", .body = body->data, .body_len = body->len, .once = true};
+    *request = (struct e2b_request){.method = "POST",
+                                    .body = body->data,
+                                    .body_len = body->len,
+                                    .once = true,
+                                    .cap = BUILD_CAP};
     return body->failed ? fail_no_memory(error) : api_call(request, provider, error, "%s", path);
 }
 
@@ -35,7 +42,7 @@ static bool take_id(char id[ID_MAX + 1], struct json value)
 
 static gw_code declare(struct build *build, gw_error *error)
 {
-    const gw_template_options *options = &build->recipe.options;
+    const gw_template_options *options = &build->recipe->options;
     struct buf body = {0};
     json_open_object(&body, NULL);
     json_put_text(&body, "name", options->name);
@@ -43,12 +50,12 @@ static gw_code declare(struct build *build, gw_error *error)
     json_put_u64(&body, "memoryMB", options->memory_mb);
     json_close_object(&body);
 
-    struct request request;
+    struct e2b_request request;
     gw_code code = post(&request, build->provider, &body, "/v3/templates", error);
     if (!code && !(take_id(build->id, json_get(request.json, "templateID")) &&
                    take_id(build->build_id, json_get(request.json, "buildID"))))
         code = fail(error, GW_ERR_PROVIDER, "E2B gave the build no id; check E2B_API_URL");
-    request_end(&request);
+    e2b_request_end(&request);
     buf_free(&body);
     return code;
 }
@@ -70,15 +77,15 @@ static gw_code start(struct build *build, const char *hash, gw_error *error)
     char path[2 * ID_MAX + 32];
     struct buf body = {0};
     (void)snprintf(path, sizeof path, "/v2/templates/%s/builds/%s", build->id, build->build_id);
-    recipe_put_build(&build->recipe, hash, &body);
+    recipe_put_build(build->recipe, hash, &body);
 
-    struct request request;
+    struct e2b_request request;
     gw_code code = post(&request, build->provider, &body, path, error);
     /* If only the answer was lost, the build is under way. */
     if (code && request.done && api_is_retryable(&request) && !ask_status(build, NULL) &&
         !status_is(build, "waiting"))
         code = GW_OK;
-    request_end(&request);
+    e2b_request_end(&request);
     buf_free(&body);
     return code;
 }
@@ -150,13 +157,13 @@ static gw_code follow(struct build *build, gw_error *error)
     }
     loop_log(build->provider->loop, GW_LOG_WARNING,
              "E2B goes on building %s; `gangway template ls` shows how that ends",
-             build->recipe.options.name);
+             build->recipe->options.name);
     return code;
 }
 
 static gw_code conclude(const struct build *build, gw_template_list **built, gw_error *error)
 {
-    const gw_template_options *options = &build->recipe.options;
+    const gw_template_options *options = &build->recipe->options;
     struct json reason = json_get(build->status.json, "reason");
     if (!status_is(build, "ready"))
         return fail(error, GW_ERR_SETUP, "building the template %s failed at step %.40s: %s",
@@ -172,17 +179,13 @@ static gw_code conclude(const struct build *build, gw_template_list **built, gw_
     return !built || template_list_add(built, &info) ? GW_OK : fail_no_memory(error);
 }
 
-gw_code gw_template_build(gw_provider *provider, const gw_template_options *options,
-                          gw_template_list **built, gw_error *error)
+gw_code template_build(gw_provider *provider, const struct recipe *recipe, gw_template_list **built,
+                       gw_error *error)
 {
-    if (built)
-        *built = NULL;
     char hash[SHA256_HEX_LEN + 1];
     layer_hash(hash);
-    struct build build = {.provider = provider};
-    gw_code code = recipe_read(&build.recipe, options, error);
-    if (!code)
-        code = declare(&build, error);
+    struct build build = {.provider = provider, .recipe = recipe};
+    gw_code code = declare(&build, error);
     if (!code)
         code = layer_upload(provider, build.id, hash, error);
     if (!code)
@@ -191,7 +194,6 @@ gw_code gw_template_build(gw_provider *provider, const gw_template_options *opti
         code = follow(&build, error);
     if (!code)
         code = conclude(&build, built, error);
-    request_end(&build.status);
-    recipe_free(&build.recipe);
+    e2b_request_end(&build.status);
     return code;
 }

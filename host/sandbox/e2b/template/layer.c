@@ -107,45 +107,45 @@ static bool pack(struct buf *archive)
 /* ---- The upload ---- */
 
 /* A header that the URL was not signed for spoils it, and curl adds a content type unasked. */
-static void add_signed_headers(struct request *request, struct json headers)
+static void add_signed_headers(struct e2b_request *request, struct json headers)
 {
     bool typed = false;
     JSON_EACH_MEMBER (key, headers) {
         const char *name = json_text(key), *value = json_text(json_next(key));
         if (!text_is_word(name) || !value || strpbrk(value, "\r\n"))
             continue;
-        request_header(request, "%s: %s", name, value);
+        e2b_request_header(request, "%s: %s", name, value);
         typed |= strcasecmp(name, "Content-Type") == 0;
     }
     if (!typed)
-        request_header(request, "Content-Type:");
+        e2b_request_header(request, "Content-Type:");
 }
 
 /* The URL is a secret, so no message shows it. */
-static gw_code fail_upload(const struct request *request, gw_error *error)
+static gw_code fail_upload(const struct e2b_request *request, gw_error *error)
 {
     if (!request->status)
         return fail(error, GW_ERR_UNREACHABLE,
                     "cannot upload the bridge to E2B's storage: %s; check the network and "
                     "HTTPS_PROXY",
-                    request_trouble(request));
+                    e2b_request_trouble(request));
     return fail(error, GW_ERR_PROVIDER,
                 "E2B's storage answered %d to the upload of the bridge; try again later",
                 request->status);
 }
 
-static gw_code send_archive(struct request *request, gw_loop *loop, struct json slot,
+static gw_code send_archive(struct e2b_request *request, gw_loop *loop, struct json slot,
                             gw_error *error)
 {
     const char *url = json_text(json_get(slot, "url"));
     if (!url)
         return fail(error, GW_ERR_PROVIDER, "E2B did not say where to upload the bridge");
     for (unsigned attempts = 1;; attempts++) {
-        request_rewind(request);
+        e2b_request_rewind(request);
         add_signed_headers(request, json_get(slot, "headers"));
-        gw_code code = request_start(request, loop, url, error);
+        gw_code code = e2b_request_start(request, loop, url, error);
         if (!code)
-            code = request_wait(request, error);
+            code = e2b_request_wait(request, error);
         if (!request->done || code == GW_ERR_CANCELLED || request->status / 100 == 2)
             return code;
         if (attempts == UPLOAD_ATTEMPTS || !(api_is_retryable(request) || request->status == 500))
@@ -159,21 +159,21 @@ static gw_code upload(gw_loop *loop, struct json slot, gw_error *error)
 {
     struct buf archive = {0};
     gw_code code = pack(&archive) ? GW_OK : fail_no_memory(error);
-    struct request request = {.method = "PUT", .body = archive.data, .body_len = archive.len};
+    struct e2b_request request = {.method = "PUT", .body = archive.data, .body_len = archive.len};
     loop_log(loop, GW_LOG_INFO, "uploading the bridge");
     if (!code)
         code = send_archive(&request, loop, slot, error);
-    request_end(&request);
+    e2b_request_end(&request);
     buf_free(&archive);
     return code;
 }
 
 gw_code layer_upload(gw_provider *provider, const char *id, const char *hash, gw_error *error)
 {
-    struct request slot = {0};
+    struct e2b_request slot = {0};
     gw_code code = api_call(&slot, provider, error, "/templates/%s/files/%s", id, hash);
     if (!code && !json_is_true(json_get(slot.json, "present")))
         code = upload(provider->loop, slot.json, error);
-    request_end(&slot);
+    e2b_request_end(&slot);
     return code;
 }

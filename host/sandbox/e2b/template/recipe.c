@@ -1,13 +1,11 @@
 /* A template's steps, for E2B's API and as a Dockerfile. */
 #include <string.h>
 
-#include "host/agent/install.h"
 #include "host/sandbox/e2b/template/template.h"
-#include "host/sandbox/executable.h"
 #include "protocol/encoding.h"
 
 #define DEFAULT_NAME      "pnpm-base"
-#define DEFAULT_IMAGE     "e2bdev/base"
+#define DEFAULT_IMAGE     "node:24"
 #define DEFAULT_CPUS      2
 #define DEFAULT_MEMORY_MB 2048
 #define NAME_MAX_LEN      128
@@ -16,7 +14,8 @@
 static gw_code check_options(const gw_template_options *options, gw_error *error)
 {
     const char *base = text_or(options->from_template, options->from_image);
-    if (!text_is_made_of(options->name, TEXT_ALNUM "-_./:") || strlen(options->name) > NAME_MAX_LEN)
+    if (!text_is_made_of(options->name, TEMPLATE_NAME_CHARS) ||
+        strlen(options->name) > NAME_MAX_LEN)
         return fail(error, GW_ERR_INVALID,
                     "\"%.60s\" cannot name a template: use letters, digits, hyphens and "
                     "underscores, and perhaps :TAG",
@@ -35,22 +34,6 @@ static gw_code check_options(const gw_template_options *options, gw_error *error
     return GW_OK;
 }
 
-/* The template's machine must be the bridge's. */
-static gw_code add_agent(struct recipe *recipe, const char *agent, gw_error *error)
-{
-    bool arm = executable_check_fit("Linux", "aarch64", "", NULL) == GW_OK;
-    struct pin pin;
-    gw_code code = pin_for(&pin, agent, arm ? "aarch64" : "x86_64", false, error);
-    if (code)
-        return code;
-    bool added = texts_add(&recipe->as_root,
-                           "npm install --ignore-scripts --prefix /opt/gangway/%s %s"
-                           " && npm cache clean --force"
-                           " && ln -sf /opt/gangway/%s/%s /usr/local/bin/%s && %s --version",
-                           agent, pin.package, agent, pin.program, agent, agent);
-    return added ? GW_OK : fail_no_memory(error);
-}
-
 gw_code recipe_read(struct recipe *recipe, const gw_template_options *given, gw_error *error)
 {
     *recipe = (struct recipe){0};
@@ -63,14 +46,7 @@ gw_code recipe_read(struct recipe *recipe, const gw_template_options *given, gw_
         options->from_image = text_or(options->from_image, DEFAULT_IMAGE);
     options->cpus = options->cpus ? options->cpus : DEFAULT_CPUS;
     options->memory_mb = options->memory_mb ? options->memory_mb : DEFAULT_MEMORY_MB;
-    if ((code = check_options(options, error)))
-        return code;
-
-    if (!texts_add(&recipe->as_root, "npm install -g pnpm@" PINNED_PNPM " && pnpm --version"))
-        return fail_no_memory(error);
-    for (const char *const *agent = options->agents; agent && *agent && !code; agent++)
-        code = add_agent(recipe, *agent, error);
-    return code;
+    return check_options(options, error);
 }
 
 void recipe_free(struct recipe *recipe)
@@ -147,7 +123,7 @@ static void print_commands(struct buf *out, const char *const *commands, const c
         print_command(out, *commands);
 }
 
-static gw_code print_recipe(const struct recipe *recipe, char **dockerfile, gw_error *error)
+gw_code recipe_print(const struct recipe *recipe, char **dockerfile, gw_error *error)
 {
     const gw_template_options *options = &recipe->options;
     if (options->from_template)
@@ -165,16 +141,4 @@ static gw_code print_recipe(const struct recipe *recipe, char **dockerfile, gw_e
     buf_add_text(&out, "COPY --chown=root " TEMPLATE_BRIDGE_FILE " " TEMPLATE_BRIDGE_PATH "\n");
     *dockerfile = buf_take(&out);
     return *dockerfile ? GW_OK : fail_no_memory(error);
-}
-
-gw_code gw_template_dockerfile(const gw_template_options *options, char **dockerfile,
-                               gw_error *error)
-{
-    *dockerfile = NULL;
-    struct recipe recipe;
-    gw_code code = recipe_read(&recipe, options, error);
-    if (!code)
-        code = print_recipe(&recipe, dockerfile, error);
-    recipe_free(&recipe);
-    return code;
 }

@@ -1,0 +1,95 @@
+/* Getting a handle, by creating a sandbox or by finding its name. */
+#include "host/sandbox/create.h"
+#include "host/sandbox/kinds.h"
+
+/* ---- Creating ---- */
+
+static gw_code read_options(gw_sandbox_options *options, const gw_sandbox_options *given,
+                            const struct sandbox_kind **kind, gw_error *error)
+{
+    *kind = NULL;
+    gw_code code = options_read(options, sizeof *options, given, error);
+    if (code)
+        return code;
+    for (size_t i = 0; (*kind = sandbox_kinds[i]); i++)
+        if ((*kind)->id == options->kind && (*kind)->create)
+            return GW_OK;
+    return fail(error, GW_ERR_INVALID, "no provider creates sandboxes of kind %d",
+                (int)options->kind);
+}
+
+gw_code gw_sandbox_check(gw_provider *provider, const gw_sandbox_options *options, gw_error *error)
+{
+    gw_sandbox_options copy;
+    const struct sandbox_kind *kind;
+    gw_code code = read_options(&copy, options, &kind, error);
+    if (code)
+        return code;
+    gw_sandbox *handle = handle_new(provider);
+    code = handle ? create_plan(handle, kind, &copy, error) : fail_no_memory(error);
+    gw_sandbox_close(handle);
+    return code;
+}
+
+/* Until the last step it counts as temporary, so that closing the handle undoes any failure. */
+static gw_code create(gw_sandbox *sandbox, const gw_sandbox_options *given, gw_error *error)
+{
+    gw_sandbox_options options;
+    const struct sandbox_kind *kind;
+    gw_code code;
+    if ((code = read_options(&options, given, &kind, error)) ||
+        (code = create_begin(sandbox, kind, &options, error)) ||
+        (code = sandbox->kind->create(sandbox, &options, error)))
+        return code;
+    sandbox->saved.ready = true;
+    if (!(code = handle_save(sandbox, error)))
+        sandbox->temporary = options.flags & GW_SANDBOX_TEMPORARY;
+    return code;
+}
+
+gw_code gw_sandbox_create(gw_provider *provider, const gw_sandbox_options *options,
+                          gw_sandbox **sandbox, gw_error *error)
+{
+    gw_sandbox *handle = handle_new(provider);
+    return handle_deliver(handle, handle ? create(handle, options, error) : fail_no_memory(error),
+                          sandbox);
+}
+
+/* ---- Finding ---- */
+
+static gw_code find(gw_sandbox *sandbox, const char *name, gw_error *error)
+{
+    for (size_t i = 0; (sandbox->kind = sandbox_kinds[i]); i++) {
+        gw_code code =
+            sandbox->kind->find ? sandbox->kind->find(sandbox, name, error) : GW_ERR_NOT_FOUND;
+        if (code != GW_ERR_NOT_FOUND)
+            return code;
+    }
+    return fail(
+        error, GW_ERR_NOT_FOUND,
+        "there is no sandbox named %s; `gangway ls` lists them, and `gangway new %s` makes it",
+        name, name);
+}
+
+static gw_code open_unsaved(gw_sandbox *sandbox, const char *name, gw_error *error)
+{
+    gw_code code = find(sandbox, name, error);
+    if (!code)
+        code = store_add(sandbox->provider->home, &sandbox->saved, error);
+    if (code != GW_ERR_EXISTS)
+        return code;
+    saved_free(&sandbox->saved); /* another process has just found it too */
+    return kinds_load(sandbox, name, error);
+}
+
+gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **sandbox,
+                        gw_error *error)
+{
+    gw_sandbox *handle = handle_new(provider);
+    gw_code code = handle ? store_check_name(name, error) : fail_no_memory(error);
+    if (!code)
+        code = kinds_load(handle, name, error);
+    if (code == GW_ERR_NOT_FOUND)
+        code = open_unsaved(handle, name, error);
+    return handle_deliver(handle, code, sandbox);
+}
