@@ -130,7 +130,7 @@ char **cli_env(struct cli *cli)
     struct variables env = {0};
     if (!gather(cli, &env))
         variables_free(&env);
-    return env.items;
+    return variables_take(&env);
 }
 
 void cli_env_free(char **env)

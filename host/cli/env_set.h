@@ -8,7 +8,8 @@
 
 struct variables {
     char **items; /* "NAME=value", each name once; ends in NULL unless it is NULL itself */
-    size_t count;
+    size_t count, capacity;
+    void *index; /* a tree of tsearch(), by name */
 };
 
 /* False if memory is short. */
@@ -16,6 +17,8 @@ bool variables_set(struct variables *variables, const char *name, size_t name_le
                    const char *value);
 /* NULL if it is not set. `name` may go on with "=value". */
 const char *variables_get(const struct variables *variables, const char *name);
+/* Hands `items` and its strings to the caller, and leaves the set empty. */
+char **variables_take(struct variables *variables);
 void variables_free(struct variables *variables);
 
 /* The same look-up in our own environment. */
