@@ -20,7 +20,6 @@ static const char patch_script[] =
 
 struct patch {
     struct patch_contents contents;
-    size_t outside;
     uint64_t size;
     gw_sink_fn *sink;
     void *user;
@@ -33,14 +32,14 @@ static bool pass_on(void *user, const void *data, size_t len)
     return !patch->sink || patch->sink(patch->user, data, len);
 }
 
-static gw_code make_patch(const gw_project *project, const struct manifest *tree,
-                          struct patch *patch, gw_error *error)
+static gw_code make_patch(gw_project *project, const struct manifest *tree, struct patch *patch,
+                          gw_error *error)
 {
     char snapshot[OBJECT_ID_SIZE];
     gw_code code = snapshot_take(project, tree, snapshot, error);
     if (code != GW_OK ||
         (code = patch_choose(project, tree, snapshot, &patch->contents, error)) != GW_OK ||
-        (code = warn_of_outside(project, &patch->outside, error)) != GW_OK)
+        (code = find_work_outside(project, error)) != GW_OK)
         return code;
     struct git_run run = {patch_script, .input = &patch->contents.index, .sink = pass_on,
                           .user = patch};
@@ -68,8 +67,8 @@ gw_code gw_diff(gw_project *project, gw_sink_fn *sink, void *user, gw_error *err
     gw_code code = gw_project_can_diff(project, error);
     if (code == GW_OK && (code = result_find(project, &result, error)) == GW_OK)
         code = make_patch(project, &result.tree, &patch, error);
-    project->patch_has_gaps = code != GW_OK || patch.contents.left_out > 0 || patch.outside > 0 ||
-                              patch.size >= APPLY_SIZE_MAX;
+    project->patch_has_gaps = code != GW_OK || patch.contents.left_out > 0 ||
+                              project->has_work_outside || patch.size >= APPLY_SIZE_MAX;
     result_free(&result);
     buf_free(&patch.contents.index);
     return code;

@@ -1,12 +1,12 @@
-/* A pushed part of a repository lies at its place in a tree, where the agent can also write above
- * it. Such files are no part of the result, so the user must hear of them. */
+/* Work that the agent did beside its project: above a pushed part of a repository, or in a git
+ * worktree that its CLI made. It is no part of the result, so the user must hear of it. */
 #ifndef HOST_FILES_OUTSIDE_H
 #define HOST_FILES_OUTSIDE_H
 
 #include "host/files/project.h"
 
-/* Counts the files that the agent wrote there, and names the first in a warning. The project's
- * history must be up to date. */
-gw_code warn_of_outside(const gw_project *project, size_t *count, gw_error *error);
+/* Sets the project's `has_work_outside`, and names such work in a warning. The project's history
+ * must be up to date. */
+gw_code find_work_outside(gw_project *project, gw_error *error);
 
 #endif

@@ -54,7 +54,7 @@ struct gw_project {
     struct buf diff_problem; /* why git has no copies; else empty */
     struct manifest shared;  /* what was pushed, with digests and without .git */
     struct project_history history;
-    bool patch_has_gaps;
+    bool patch_has_gaps, has_work_outside;
 };
 
 /* An empty project in `directory`, or NULL when out of memory. */

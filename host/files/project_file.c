@@ -94,7 +94,9 @@ static bool decode_list(struct channel *channel, struct manifest *list)
     for (struct entry entry; entry_read(channel, &entry);) {
         if (!entry.path)
             return true;
-        if (is_in_git(entry.path) || !manifest_precedes(list, entry.path) ||
+        if (is_in_git(entry.path))
+            continue;
+        if (!manifest_precedes(list, entry.path) ||
             !manifest_add_step(list, &entry, entry.action, &channel->fault))
             break;
     }

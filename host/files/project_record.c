@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/files/project_file.h"
+#include "host/files/repository.h"
 #include "host/files/snapshot.h"
 
 #define LATEST PROJECT_PUSHES "/latest" /* holds the name of a directory */
@@ -54,6 +55,54 @@ static gw_code save(const gw_project *project, gw_error *error)
     return code;
 }
 
+/* Reads the attributes that the user sets for every repository, from where git would at `top`. */
+static bool load_user_attributes(const char *top, struct buf *lines, struct fault *fault)
+{
+    struct manifest only_top = {0};
+    struct repositories found = {0};
+    struct git_config config = {0};
+    struct buf file = {0};
+    bool ok = manifest_add(&only_top, &(struct entry){"", "", .type = ENTRY_DIRECTORY}, fault) &&
+              repositories_find(&found, top, &only_top, fault);
+    const struct repository *own = found.count > 0 && found.items->own ? found.items : NULL;
+    if (ok &&
+        (ok = git_config_read(&config, own ? own->own : NULL, own ? own->common : NULL, fault))) {
+        const char *named = git_config_get(&config, "core.attributesfile");
+        if (named)
+            git_config_path(&file, named, top);
+        else
+            git_config_user_file(&file, "attributes");
+        ok = (file.failed || load_optional(buf_text(&file), lines, fault)) &&
+             (!(file.failed || lines->failed) ||
+              fault_set(fault, FAULT_NO_MEMORY, "no memory to read git's attributes"));
+    }
+    buf_free(&file);
+    git_config_free(&config);
+    repositories_free(&found);
+    manifest_free(&only_top);
+    return ok;
+}
+
+/* They bear on what a patch can hold. git's scripts run with the project's home as theirs. */
+static gw_code send_user_attributes(const gw_project *project, gw_error *error)
+{
+    struct buf top = {0}, path = {0}, lines = {0};
+    struct fault fault;
+    gw_code code = GW_OK;
+    if (!buf_add(&top, project->origin.data,
+                 excess(project->origin.len, project->lineage.prefix.len)) ||
+        !buf_printf(&path, "%s/.config/git/attributes", project->home.data))
+        code = fail_no_memory(error);
+    else if (!load_user_attributes(buf_text(&top), &lines, &fault))
+        code = fail_with_fault(error, &fault);
+    else if (lines.len > 0)
+        code = gw_file_write(project->view, path.data, NULL, lines.data, lines.len, error);
+    buf_free(&top);
+    buf_free(&path);
+    buf_free(&lines);
+    return code;
+}
+
 gw_code project_begin(gw_project *project, const char *from, gw_error *error)
 {
     char *origin = realpath(from, NULL);
@@ -65,7 +114,7 @@ gw_code project_begin(gw_project *project, const char *from, gw_error *error)
     gw_code code = ok ? gw_file_remove(project->view, project->home.data,
                                        GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error)
                       : fail_no_memory(error);
-    if (code == GW_OK)
+    if (code == GW_OK && (code = send_user_attributes(project, error)) == GW_OK)
         code = snapshot_begin(project, error);
     return code == GW_OK ? save(project, error) : code;
 }

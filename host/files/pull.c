@@ -282,8 +282,7 @@ static gw_code remember(struct pull *pull, gw_error *error)
 static gw_code bring_back(struct pull *pull, gw_error *error)
 {
     gw_code code = result_find(pull->project, &pull->result, error);
-    size_t outside;
-    if (code != GW_OK || (code = warn_of_outside(pull->project, &outside, error)) != GW_OK ||
+    if (code != GW_OK || (code = find_work_outside(pull->project, error)) != GW_OK ||
         (code = judge_all(pull, error)) != GW_OK || (code = plan(pull, error)) != GW_OK)
         return code;
     announce(pull);

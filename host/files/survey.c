@@ -23,13 +23,14 @@ struct survey {
 static gw_code scan(const gw_project *project, struct manifest *listed, gw_error *error)
 {
     struct buf exclude = {0};
-    if (!buf_printf(&exclude, "%s\n" NEVER_WORK, buf_text(&project->exclude)))
+    if (!buf_printf(&exclude, "%s\n" NEVER_WORK "/" CLI_WORKTREES, buf_text(&project->exclude)))
         return fail_no_memory(error);
     struct walk walk = {
         .top = gw_project_directory(project),
         .exclude = exclude.data,
         .gitignore = true,
         .lineage = &project->lineage,
+        .lenient = true, /* what another left unreadable must not hold up the agent's work */
     };
     gw_code code = scan_sandbox(project->view->client, &walk, listed, error);
     buf_free(&exclude);
@@ -135,35 +136,41 @@ static uint64_t digest_limit(const struct manifest *files)
 }
 
 static bool is_worth_examining(const struct survey *survey, const struct entry *suspect,
-                               uint64_t limit)
+                               uint64_t limit, uint32_t readable)
 {
+    bool is_in_work = manifest_find(&survey->history->work, suspect->path);
     /* What the scan lacks may only have become ignored. */
     if (suspect->type == ENTRY_MISSING)
-        return manifest_find(&survey->history->work, suspect->path);
+        return is_in_work;
     if (suspect->type != ENTRY_FILE || is_uncovered(survey, suspect))
         return false;
-    if (survey->by == GW_BY_AGENT)
-        return true;
-    return (suspect->mode & S_IRUSR) &&
-           (suspect->size <= limit || manifest_find(&survey->history->work, suspect->path));
+    return survey->by == GW_BY_AGENT ||
+           ((suspect->mode & readable) && (is_in_work || suspect->size <= limit));
 }
 
-static gw_code examine(struct survey *survey, gw_error *error)
+/* Of a set-up's or a check's files, it reads only those whose mode has the bit `readable`. */
+static gw_code examine(struct survey *survey, uint32_t readable, gw_error *error)
 {
     struct manifest wanted = {0};
     uint64_t limit = digest_limit(&survey->suspects);
     bool ok = true;
+    manifest_free(&survey->examined);
     for (size_t i = 0; ok && i < survey->suspects.count; i++) {
         const struct entry *suspect = manifest_at(&survey->suspects, i);
-        if (is_worth_examining(survey, suspect, limit))
+        if (is_worth_examining(survey, suspect, limit, readable))
             ok = manifest_add(&wanted, suspect, &survey->fault);
     }
-    gw_code code =
-        ok ? fetch_digests(survey->project->view->client, gw_project_directory(survey->project),
-                           &wanted, &survey->examined, error)
-           : fail_with_fault(error, &survey->fault);
+    const gw_project *project = survey->project;
+    gw_code code = ok ? fetch_digests(project->view->client, gw_project_directory(project), &wanted,
+                                      &survey->examined, error)
+                      : fail_with_fault(error, &survey->fault);
     manifest_free(&wanted);
     return code;
+}
+
+static bool is_shut(const struct entry *entry)
+{
+    return entry->type == ENTRY_DIRECTORY && (~entry->mode & (S_IRUSR | S_IXUSR));
 }
 
 static gw_code judge(struct survey *survey, struct manifest *changes, gw_error *error)
@@ -176,6 +183,10 @@ static gw_code judge(struct survey *survey, struct manifest *changes, gw_error *
         if (is_same && looks_untouched(survey->history, known, now))
             continue;
         bool is_work = !is_same && !is_uncovered(survey, now);
+        if (is_work && survey->by == GW_BY_AGENT && is_shut(now))
+            return fail(error, GW_ERR_NOT_ALLOWED,
+                        "in the sandbox: cannot read %s/%.300s, whose mode is %03o",
+                        gw_project_directory(survey->project), now->path, (unsigned)now->mode);
         if (!manifest_add_step(changes, now, is_work ? ACTION_MAKE : ACTION_SETTLE, &survey->fault))
             return fail_with_fault(error, &survey->fault);
     }
@@ -260,7 +271,10 @@ gw_code survey(const gw_project *project, gw_author by, struct manifest *changes
 {
     struct survey survey = {.project = project, .history = &project->history, .by = by};
     gw_code code = find_suspects(&survey, error);
-    if (code == GW_OK && (code = examine(&survey, error)) == GW_OK)
+    if (code == GW_OK && (code = examine(&survey, S_IRUSR, error)) == GW_ERR_NOT_ALLOWED &&
+        by != GW_BY_AGENT)
+        code = examine(&survey, S_IROTH, error); /* some are another user's, as after sudo */
+    if (code == GW_OK)
         code = judge(&survey, changes, error);
     if (code == GW_OK && by == GW_BY_AGENT)
         code = disown_rebuilt(project, changes, error);

@@ -119,14 +119,19 @@ test('one file replaces a symlink of its name, and is checked before it lands', 
 
 test('a forged record lets a pull neither into .git, nor through a link, nor over an edit', async (t) => {
   const digestOf = (text) => createHash('sha256').update(text).digest();
-  const header = JSON.stringify({ version: 1, exclude: '', prefix: '', rules: '', diff_problem: '' });
+  const header = { version: 1, exclude: '', prefix: '', rules: '', diff_problem: '' };
+  const stored = (members, list) => new Pieces().content(JSON.stringify(members)).list(list).bytes;
   let shared = [];
   let asked = [];
-  const record = () => new Pieces().content(header).list(shared).bytes;
+  let mark = null;
+  const fileAt = (path) =>
+    path.endsWith('/record') ? stored(header, shared) : path.endsWith('/marks/1') && mark;
+  const missing = { error: { code: 'not_found', message: 'no such file' } };
   const { gangway, target, assertContained } = guarded(
     await hostileBridge(t, {
       'fs.stat': () => ({ type: 'file' }),
-      'fs.read': () => ({ output: new Pieces().content(record()).bytes }),
+      'fs.read': ({ path }) => (fileAt(path) ? { output: new Pieces().content(fileAt(path)).bytes } : missing),
+      'fs.write': () => missing,
       'fs.scan': () => ({ output: new Pieces().list([TOP]).bytes }),
       'fs.get': ({ digests }) => ({ output: digests ? new Pieces().list(asked).bytes : contents(asked) }),
     }),
@@ -135,13 +140,19 @@ test('a forged record lets a pull neither into .git, nor through a link, nor ove
   const before = snapshot(target);
   const attempt = (path, was) => {
     shared = [{ path, digest: digestOf(was), mode: 0o644 }];
-    asked = [{ path, digest: digestOf('evil') }];
+    asked = [...(path === 'link/f' ? [directory('link')] : []), { path, digest: digestOf('evil') }];
     return gangway('pull', 'box', 'target', '--project', 'app');
   };
   assert.match((await attempt('.git/config', 'known')).stderr, /0 added, 0 changed/);
   assertRefused(await attempt('../outside/f', 'safe'), /damaged/);
   assertRefused(await attempt('link/f', 'safe'), /nothing was pulled/);
   assertRefused(await attempt('mine', 'a guess'), /nothing was pulled/);
+  const byAgent = { version: 1, by: 'agent', snapshot: '' };
+  mark = stored(byAgent, [{ path: '.git/hooks/x', digest: digestOf('evil'), action: 'make' }]);
+  assert.match((await attempt('.git/config', 'known')).stderr, /0 added, 0 changed/);
+  mark = stored({ ...byAgent, snapshot: '--help' }, []);
+  assertRefused(await attempt('mine', 'mine'), /marks\/1 is damaged/);
+  mark = null;
   assertContained();
   assert.deepEqual(snapshot(target), before);
   assert.match((await attempt('mine', 'mine')).stderr, /1 changed/);

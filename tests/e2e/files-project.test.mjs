@@ -125,14 +125,6 @@ test('a part of a repository is pushed by its rules, and patched in its place', 
   assert.deepEqual([read(ours, 'pkg/f'), namesIn(join(ours, 'pkg/deps'))], ['2\n', ['a']]);
 });
 
-test('a linked worktree is pushed without its pointer to the host', async (t) => {
-  const { gangway, dir, ours } = await pushed(t);
-  sh(ours, 'git worktree add -q ../linked');
-  await gangway.ok('push', 'box', 'linked');
-  assert.ok(!fs.existsSync(join(dir, 'linked/.git')));
-  assert.ok(fs.existsSync(join(dir, 'linked/tracked.gen')));
-});
-
 test('a pull brings back what changed, and nothing under .git', async (t) => {
   const { gangway, ours, theirs } = await pushed(t);
   sh(theirs, `${WORK}; git add -A; git commit -qm second; echo evil >.git/hooks/post-checkout

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { scratch } from '../fixtures/harness.mjs';
 import { project } from '../fixtures/projects.mjs';
-import { assertRefused, namesIn, read, sh } from '../fixtures/trees.mjs';
+import { assertRefused, box, namesIn, read, sh } from '../fixtures/trees.mjs';
 
 const FILES = 'for f in code lock both gone kept; do echo pushed >$f; done; mkdir dir; echo >dir/f';
 
@@ -104,8 +104,8 @@ test('set-up’s output is never stored, and what is huge is not read', async (t
 });
 
 test('without git, a pull says when the agent’s version has gone', async (t) => {
-  const options = { env: { PATH: scratch(t) } };
-  const { step, pull, gangway, ours } = await project(t, FILES, { options });
+  const start = () => box(t, { env: { PATH: scratch(t) } });
+  const { step, pull, gangway, ours } = await project(t, FILES, { start });
   await step('setup', 'echo >made');
   await step('agent', 'echo 1 >code');
   await step('check', 'echo | tee lock >results');

@@ -64,6 +64,10 @@ bool gw_project_patch_is_whole(const gw_project *project);
 gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
                 gw_error *error);
 
+/* True if the last patch or pull made with this handle found work that neither can bring: above a
+ * pushed part of a repository, or in a git worktree of the agent's. A warning has named it. */
+bool gw_project_has_work_outside(const gw_project *project);
+
 #ifdef __cplusplus
 }
 #endif
