@@ -107,7 +107,7 @@ test('completion knows commands, options, their values and sandboxes', async (t)
     ['new x --life', ['--lifetime']],
     ['new --provider ', ['e2b', 'local']],
     ['new --provider = l', ['local']],
-    ['template ', ['build', 'print', 'ls']],
+    ['template ', ['build', 'print', 'ls', 'rm']],
     ['exec --cwd /tmp -i ', ['here']],
     ['exec here ', []],
     ['exec here -- ls --', []],
