@@ -30,7 +30,7 @@ async function workWith(old, user) {
 
 async function readAll(gangway) {
   const [jobs] = await gangway.json('jobs', 'box');
-  const read = { jobs: Object.fromEntries(jobs.map(({ id, argv, result }) => [id, { argv, result }])), journals: {}, sessions: {} };
+  const read = { jobs: Object.fromEntries(jobs.map((info) => [info.job, info])), journals: {}, sessions: {} };
   for (const job of ['big', 'failed']) read.journals[job] = await gangway.json('logs', 'box', job);
   for (const agent of AGENTS) read.sessions[agent] = story(await gangway.json('logs', 'box', agent));
   read.recording = { raw: await gangway.json('replay', 'all.gwr', '--raw'), story: story(await gangway.json('replay', 'all.gwr')) };
@@ -43,6 +43,7 @@ forEachRelease((release) => {
     const [old, gangway] = [user.as(release), user.as(today)];
     await user.newBox(release);
     await workWith(old, user);
+    await old.ok('relaunch', 'box', '--force'); // so that it too has only what is on the disk
     const then = await readAll(old);
     await gangway.ok('relaunch', 'box', '--force');
     const now = await readAll(gangway);
@@ -51,7 +52,8 @@ forEachRelease((release) => {
     await t.test('journals, and the ids that they hold', async () => {
       assert.ok(then.journals.big.length > 2);
       assertKeeps(now.journals, then.journals);
-      assertKeeps(now.jobs.failed, then.jobs.failed);
+      assert.equal(then.jobs.failed.result.status, 3);
+      for (const job of ['big', 'failed']) assertKeeps(now.jobs[job], then.jobs[job], job);
       assert.equal((await gangway('exec', 'box', '--record', '--id', 'failed', '-c', 'echo ran >>runs; exit 3')).code, 3);
       assert.equal(await gangway.ok('fs', 'box', 'cat', 'runs'), 'ran\n');
     });
@@ -76,14 +78,19 @@ forEachRelease((release) => {
         assert.match(await gangway.ok('agent', 'box', '--session', agent, 'run: cat code.txt'), /later/);
       }
     });
+    await gangway.ok('destroy', 'box');
+  });
 
-    // A new session has nothing but the ledger to tell it so.
-    await t.test('the ledger, which keeps the key on the host', async () => {
-      await gangway.ok('agent', 'box', agentFlags('claude', 'fresh'), '--approve', 'all', 'run: echo "<$ANTHROPIC_API_KEY>" >key');
-      const key = await gangway.ok('fs', 'box', 'cat', 'key');
-      assert.match(key, /^<.+>$/m);
-      assert.ok(!key.includes(FAKE_KEY));
-    });
+  test('a ledger, which keeps the key on the host when the sandbox has forgotten to', async (t) => {
+    const user = await startUser(t);
+    const [old, gangway] = [user.as(release), user.as(today)];
+    await user.newBox(release);
+    await old.ok('agent', 'box', agentFlags('claude'), '--key-on-host', 'hello');
+    for (const { job } of (await old.json('jobs', 'box'))[0]) await old.ok('kill', 'box', job, '--remove');
+    await gangway.ok('agent', 'box', agentFlags('claude', 'fresh'), '--approve', 'all', 'run: echo "<$ANTHROPIC_API_KEY>" >key');
+    const key = await gangway.ok('fs', 'box', 'cat', 'key');
+    assert.match(key, /^<.+>$/m);
+    assert.ok(!key.includes(FAKE_KEY));
     await gangway.ok('destroy', 'box');
   });
 
