@@ -10,7 +10,7 @@ import { ofType, startAgentBox } from '../fixtures/agents.mjs';
 import { listen } from '../fixtures/e2b/http.mjs';
 import { noSandboxes as skip } from '../fixtures/e2b/index.mjs';
 import {
-  CLAUDE_QUIET, FAKE_KEY, defer, envFlags, paths, plainTest, run, sanitized, scratch, sha256, startModel, waitFor,
+  FAKE_KEY, defer, paths, plainTest, run, sanitized, scratch, sha256, startModel, waitFor,
 } from '../fixtures/harness.mjs';
 import { Relay } from '../fixtures/relay.mjs';
 import { onE2B, refused } from '../fixtures/sandboxes.mjs';
@@ -87,7 +87,7 @@ for (const kind of ['claude', 'codex']) {
     const gangway = elsewhere({ ANTHROPIC_BASE_URL: model.url, OPENAI_BASE_URL: `${model.url}/v1`, OPENAI_API_KEY: FAKE_KEY });
     const direct = `node -e "fetch('${model.url}').then(() => process.exit(1), () => {})"`;
     const { stdout } = await gangway.ok(
-      'run', '--agent', kind, '--agent-bin', fs.realpathSync(paths[kind]), '--deny', 'all', '--key-on-host', envFlags(CLAUDE_QUIET),
+      'run', '--agent', kind, '--agent-bin', fs.realpathSync(paths[kind]), '--deny', 'all', '--key-on-host',
       '--env', 'ANTHROPIC_API_KEY', '--env', 'OPENAI_API_KEY', '--check', direct, 'Write fizzbuzz',
     );
     assert.match(stdout, /FizzBuzz/);

@@ -5,7 +5,9 @@ import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
-import { environment, paths, run, scratch, start, waitFor } from '../fixtures/harness.mjs';
+import { noSandboxes as skip } from '../fixtures/e2b/index.mjs';
+import { FAKE_KEY, environment, paths, run, scratch, start, startModel, waitFor } from '../fixtures/harness.mjs';
+import { onE2B } from '../fixtures/sandboxes.mjs';
 
 const schemaOf = (type) => JSON.stringify({ type: 'object', properties: { answer: { type } }, required: ['answer'] });
 
@@ -189,6 +191,19 @@ describe('Codex', { concurrency: 2 }, () => {
       for (const { headers } of requests) assert.deepEqual([headers['openai-organization'], headers['openai-project']], ['org-1', 'proj-1']);
     }
   });
+});
+
+test('a closed network means no side traffic, and no search through the relay', { skip }, async (t) => {
+  const [{ elsewhere }, model] = await Promise.all([onE2B(t), startModel(t)]);
+  const gangway = elsewhere({ ANTHROPIC_BASE_URL: model.url, OPENAI_BASE_URL: `${model.url}/v1`, OPENAI_API_KEY: FAKE_KEY });
+  await gangway.ok('new', 'box', '--deny', 'all');
+  const ask = async (kind, prompt) =>
+    (await gangway.ok('agent', 'box', '--agent', kind, '--agent-bin', fs.realpathSync(paths[kind]), '--key-on-host', prompt)).stdout;
+  assert.match(await ask('claude', 'run: echo quiet=$CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC'), /quiet=1/);
+  const search = "fetch(process.env.OPENAI_BASE_URL + '/alpha/search', { method: 'POST' }).then((r) => console.log('status', r.status))";
+  assert.match(await ask('codex', `run: node -e "${search}"`), /status 404/);
+  assert.ok(!model.requests().some(({ url }) => url.includes('search')));
+  assert.doesNotMatch(JSON.stringify(model.requests()), /web__run/);
 });
 
 // ---- No type of message is left undecided ----

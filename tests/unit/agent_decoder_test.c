@@ -315,7 +315,7 @@ static void codex_may_refuse_a_prompt(void **state)
 #define CLAUDE_DELEGATES                                                                           \
     CLAUDE_PROMPT("a")                                                                             \
     CLAUDE_STATE("running")                                                                        \
-        CLAUDE_INIT CLAUDE_SAYS("'task_started','task_id':'t','task_type':'local_agent'")
+    CLAUDE_INIT CLAUDE_SAYS("'task_started','task_id':'t','task_type':'local_agent'")
 #define CLAUDE_TASK(status) CLAUDE_SAYS("'task_notification','task_id':'t','status':'" status "'")
 #define CLAUDE_EARLY        CLAUDE_RESULT("'result':'early','user_message_uuids':['a']")
 #define CLAUDE_LATE                                                                                \
@@ -325,14 +325,13 @@ static void codex_may_refuse_a_prompt(void **state)
 #define CODEX_CHILD(method, more) "< {'method':'" method "','params':{'threadId':'U'," more "}}\n"
 #define CODEX_DELEGATES                                                                            \
     CODEX_PROMPT("a")                                                                              \
-    CODEX_TAKEN(                                                                                   \
-        "a",                                                                                       \
-        "1") "< {'method':'item/started','params':{'item':{'type':'collabAgentToolCall','id':'c'," \
-             "'tool':'spawnAgent','receiverThreadIds':['U']}}}\n"
+    CODEX_TAKEN("a", "1")                                                                          \
+    "< {'method':'item/started','params':{'item':{'type':'collabAgentToolCall','id':'c',"          \
+    "'tool':'spawnAgent','receiverThreadIds':['U']}}}\n"
 #define CODEX_CHILD_TURN(status)                                                                   \
     CODEX_CHILD("turn/started", "'turn':{'id':'9'}")                                               \
     CODEX_TEXT("U", "9", "sub")                                                                    \
-        CODEX_CHILD("turn/completed", "'turn':{'id':'9','status':'" status "'}")
+    CODEX_CHILD("turn/completed", "'turn':{'id':'9','status':'" status "'}")
 
 static void journals_without_terms_keep_their_turns(void **state)
 {
