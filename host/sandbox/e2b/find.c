@@ -44,7 +44,8 @@ static gw_code visit_page(const struct search *search, const struct e2b_request 
                           gw_error *error)
 {
     if (json_type(request->json) != JSON_ARRAY)
-        return fail(error, GW_ERR_PROTOCOL, "E2B's list of sandboxes is no list; check E2B_API_URL");
+        return fail(error, GW_ERR_PROTOCOL,
+                    "E2B's list of sandboxes is no list; check E2B_API_URL");
     JSON_EACH (item, request->json) {
         gw_code code;
         if (json_is(json_get(json_get(item, "metadata"), search->key), search->value) &&
