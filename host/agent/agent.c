@@ -97,6 +97,8 @@ const gw_agent_status *gw_agent_describe(gw_agent *agent)
 {
     gw_decoder_describe(agent->decoder);
     gw_agent_status *status = &agent->decoder->status;
+    if (agent->starter && status->state == GW_AGENT_STOPPED)
+        status->state = GW_AGENT_STARTING;
     status->session = agent->settings.options.session;
     status->agent = agent->settings.driver->name;
     status->behind = agent_is_behind(agent) || !list_is_empty(&agent->talk->events) ||
@@ -113,6 +115,7 @@ void gw_agent_close(gw_agent *agent)
 {
     if (!agent || !loop_may_free(agent->client->loop, agent))
         return;
+    fiber_abandon(&agent->starter);
     if (agent->job && agent_is_consumer(agent))
         agent_sign_off(agent);
     model_proxy_stop(agent->proxy);

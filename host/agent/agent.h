@@ -7,6 +7,7 @@
 #include "host/agent/decoder.h"
 #include "host/agent/model_proxy.h"
 #include "host/agent/sessions.h"
+#include "host/link/fiber.h"
 #include "host/link/job_control.h"
 
 #define NEVER UINT64_MAX /* as a deadline */
@@ -74,6 +75,7 @@ struct gw_agent {
 
     struct model_proxy *proxy; /* while it keeps the key on the host */
     struct errand errand;
+    struct fiber *starter; /* a gw_agent_start() whose timeout has passed */
     struct startup startup;
     struct watch watch;
     struct file_scan files;
@@ -103,9 +105,8 @@ gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t sinc
 bool agent_is_behind(const gw_agent *agent);
 /* Reads a little further, queueing events. GW_AGAIN at the deadline, GW_END if there is no more. */
 gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error);
-/* Reads all that is known to be there, and all that has arrived since. */
-gw_code agent_catch_up_until(gw_agent *agent, uint64_t deadline, gw_error *error);
-/* The same with no deadline, for a public call: it also refuses one from the log's callback. */
+/* Reads all that is known to be there, and all that has arrived since. Public calls begin with it,
+ * so it also refuses one from the log's callback, and sees a start through. */
 gw_code agent_catch_up(gw_agent *agent, gw_error *error);
 /* Takes over a job that has just been spawned. */
 void agent_adopt(gw_agent *agent, gw_job *job, const char *meta);
@@ -126,6 +127,8 @@ gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error
 /* ---- Starting and stopping the CLI (launch.c, prepare.c) ---- */
 
 gw_code agent_require_consumer(const gw_agent *agent, gw_error *error);
+/* Goes on with a start that was left under way, if there is one. */
+gw_code agent_resume_start(gw_agent *agent, uint64_t deadline, gw_error *error);
 /* Says the next part of the handshake, if one is due. */
 gw_code agent_greet(gw_agent *agent, gw_error *error);
 /* Makes the command and environment of a CLI, to which the caller adds the arguments. */
@@ -178,7 +181,7 @@ gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error);
 /* ---- The files that a turn changed (files.c) ---- */
 
 gw_code files_start_baseline(gw_agent *agent, gw_error *error);
-gw_code files_await_baseline(gw_agent *agent, uint64_t deadline, gw_error *error);
+gw_code files_await_baseline(gw_agent *agent, gw_error *error);
 void files_note_turn_end(gw_agent *agent);
 /* Asks for the report that is due, if any, and puts it in the journal when it comes. */
 gw_code files_ask(gw_agent *agent, gw_error *error);

@@ -83,7 +83,8 @@ gw_code errand_finish(gw_agent *agent, uint64_t deadline, gw_error *error)
     if (code == GW_ERR_LIMIT || code == GW_ERR_NO_MEMORY) {
         /* The bridge is short of room. Reading makes some, and the next call tries again. */
         job_send_end(&errand->send);
-        (void)agent_catch_up_until(agent, 0, NULL);
+        while (agent_advance(agent, 0, NULL) == GW_OK)
+            continue;
         return code;
     }
     /* Another process was quicker, or the CLI has gone: the journal will say so. */
@@ -222,7 +223,7 @@ gw_code answer_by_callback(gw_agent *agent, uint64_t deadline, gw_error *error)
 {
     gw_code code = GW_OK;
     struct request *request;
-    while (code == GW_OK && list_is_empty(&agent->talk->events) &&
+    while (code == GW_OK && list_is_empty(&agent->talk->events) && !agent->starter &&
            (request = next_for_callback(agent)))
         code = serve_request(agent, request, deadline, error);
     return code;

@@ -40,10 +40,10 @@ static gw_code await(gw_agent *agent, struct call *call, uint64_t deadline, gw_e
     return call->done ? GW_OK : code;
 }
 
-gw_code files_await_baseline(gw_agent *agent, uint64_t deadline, gw_error *error)
+gw_code files_await_baseline(gw_agent *agent, gw_error *error)
 {
     struct file_scan *files = &agent->files;
-    return files->baseline_asked ? await(agent, &files->baseline, deadline, error) : GW_OK;
+    return files->baseline_asked ? await(agent, &files->baseline, NEVER, error) : GW_OK;
 }
 
 /* A turn that only talked needs no scan, and no round trip. */

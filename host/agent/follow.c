@@ -221,22 +221,14 @@ gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error)
     return agent->talk->out_of_memory ? fail_no_memory(error) : GW_OK;
 }
 
-gw_code agent_catch_up_until(gw_agent *agent, uint64_t deadline, gw_error *error)
-{
-    for (;;) {
-        bool was_behind = agent_is_behind(agent);
-        gw_code code = agent_advance(agent, was_behind ? deadline : 0, error);
-        if (code == GW_END || (code == GW_AGAIN && !agent_is_behind(agent)))
-            return GW_OK;
-        if (code != GW_OK && (code != GW_AGAIN || was_behind))
-            return code;
-    }
-}
-
 gw_code agent_catch_up(gw_agent *agent, gw_error *error)
 {
     gw_code code = loop_admit(agent->client->loop, NULL, error);
-    return code == GW_OK ? agent_catch_up_until(agent, NEVER, error) : code;
+    if (code == GW_OK)
+        code = agent_resume_start(agent, NEVER, error);
+    while (code == GW_OK || (code == GW_AGAIN && agent_is_behind(agent)))
+        code = agent_advance(agent, agent_is_behind(agent) ? NEVER : 0, error);
+    return code == GW_AGAIN || code == GW_END ? GW_OK : code;
 }
 
 static gw_code give_event(gw_agent *agent, const gw_event **event, uint64_t deadline,
@@ -257,10 +249,14 @@ gw_code gw_agent_next(gw_agent *agent, const gw_event **event, int timeout_ms, g
     *event = NULL;
     gw_code code = loop_admit(agent->client->loop, agent, error);
     if (code == GW_OK)
+        code = agent_resume_start(agent, deadline, error);
+    if (code == GW_OK)
         code = errand_finish(agent, deadline, error);
     while (code == GW_OK && list_is_empty(&agent->talk->events)) {
         if (agent->talk->request_count && !agent->decoder->record && !agent_is_behind(agent))
             code = answer_by_callback(agent, deadline, error);
+        if (code == GW_OK) /* a callback may have begun one */
+            code = agent_resume_start(agent, deadline, error);
         if (code == GW_OK && list_is_empty(&agent->talk->events))
             code = agent_advance(agent, deadline, error);
     }

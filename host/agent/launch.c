@@ -143,7 +143,7 @@ static void warn_if_forgotten(const gw_agent *agent)
                  agent->settings.driver->title);
 }
 
-static gw_code await_greeting(gw_agent *agent, uint64_t deadline, gw_error *error)
+static gw_code await_greeting(gw_agent *agent, gw_error *error)
 {
     const struct conversation *talk = agent->talk;
     gw_code code = GW_OK;
@@ -156,10 +156,8 @@ static gw_code await_greeting(gw_agent *agent, uint64_t deadline, gw_error *erro
         } else if (loop_now(agent->client->loop) >= agent->startup.deadline) {
             code = fail_startup(agent, GW_ERR_TIMEOUT, error);
         } else {
-            code = agent_advance(agent, min_u64(deadline, agent->startup.deadline), error);
-            if (code == GW_AGAIN && agent->startup.deadline < deadline)
-                code = GW_OK;
-            if (code == GW_OK)
+            code = agent_advance(agent, agent->startup.deadline, error);
+            if (code == GW_OK || code == GW_AGAIN)
                 code = agent_greet(agent, error);
         }
     }
@@ -176,26 +174,43 @@ static bool suits(const gw_agent *agent)
            (!wanted.credentials || wanted.credentials == has->credentials);
 }
 
-gw_code gw_agent_start(gw_agent *agent, int timeout_ms, gw_error *error)
+static gw_code start(void *arg, gw_error *error)
 {
-    uint64_t deadline = deadline_after(agent->client->loop, timeout_ms);
-    gw_code code = agent_require_consumer(agent, error);
-    if (code == GW_OK && !agent->startup.under_way) {
-        code = agent_catch_up_until(agent, deadline, error);
+    gw_agent *agent = arg;
+    gw_code code = GW_OK;
+    if (!agent->startup.under_way) {
+        code = agent_catch_up(agent, error);
         if (code != GW_OK ||
             (agent_is_running(agent) && (agent->talk->turn.active || suits(agent))))
             return code;
         code = launch(agent, error);
     }
     if (code == GW_OK)
-        code = await_greeting(agent, deadline, error);
+        code = await_greeting(agent, error);
     if (code == GW_OK)
-        code = files_await_baseline(agent, deadline, error);
+        code = files_await_baseline(agent, error);
     if (code == GW_OK) {
         agent->startup.under_way = false;
         warn_if_forgotten(agent);
     }
     return code;
+}
+
+gw_code agent_resume_start(gw_agent *agent, uint64_t deadline, gw_error *error)
+{
+    bool is_outside = agent->starter && !agent->client->loop->guest;
+    return is_outside ? fiber_run(&agent->starter, deadline, error) : GW_OK;
+}
+
+gw_code gw_agent_start(gw_agent *agent, int timeout_ms, gw_error *error)
+{
+    gw_loop *loop = agent->client->loop;
+    gw_code code = agent_require_consumer(agent, error);
+    if (code == GW_OK && !agent->starter)
+        code = timeout_ms < 0 ? start(agent, error)
+                              : fiber_new(loop, start, agent, &agent->starter, error);
+    return code == GW_OK ? agent_resume_start(agent, deadline_after(loop, timeout_ms), error)
+                         : code;
 }
 
 /* ---- Stopping ---- */
@@ -204,6 +219,8 @@ gw_code gw_agent_stop(gw_agent *agent, gw_error *error)
 {
     if (loop_admit(agent->client->loop, NULL, error))
         return GW_ERR_INVALID;
+    if (!agent->client->loop->guest)
+        fiber_abandon(&agent->starter);
     agent->startup.under_way = false;
     gw_code code = agent_catch_up(agent, error);
     if (code != GW_OK || !agent_is_running(agent))

@@ -107,6 +107,8 @@ gw_code loop_wait(gw_loop *loop, ready_fn *ready, void *arg, int timeout_ms, gw_
         return GW_OK;
     if (timeout_ms == 0)
         return GW_AGAIN;
+    if (loop->guest)
+        return loop->guest->wait(loop->guest, ready, arg, timeout_ms, error);
 
     loop_now(loop);
     if (timeout_ms > 0)
@@ -140,6 +142,8 @@ gw_code gw_loop_step(gw_loop *loop, int timeout_ms)
     struct waiter wait = {0};
     if (loop->wait || loop->in_log)
         return GW_ERR_INVALID;
+    if (loop->guest)
+        return GW_OK;
     loop->wait = &wait;
     loop_now(loop);
     if (timeout_ms > 0)
@@ -183,6 +187,10 @@ void loop_log(gw_loop *loop, gw_log_level level, const char *format, ...)
     (void)vsnprintf(line, sizeof line, format, args);
     va_end(args);
     text_defuse_line(line);
+    if (loop->guest) {
+        loop->guest->log(loop->guest, level, line);
+        return;
+    }
     loop->in_log = true;
     loop->log(loop->log_user, level, line);
     loop->in_log = false;

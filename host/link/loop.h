@@ -10,6 +10,15 @@
 #include "host/link/error.h"
 #include "protocol/list.h"
 
+typedef bool ready_fn(void *arg);
+
+/* Code that runs on another stack, and hands its waits and its log to the loop's own. */
+struct loop_guest {
+    gw_code (*wait)(struct loop_guest *guest, ready_fn *ready, void *arg, int timeout_ms,
+                    gw_error *error);
+    void (*log)(struct loop_guest *guest, gw_log_level level, const char *line);
+};
+
 struct gw_loop {
     uv_loop_t uv;
     uv_async_t wakeup;
@@ -18,6 +27,7 @@ struct gw_loop {
     struct waiter *wait;
     atomic_bool cancelled;
     struct callback *callback; /* the innermost that is running */
+    struct loop_guest *guest;  /* while one runs */
     bool in_log;
     struct list news; /* clients for gw_loop_next_client() */
 
@@ -31,8 +41,6 @@ struct gw_loop {
 
     uint8_t inbox[256 * KIB]; /* every socket reads into this, and is done with it at once */
 };
-
-typedef bool ready_fn(void *arg);
 
 /* Runs the loop until ready(arg), which may be NULL for a plain sleep. Returns GW_OK, GW_AGAIN once
  * `timeout_ms` has passed, or GW_ERR_CANCELLED. Never call it from one of the loop's callbacks. */
