@@ -39,7 +39,8 @@ struct gw_client {
     struct list calls;
     struct list in_news;
     uint32_t last_stream_id;
-    gw_error failure; /* set once the link has been given up */
+    bool has_own_profile; /* the home there is the sandbox's, and not the user's own */
+    gw_error failure;     /* set once the link has been given up */
 
     /* A provider, which knows what its proxy's answers mean, may set these. They run in the loop;
      * one can also start an enquiry of its own and call client_fail() later. */
@@ -47,7 +48,6 @@ struct gw_client {
     bool (*may_dial)(void *judge_user);                   /* false skips one attempt to reconnect */
     void (*giving_up)(void *judge_user, gw_error *error); /* may reword the error */
     void *judge_user;
-    bool has_own_profile; /* the home there is the sandbox's, and not the user's own */
 
     /* From the bridge's hello. `hello` itself is missing while the link is down. */
     struct buf hello_text;
@@ -68,11 +68,11 @@ struct gw_client {
     struct backoff backoff;
     uv_timer_t timer;
     uv_idle_t flusher;
-    int closing_handles;
     uint64_t give_up_ms;
     uint64_t attempt_at;      /* when the next attempt is due, or the present one began */
     uint64_t no_bridge_since; /* or NEVER */
     char last_trouble[200];
+    int closing_handles;
     bool is_leaving;
 };
 

@@ -37,6 +37,8 @@ void callback_end(gw_loop *loop)
 
 gw_code loop_admit(gw_loop *loop, const void *handle, gw_error *error)
 {
+    if (!loop) /* a provider needs none until it is used */
+        return GW_OK;
     if (loop->in_log)
         return fail(error, GW_ERR_INVALID, "the library was called from its log's callback");
     for (const struct callback *running = loop->callback; handle && running;
