@@ -25,6 +25,7 @@ const char *record_type_name(unsigned type)
         [RECORD_NOTE] = "note",
         [RECORD_RESTART] = "restart",
         [RECORD_EXITED] = "exited",
+        [RECORD_DAMAGED] = "damaged",
     };
     return type < COUNT_OF(names) ? names[type] : NULL;
 }

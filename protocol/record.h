@@ -23,6 +23,7 @@ enum record_type {
     RECORD_NOTE = 9,         /* JSON */
     RECORD_RESTART = 10,     /* JSON */
     RECORD_EXITED = 11,      /* JSON; always the last */
+    RECORD_DAMAGED = 12,     /* zeros, in the place of records that were lost */
 };
 
 struct record {

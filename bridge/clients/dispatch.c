@@ -75,5 +75,8 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
             if (allows(client->token->scope, op))
                 json_put_text(out, NULL, op->name);
     json_close_array(out);
+    json_open_array(out, "features");
+    json_put_text(out, NULL, "drop_when_full");
+    json_close_array(out);
     json_close_object(out);
 }

@@ -22,6 +22,7 @@
 static struct lane quick = {.width = QUICK_WIDTH}, streaming = {.width = TRANSFERS_MAX};
 static struct list transfers = {&transfers, &transfers};
 static size_t transfer_count;
+static size_t uploads_leaving, uploads_left; /* of those that were given up */
 
 struct runner {
     struct file_task task;
@@ -37,14 +38,15 @@ struct runner {
     struct stream input, output;
     size_t output_share; /* of the bridge's budget */
     struct list in_transfers;
-    bool finished, evicted;
+    bool is_upload, finished, evicted;
 
     /* Both threads', under the lock. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct ring inbox, outbox;
     uint64_t outbox_limit; /* the thread sends no more once the outbox ends past this */
-    bool input_ended;
+    bool input_ended, wants_room;
+    size_t uploads_left; /* as the loop last told it */
     atomic_bool cancelled;
     int cancel_fd; /* for a thread that waits in poll() */
 };
@@ -92,6 +94,23 @@ static bool send_bytes(struct channel *channel, const void *data, size_t len)
     return added ? pulse(channel) : fault_set_errno(&channel->fault, ENOMEM, "cannot send");
 }
 
+static bool make_room(struct channel *channel)
+{
+    struct runner *runner = runner_of(channel);
+    pthread_mutex_lock(&runner->lock);
+    size_t before = runner->uploads_left;
+    runner->wants_room = true;
+    pthread_mutex_unlock(&runner->lock);
+    work_notify(&runner->work);
+
+    pthread_mutex_lock(&runner->lock);
+    while (runner->wants_room && !runner->cancelled)
+        pthread_cond_wait(&runner->changed, &runner->lock);
+    bool is_made = runner->uploads_left != before;
+    pthread_mutex_unlock(&runner->lock);
+    return is_made;
+}
+
 bool task_await(struct file_task *task, int fd)
 {
     struct runner *runner = runner_of(&task->channel);
@@ -136,12 +155,32 @@ static const struct fault *explain_failure(struct runner *runner)
     return runner->task.fault;
 }
 
+/* Those who wait for room on the disk go on once every upload that was given up has gone. */
+static void announce_room(void)
+{
+    if (uploads_leaving > 0)
+        return;
+    LIST_EACH (struct runner, runner, &transfers, in_transfers) {
+        pthread_mutex_lock(&runner->lock);
+        if (runner->wants_room)
+            runner->uploads_left = uploads_left;
+        runner->wants_room = false;
+        pthread_mutex_unlock(&runner->lock);
+        pthread_cond_signal(&runner->changed);
+    }
+}
+
 static void release(struct runner *runner, const struct fault *why)
 {
     stream_close(&runner->input, why);
     stream_close(&runner->output, why);
     budget_settle(&bridge.budget, &runner->output_share, 0);
     unlist(runner);
+    if (runner->evicted && runner->is_upload) {
+        uploads_leaving--;
+        uploads_left++;
+        announce_room();
+    }
     close_fd(&runner->cancel_fd);
     ring_free(&runner->inbox);
     ring_free(&runner->outbox);
@@ -223,7 +262,12 @@ static void on_news(struct work *work)
     struct runner *runner = CONTAINER_OF(work, struct runner, work);
     pthread_mutex_lock(&runner->lock);
     uint64_t consumed = runner->inbox.start;
+    bool wants_room = runner->wants_room;
     pthread_mutex_unlock(&runner->lock);
+    if (wants_room) {
+        tasks_give_up_absent_uploads();
+        announce_room();
+    }
     stream_consume(&runner->input, consumed);
     stream_wake(&runner->output);
     update(runner, false);
@@ -261,8 +305,25 @@ static bool open_streams(struct runner *runner, struct json args, unsigned flags
                                                      STREAM_SENDS, 0, &output_ops, fault);
 }
 
-/* A killed host's transfers would hold their places for the hour that it is remembered. The thread
- * is only told to stop, so a write that it completes first is still answered as done. */
+/* The thread is only told to stop, so a write that it completes first is still answered as done. */
+static void evict(struct runner *runner)
+{
+    runner->evicted = true;
+    uploads_leaving += runner->is_upload;
+    unlist(runner);
+    update(runner, true);
+}
+
+void tasks_give_up_absent_uploads(void)
+{
+    LIST_EACH (struct runner, runner, &transfers, in_transfers) {
+        const struct client *client = client_find(runner->rpc.client);
+        if (runner->is_upload && !(client && client->carrier))
+            evict(runner);
+    }
+}
+
+/* A killed host's transfers would hold their places for the hour that it is remembered. */
 static bool evict_longest_away(void)
 {
     struct runner *chosen = NULL;
@@ -274,12 +335,9 @@ static bool evict_longest_away(void)
             soonest = client->expiry.due;
         }
     }
-    if (!chosen)
-        return false;
-    chosen->evicted = true;
-    unlist(chosen);
-    update(chosen, true);
-    return true;
+    if (chosen)
+        evict(chosen);
+    return chosen != NULL;
 }
 
 static bool admit(struct runner *runner, bool is_transfer)
@@ -313,10 +371,12 @@ void task_start(const struct rpc *rpc, struct json args, task_fn *run, unsigned 
         return;
     }
     *runner = (struct runner){
-        .task = {.channel.ops = &channel_ops, .fault = &runner->task.channel.fault},
+        .task = {.channel = {.ops = &channel_ops, .make_room = make_room},
+                 .fault = &runner->task.channel.fault},
         .work = {.run = run_task, .news = on_news, .done = on_done},
         .run = run,
         .rpc = *rpc,
+        .is_upload = (flags & TASK_INPUT) && !(flags & TASK_OUTPUT),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .outbox_limit = WINDOW_MIN,

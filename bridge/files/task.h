@@ -26,6 +26,9 @@ enum task_flag {
 
 void task_start(const struct rpc *rpc, struct json args, task_fn *run, unsigned flags);
 
+/* The disk is full, and the drafts of clients that are away may be what fills it. */
+void tasks_give_up_absent_uploads(void);
+
 /* Waits until `fd` is readable, or fails as the channel would. */
 bool task_await(struct file_task *task, int fd);
 

@@ -28,7 +28,7 @@ enum job_phase {
 };
 
 struct job {
-    struct list node;
+    struct list node, in_over;
     uint64_t serial;
     void (*update)(struct job *job); /* the supervisor's */
     struct spec spec;
@@ -69,6 +69,12 @@ static inline bool job_was_stopped(const struct job *job)
 static inline bool job_is_over(const struct job *job)
 {
     return job->result && !job->run.is_live;
+}
+
+/* Its journal keeps more than the exit record. */
+static inline bool job_has_output(const struct job *job)
+{
+    return journal_oldest(&job->journal) < job->journal.exit_offset;
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bridge/jobs/journal/repair.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
 #include "protocol/files/disk.h"
@@ -20,8 +21,8 @@
 struct page {
     uv_work_t work;
     struct reader *reader; /* NULL if it left while the page was loading */
-    char path[PATH_MAX];
-    off_t position;
+    struct segment segment;
+    bool needs_repair;
     uint64_t offset;
     size_t len, share;
     int error;
@@ -35,6 +36,7 @@ struct reader {
     uint64_t client;
     struct stream stream;
     struct page *page;
+    uint64_t repaired_until;
     /* A consumer's start may be in mid-record, so it counts only once a record has been taken. */
     uint64_t unproven_start, acknowledged_before;
 };
@@ -128,8 +130,12 @@ static void fail_reader(struct reader *reader, int error)
 static void load_page(uv_work_t *work)
 {
     struct page *page = CONTAINER_OF(work, struct page, work);
-    int fd = open(page->path, O_RDONLY | O_CLOEXEC);
-    page->error = fd >= 0 && read_at(fd, page->data, page->len, page->position) ? 0 : errno;
+    struct buf records = {0};
+    bool is_sound = !page->needs_repair || repair_segment(&page->segment, &records);
+    off_t position = (off_t)(SEGMENT_HEADER_LEN + page->offset - page->segment.base);
+    int fd = is_sound ? open(page->segment.path, O_RDONLY | O_CLOEXEC) : -1;
+    page->error = fd >= 0 && read_at(fd, page->data, page->len, position) ? 0 : errno;
+    buf_free(&records);
     close_fd(&fd);
 }
 
@@ -150,10 +156,11 @@ static bool request_page(struct reader *reader, uint64_t offset)
 {
     const struct store *store = reader->job->journal.store;
     struct page wanted = {.reader = reader, .offset = offset};
-    uint64_t len = store ? store_locate(store, offset, wanted.path, &wanted.position) : 0;
-    if (len == 0)
+    if (!store || !store_locate(store, offset, &wanted.segment))
         return fail_with(ENOENT);
-    len = min_u64(len, min_u64(reader->stream.limit - offset, PAGE_MAX));
+    wanted.needs_repair = offset >= reader->repaired_until && offset < store->inherited;
+    reader->repaired_until = wanted.segment.end;
+    uint64_t len = min_u64(min_u64(wanted.segment.end, reader->stream.limit) - offset, PAGE_MAX);
     budget_settle(&bridge.budget, &wanted.share, excess(len, PAGE_FLOOR));
     wanted.len = min_u64(len, PAGE_FLOOR + wanted.share);
 
@@ -268,15 +275,19 @@ bool reader_consume(struct job *job, const struct rpc *rpc, struct json args, ui
 {
     /* One who names an epoch is coming back, and must not take the job from a successor. */
     uint64_t epoch = job->epoch;
+    /* An older host cannot ask for this, and could never again use the name of such a session. */
+    bool takes_gap = job->spec.checkpoints && !job_has_output(job);
     *start = job->journal.acknowledged;
-    if (!arg_u64(args, "epoch", UINT64_MAX, &epoch, fault) || !read_start(job, args, start, fault))
+    if (!arg_u64(args, "epoch", UINT64_MAX, &epoch, fault) ||
+        !arg_bool(args, "takes_gap", &takes_gap, fault) || !read_start(job, args, start, fault))
         return false;
     if (epoch != job->epoch && !journal_is_closed(&job->journal)) {
         set_displaced(fault, job);
         return false;
     }
-    if (*start < journal_oldest(&job->journal))
+    if (*start < journal_oldest(&job->journal) && !takes_gap)
         return set_gap(fault, job, *start);
+    *start = max_u64(*start, journal_oldest(&job->journal));
     struct reader *reader = open_reader(job, rpc, args, *start, fault);
     if (!reader)
         return false;
@@ -320,10 +331,8 @@ void readers_update(struct job *job)
     }
 }
 
-void readers_dismiss(struct job *job)
+void readers_dismiss(struct job *job, const struct fault *why)
 {
-    struct fault why;
-    fault_set(&why, FAULT_NOT_FOUND, "job %s was removed", job->spec.id);
     LIST_EACH (struct reader, reader, &job->readers, node)
-        close_reader(reader, &why);
+        close_reader(reader, why);
 }

@@ -19,7 +19,6 @@ bool reader_is_connected(const struct reader *reader);
 bool reader_belongs_to(const struct reader *reader, const struct rpc *rpc);
 
 void readers_update(struct job *job);
-/* The job is being freed. */
-void readers_dismiss(struct job *job);
+void readers_dismiss(struct job *job, const struct fault *why);
 
 #endif

@@ -2,11 +2,14 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bridge/jobs/description.h"
 #include "bridge/jobs/journal/remains.h"
+#include "bridge/jobs/journal/repair.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/jobs/result.h"
 #include "bridge/jobs/supervisor.h"
@@ -15,14 +18,24 @@
 #include "bridge/os/system.h"
 #include "protocol/files/disk.h"
 
-static void restore_facts(struct job *job, struct json summary)
+/* A job's folder, which is named TIME-ID. */
+struct folder {
+    const char *path, *id;
+    uint64_t started_us;
+    struct json summary; /* missing if it is damaged */
+};
+
+static void restore_facts(struct job *job, const struct folder *folder)
 {
+    struct json summary = folder->summary;
     struct journal *journal = &job->journal;
     uint64_t acknowledged = json_u64_or(json_get(summary, "acknowledged"), 0);
-    journal->acknowledged =
-        max_u64(min_u64(acknowledged, journal_end(journal)), journal_oldest(journal));
+    /* The summary is not written at each acknowledgement, and only what was delivered is dropped,
+     * unless all is. */
+    journal->acknowledged = max_u64(min_u64(acknowledged, journal_end(journal)),
+                                    job_has_output(job) ? journal_oldest(journal) : 0);
     job->phase = JOB_ENDED;
-    job->started_us = json_u64_or(json_get(summary, "started_us"), 0);
+    job->started_us = folder->started_us;
     job->ended_us = json_u64_or(json_get(summary, "ended_us"), wall_clock_us());
     job->restarts = (unsigned)json_u64_or(json_get(summary, "restarts"), 0);
     job->epoch = json_u64_or(json_get(summary, "epoch"), 0);
@@ -42,57 +55,72 @@ static void register_job(struct job *job)
     job_update(job);
 }
 
-/* Freeing a job would remove its folder, so want of memory from here on ends the start-up. */
-static bool revive(const struct spec *spec, const char *dir, struct json summary,
-                   struct remains *remains)
+/* The summary may know of an end that the journal has lost. */
+static bool restore_result(struct job *job, struct json summary, struct remains *remains)
 {
-    if (remains->result.len == 0)
+    struct json known = json_get(summary, "result");
+    uint64_t exit_offset = json_u64_or(json_get(summary, "exit_offset"), 0);
+    if (remains->result.len == 0 && json_type(known) == JSON_OBJECT)
+        json_put_value(&remains->result, NULL, known);
+    else if (remains->result.len == 0)
         result_put_bridge_lost(&remains->result);
+    return (job->result = buf_take(&remains->result)) &&
+           (journal_is_closed(&job->journal) ||
+            journal_skip_to(&job->journal, min_u64(exit_offset, remains->end + REPAIR_MAX)));
+}
+
+/* Freeing a job would remove its folder, so want of memory from here on ends the start-up. */
+static bool revive(const struct spec *spec, const struct folder *folder, struct remains *remains)
+{
     struct job *job = supervisor_new_job(spec);
-    if (!job || !(job->result = buf_take(&remains->result)) ||
-        !remains_adopt(&job->journal, dir, remains))
+    if (!job || !remains_adopt(&job->journal, folder->path, remains) ||
+        !restore_result(job, folder->summary, remains))
         return false; // NOLINT(clang-analyzer-unix.Malloc): the process is about to end
-    restore_facts(job, summary);
+    restore_facts(job, folder);
+    if (!json_exists(folder->summary))
+        job_save_summary(job);
     register_job(job);
     return true;
 }
 
-static bool restore_spec(struct spec *spec, struct json summary, struct fault *fault)
+static bool rebuild_spec(struct spec *spec, const struct folder *folder)
 {
-    return (json_u64_or(json_get(summary, "version"), 0) == SUMMARY_VERSION &&
-            spec_restore(spec, summary)) ||
-           fault_set(fault, FAULT_UNSUPPORTED,
-                     "its " STORE_SUMMARY_NAME " is damaged, or from a later release");
+    struct buf spawned = {0};
+    struct json_doc doc = {0};
+    bridge_log("job %s has no sound " STORE_SUMMARY_NAME "; going by its journal", folder->id);
+    remains_read_spawned(folder->path, &spawned);
+    bool is_rebuilt =
+        spec_rebuild(spec, folder->id, json_parse(&doc, spawned.data, spawned.len, JSON_DEPTH_MAX));
+    json_doc_free(&doc);
+    buf_free(&spawned);
+    return is_rebuilt;
 }
 
-static bool recover_from_summary(const char *dir, struct json summary)
+static bool restore_spec(struct spec *spec, struct folder *folder, struct fault *fault)
+{
+    if (json_u64_or(json_get(folder->summary, "version"), 0) > SUMMARY_VERSION)
+        return fault_set(fault, FAULT_UNSUPPORTED, "it is from a later release");
+    if (spec_restore(spec, folder->summary) && strcmp(spec->id, folder->id) == 0)
+        return true;
+    spec_free(spec);
+    folder->summary = (struct json){0};
+    return rebuild_spec(spec, folder) || fault_set_errno(fault, ENOMEM, "it cannot be read");
+}
+
+static bool recover_folder(struct folder *folder)
 {
     struct spec spec = {.fd = -1};
     struct remains remains = {0};
     struct fault fault;
-    bool is_understood =
-        restore_spec(&spec, summary, &fault) && remains_survey(dir, summary, &remains, &fault);
-    bool has_memory = !is_understood || revive(&spec, dir, summary, &remains);
+    bool is_understood = restore_spec(&spec, folder, &fault) &&
+                         remains_survey(folder->path, folder->summary, &remains, &fault);
+    bool has_memory = !is_understood || revive(&spec, folder, &remains);
     if (!is_understood) {
-        bridge_log("leaving %s alone: %s", dir, fault.message);
+        bridge_log("leaving %s alone: %s", folder->path, fault.message);
         spec_free(&spec);
     }
     remains_free(&remains);
     return has_memory;
-}
-
-/* What is left of a job that was being removed, or was killed before its first write. */
-static bool clear_away(const char *dir)
-{
-    struct store *store = store_new(dir, NULL, NULL, NULL);
-    if (store)
-        store_destroy(store);
-    return store != NULL;
-}
-
-static bool is_missing(const char *path)
-{
-    return access(path, F_OK) < 0 && errno == ENOENT;
 }
 
 static bool recover_job(const char *jobs_dir, const char *name)
@@ -101,11 +129,14 @@ static bool recover_job(const char *jobs_dir, const char *name)
     struct json_doc doc = {0};
     bool has_memory = buf_printf(&dir, "%s/%s", jobs_dir, name) &&
                       buf_printf(&path, "%s/" STORE_SUMMARY_NAME, dir.data);
-    if (has_memory && !load_file(AT_FDCWD, path.data, &text) && is_missing(path.data))
-        has_memory = clear_away(dir.data);
-    else if (has_memory)
-        has_memory =
-            recover_from_summary(dir.data, json_parse(&doc, text.data, text.len, JSON_DEPTH_MAX));
+    /* An empty folder is what is left of a job that was being removed. */
+    if (has_memory && (load_file(AT_FDCWD, path.data, &text) || rmdir(dir.data) < 0))
+        has_memory = recover_folder(&(struct folder){
+            .path = dir.data,
+            .id = strchr(name, '-') + 1,
+            .started_us = strtoull(name, NULL, 10),
+            .summary = json_parse(&doc, text.data, text.len, JSON_DEPTH_MAX),
+        });
     json_doc_free(&doc);
     buf_free(&text);
     buf_free(&path);
@@ -113,7 +144,7 @@ static bool recover_job(const char *jobs_dir, const char *name)
     return has_memory;
 }
 
-/* A job's folder is named TIME-ID; nothing else in there is ours. */
+/* Nothing else in there is ours. */
 static int is_job_folder(const struct dirent *entry)
 {
     size_t digits = strspn(entry->d_name, "0123456789");

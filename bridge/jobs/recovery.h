@@ -5,8 +5,8 @@
 
 #include "protocol/fault.h"
 
-/* A job that was still running is marked lost. A folder that cannot be understood is logged and
- * left as it is. */
+/* A job that was still running is marked lost. What is damaged becomes a gap. A folder from a
+ * later release, or one that cannot be read, is logged and left as it is. */
 bool recover_jobs(struct fault *fault);
 
 #endif

@@ -7,16 +7,10 @@
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/waiters.h"
 #include "bridge/os/bridge.h"
-#include "bridge/os/log.h"
 
-#define LIVE_MAX           1024
-#define OVER_MAX           1024
-#define OVER_MEMORY_MAX    (8 * MIB)
-#define UNRECORDED_KEPT_MS (24 * 60 * MINUTE_MS)
-#define TIDY_DELAY_MS      10
+#define LIVE_MAX 1024
 
 struct list registry = {&registry, &registry};
-static struct alarm tidy_alarm;
 
 struct job *registry_find(const char *id)
 {
@@ -72,10 +66,13 @@ void registry_add(struct job *job)
 
 void registry_discard(struct job *job)
 {
+    struct fault why;
+    fault_set(&why, FAULT_NOT_FOUND, "job %s was removed", job->spec.id);
     alarm_cancel(&job->expiry_alarm);
     list_remove(&job->node);
+    list_remove(&job->in_over);
     waiters_dismiss(job);
-    readers_dismiss(job);
+    readers_dismiss(job, &why);
     lifecycle_free(job);
     input_free(&job->input);
     output_close(&job->output);
@@ -85,108 +82,6 @@ void registry_discard(struct job *job)
     buf_free(&job->checkpoint);
     free(job->result);
     free(job);
-}
-
-/* ---- Making room ---- */
-
-struct usage {
-    size_t count, memory;
-};
-
-/* A job that a client is still reading is never taken from it. */
-static bool is_evictable(const struct job *job)
-{
-    return job_is_over(job) && !job->consumer;
-}
-
-/* The shared budget already bounds a window, so the unread output of a job whose consumer died is
- * kept whole. Whoever stopped a job has shown less interest in the rest. */
-static size_t memory_of(const struct job *job)
-{
-    if (job->journal.store)
-        return 0;
-    return excess(ring_len(&job->journal.memory), job_was_stopped(job) ? 0 : job->journal.share);
-}
-
-static bool was_delivered(const struct job *job)
-{
-    return !job->journal.store && job->journal.acknowledged == job->journal.exit_offset;
-}
-
-static bool is_in_the_way(const struct job *job, const struct usage *usage)
-{
-    if (usage->count > OVER_MAX)
-        return true;
-    return job->journal.store ? store_total_size() >= bridge.total_quota
-                              : usage->memory > OVER_MEMORY_MAX;
-}
-
-static void evict(struct usage *usage, bool only_delivered)
-{
-    LIST_EACH (struct job, job, &registry, node) {
-        if (!is_evictable(job) || !is_in_the_way(job, usage) ||
-            (only_delivered && !was_delivered(job)))
-            continue;
-        if (!only_delivered)
-            bridge_log("forgetting job %s to make room", job->spec.id);
-        usage->count--;
-        usage->memory -= memory_of(job);
-        registry_discard(job);
-    }
-}
-
-/* The oldest go first, and before any other those whose every byte has been delivered. */
-static void tidy(struct alarm *alarm)
-{
-    (void)alarm;
-    struct usage usage = {0};
-    LIST_EACH (struct job, job, &registry, node) {
-        if (is_evictable(job)) {
-            usage.count++;
-            usage.memory += memory_of(job);
-        }
-    }
-    evict(&usage, true);
-    evict(&usage, false);
-}
-
-/* From an alarm, so that no job is freed under a caller that is working on it. */
-static void tidy_soon(void)
-{
-    if (!alarm_is_set(&tidy_alarm))
-        alarm_set(&tidy_alarm, TIDY_DELAY_MS, tidy);
-}
-
-bool registry_free_disk(void)
-{
-    LIST_EACH (struct job, job, &registry, node) {
-        if (is_evictable(job) && job->journal.store) {
-            tidy_soon();
-            return true;
-        }
-    }
-    return false;
-}
-
-static void on_expiry(struct alarm *alarm)
-{
-    struct job *job = CONTAINER_OF(alarm, struct job, expiry_alarm);
-    if (is_evictable(job))
-        registry_discard(job);
-}
-
-void registry_retire(struct job *job)
-{
-    if (job->removal_wanted) {
-        registry_discard(job);
-        return;
-    }
-    if (!job->journal.store && !alarm_is_set(&job->expiry_alarm))
-        alarm_set(&job->expiry_alarm, UNRECORDED_KEPT_MS, on_expiry);
-    if (list_is_empty(&job->readers))
-        journal_shrink(&job->journal); /* short jobs can end faster than idle ones are trimmed */
-    if (is_evictable(job))
-        tidy_soon();
 }
 
 /* ---- Stopping ---- */

@@ -1,4 +1,4 @@
-/* All the jobs, and how long those that are over are kept. The registry owns them. */
+/* All the jobs. The registry owns them. */
 #ifndef BRIDGE_JOBS_REGISTRY_H
 #define BRIDGE_JOBS_REGISTRY_H
 
@@ -16,10 +16,6 @@ bool registry_admits(struct fault *fault);
 void registry_add(struct job *job);
 /* Frees a job of which no process is left, whether or not it was added. */
 void registry_discard(struct job *job);
-/* The job is over. It is freed at once if its removal was asked for, and otherwise kept a while. */
-void registry_retire(struct job *job);
-/* The disk's total is used up: jobs that are over make way, soon. False if there are none. */
-bool registry_free_disk(void);
 
 size_t registry_live_count(void);
 void registry_stop_all(void);

@@ -7,6 +7,7 @@
 #include "bridge/jobs/lifecycle.h"
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
+#include "bridge/jobs/retention.h"
 #include "bridge/jobs/waiters.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
@@ -19,7 +20,7 @@ static void update(struct job *job)
     readers_update(job);
     waiters_update(job);
     if (job_is_over(job))
-        registry_retire(job);
+        retention_retire(job);
 }
 
 static void on_input_changed(struct job_input *input)
@@ -39,7 +40,8 @@ static void on_journal_changed(struct journal *journal)
 
 struct job *supervisor_new_job(const struct spec *spec)
 {
-    static const struct journal_ops journal_ops = {on_journal_changed, registry_free_disk};
+    static const struct journal_ops journal_ops = {on_journal_changed, retention_free_disk,
+                                                   retention_relieve_disk};
     struct job *job = calloc(1, sizeof *job);
     if (!job)
         return NULL;
@@ -49,6 +51,7 @@ struct job *supervisor_new_job(const struct spec *spec)
     list_init(&job->readers);
     list_init(&job->waiters);
     journal_init(&job->journal, &journal_ops);
+    job->journal.drops_unread = spec->drop_when_full;
     input_init(&job->input, &job->spec, &job->journal, on_input_changed);
     output_init(&job->output, &job->spec, &job->journal, &job->input, on_output_changed);
     return job;

@@ -40,6 +40,8 @@ struct channel_ops {
 
 struct channel {
     const struct channel_ops *ops;
+    /* Optional. The disk is full: true if something has made way. */
+    bool (*make_room)(struct channel *channel);
     struct fault fault;  /* of the channel, or of the work that uses it */
     uint64_t data_bytes; /* the payload of all data pieces so far, in either direction */
 

@@ -154,12 +154,28 @@ bool send_content(struct channel *channel, int fd, uint64_t length, struct sha25
     return channel_write_end(channel);
 }
 
+static bool write_making_room(struct channel *channel, int fd, const void *data, size_t len)
+{
+    for (size_t at = 0; at < len;) {
+        ssize_t written = write(fd, (const char *)data + at, len - at);
+        int error = written < 0 ? errno : 0;
+        bool is_full = error == ENOSPC || error == EDQUOT;
+        if (error && error != EINTR &&
+            !(is_full && channel->make_room && channel->make_room(channel))) {
+            errno = error;
+            return false;
+        }
+        at += error ? 0 : (size_t)written;
+    }
+    return true;
+}
+
 bool receive_content(struct channel *channel, int fd, const char *shown)
 {
     for (struct piece piece; channel_read(channel, PIECE_DATA, &piece);) {
         if (piece.kind == PIECE_END)
             return true;
-        if (!write_all(fd, piece.data, piece.len))
+        if (!write_making_room(channel, fd, piece.data, piece.len))
             return fault_set_errno(&channel->fault, errno, "cannot write %s", shown);
     }
     return false;

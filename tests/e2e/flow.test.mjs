@@ -217,12 +217,12 @@ test('a job that ended while it was blocked keeps its result across a restart', 
   assert.equal((await next.gangway('attach', next.url, 'job')).code, 143);
 });
 
-test('under the total quota the oldest finished jobs make way', async (t) => {
+test('under the total quota the output of the oldest finished jobs makes way', async (t) => {
   const box = await startBox(t, { args: ['--total-quota', String(4 * MIB)] });
   await box.detach('running', '-c', 'echo kept; sleep 600');
   for (let i = 0; i < 8; i++) await box.gangway.ok('exec', box.url, '--record', '--id', `j${i}`, '--', 'head', '-c', '1M', '/dev/zero');
   await waitFor(async () => (await diskUse(box.state)) < 4.5 * MIB);
-  assert.deepEqual((await box.jobs()).map(({ job }) => job), ['running', 'j5', 'j6', 'j7']);
+  assert.deepEqual((await box.jobs()).filter((job) => job.oldest !== job.exit_offset).map(({ job }) => job), ['running', 'j5', 'j6', 'j7']);
 });
 
 test('the last output of a job that is not recorded stays for later readers', async (t) => {
@@ -241,7 +241,7 @@ test('what finished jobs hold in memory is bounded', async (t) => {
     const { journal } = await client.join('job.spawn', { job: `j${i}`, argv: ['head', '-c', '60K', '/dev/zero'] });
     await journal.rest();
   }
-  await waitFor(async () => (await box.jobs()).reduce((sum, job) => sum + job.end - job.oldest, 0) <= 8 * MIB);
+  await waitFor(async () => (await box.jobs()).reduce((sum, job) => sum + job.exit_offset - job.oldest, 0) <= 8 * MIB);
   assert.equal((await box.jobs()).at(-1).job, `j${count - 1}`);
   assertPeakUnder(t, box, 32 * MIB);
 });

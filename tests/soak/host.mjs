@@ -2,7 +2,7 @@
 import { paths, start } from '../fixtures/harness.mjs';
 
 // As in the public headers.
-export const JOB = { STDIN: 0x1, PTY: 0x2, KEEP_CHILDREN: 0x4, RECORD: 0x8, DETACH: 0x10, RESTART: 0x20, CHANGES: 0x200 };
+export const JOB = { STDIN: 0x1, PTY: 0x2, KEEP_CHILDREN: 0x4, RECORD: 0x8, DETACH: 0x10, RESTART: 0x20, CHECKPOINTS: 0x80, CHANGES: 0x200 };
 export const ATTACH = { OBSERVE: 0x1 };
 export const WRITE = { APPEND: 0x1, EXCLUSIVE: 0x2 };
 export const COPY = { RECURSIVE: 0x1, SYNC: 0x2, DELETE: 0x4 };

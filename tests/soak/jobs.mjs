@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { parseLines } from '../fixtures/agents.mjs';
 import { ATTACH, BRIEF, JOB, LASTING } from './host.mjs';
 import { until } from './operation.mjs';
-import { KIB, MIB } from './stage.mjs';
+import { JOB_QUOTA, KIB, MIB } from './stage.mjs';
 
 const TO_THE_END = 2 ** 31 - 1;
 
@@ -60,6 +60,13 @@ export const libraryJobs = {
     await op.lane.call('close_job', BRIEF);
     await op.lane.call('wait', op.id);
     await observe(op, bytes);
+  },
+
+  // It prints more than its quota, whether or not a checkpoint pins all of it.
+  async pastQuota(op) {
+    const parts = Array.from({ length: JOB_QUOTA / (2 * MIB) + 1 }, () => op.payload(3 * MIB, 2 * MIB));
+    await spawn(op, parts.map(({ print }) => print).join('; '), JOB.RECORD | (op.below(4) ? JOB.CHECKPOINTS : 0));
+    op.same((await finish(op)).out, ...parts.map(({ bytes }) => bytes));
   },
 
   async restarted(op) {

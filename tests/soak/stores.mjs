@@ -13,6 +13,7 @@ import { KIB, MIB, TOTAL_QUOTA } from './stage.mjs';
 
 const ABSENT_CLIENTS_MAX = 1024;
 const ENDED_JOBS_MAX = 1024;
+const KIND_KEPT = 256;
 const UNREAD_BYTES_MAX = 8 * MIB;
 const BASELINES_MAX = 256;
 const EXCESS = 16;
@@ -40,9 +41,9 @@ async function endedJobs(client) {
   return jobs.filter(({ state }) => state === 'ended');
 }
 
-async function runJob(client, argv, record) {
+async function runJob(client, argv, record, checkpoints) {
   const job = newName();
-  await client.request('job.spawn', { job, argv, record });
+  await client.request('job.spawn', { job, argv, record, checkpoints });
   await client.request('job.wait', { job });
 }
 
@@ -82,19 +83,25 @@ async function overfillBaselines(client, dir) {
 }
 
 async function overfillDisk(client, state) {
-  await repeat(TOTAL_QUOTA / MIB + EXCESS, () => runJob(client, ['head', '-c', String(MIB), 'pool'], true), 2);
+  const once = { job: newName(), argv: ['head', '-c', String(MIB), 'pool'], record: true };
+  const { started_us: started } = await client.request('job.spawn', once);
+  await repeat(TOTAL_QUOTA / MIB + EXCESS, () => runJob(client, once.argv, true), 2);
+  assert.equal((await client.request('job.spawn', once)).started_us, started, 'a full store made an id run again');
   return within('bytes of journals', TOTAL_QUOTA, () => bytesUnder(state, '.journal'));
 }
 
 async function overfillMemory(client) {
   const size = 48 * KIB;
   await repeat(Math.ceil(UNREAD_BYTES_MAX / size) + EXCESS, () => runJob(client, ['head', '-c', String(size), 'pool'], false));
-  const held = (jobs) => jobs.filter(({ record }) => !record).reduce((sum, { oldest, end }) => sum + end - oldest, 0);
+  const held = (jobs) => jobs.filter(({ record }) => !record).reduce((sum, job) => sum + job.exit_offset - job.oldest, 0);
   return within('bytes of unread output', UNREAD_BYTES_MAX, async () => held(await endedJobs(client)));
 }
 
 async function overfillJobs(client) {
-  await repeat(ENDED_JOBS_MAX + EXCESS, () => runJob(client, ['true'], true));
+  // The latest of each kind are kept regardless, and sessions have the rest of the room.
+  await repeat(KIND_KEPT + EXCESS, async () => (await client.join('job.spawn', { job: newName(), argv: ['true'] })).journal.rest());
+  await repeat(KIND_KEPT + EXCESS, () => runJob(client, ['true'], true));
+  await repeat(ENDED_JOBS_MAX - 2 * KIND_KEPT + EXCESS, () => runJob(client, ['true'], true, true));
   const count = await within('ended jobs', ENDED_JOBS_MAX, async () => (await endedJobs(client)).length);
   const stayers = (await endedJobs(client)).map(({ job }) => job).filter((job) => !job.startsWith('ballast-'));
   assert.deepEqual(stayers, [], 'these ended jobs were never pushed out');

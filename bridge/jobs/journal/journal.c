@@ -1,5 +1,9 @@
 #include "bridge/jobs/journal/journal.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "bridge/jobs/journal/repair.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
 #include "protocol/mux.h"
@@ -27,6 +31,8 @@ static void on_store_changed(void *user)
     struct journal *journal = user;
     if (journal->store->error)
         journal->shown = journal_end(journal);
+    if (journal->store->error == ENOSPC || journal->store->error == EDQUOT)
+        journal->ops->disk_is_full();
     keep_trimming(journal);
     journal->ops->changed(journal);
 }
@@ -69,15 +75,11 @@ uint64_t journal_visible(const struct journal *journal)
 
 /* ---- Memory ---- */
 
-static uint64_t droppable(const struct journal *journal)
-{
-    return min_u64(journal->acknowledged, journal->pinned);
-}
-
 /* What exists only in memory, and is still needed. */
 static size_t backlog(const struct journal *journal)
 {
-    return journal_end(journal) - (journal->store ? journal->store->written : droppable(journal));
+    return journal_end(journal) -
+           (journal->store ? journal->store->written : journal->acknowledged);
 }
 
 /* That, and as much as the consumer could take now of what it would have to get from the disk. */
@@ -155,21 +157,28 @@ static uint64_t kept_size(const struct journal *journal)
     return journal_end(journal) - journal_oldest(journal);
 }
 
-/* Jobs that are over go before any part of one that is not. */
+bool journal_give_way(struct journal *journal, uint64_t floor)
+{
+    return journal->store && kept_size(journal) > floor &&
+           store_drop_before(journal->store, min_u64(journal->acknowledged, journal->pinned));
+}
+
 static bool is_within_total(const struct journal *journal)
 {
     return store_total_size() < bridge.total_quota || journal->ops->free_disk() ||
            kept_size(journal) < STORE_FLOOR;
 }
 
-/* One large input can fill a quota with one segment, which cannot go until another has begun. So a
- * journal that has all been delivered always has room. */
+/* A pin must give way here: the consumer may need more output before it can move it. And one large
+ * input can fill a quota with one segment, which cannot go until another has begun. So a journal
+ * that has all been delivered always has room. */
 static bool is_within_quotas(struct journal *journal, uint64_t beyond)
 {
+    uint64_t limit = journal->drops_unread ? journal_end(journal) : journal->acknowledged;
     while (kept_size(journal) >= bridge.job_quota + beyond ||
            (!beyond && !is_within_total(journal)))
-        if (!store_drop_before(journal->store, droppable(journal)))
-            return droppable(journal) == journal_end(journal);
+        if (!store_drop_before(journal->store, limit))
+            return limit == journal_end(journal);
     return true;
 }
 
@@ -260,6 +269,37 @@ bool journal_log(struct journal *journal, enum record_type type, struct buf *pay
     bool logged = !payload->failed && journal_append(journal, type, payload->data, payload->len);
     buf_free(payload);
     return logged;
+}
+
+bool journal_skip_to(struct journal *journal, uint64_t offset)
+{
+    for (uint64_t left; (left = excess(offset, journal_end(journal))) > 0;) {
+        size_t len = damaged_payload_len(left);
+        void *zeros = calloc(1, len + 1);
+        bool appended = zeros && journal_append(journal, RECORD_DAMAGED, zeros, len);
+        free(zeros);
+        if (!appended)
+            return false;
+    }
+    return true;
+}
+
+/* The record is written again, since a segment cannot lose its start. */
+void journal_drop_output(struct journal *journal, const char *result)
+{
+    uint64_t offset = journal->exit_offset;
+    struct ring memory = {.start = offset, .end = offset};
+    if (!ring_reserve(&memory, RECORD_HEADER_LEN + strlen(result)) ||
+        (journal->store && !store_start_over(journal->store, offset))) {
+        ring_free(&memory);
+        return;
+    }
+    ring_free(&journal->memory);
+    journal->memory = memory;
+    budget_settle(&bridge.budget, &journal->share, 0);
+    ring_put(&journal->memory, offset + RECORD_HEADER_LEN, result, strlen(result));
+    seal(journal, RECORD_EXITED, strlen(result));
+    publish(journal);
 }
 
 size_t journal_lay_out(struct journal *journal, size_t room, struct iovec pieces[OUTPUT_PIECES_MAX])

@@ -21,6 +21,8 @@ struct journal_ops {
     void (*changed)(struct journal *journal);
     /* The disk's total is used up. True if other journals will make way soon. */
     bool (*free_disk)(void);
+    /* The disk itself is full. */
+    void (*disk_is_full)(void);
 };
 
 struct journal {
@@ -28,9 +30,10 @@ struct journal {
     struct store *store; /* NULL unless it is recorded */
     size_t share;        /* of the bridge's budget, for `memory` beyond its floor */
     uint64_t acknowledged;
-    uint64_t pinned;      /* nothing from here on may be dropped; NO_OFFSET for no such limit */
+    uint64_t pinned;      /* from here on, dropped only as a last resort; NO_OFFSET for none */
     uint64_t exit_offset; /* of the exit record, or NO_OFFSET */
     bool may_pass_quota;  /* all that is still to come lies in the pipes, and should be kept */
+    bool drops_unread;    /* at a quota, rather than block */
 
     /* private */
     uint64_t consumer_window;
@@ -70,6 +73,12 @@ const char *journal_blockage(struct journal *journal);
 /* Records other than output have room of their own beyond that. */
 bool journal_has_reserve(struct journal *journal);
 
+/* Drops the oldest segment, if it was delivered, is not pinned, and over `floor` bytes are kept. */
+bool journal_give_way(struct journal *journal, uint64_t floor);
+/* Drops all of a closed journal but its exit record, which holds `result`. Its store must be
+ * settled, and it must have no readers. */
+void journal_drop_output(struct journal *journal, const char *result);
+
 /* Gives back the memory that it does not need, as an idle journal soon does by itself. */
 void journal_shrink(struct journal *journal);
 
@@ -77,6 +86,9 @@ void journal_shrink(struct journal *journal);
 bool journal_append(struct journal *journal, enum record_type type, const void *data, size_t len);
 /* The same for a JSON record. Frees `payload`. */
 bool journal_log(struct journal *journal, enum record_type type, struct buf *payload);
+
+/* Moves the end on to `offset`, with records that say that something was lost. */
+bool journal_skip_to(struct journal *journal, uint64_t offset);
 
 /* Output is read straight into place. journal_lay_out() says where up to `room` bytes of it can go,
  * and returns the number of pieces, or 0 if memory is short. Then commit what was put there. */

@@ -2,96 +2,123 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bridge/jobs/journal/repair.h"
 #include "bridge/os/system.h"
 #include "protocol/files/disk.h"
 
+#define SEGMENT_DIGITS 16
+
 static int is_segment(const struct dirent *entry)
 {
-    const char *suffix = strrchr(entry->d_name, '.');
-    return suffix && strcmp(suffix, STORE_SEGMENT_SUFFIX) == 0;
+    const char *name = entry->d_name;
+    return strspn(name, "0123456789abcdef") == SEGMENT_DIGITS && name[0] < '4' &&
+           strcmp(name + SEGMENT_DIGITS, STORE_SEGMENT_SUFFIX) == 0;
 }
 
-/* Returns the length of the sound records that start `data`. */
-static size_t scan_records(const uint8_t *data, size_t len, uint64_t base, struct remains *remains)
+/* A short stretch that is missing is repaired with the segment before it, when that is read. */
+static bool can_follow(const struct segment *before, uint64_t base)
 {
-    size_t at = 0;
-    struct record record;
-    while (record_parse(data + at, len - at, &record) == RECORD_WHOLE && record.checked) {
-        if (record.type == RECORD_EXITED) {
-            remains->exit_offset = base + at;
-            buf_add(&remains->result, data + at + RECORD_HEADER_LEN, record.len);
-            return at + record_size(&record);
-        }
-        at += record_size(&record);
+    return base - before->base >= RECORD_HEADER_LEN && excess(base, before->end) <= REPAIR_MAX;
+}
+
+static bool list_segments(const char *dir, struct remains *remains, struct segment *last)
+{
+    struct dirent **entries;
+    int count = scandir(dir, &entries, is_segment, alphasort);
+    if (count < 0)
+        return errno == ENOENT;
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        struct stat status;
+        uint64_t base = strtoull(entries[i]->d_name, NULL, 16);
+        if (!can_follow(last, base))
+            buf_clear(&remains->bases);
+        ok = store_segment_path(last->path, dir, base) && stat(last->path, &status) == 0 &&
+             buf_add(&remains->bases, &base, sizeof base);
+        last->base = base;
+        last->end = ok ? base + excess((uint64_t)status.st_size, SEGMENT_HEADER_LEN) : base;
     }
-    return at;
+    free_entries(entries, count);
+    return ok;
 }
 
-static bool cut_torn_tail(const char *path, uint64_t base, struct remains *remains,
-                          struct fault *fault)
+/* False unless a sound record of that type starts at `offset`. */
+static bool read_record(const struct segment *segment, uint64_t offset, enum record_type type,
+                        struct buf *payload)
 {
-    struct buf content = {0};
-    uint32_t version = SEGMENT_VERSION;
-    uint64_t stated_base = base;
-    int error = load_file(AT_FDCWD, path, &content) ? 0 : errno;
-    const uint8_t *data = (const uint8_t *)content.data;
-    bool has_header = content.len >= SEGMENT_HEADER_LEN;
-    bool is_ours = !has_header || (segment_decode(data, &version, &stated_base) &&
-                                   version == SEGMENT_VERSION && stated_base == base);
-    size_t sound = has_header && is_ours
-                       ? scan_records(data + SEGMENT_HEADER_LEN, content.len - SEGMENT_HEADER_LEN,
-                                      base, remains)
-                       : 0;
-    buf_free(&content);
-    if (error)
-        return fault_set_errno(fault, error, "its last segment cannot be read");
-    if (!is_ours)
-        return fault_set(fault, FAULT_UNSUPPORTED, "a segment is not of version 1");
-    remains->end = base + sound;
-    return truncate(path, (off_t)(SEGMENT_HEADER_LEN + sound)) == 0 ||
-           fault_set_errno(fault, errno, "its last segment cannot be cut");
+    uint8_t header[RECORD_HEADER_LEN];
+    struct record record;
+    struct buf whole = {0};
+    uint8_t *bytes;
+    off_t position = (off_t)(SEGMENT_HEADER_LEN + offset - segment->base);
+    int fd = open(segment->path, O_RDONLY | O_CLOEXEC);
+    bool is_read = fd >= 0 && read_at(fd, header, sizeof header, position) &&
+                   record_decode(header, &record) && record.type == type && record.checked &&
+                   (bytes = (uint8_t *)buf_reserve(&whole, record_size(&record))) &&
+                   read_at(fd, bytes, record_size(&record), position) &&
+                   record_parse(bytes, record_size(&record), &record) == RECORD_WHOLE &&
+                   buf_add(payload, bytes + RECORD_HEADER_LEN, record.len);
+    close_fd(&fd);
+    buf_free(&whole);
+    return is_read;
 }
 
 /* A job that ended in good order need not be read again: its summary agrees with its files. */
-static bool trust_summary(struct json summary, struct remains *remains)
+static bool trust_summary(struct json summary, const struct segment *last, struct remains *remains)
 {
-    if (json_u64_or(json_get(summary, "end"), NO_OFFSET) != remains->end ||
-        !json_to_u64(json_get(summary, "exit_offset"), &remains->exit_offset))
+    uint64_t offset = json_u64_or(json_get(summary, "exit_offset"), NO_OFFSET);
+    if (offset < last->base || offset >= last->end ||
+        !read_record(last, offset, RECORD_EXITED, &remains->result))
         return false;
-    json_put_value(&remains->result, NULL, json_get(summary, "result"));
+    remains->exit_offset = offset;
+    remains->end = offset + RECORD_HEADER_LEN + remains->result.len;
     return true;
+}
+
+static bool read_to_end(struct segment *last, struct remains *remains)
+{
+    struct buf records = {0};
+    bool ok = repair_last_segment(last, &records);
+    struct record record;
+    for (size_t at = 0; ok && at < records.len; at += record_size(&record)) {
+        record_decode((const uint8_t *)records.data + at, &record);
+        if (record.type == RECORD_EXITED) {
+            remains->exit_offset = last->base + at;
+            ok = buf_add(&remains->result, records.data + at + RECORD_HEADER_LEN, record.len);
+        }
+    }
+    remains->end = last->end;
+    buf_free(&records);
+    return ok;
 }
 
 bool remains_survey(const char *dir, struct json summary, struct remains *remains,
                     struct fault *fault)
 {
+    struct segment last = {0};
     remains->exit_offset = NO_OFFSET;
-    struct dirent **entries;
-    int count = scandir(dir, &entries, is_segment, alphasort);
-    if (count < 0)
-        return fault_set_errno(fault, errno, "it cannot be listed");
-    char path[PATH_MAX];
-    uint64_t base = 0;
-    bool is_readable = count > 0;
-    for (int i = 0; is_readable && i < count; i++) {
-        struct stat status;
-        base = strtoull(entries[i]->d_name, NULL, 16);
-        if (base != remains->end)
-            buf_clear(&remains->bases); /* only what follows a gap can be served */
-        is_readable = store_segment_path(path, dir, base) && stat(path, &status) == 0 &&
-                      buf_add(&remains->bases, &base, sizeof base);
-        if (is_readable)
-            remains->end = base + excess((uint64_t)status.st_size, SEGMENT_HEADER_LEN);
+    if (!list_segments(dir, remains, &last))
+        return fault_set_errno(fault, errno, "its segments cannot be listed");
+    if (remains->bases.len == 0) {
+        remains->end = min_u64(json_u64_or(json_get(summary, "exit_offset"), 0), INT64_MAX / 2);
+        return buf_add(&remains->bases, &remains->end, sizeof remains->end) ||
+               fault_set_errno(fault, ENOMEM, "it cannot be read");
     }
-    free_entries(entries, count);
-    if (!is_readable)
-        return fault_set(fault, FAULT_IO, "its segments are missing or unreadable");
-    return trust_summary(summary, remains) || cut_torn_tail(path, base, remains, fault);
+    return trust_summary(summary, &last, remains) || read_to_end(&last, remains) ||
+           fault_set_errno(fault, errno, "its last segment cannot be read");
+}
+
+void remains_read_spawned(const char *dir, struct buf *payload)
+{
+    struct segment first = {0};
+    if (store_segment_path(first.path, dir, 0))
+        read_record(&first, 0, RECORD_SPAWNED, payload);
 }
 
 bool remains_adopt(struct journal *journal, const char *dir, const struct remains *remains)

@@ -8,15 +8,17 @@
 
 /* What the segments on disk amount to. */
 struct remains {
-    struct buf bases; /* as uint64_t, in order and without gaps */
+    struct buf bases; /* as uint64_t, in order */
     uint64_t end;
     uint64_t exit_offset;
     struct buf result;
 };
 
-/* Fills in zeroed remains, and cuts a torn tail off the last segment. */
+/* Fills in zeroed remains, and cuts a torn tail off the last segment. `summary` may be missing. */
 bool remains_survey(const char *dir, struct json summary, struct remains *remains,
                     struct fault *fault);
+/* Gives the payload of the spawned record, if that is still there. */
+void remains_read_spawned(const char *dir, struct buf *payload);
 /* Makes an empty journal go on from them. False if memory is short. */
 bool remains_adopt(struct journal *journal, const char *dir, const struct remains *remains);
 void remains_free(struct remains *remains);

@@ -100,28 +100,30 @@ static bool write_summary(const struct store *store)
     return ok;
 }
 
+static void remove_segments(const struct store *store, const struct buf *bases)
+{
+    char path[PATH_MAX];
+    for (size_t i = 0; i < offset_count(bases); i++)
+        if (store_segment_path(path, store->dir, as_offsets(bases)[i]))
+            unlink(path);
+}
+
 static void do_task(uv_work_t *work)
 {
     struct store *store = CONTAINER_OF(work, struct store, task.work);
     struct store_task *task = &store->task;
-    char path[PATH_MAX];
-    for (size_t i = 0; i < offset_count(&task->removals); i++)
-        if (store_segment_path(path, store->dir, as_offsets(&task->removals)[i]))
-            unlink(path);
-
-    bool ok = (store->written > 0 || mkdir(store->dir, 0700) == 0 || errno == EEXIST) &&
+    remove_segments(store, &task->removals);
+    bool ok = (store->written > task->base || mkdir(store->dir, 0700) == 0 || errno == EEXIST) &&
               (records_len(task) == 0 || write_records(store)) &&
               (task->summary.len == 0 || write_summary(store));
     task->error = ok ? 0 : errno;
 }
 
-/* The summary goes first: a folder without one is no job, and the next bridge clears it away. */
+/* The summary goes last, or the next bridge would make a new one from the segments. */
 static void remove_folder(uv_work_t *work)
 {
     const struct store *store = CONTAINER_OF(work, struct store, task.work);
-    char summary[PATH_MAX];
-    if (snprintf(summary, sizeof summary, "%s/" STORE_SUMMARY_NAME, store->dir) < PATH_MAX)
-        unlink(summary);
+    remove_segments(store, &store->bases);
     remove_tree(store->dir, &(struct fault){0});
 }
 
@@ -262,7 +264,7 @@ bool store_adopt_segment(struct store *store, uint64_t base, uint64_t end)
     if (!buf_add(&store->bases, &base, sizeof base))
         return false;
     total_size += end - base;
-    store->written = end;
+    store->written = store->inherited = end;
     return true;
 }
 
@@ -293,17 +295,28 @@ bool store_drop_before(struct store *store, uint64_t limit)
     return true;
 }
 
-uint64_t store_locate(const struct store *store, uint64_t offset, char path[PATH_MAX],
-                      off_t *position)
+bool store_start_over(struct store *store, uint64_t offset)
 {
-    uint64_t end = store->written;
+    uint64_t size = store->written - store_oldest(store);
+    store->bases.failed = false;
+    if (!buf_add(&store->bases, &offset, sizeof offset))
+        return false;
+    total_size -= size;
+    store->dropped = offset_count(&store->bases) - 1;
+    store->written = offset;
+    store->inherited = 0;
+    return true;
+}
+
+bool store_locate(const struct store *store, uint64_t offset, struct segment *segment)
+{
+    segment->end = store->written;
     for (size_t i = offset_count(&store->bases); i-- > store->dropped;) {
-        uint64_t base = as_offsets(&store->bases)[i];
-        if (base <= offset) {
-            *position = (off_t)(SEGMENT_HEADER_LEN + offset - base);
-            return store_segment_path(path, store->dir, base) ? excess(end, offset) : 0;
-        }
-        end = base;
+        segment->base = as_offsets(&store->bases)[i];
+        if (segment->base <= offset)
+            return offset < segment->end &&
+                   store_segment_path(segment->path, store->dir, segment->base);
+        segment->end = segment->base;
     }
-    return 0;
+    return false;
 }

@@ -17,8 +17,9 @@
 #define STORE_FLOOR          (4 * MIB) /* what every journal may store, whatever the total */
 
 struct store {
-    uint64_t written; /* the journal is on disk up to here */
-    int error;        /* why the last write failed, or 0; it is tried again every second */
+    uint64_t written;   /* the journal is on disk up to here */
+    int error;          /* why the last write failed, or 0; it is tried again every second */
+    uint64_t inherited; /* up to here it was an earlier bridge's, and may have been damaged since */
 
     /* private */
     char *dir;
@@ -59,9 +60,16 @@ bool store_is_settled(const struct store *store);
 uint64_t store_oldest(const struct store *store);
 /* Drops the oldest segment, if it is not the only one and ends by `limit`. */
 bool store_drop_before(struct store *store, uint64_t limit);
-/* Finds a written offset. Returns how many bytes follow it in that file; 0 if it is not kept. */
-uint64_t store_locate(const struct store *store, uint64_t offset, char path[PATH_MAX],
-                      off_t *position);
+/* Drops every segment of a settled store, and goes on from `offset`. False if memory is short. */
+bool store_start_over(struct store *store, uint64_t offset);
+
+struct segment {
+    char path[PATH_MAX];
+    uint64_t base, end;
+};
+
+/* Finds the segment that holds a written offset. False if it is not kept. */
+bool store_locate(const struct store *store, uint64_t offset, struct segment *segment);
 bool store_segment_path(char path[PATH_MAX], const char *dir, uint64_t base);
 
 /* A segment ends with the first write that takes it past this. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,6 +31,7 @@ static const struct {
     {"record_stdin", offsetof(struct spec, record_stdin)},
     {"checkpoints", offsetof(struct spec, checkpoints)},
     {"changes", offsetof(struct spec, changes)},
+    {"drop_when_full", offsetof(struct spec, drop_when_full)},
 };
 
 static bool *flag_of(const struct spec *spec, size_t index)
@@ -160,6 +162,8 @@ static bool check_combination(const struct spec *spec, struct fault *fault)
             "only a recorded job without stdin and without kept children can be restarted");
     if (spec->checkpoints && !spec->record)
         return fault_set(fault, FAULT_INVALID, "only a recorded job can have checkpoints");
+    if (spec->drop_when_full && !spec->record)
+        return fault_set(fault, FAULT_INVALID, "only a recorded job can drop output when full");
     return true;
 }
 
@@ -227,6 +231,17 @@ bool spec_restore(struct spec *spec, struct json description)
            keep_text(&spec->command, command, strlen(command), &fault) &&
            hex_decode(json_text_or(json_get(description, "argv_sha256"), ""), spec->argv_hash,
                       sizeof spec->argv_hash);
+}
+
+bool spec_rebuild(struct spec *spec, const char *id, struct json spawned)
+{
+    static const char unknown[] = "(unknown: its record was damaged)";
+    struct fault fault;
+    *spec = (struct spec){.record = true, .fd = -1};
+    (void)snprintf(spec->id, sizeof spec->id, "%s", id);
+    return json_exists(spawned) ? read_argv(spec, json_get(spawned, "argv"), &fault) &&
+                                      read_settings(spec, spawned, &fault)
+                                : keep_text(&spec->command, unknown, sizeof unknown, &fault);
 }
 
 void spec_put_spawned(struct buf *out, const struct spec *spec, struct json args)

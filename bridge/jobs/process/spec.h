@@ -18,6 +18,7 @@ struct spec {
     char *meta;                 /* JSON, or NULL */
     uint64_t timeout_ms, grace_ms, rows, cols;
     bool has_stdin, pty, keep_children, record, restart, record_stdin, checkpoints, changes;
+    bool drop_when_full;
     int fd; /* the request itself, for keepers to read; -1 once no more will start */
 };
 
@@ -34,6 +35,8 @@ void spec_free(struct spec *spec);
 /* The members that describe the spec in a job's description, and the way back from those. */
 void spec_put(struct buf *out, const struct spec *spec);
 bool spec_restore(struct spec *spec, struct json description);
+/* The same from a spawned record's payload. If that is lost too, only the id is known. */
+bool spec_rebuild(struct spec *spec, const char *id, struct json spawned);
 
 /* The payload of the spawned record: the request, without the values of its environment. */
 void spec_put_spawned(struct buf *out, const struct spec *spec, struct json args);
