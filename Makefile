@@ -13,7 +13,7 @@ under = $(sort $(foreach f,$(filter-out %/node_modules %/dist,$(wildcard $(1:=/*
 
 PROTOCOL_SRC := $(call under,protocol,%.c)
 BRIDGE_SRC   := $(call under,bridge,%.c)
-LIBRARY_SRC  := $(call under,host/link host/files host/agent host/sandbox,%.c)
+LIBRARY_SRC  := $(call under,host/link host/files host/agent host/sandbox host/task,%.c)
 COMMAND_SRC  := $(call under,host/cli,%.c) $(wildcard host/inspector/*.c)
 PROGRAM_SRC  := $(wildcard host/examples/*.c tests/fixtures/*.c tests/bench/*.c)
 UNIT_SRC     := $(wildcard tests/unit/*_test.c)

@@ -124,6 +124,13 @@ gw_code agent_post_note(gw_agent *agent, const char *key, struct buf *note, gw_e
  * handle is then behind until it has read them, or knows that they never came. */
 gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error *error);
 
+/* ---- Prompts (prompt.c) ---- */
+
+/* As gw_agent_prompt(), unless a prompt with this key has been sent to the CLI: then it reads on
+ * until `turn` has begun. */
+gw_code agent_prompt_once(gw_agent *agent, const char *prompt, const char *key, uint64_t turn,
+                          gw_error *error);
+
 /* ---- Starting and stopping the CLI (launch.c, prepare.c) ---- */
 
 gw_code agent_require_consumer(const gw_agent *agent, gw_error *error);

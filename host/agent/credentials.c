@@ -110,11 +110,21 @@ static void put_headers(struct credentials *found)
     }
 }
 
-bool credentials_find(struct credentials *found, const gw_agent_options *options)
+static const struct kind *choose(const gw_agent_options *options)
 {
     const struct kind *kind = choose_from(options->env, options->agent);
-    if (!kind)
-        kind = choose_from(host_variables(options), options->agent);
+    return kind ? kind : choose_from(host_variables(options), options->agent);
+}
+
+static const char *url_of(const struct kind *kind, const gw_agent_options *options)
+{
+    const char *url = kind->url_variable ? look_up(options, kind->url_variable) : NULL;
+    return url ? url : kind->default_url;
+}
+
+bool credentials_find(struct credentials *found, const gw_agent_options *options)
+{
+    const struct kind *kind = choose(options);
     if (!kind)
         return true;
 
@@ -123,10 +133,9 @@ bool credentials_find(struct credentials *found, const gw_agent_options *options
     found->header = kind->header;
     found->secret = pass(found, found->given_as, look_up(options, kind->variable));
     if (kind->url_variable) {
-        const char *url = look_up(options, kind->url_variable);
         const char *name =
             strcmp(kind->agent, "claude") == 0 ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL";
-        found->base_url = pass(found, name, url ? url : kind->default_url);
+        found->base_url = pass(found, name, url_of(kind, options));
     }
     for (const char *const *name = kind->companions; name && *name; name++)
         pass(found, *name, look_up(options, *name));
@@ -149,6 +158,15 @@ const char *credentials_value(const struct credentials *found, const char *varia
             return *item + len + 1;
     }
     return NULL;
+}
+
+const char *credentials_model_url(const gw_agent_options *options)
+{
+    const struct kind *kind = choose(options);
+    for (size_t i = 0; !kind && i < COUNT_OF(kinds); i++)
+        if (kinds[i].url_variable && strcmp(kinds[i].agent, options->agent) == 0)
+            kind = &kinds[i];
+    return kind ? url_of(kind, options) : NULL;
 }
 
 bool credentials_needed(const char *agent)

@@ -21,6 +21,8 @@ void credentials_free(struct credentials *found);
 /* What `env` has for the variable that "NAME" or "NAME=value" names, or NULL. */
 const char *credentials_value(const struct credentials *found, const char *variable);
 
+/* Where the agent would call its model, even with no credential; NULL at a cloud provider. */
+const char *credentials_model_url(const gw_agent_options *options);
 /* False for an agent that is given none. */
 bool credentials_needed(const char *agent);
 gw_code credentials_missing(const struct driver *driver, gw_error *error);

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+const struct driver *const drivers[] = {&claude_driver, &codex_driver, &acp_driver, NULL};
+
 const struct driver *driver_named(const char *name)
 {
-    const struct driver *const drivers[] = {&claude_driver, &codex_driver, &acp_driver};
-    for (size_t i = 0; name && i < COUNT_OF(drivers); i++) {
+    for (size_t i = 0; name && drivers[i]; i++) {
         if (strcmp(drivers[i]->name, name) == 0)
             return drivers[i];
     }

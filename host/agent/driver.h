@@ -68,6 +68,8 @@ struct driver {
 };
 
 extern const struct driver claude_driver, codex_driver, acp_driver;
+/* Ends in NULL. The first is the default. */
+extern const struct driver *const drivers[];
 
 /* NULL if there is none of that name. */
 const struct driver *driver_named(const char *name);

@@ -40,7 +40,8 @@ static gw_code post_terms(gw_agent *agent, const struct prompt *prompt, gw_error
     return agent_post_note(agent, NULL, &note, error);
 }
 
-static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, gw_error *error)
+static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, const char *key,
+                           gw_error *error)
 {
     gw_code code = await_stop(agent, error);
     if (code == GW_OK)
@@ -56,13 +57,14 @@ static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, gw_erro
     if (code == GW_OK)
         code = post_terms(agent, prompt, error);
     if (code == GW_OK)
-        code = agent_send(agent, NULL, &lines, error);
+        code = agent_send(agent, key, &lines, error);
     buf_free(&lines);
     return code;
 }
 
 /* It reads on as far as its own line, so that the state then tells which turn the prompt is in. */
-static gw_code say(gw_agent *agent, const char *text, bool compact, gw_error *error)
+static gw_code say(gw_agent *agent, const char *text, bool compact, const char *key,
+                   gw_error *error)
 {
     char nonce[NONCE_LEN + 1];
     const struct prompt prompt = {.text = text, .nonce = nonce, .compact = compact};
@@ -70,12 +72,12 @@ static gw_code say(gw_agent *agent, const char *text, bool compact, gw_error *er
     if (code == GW_OK)
         code = random_hex(nonce, NONCE_LEN, error);
     if (code == GW_OK)
-        code = send_prompt(agent, &prompt, error);
+        code = send_prompt(agent, &prompt, key, error);
     if (code == GW_ERR_CLOSED) {
         /* The CLI had died unnoticed. */
         code = gw_agent_stop(agent, error);
         if (code == GW_OK)
-            code = send_prompt(agent, &prompt, error);
+            code = send_prompt(agent, &prompt, key, error);
     }
     const char *tail = nonce + NONCE_LEN - NONCE_TAIL_LEN;
     while (code == GW_OK && !strstr(agent->talk->turn.prompt_id, tail))
@@ -89,12 +91,23 @@ gw_code gw_agent_prompt(gw_agent *agent, const char *prompt, gw_error *error)
 {
     if (!prompt || !prompt[strspn(prompt, " \t\r\n")])
         return fail(error, GW_ERR_INVALID, "the prompt is empty");
-    return say(agent, prompt, false, error);
+    return say(agent, prompt, false, NULL, error);
+}
+
+gw_code agent_prompt_once(gw_agent *agent, const char *prompt, const char *key, uint64_t turn,
+                          gw_error *error)
+{
+    gw_code code = say(agent, prompt, false, key, error);
+    if (code != GW_ERR_EXISTS)
+        return code;
+    for (code = GW_OK; code == GW_OK && agent->talk->turn_number < turn;)
+        code = agent_advance(agent, NEVER, error);
+    return code == GW_END ? GW_OK : code;
 }
 
 gw_code gw_agent_compact(gw_agent *agent, const char *instructions, gw_error *error)
 {
-    return say(agent, instructions ? instructions : "", true, error);
+    return say(agent, instructions ? instructions : "", true, NULL, error);
 }
 
 gw_code gw_agent_ask(gw_agent *agent, const char *prompt, const gw_event **end, gw_error *error)

@@ -94,7 +94,9 @@ static int drive_session(struct cli *cli, gw_client *client, struct agent_plan *
 {
     bool compact = cli_has(cli, "compact"), json = cli_has(cli, "json");
     bool has_task = plan->prompt || compact;
-    bool open_ended = !has_task && (json || (isatty(STDIN_FILENO) && isatty(STDERR_FILENO)));
+    bool open_ended =
+        !has_task &&
+        (json || (isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && !cli_has(cli, "no-stdin")));
     gw_agent_options *options = &plan->options;
     options->since = has_task ? GW_SINCE_NOW : open_ended ? GW_SINCE_UNREAD : GW_SINCE_TURN;
     if (compact || (!has_task && !open_ended))

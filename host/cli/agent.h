@@ -1,21 +1,18 @@
-/* What other commands take from `gangway agent`: its options, running one prompt, the view of
+/* What other commands take from `gangway agent`: its options, the view of
  * events, and sessions in the place of jobs. Callers own each plan and view. */
 #ifndef HOST_CLI_AGENT_H
 #define HOST_CLI_AGENT_H
 
 #include "host/cli/cli.h"
 
-/* Of `agent` and `run`, beside 0, EXIT_GANGWAY and 128+N. */
-#define EXIT_TURN_FAILED      1 /* also a crashed CLI, a refused key, or an interrupted turn */
-#define EXIT_CHECK_FAILED     2
-#define EXIT_CAP_REACHED      3 /* --timeout, --max-cost, --max-tokens or --max-steps */
-#define EXIT_APPROVAL_PENDING 4
-
 /* ---- Options (agent_options.c) ---- */
 
 /* Those that `agent` and `run` share, --detach among them. A command adds json_option itself, and
  * env_options if --env is meant for the agent. */
 extern const struct option_spec agent_options[];
+
+/* Sets cli->error, and returns false. */
+bool misuse(struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
 
 struct agent_plan {
     gw_agent_options options; /* the caller may set `cwd` and `env`, and add GW_AGENT_ISOLATED */
@@ -34,16 +31,9 @@ struct agent_plan {
  * gw_agent_check() to check the credentials too, and later gw_agent_install(). False with
  * cli->error set. Free the plan in either case. */
 bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *plan);
+/* The part of that which finds `options.credentials`. */
+bool agent_plan_read_variables(struct cli *cli, struct agent_plan *plan);
 void agent_plan_free(struct agent_plan *plan);
-
-/* ---- One prompt (agent_drive.c) ---- */
-
-/* Runs the plan's prompt, shows the turn, prints the answer, and stops the CLI, unless the turn is
- * left going by --detach or a pending approval. `box` names the sandbox in hints. Returns the exit
- * code, having said what went wrong. Call cli_catch_signals() first; after a signal it interrupts
- * the turn, takes the signal and returns 128+N. */
-int agent_run_once(struct cli *cli, gw_client *client, const char *box,
-                   const struct agent_plan *plan);
 
 /* ---- A session in the place of a job (agent_session.c) ---- */
 
@@ -81,7 +71,9 @@ struct agent_view {
 bool agent_view_show(struct agent_view *view, const gw_event *event);
 /* Ends a line of streamed text, before something else is printed. */
 void agent_view_break(struct agent_view *view);
-/* The exit code that a GW_EVENT_TURN_END stands for. */
-int turn_exit_code(const gw_event *end);
+/* The view that --json and --verbose ask for. */
+struct agent_view agent_view_of(const struct cli *cli);
+/* Names the session of a turn that is left running. Returns the exit code. */
+int print_detached(bool json, const char *session, uint64_t turn);
 
 #endif

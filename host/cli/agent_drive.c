@@ -1,6 +1,5 @@
 #include "host/cli/agent_drive.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,28 +8,24 @@
 
 #include "host/cli/sandbox.h"
 
-#define INPUT_CHUNK    (64 * KIB)
-#define INPUT_MAX      (128 * MIB)
 #define EVENTS_AT_ONCE 256 /* before stdin gets a turn */
+
+struct agent_view agent_view_of(const struct cli *cli)
+{
+    return (struct agent_view){.style = cli_has(cli, "json") ? VIEW_JSON : VIEW_TURN,
+                               .verbose = cli_has(cli, "verbose")};
+}
 
 bool drive_open(struct drive *drive, struct cli *cli, gw_client *client, const char *box,
                 const gw_agent_options *options)
 {
-    bool json = cli_has(cli, "json");
-    /* A job in the background would be stopped by reading its terminal. */
-    bool in_front = isatty(STDIN_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
     *drive = (struct drive){
         .cli = cli,
         .box = box,
-        .view = {.style = json ? VIEW_JSON : VIEW_TURN, .verbose = cli_has(cli, "verbose")},
-        .unread.max = INPUT_MAX,
+        .view = agent_view_of(cli),
+        .input = input_kind_of(cli),
         .total.cost_usd = -1,
     };
-    if (json && (in_front || !isatty(STDIN_FILENO)))
-        drive->input = INPUT_JSON;
-    else if (in_front && isatty(STDERR_FILENO))
-        drive->input = INPUT_ANSWERS;
-
     gw_agent_options completed = *options;
     char *ledger;
     if (!find_ledger(cli, box, &ledger))
@@ -44,7 +39,7 @@ bool drive_open(struct drive *drive, struct cli *cli, gw_client *client, const c
 void drive_close(struct drive *drive)
 {
     gw_agent_close(drive->agent);
-    buf_free(&drive->unread);
+    buf_free(&drive->lines.unread);
 }
 
 static void finish(struct drive *drive, int code)
@@ -76,12 +71,12 @@ static void take_event(struct drive *drive, const gw_event *event)
         fputc('\n', stderr);
     }
     if (!agent_view_show(&drive->view, event)) {
-        finish(drive, EXIT_GANGWAY);
+        finish(drive, stdout_failure());
     } else if (event->type == GW_EVENT_TURN_END) {
         drive->saw_end = true;
         drive->turns++;
         add_to_total(&drive->total, event->usage);
-        drive->code = drive->signal ? 128 + drive->signal : turn_exit_code(event);
+        drive->code = drive->signal ? 128 + drive->signal : gw_outcome_exit_code(event->outcome);
         drive->done = !drive->open_ended && event->turn >= drive->last_turn;
         drive->signal = 0;
     }
@@ -102,20 +97,6 @@ static gw_code take_events(struct drive *drive)
 
 /* ---- When all has been shown ---- */
 
-void say_pending(const char *box, const gw_event *request)
-{
-    bool is_approval = request->type == GW_EVENT_APPROVAL_REQUEST;
-    fprintf(stderr, "gangway: the agent is waiting for %s ",
-            is_approval ? "approval of" : "a result of");
-    print_call(stderr, request);
-    fputc('\n', stderr);
-    if (!is_approval)
-        return;
-    fprintf(stderr, "gangway: to answer: gangway approve %s ", box);
-    print_plain(stderr, request->id);
-    fputs(" allow|deny\n", stderr);
-}
-
 static void keep_sandbox_alive(struct drive *drive, bool alive)
 {
     gw_sandbox *sandbox = cli_sandbox(drive->cli);
@@ -128,11 +109,14 @@ static void face_request(struct drive *drive, const gw_event *request)
     agent_view_break(&drive->view);
     if (drive->input == INPUT_NONE) {
         say_pending(drive->box, request);
-        drive->left_running = true;
-        finish(drive, EXIT_APPROVAL_PENDING);
+        finish(drive, GW_EXIT_WAITING);
     } else if (drive->input != INPUT_JSON && !*drive->asking &&
                request->type == GW_EVENT_APPROVAL_REQUEST) {
-        ask_person(drive, request);
+        if (drive->prompting)
+            fputc('\n', stderr);
+        drive->prompting = false;
+        ask_person(request);
+        snprintf(drive->asking, sizeof drive->asking, "%s", request->id);
     }
 }
 
@@ -160,41 +144,21 @@ static void rest(struct drive *drive)
 
 /* ---- Stdin and signals ---- */
 
-static void take_lines(struct drive *drive)
-{
-    struct buf *unread = &drive->unread;
-    size_t start = 0;
-    char *newline;
-    while (!drive->done && !cli_pending_signal() &&
-           (newline = memchr(unread->data + drive->scanned, '\n', unread->len - drive->scanned))) {
-        drive->scanned = (size_t)(newline - unread->data) + 1;
-        *newline = '\0';
-        keep_sandbox_alive(drive, true);
-        take_line(drive, unread->data + start, drive->scanned - 1 - start);
-        start = drive->scanned;
-    }
-    if (cli_pending_signal())
-        start = unread->len;
-    buf_drop_front(unread, start);
-    drive->scanned = unread->len;
-}
-
+/* Lines that a signal overtakes are dropped. */
 static void read_input(struct drive *drive)
 {
-    char *room = buf_reserve(&drive->unread, INPUT_CHUNK);
-    if (!room) {
-        finish(drive, cli_fail("a line on stdin is longer than %zu MiB", INPUT_MAX / MIB));
+    size_t len;
+    if (!lines_read(&drive->lines)) {
+        finish(drive, EXIT_GANGWAY);
         return;
     }
-    ssize_t len = read(STDIN_FILENO, room, INPUT_CHUNK);
-    if (len < 0 && (errno == EINTR || errno == EAGAIN))
-        return;
-    if (len > 0)
-        buf_commit(&drive->unread, (size_t)len);
-    else if (drive->unread.len)
-        buf_add_char(&drive->unread, '\n');
-    take_lines(drive);
-    if (len > 0)
+    for (const char *line; (line = lines_next(&drive->lines, &len));) {
+        if (drive->done || cli_pending_signal())
+            continue;
+        keep_sandbox_alive(drive, true);
+        take_line(drive, line, len);
+    }
+    if (!drive->lines.has_ended)
         return;
     if (drive->prompting || *drive->asking)
         fputc('\n', stderr);
@@ -251,23 +215,25 @@ int drive_follow(struct drive *drive)
 
 /* ---- One prompt ---- */
 
-static int say_detached(struct drive *drive, const gw_agent_status *status)
+int print_detached(bool json, const char *session, uint64_t turn)
 {
-    drive->left_running = true;
-    cli_say("turn %" PRIu64 " is running; for its answer: gangway wait %s %s", status->turn,
-            drive->box, status->session);
-    cli_say_deadline(drive->cli);
-    if (drive->view.style != VIEW_JSON)
-        return printf("%s\n", status->session) < 0 || fflush(stdout) != 0 ? EXIT_GANGWAY : 0;
+    if (!json)
+        return print_line("%s", session);
     struct buf line = {0};
     json_open_object(&line, NULL);
     json_put_text(&line, "type", "detached");
-    json_put_text(&line, "session", status->session);
-    json_put_u64(&line, "turn", status->turn);
+    json_put_text(&line, "session", session);
+    json_put_u64(&line, "turn", turn);
     json_close_object(&line);
-    bool printed = print_json_line(&line);
-    buf_free(&line);
-    return printed ? 0 : EXIT_GANGWAY;
+    return print_json_and_free(&line);
+}
+
+static int say_detached(struct drive *drive, const gw_agent_status *status)
+{
+    cli_say("turn %" PRIu64 " is running; for its answer: gangway wait %s %s", status->turn,
+            drive->box, status->session);
+    cli_say_deadline(drive->cli);
+    return print_detached(drive->view.style == VIEW_JSON, status->session, status->turn);
 }
 
 int drive_prompt(struct drive *drive, const struct agent_plan *plan, bool compact)
@@ -284,17 +250,4 @@ int drive_prompt(struct drive *drive, const struct agent_plan *plan, bool compac
         return say_detached(drive, status);
     drive->last_turn = status->turn;
     return drive_follow(drive);
-}
-
-int agent_run_once(struct cli *cli, gw_client *client, const char *box,
-                   const struct agent_plan *plan)
-{
-    struct drive drive;
-    if (!drive_open(&drive, cli, client, box, &plan->options))
-        return cli_report(cli);
-    int code = drive_prompt(&drive, plan, false);
-    if (!drive.left_running && gw_agent_stop(drive.agent, &cli->error) != GW_OK && code == 0)
-        code = cli_report(cli);
-    drive_close(&drive);
-    return code;
 }

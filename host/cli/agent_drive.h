@@ -4,13 +4,7 @@
 #define HOST_CLI_AGENT_DRIVE_H
 
 #include "host/cli/agent.h"
-
-enum input_kind {
-    INPUT_NONE,
-    INPUT_ANSWERS,      /* a person at a terminal answers approvals */
-    INPUT_CONVERSATION, /* and gives prompts */
-    INPUT_JSON,
-};
+#include "host/cli/input.h"
 
 struct drive {
     struct cli *cli;
@@ -19,14 +13,13 @@ struct drive {
     struct agent_view view;
 
     enum input_kind input; /* INPUT_NONE once stdin has ended */
-    struct buf unread;
-    size_t scanned;
+    struct lines lines;
     char asking[128]; /* the id of the request that the person is being asked about */
     bool prompting;   /* the person has been asked for a prompt */
 
     bool open_ended; /* go on while there is input, and not only until `last_turn` ends */
     uint64_t last_turn;
-    bool saw_end, done, left_running;
+    bool saw_end, done;
     int signal; /* that interrupted the turn */
     int code;
     gw_usage total;
@@ -42,18 +35,14 @@ void drive_close(struct drive *drive);
 /* Each returns the exit code, having said what went wrong. */
 int drive_prompt(struct drive *drive, const struct agent_plan *plan, bool compact);
 int drive_follow(struct drive *drive);
-void say_pending(const char *box, const gw_event *request);
 
 /* ---- agent_input.c ---- */
 
 /* Acts on one line of stdin. What fails in it is reported, and does not end the drive. */
-void take_line(struct drive *drive, char *line, size_t len);
-void ask_person(struct drive *drive, const gw_event *request);
+void take_line(struct drive *drive, const char *line, size_t len);
 
 /* ---- agent_options.c ---- */
 
-/* Sets cli->error, and returns false. */
-bool misuse(struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The path is for free(), and may be NULL. False with cli->error set. */
 bool find_ledger(struct cli *cli, const char *box, char **path);
 

@@ -36,6 +36,7 @@ const struct option_spec agent_options[] = {
     {"stall", 0, OPTION_DURATION, "D", "report a silence of this length (default 2m)"},
     {"no-changes", 0, OPTION_FLAG, NULL, "do not track the files that a turn changes"},
     {"detach", 0, OPTION_FLAG, NULL, "return once the prompt is sent, and leave the turn running"},
+    {"no-stdin", 'n', OPTION_FLAG, NULL, "leave stdin alone: read no commands or answers from it"},
     {0},
 };
 
@@ -213,18 +214,11 @@ static bool read_caps(struct cli *cli, gw_agent_options *options)
 }
 
 /* A credential may come from the environment, or from --env and --env-file, which outrank it. */
-static bool read_variables(struct cli *cli, struct agent_plan *plan)
+bool agent_plan_read_variables(struct cli *cli, struct agent_plan *plan)
 {
-    static const char *const keys[] = {"ANTHROPIC_API_KEY",        "ANTHROPIC_AUTH_TOKEN",
-                                       "OPENAI_API_KEY",           "CODEX_API_KEY",
-                                       "AI_GATEWAY_API_KEY",       "CLAUDE_CODE_OAUTH_TOKEN",
-                                       "ANTHROPIC_CUSTOM_HEADERS", NULL};
     plan->given_env = cli_env(cli);
     if (!plan->given_env)
         return false;
-    /* `run` gives --env to the whole sandbox, where the launch could not hold a key back. */
-    if (cli_has(cli, "key-on-host"))
-        cli_withhold(cli, keys);
     size_t inherited = count_of_list((const char *const *)environ);
     size_t given = count_of_list((const char *const *)plan->given_env);
     plan->variables = calloc(inherited + given + 1, sizeof *plan->variables);
@@ -238,6 +232,8 @@ static bool read_variables(struct cli *cli, struct agent_plan *plan)
 
 static bool read_prompt(struct cli *cli, struct agent_plan *plan, const char *prompt)
 {
+    if (prompt && strcmp(prompt, "-") == 0 && cli_has(cli, "no-stdin"))
+        return misuse(cli, "-n leaves stdin alone, so the prompt cannot be read from it");
     plan->prompt =
         prompt && strcmp(prompt, "-") == 0 ? read_all(cli, plan, stdin, "stdin") : prompt;
     if (prompt && !plan->prompt)
@@ -267,8 +263,8 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
     return read_policy(cli, options) && read_caps(cli, options) &&
            read_value(cli, plan, cli_text(cli, "instructions"), &options->instructions) &&
            read_value(cli, plan, cli_text(cli, "output-schema"), &options->output_schema) &&
-           read_mcp_config(cli, plan) && read_tools(cli, plan) && read_variables(cli, plan) &&
-           read_prompt(cli, plan, prompt);
+           read_mcp_config(cli, plan) && read_tools(cli, plan) &&
+           agent_plan_read_variables(cli, plan) && read_prompt(cli, plan, prompt);
 }
 
 bool find_ledger(struct cli *cli, const char *box, char **path)

@@ -147,7 +147,7 @@ int session_wait(struct cli *cli, gw_client *client, const char *name)
         code = watch_key(cli, client, agent, &key);
     int status = code == GW_END  ? cli_fail("the session %s has no turn to wait for", name)
                  : code != GW_OK ? cli_report(cli)
-                 : agent_view_show(&view, end) ? turn_exit_code(end)
+                 : agent_view_show(&view, end) ? gw_outcome_exit_code(end->outcome)
                                                : stdout_failure();
     gw_agent_close(agent);
     return status;

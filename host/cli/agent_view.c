@@ -20,21 +20,6 @@
 #define YELLOW "\033[33m"
 #define PLAIN  "\033[0m"
 
-int turn_exit_code(const gw_event *end)
-{
-    switch (end->outcome) {
-    case GW_TURN_COMPLETED:
-        return 0;
-    case GW_TURN_TIMED_OUT:
-    case GW_TURN_MAX_COST:
-    case GW_TURN_MAX_TOKENS:
-    case GW_TURN_MAX_STEPS:
-        return EXIT_CAP_REACHED;
-    default:
-        return EXIT_TURN_FAILED;
-    }
-}
-
 /* ---- Pieces ---- */
 
 static void tint(FILE *file, const char *colour)

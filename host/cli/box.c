@@ -35,11 +35,10 @@ static uint32_t ping_of(const struct cli *cli)
     return (uint32_t)min_u64(cli_number(cli, "ping", 0), UINT32_MAX);
 }
 
-gw_provider *box_new_provider(struct cli *cli, gw_loop *loop)
+gw_provider_options box_provider_options(struct cli *cli)
 {
-    gw_provider *provider = NULL;
-    gw_provider_options options = {
-        .size = sizeof options,
+    return (gw_provider_options){
+        .size = sizeof(gw_provider_options),
         .api_key = cli_setting(cli, "E2B_API_KEY"),
         .domain = cli_setting(cli, "E2B_DOMAIN"),
         .api_url = cli_setting(cli, "E2B_API_URL"),
@@ -48,6 +47,12 @@ gw_provider *box_new_provider(struct cli *cli, gw_loop *loop)
         .give_up_ms = cli_number(cli, "give-up", 0),
         .ping_ms = ping_of(cli),
     };
+}
+
+gw_provider *box_new_provider(struct cli *cli, gw_loop *loop)
+{
+    gw_provider *provider;
+    const gw_provider_options options = box_provider_options(cli);
     gw_provider_new(loop, &options, &provider, &cli->error);
     return provider;
 }
@@ -70,7 +75,7 @@ gw_sandbox *cli_sandbox(const struct cli *cli)
 
 void cli_hold_sandbox(struct cli *cli, gw_sandbox *sandbox)
 {
-    standby_stop(cli->box->standby, false);
+    standby_stop(cli->box->standby);
     cli->box->standby = NULL;
     gw_sandbox_close(cli->box->sandbox);
     cli->box->sandbox = sandbox;
@@ -126,11 +131,11 @@ static gw_client *connect_to_url(struct cli *cli, const char *url)
     return cli->box->client;
 }
 
-/* The command can do without. A temporary sandbox is left to whoever created it. */
+/* The command can do without. */
 static void stand_by(struct cli *cli)
 {
     const gw_sandbox_info *info = gw_sandbox_describe(cli_sandbox(cli));
-    if (cli->box->standby || info->kind != GW_SANDBOX_E2B || info->adopted || info->temporary)
+    if (cli->box->standby || !info->lifetime_ms || info->adopted)
         return;
     if (!(cli->box->standby = standby_start(cli)))
         cli_say("warning: sandbox %s can expire while our output is blocked: %s", info->name,

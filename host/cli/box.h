@@ -16,14 +16,15 @@ struct box {
     struct variables from_files, places; /* as in struct env_sink */
     gw_error file_error;
     struct variables warned; /* the warnings about variables that have been given */
-    const char *const *withheld;
 };
 
 /* Makes it if need be; NULL with cli->error set. */
 struct box *box_of(struct cli *cli);
 /* False with cli->error set. */
 bool box_read_env_files(struct cli *cli);
-/* One that the caller owns, with the settings of cli_provider(); NULL with cli->error set. */
+/* The settings of cli_provider(). */
+gw_provider_options box_provider_options(struct cli *cli);
+/* One that the caller owns, with those settings; NULL with cli->error set. */
 gw_provider *box_new_provider(struct cli *cli, gw_loop *loop);
 
 /* E2B_* and GANGWAY_*, which an env file gives to the command and not to the sandbox. */

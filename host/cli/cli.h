@@ -75,6 +75,11 @@ const char *const *cli_list(const struct cli *cli, const char *name);
 uint64_t cli_number(const struct cli *cli, const char *name, uint64_t fallback);
 bool parse_duration(const char *text, uint64_t *ms);
 
+static inline gw_log_level cli_log_level(const struct cli *cli)
+{
+    return cli_has(cli, "verbose") ? GW_LOG_TRACE : GW_LOG_INFO;
+}
+
 /* ---- Output (output.c) ---- */
 
 /* Each prints "gangway: ..." on stderr. The two that return give EXIT_GANGWAY, or 128+N when the

@@ -1,9 +1,6 @@
 /* Which values this process takes for secrets. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include "host/cli/box.h"
 #include "host/cli/debug.h"
@@ -15,55 +12,13 @@ const struct option_spec mask_options[] = {
     {0},
 };
 
-static void add(struct buf *list, const char *value, size_t len)
+static void add(void *user, const char *value, size_t len)
 {
+    struct buf *list = user;
     char *copy = strndup(value, len);
     if (!copy || !buf_add(list, &copy, sizeof copy)) {
         list->failed = true;
         free(copy);
-    }
-}
-
-/* One of its words ends in one of these, as in PGPASSWORD, but not in MAX_TOKENS. */
-static bool suggests_secret(const char *name, size_t len)
-{
-    static const char *const endings[] = {"KEY",  "TOKEN", "SECRET",     "PASSWORD",    "PASSWD",
-                                          "PASS", "AUTH",  "CREDENTIAL", "CREDENTIALS", "HEADERS"};
-    for (size_t end = 1; end <= len; end++) {
-        if (end < len && isalpha((unsigned char)name[end]))
-            continue;
-        for (size_t i = 0; i < COUNT_OF(endings); i++) {
-            size_t ending = strlen(endings[i]);
-            if (ending <= end && strncasecmp(name + end - ending, endings[i], ending) == 0)
-                return true;
-        }
-    }
-    return false;
-}
-
-static void add_url_password(struct buf *list, const char *value)
-{
-    const char *user = strstr(value, "://");
-    if (!user)
-        return;
-    user += strlen("://");
-    const char *colon = user + strcspn(user, ":@/");
-    size_t len = *colon == ':' ? strcspn(colon + 1, "@/") : 0;
-    if (len && colon[1 + len] == '@')
-        add(list, colon + 1, len);
-}
-
-static void add_variables(struct buf *list, const char *const *variables)
-{
-    for (; variables && *variables; variables++) {
-        const char *equals = strchr(*variables, '=');
-        if (!equals)
-            continue;
-        const char *value = equals + 1;
-        bool is_path = value[0] == '/' && access(value, F_OK) == 0; /* as SSH_AUTH_SOCK is */
-        if (!is_path && suggests_secret(*variables, (size_t)(equals - *variables)))
-            add(list, value, strlen(value));
-        add_url_password(list, value);
     }
 }
 
@@ -98,9 +53,9 @@ static bool gather(struct cli *cli, struct buf *list)
 {
     if (!box_read_env_files(cli))
         return false;
-    add_variables(list, (const char *const *)environ);
-    add_variables(list, (const char *const *)cli->box->from_files.items);
-    add_variables(list, cli_list(cli, "env"));
+    gw_find_secrets((const char *const *)environ, add, list);
+    gw_find_secrets((const char *const *)cli->box->from_files.items, add, list);
+    gw_find_secrets(cli_list(cli, "env"), add, list);
     const char *token;
     for (size_t i = 0; cli_sandbox(cli) && (token = gw_sandbox_secret(cli_sandbox(cli), i)); i++)
         add(list, token, strlen(token));

@@ -55,24 +55,10 @@ const char *cli_setting(struct cli *cli, const char *name)
     return value && *value ? value : NULL;
 }
 
-void cli_withhold(struct cli *cli, const char *const *names)
-{
-    if (box_of(cli))
-        cli->box->withheld = names;
-}
-
 bool is_host_setting(const char *variable)
 {
     return strncmp(variable, "E2B_", strlen("E2B_")) == 0 ||
            strncmp(variable, "GANGWAY_", strlen("GANGWAY_")) == 0;
-}
-
-static bool is_withheld(const struct box *box, const char *name, size_t len)
-{
-    for (const char *const *withheld = box->withheld; withheld && *withheld; withheld++)
-        if (strlen(*withheld) == len && memcmp(*withheld, name, len) == 0)
-            return true;
-    return false;
 }
 
 static bool is_value_of(struct cli *cli, const char *secret_name, const char *value)
@@ -87,8 +73,6 @@ static bool add_variable(struct cli *cli, struct variables *env, const char *var
     size_t len = strcspn(variable, "=");
     if (len == 0)
         return box_fail(&cli->error, GW_ERR_INVALID, "--env takes NAME or NAME=value");
-    if (is_withheld(cli->box, variable, len))
-        return true;
     if (gw_is_host_secret(variable))
         return box_fail(&cli->error, GW_ERR_INVALID,
                         "%.*s must never enter a sandbox; leave it out", (int)len, variable);

@@ -31,6 +31,12 @@ void meter_clear(struct meter *meter);
 /* Says on stderr how many changes there were, after `lead`. */
 void meter_summarise(const struct meter *meter, const char *lead);
 
+/* Each says so on stderr. */
+void say_pushed(const struct meter *meter, const char *directory);
+void say_patch_written(const char *path, uint64_t size);
+/* The next bytes of a patch, to stdout. False with errno set. */
+bool print_patch(const void *data, size_t len);
+
 #define SIZE_TEXT_SIZE 24
 const char *format_size(uint64_t bytes, char out[SIZE_TEXT_SIZE]);
 

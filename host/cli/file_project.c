@@ -1,4 +1,4 @@
-/* gangway diff and pull, and the same steps for gangway run. */
+/* gangway diff and pull. */
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -11,14 +11,11 @@ struct printing {
     int error;
 };
 
-/* A patch holds whatever the sandbox's files do, so a terminal gets it defused. */
-static bool print_patch(void *user, const void *data, size_t len)
+static bool print_part(void *user, const void *data, size_t len)
 {
     struct printing *printing = user;
     printing->size += len;
-    if (isatty(STDOUT_FILENO))
-        print_untrusted(stdout, data, len);
-    else if (!write_fully(STDOUT_FILENO, data, len))
+    if (!print_patch(data, len))
         printing->error = errno;
     return printing->error == 0;
 }
@@ -26,7 +23,7 @@ static bool print_patch(void *user, const void *data, size_t len)
 static bool show_patch(struct cli *cli, gw_project *project, uint64_t *size)
 {
     struct printing printing = {0};
-    gw_code code = gw_diff(project, print_patch, &printing, &cli->error);
+    gw_code code = gw_diff(project, print_part, &printing, &cli->error);
     if (printing.error != 0 && printing.error != EINTR) {
         cli->error.code = printing.error == EPIPE ? GW_ERR_CLOSED : GW_ERR_IO;
         (void)snprintf(cli->error.message, sizeof cli->error.message,
@@ -39,22 +36,12 @@ static bool show_patch(struct cli *cli, gw_project *project, uint64_t *size)
 
 static bool save_patch(struct cli *cli, gw_project *project, const char *file, uint64_t *size)
 {
-    char text[SIZE_TEXT_SIZE];
     if (strcmp(file, "-") == 0)
         return show_patch(cli, project, size);
     if (gw_diff_save(project, file, size, &cli->error) != GW_OK)
         return false;
-    if (*size == 0 && gw_project_patch_is_whole(project))
-        cli_say("nothing has changed, so %s is empty", file);
-    else
-        cli_say("wrote the patch to %s (%s)", file, format_size(*size, text));
+    say_patch_written(file, *size);
     return true;
-}
-
-bool cli_save_patch(struct cli *cli, gw_project *project, const char *file)
-{
-    uint64_t size;
-    return save_patch(cli, project, file, &size);
 }
 
 static bool pull(struct cli *cli, gw_project *project, const char *to,
@@ -65,13 +52,6 @@ static bool pull(struct cli *cli, gw_project *project, const char *to,
     if (code == GW_OK)
         meter_summarise(meter, options->flags & GW_COPY_DRY_RUN ? "dry run" : "pulled");
     return code == GW_OK;
-}
-
-bool cli_pull(struct cli *cli, gw_project *project, const char *to)
-{
-    struct meter meter;
-    gw_copy_options options = meter_start(&meter, 0);
-    return pull(cli, project, to, &options, &meter);
 }
 
 /* ---- The commands ---- */

@@ -1,6 +1,4 @@
 /* gangway push. */
-#include <inttypes.h>
-
 #include "host/cli/file_private.h"
 
 static gw_project *push(struct cli *cli, gw_view *view, const char *from, const char *to)
@@ -13,17 +11,9 @@ static gw_project *push(struct cli *cli, gw_view *view, const char *from, const 
     gw_project *project;
     gw_code code = gw_push(view, from, to, &options, &project, &cli->error);
     meter_clear(&meter);
-    char size[SIZE_TEXT_SIZE];
     if (code == GW_OK)
-        cli_say("pushed %" PRIu64 " file%s (%s) to %s", meter.progress.files,
-                meter.progress.files == 1 ? "" : "s", format_size(meter.progress.bytes, size),
-                gw_project_directory(project));
+        say_pushed(&meter, gw_project_directory(project));
     return project;
-}
-
-gw_project *cli_push(struct cli *cli, gw_view *view, const char *from)
-{
-    return push(cli, view, from, NULL);
 }
 
 int run_push(struct cli *cli)

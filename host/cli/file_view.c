@@ -184,3 +184,31 @@ void meter_summarise(const struct meter *meter, const char *lead)
         cli_say("%s: %" PRIu64 " added, %" PRIu64 " changed, %" PRIu64 " removed", lead,
                 meter->added, meter->changed, meter->removed);
 }
+
+/* ---- Projects ---- */
+
+void say_pushed(const struct meter *meter, const char *directory)
+{
+    char size[SIZE_TEXT_SIZE];
+    cli_say("pushed %" PRIu64 " file%s (%s) to %s", meter->progress.files,
+            meter->progress.files == 1 ? "" : "s", format_size(meter->progress.bytes, size),
+            directory);
+}
+
+void say_patch_written(const char *path, uint64_t size)
+{
+    char text[SIZE_TEXT_SIZE];
+    if (size == 0)
+        cli_say("nothing has changed that a patch can hold, so %s is empty", path);
+    else
+        cli_say("wrote the patch to %s (%s)", path, format_size(size, text));
+}
+
+/* A patch holds whatever the sandbox's files do, so a terminal gets it defused. */
+bool print_patch(const void *data, size_t len)
+{
+    if (!isatty(STDOUT_FILENO))
+        return write_fully(STDOUT_FILENO, data, len);
+    print_untrusted(stdout, data, len);
+    return fflush(stdout) == 0;
+}

@@ -113,11 +113,6 @@ static void pass_interrupt_on(struct relay *relay)
 
 static void take_signal(struct relay *relay)
 {
-    if (relay->flags & RELAY_STEP) {
-        relay->abandons = true;
-        relay->status = EXIT_SIGNALED + cli_pending_signal();
-        return;
-    }
     int number = cli_take_signal(relay->cli);
     bool is_pty = relay->flags & RELAY_PTY;
     if (!number)
@@ -173,9 +168,9 @@ static bool show(struct relay *relay, const gw_record *record)
         relay->status = cli_fail("out of memory");
         return false;
     }
-    if (record->type == GW_RECORD_STDOUT && !(relay->flags & RELAY_STEP))
+    if (record->type == GW_RECORD_STDOUT)
         return write_output(relay, STDOUT_FILENO, record->data, record->len);
-    if (record->type == GW_RECORD_STDOUT || record->type == GW_RECORD_STDERR)
+    if (record->type == GW_RECORD_STDERR)
         return write_output(relay, STDERR_FILENO, record->data, record->len);
     record_remark(gw_job_id(relay->job), record);
     return true;
@@ -260,8 +255,7 @@ int relay_job(struct cli *cli, gw_client *client, const char *box, gw_job *job, 
         .flags = flags,
         .status = STILL_RELAYING,
         .feed = {.job = job, .forwards = flags & RELAY_STDIN, .is_repeat = flags & RELAY_REPEAT},
-        .watches_stdout =
-            !(flags & RELAY_STEP) && fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode),
+        .watches_stdout = fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode),
     };
     read_detach_key(cli, &relay.feed.detach_key);
     cli_catch_signals(cli);

@@ -12,7 +12,6 @@
 #define RELAY_REDRAW   0x08U /* it was running before we came */
 #define RELAY_OBSERVER 0x10U /* signals are for us, and the job's exit code is not ours */
 #define RELAY_JSON     0x20U /* print records as JSON lines */
-#define RELAY_STEP     0x40U /* in a larger command, which takes signals; all goes to stderr */
 #define RELAY_REPEAT   0x80U /* skip as much of our stdin as the job already has */
 
 /* --detach-key. */

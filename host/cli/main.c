@@ -39,9 +39,8 @@ static int run_command(struct cli *cli)
     int status = check_arguments(cli);
     if (status)
         return status;
-    gw_loop_options options = {.size = sizeof options,
-                               .log = log_line,
-                               .log_level = cli_has(cli, "verbose") ? GW_LOG_TRACE : GW_LOG_INFO};
+    gw_loop_options options = {
+        .size = sizeof options, .log = log_line, .log_level = cli_log_level(cli)};
     if (gw_loop_new(&options, &cli->loop, &cli->error))
         return cli_report(cli);
     status = cli->command->run(cli);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "host/cli/cli.h"
+#include "host/cli/flag_names.h"
 #include "host/cli/terminal.h"
 #include "protocol/encoding.h"
 
@@ -16,6 +17,7 @@ static PRINTF_LIKE(1, 0) void say(const char *format, va_list args)
 {
     char line[4 * KIB];
     (void)vsnprintf(line, sizeof line, format, args);
+    name_flags(line);
     text_defuse(line, strlen(line));
     (void)fflush(stdout);
     (void)fprintf(stderr, "gangway: %s%s\n", line, terminal_is_raw() ? "\r" : "");

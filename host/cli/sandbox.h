@@ -29,21 +29,21 @@ void cli_say_deadline(struct cli *cli);
 /* The options of `new`, other than env_options, which a command must list too. */
 extern const struct option_spec create_options[];
 
-/* Destroyed by cli_disconnect() unless gw_sandbox_keep() was called. */
-#define CREATE_TEMPORARY 0x1u
-/* It is known now that it will be kept, so it pauses at expiry as one from `new` does. */
-#define CREATE_TO_KEEP 0x2u
-/* The caller runs cli_list(cli, "setup") itself. */
-#define CREATE_WITHOUT_SETUP 0x4u
-/* The caller calls cli_apply_network() when the time has come. */
-#define CREATE_WITHOUT_NETWORK 0x8u
-/* Wait for a turn at E2B's concurrency cap, for an hour unless --queue says otherwise. */
-#define CREATE_QUEUED 0x10u
+#define PORTS_MAX 64
 
-/* Creates a sandbox, with a random name if `name` is NULL, and catches signals from then on. */
-gw_sandbox *cli_create_sandbox(struct cli *cli, const char *name, unsigned flags);
-/* Applies --allow and --deny to cli_sandbox(), if either was given. */
-gw_code cli_apply_network(struct cli *cli);
+/* Those options, as the library takes them. It points into itself, so it must not be copied. */
+struct sandbox_plan {
+    gw_sandbox_options options;
+    gw_network_policy policy;
+    uint16_t ports[PORTS_MAX];
+    char **env;
+};
+
+/* Fills a zeroed plan, which must be freed either way. False with cli->error set. */
+bool sandbox_plan_read(struct cli *cli, struct sandbox_plan *plan);
+void sandbox_plan_free(struct sandbox_plan *plan);
+/* Creates one with those options and GW_SANDBOX_* `flags`, and catches signals from then on. */
+gw_sandbox *cli_create_sandbox(struct cli *cli, const char *name, uint32_t flags);
 
 /* ---- sandbox_reach.c ---- */
 
@@ -52,12 +52,10 @@ void cli_warn_if_cut_off(struct cli *cli, const char *agent);
 
 /* ---- sandbox_standby.c ---- */
 
-/* Renews the lease of cli_sandbox(), which is on E2B, whenever the command itself is held up.
- * cli_connect() does this by itself, unless the sandbox is temporary. */
+/* Keeps cli_sandbox() from expiring while our output is blocked. cli_connect() does this. */
 struct standby *standby_start(struct cli *cli);
-/* Takes NULL. If the sandbox is to be kept, it waits for a renewal that is on its way, which could
- * otherwise arrive late and shorten the lifetime. */
-void standby_stop(struct standby *standby, bool is_kept);
+/* Takes NULL. */
+void standby_stop(struct standby *standby);
 
 /* ---- sandbox_link.c ---- */
 
@@ -73,8 +71,5 @@ extern const struct option_spec settings_option[];
  * or if a file cannot be read, which cli_env() and cli_provider() report. It lives until
  * cli_disconnect(). */
 const char *cli_setting(struct cli *cli, const char *name);
-/* Keeps these names, a lasting list that ends in NULL, out of cli_env() and so out of a sandbox
- * that is created afterwards. */
-void cli_withhold(struct cli *cli, const char *const *names);
 
 #endif

@@ -4,9 +4,6 @@
 
 #include "host/cli/sandbox_commands.h"
 
-#define PORTS_MAX        64
-#define QUEUE_DEFAULT_MS (60 * MINUTE_MS)
-
 /* clang-format off */
 #define ALLOW_OPTION {"allow", 0, OPTION_LIST, "X", "allow a host, *.host or CIDR and deny the rest, or \"all\""}
 #define DENY_OPTION  {"deny", 0, OPTION_LIST, "X", "deny a CIDR, or \"all\""}
@@ -74,21 +71,17 @@ static bool read_ports(struct cli *cli, gw_sandbox_options *options, uint16_t po
 static bool read_kind(struct cli *cli, gw_sandbox_options *options)
 {
     const char *provider = cli_text(cli, "provider");
-    if (provider && strcmp(provider, "local") == 0)
-        options->kind = GW_SANDBOX_LOCAL;
-    else if (provider && strcmp(provider, "e2b") != 0)
+    if (provider && !gw_sandbox_kind_named(provider, &options->kind))
         return box_fail(&cli->error, GW_ERR_INVALID, "--provider is e2b or local, not \"%s\"",
                         provider);
     return true;
 }
 
-static bool read_expiry(struct cli *cli, gw_sandbox_options *options, unsigned flags)
+static bool read_expiry(struct cli *cli, gw_sandbox_options *options)
 {
     const char *action = cli_text(cli, "on-expiry");
     if (cli_has(cli, "lifetime") && options->lifetime_ms == 0)
         return box_fail(&cli->error, GW_ERR_INVALID, "--lifetime must be more than 0");
-    if (!action && flags & CREATE_TO_KEEP && options->kind == GW_SANDBOX_E2B)
-        action = "pause";
     if (action && strcmp(action, "pause") == 0)
         options->flags |= GW_SANDBOX_PAUSE_ON_EXPIRY;
     else if (action && strcmp(action, "kill") == 0)
@@ -111,57 +104,47 @@ static gw_network_policy policy_of(const struct cli *cli)
                                .deny = cli_list(cli, "deny")};
 }
 
-/* Even a policy that is applied later is checked before anything is paid for. */
-static bool check_policy(struct cli *cli, const gw_network_policy *policy, gw_sandbox_kind kind)
+bool sandbox_plan_read(struct cli *cli, struct sandbox_plan *plan)
 {
-    if (kind == GW_SANDBOX_LOCAL && has_policy(cli))
-        return box_fail(
-            &cli->error, GW_ERR_UNSUPPORTED,
-            "a local sandbox cannot have a network policy; --allow and --deny take E2B");
-    return !gw_network_policy_check(policy, &cli->error);
-}
-
-/* ---- Creating ---- */
-
-gw_sandbox *cli_create_sandbox(struct cli *cli, const char *name, unsigned flags)
-{
-    uint16_t ports[PORTS_MAX];
-    gw_network_policy policy = policy_of(cli);
-    gw_sandbox_options options = {
-        .size = sizeof options,
-        .name = name,
+    gw_sandbox_options *options = &plan->options;
+    plan->policy = policy_of(cli);
+    *options = (gw_sandbox_options){
+        .size = sizeof *options,
         .template_name = cli_text(cli, "template"),
-        .setup = flags & CREATE_WITHOUT_SETUP ? NULL : cli_list(cli, "setup"),
+        .setup = cli_list(cli, "setup"),
         .metadata = cli_list(cli, "meta"),
-        .network = flags & CREATE_WITHOUT_NETWORK ? NULL : &policy,
+        .network = &plan->policy,
         .e2b_json = cli_text(cli, "e2b-json"),
         .directory = cli_text(cli, "dir"),
         .lifetime_ms = cli_number(cli, "lifetime", 0),
-        .queue_ms = cli_number(cli, "queue", flags & CREATE_QUEUED ? QUEUE_DEFAULT_MS : 0),
-        .flags = (cli_has(cli, "public") ? GW_SANDBOX_PUBLIC : 0) |
-                 (flags & CREATE_TEMPORARY ? GW_SANDBOX_TEMPORARY : 0),
+        /* To the library, 0 means the default. */
+        .queue_ms = cli_has(cli, "queue") ? max_u64(cli_number(cli, "queue", 0), 1) : 0,
+        .flags = cli_has(cli, "public") ? GW_SANDBOX_PUBLIC : 0,
     };
-    if (!read_kind(cli, &options) || !read_ports(cli, &options, ports) ||
-        !read_expiry(cli, &options, flags) || !check_policy(cli, &policy, options.kind))
-        return NULL;
-    gw_provider *provider = cli_provider(cli);
-    char **env = provider ? cli_env(cli) : NULL;
-    if (!env)
-        return NULL;
-
-    gw_sandbox *sandbox;
-    options.env = (const char *const *)env;
-    cli_catch_signals(cli);
-    if (!gw_sandbox_create(provider, &options, &sandbox, &cli->error))
-        cli_hold_sandbox(cli, sandbox);
-    cli_env_free(env);
-    return sandbox;
+    if (!read_kind(cli, options) || !read_ports(cli, options, plan->ports) ||
+        !read_expiry(cli, options))
+        return false;
+    options->env = (const char *const *)(plan->env = cli_env(cli));
+    return plan->env != NULL;
 }
 
-gw_code cli_apply_network(struct cli *cli)
+void sandbox_plan_free(struct sandbox_plan *plan)
 {
-    gw_network_policy policy = policy_of(cli);
-    return has_policy(cli) ? gw_sandbox_set_network(cli_sandbox(cli), &policy, &cli->error) : GW_OK;
+    cli_env_free(plan->env);
+}
+
+gw_sandbox *cli_create_sandbox(struct cli *cli, const char *name, uint32_t flags)
+{
+    struct sandbox_plan plan = {0};
+    gw_sandbox *sandbox = NULL;
+    gw_provider *provider = sandbox_plan_read(cli, &plan) ? cli_provider(cli) : NULL;
+    plan.options.name = name;
+    plan.options.flags |= flags;
+    cli_catch_signals(cli);
+    if (provider && !gw_sandbox_create(provider, &plan.options, &sandbox, &cli->error))
+        cli_hold_sandbox(cli, sandbox);
+    sandbox_plan_free(&plan);
+    return sandbox;
 }
 
 /* ---- The commands ---- */
@@ -197,8 +180,9 @@ int command_adopt(struct cli *cli)
 int command_net(struct cli *cli)
 {
     gw_sandbox *sandbox = cli_open_sandbox(cli, cli->args[0]);
-    if (!sandbox ||
-        (has_policy(cli) ? cli_apply_network(cli) : gw_sandbox_refresh(sandbox, &cli->error)))
+    gw_network_policy policy = policy_of(cli);
+    if (!sandbox || (has_policy(cli) ? gw_sandbox_set_network(sandbox, &policy, &cli->error)
+                                     : gw_sandbox_refresh(sandbox, &cli->error)))
         return cli_report(cli);
     if (has_policy(cli))
         cli_warn_if_cut_off(cli, NULL);

@@ -111,6 +111,19 @@ static int destroy_one(struct cli *cli, gw_sandbox *sandbox)
     return print_line("%s", info->name);
 }
 
+/* A name that no sandbox has any more may still be a task's. */
+static int destroy_named(struct cli *cli, const char *name)
+{
+    gw_sandbox *sandbox = cli_open_sandbox(cli, name);
+    if (sandbox || !cli_provider(cli) || cli->error.code != GW_ERR_NOT_FOUND)
+        return destroy_one(cli, sandbox);
+    gw_error error;
+    gw_code code = gw_task_forget(cli_provider(cli), name, &error);
+    if (code == GW_ERR_NOT_FOUND)
+        return cli_report(cli);
+    return code ? cli_fail("%s", error.message) : print_line("%s", name);
+}
+
 static bool is_answered_yes(void)
 {
     char line[64], word[8];
@@ -167,7 +180,7 @@ int command_destroy(struct cli *cli)
         return cli_fail("--meta narrows --all, and does not go with names");
     int status = 0;
     for (size_t i = 0; i < cli->arg_count; i++)
-        if (destroy_one(cli, cli_open_sandbox(cli, cli->args[i])))
+        if (destroy_named(cli, cli->args[i]))
             status = EXIT_GANGWAY;
     return status;
 }

@@ -16,7 +16,6 @@ struct standby {
     gw_provider *provider;
     gw_sandbox *sandbox;
     uint64_t lease_ms;
-    bool is_temporary;
     pthread_t thread;
     int stop[2]; /* a pipe; closing its writing end stops the thread */
 };
@@ -32,7 +31,7 @@ static void *stand_by(void *arg)
     struct standby *standby = arg;
     struct pollfd stop = {.fd = standby->stop[0], .events = POLLIN};
     while (poll(&stop, 1, (int)(standby->lease_ms / 6)) <= 0)
-        if (standby->is_temporary || is_full(STDOUT_FILENO) || is_full(STDERR_FILENO))
+        if (is_full(STDOUT_FILENO) || is_full(STDERR_FILENO))
             (void)gw_sandbox_extend(standby->sandbox, standby->lease_ms / 2, NULL);
     return NULL;
 }
@@ -58,7 +57,6 @@ static bool set_up(struct standby *standby, struct cli *cli)
 {
     const gw_sandbox_info *info = gw_sandbox_describe(cli_sandbox(cli));
     standby->lease_ms = min_u64(max_u64(info->lifetime_ms, SECOND_MS), GW_LEASE_MS);
-    standby->is_temporary = info->temporary;
     if (gw_loop_new(NULL, &standby->loop, &cli->error) ||
         !(standby->provider = box_new_provider(cli, standby->loop)) ||
         gw_sandbox_open(standby->provider, info->name, &standby->sandbox, &cli->error))
@@ -88,13 +86,12 @@ struct standby *standby_start(struct cli *cli)
     return NULL;
 }
 
-void standby_stop(struct standby *standby, bool is_kept)
+void standby_stop(struct standby *standby)
 {
     if (!standby)
         return;
     close(standby->stop[1]);
-    if (!is_kept)
-        gw_loop_cancel(standby->loop);
+    gw_loop_cancel(standby->loop);
     pthread_join(standby->thread, NULL);
     close(standby->stop[0]);
     release(standby);

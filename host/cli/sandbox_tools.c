@@ -48,7 +48,7 @@ int command_bridge(struct cli *cli)
 
 static bool check_create(struct cli *cli)
 {
-    return cli_create_sandbox(cli, NULL, CREATE_TEMPORARY) != NULL;
+    return cli_create_sandbox(cli, NULL, GW_SANDBOX_TEMPORARY) != NULL;
 }
 
 static bool check_echo(struct cli *cli)

@@ -12,6 +12,7 @@
 #include "gangway/job.h"
 #include "gangway/project.h"
 #include "gangway/sandbox.h"
+#include "gangway/task.h"
 #include "gangway/template.h"
 #include "gangway/tunnel.h"
 

@@ -40,7 +40,8 @@ struct sandbox_kind {
 
     /* Checks the options and notes them in `saved`. It makes nothing, and logs nothing. */
     gw_code (*plan)(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error);
-    /* Makes it, and connects. After a failure, `destroy` clears up. */
+    /* Makes it, and connects. After a failure, `destroy` clears up. If the host is killed
+     * meanwhile, this is called again, and goes on with what was made. */
     gw_code (*create)(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error);
     gw_code (*destroy)(gw_sandbox *sandbox, gw_error *error);
 

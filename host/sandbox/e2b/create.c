@@ -1,5 +1,6 @@
 #include "host/sandbox/e2b/create.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "host/sandbox/e2b/body.h"
@@ -257,10 +258,13 @@ static gw_code request_sandbox(gw_sandbox *sandbox, const gw_sandbox_options *op
         .queue_ms = options->queue_ms,
         .term_ms = e2b_first_term(sandbox, options),
     };
-    /* If this process is killed before the answer comes, `destroy` must look by the tag. */
+    bool is_repeat = sandbox->saved.may_have_twins || sandbox->saved.id;
+    /* If this process is killed before the answer comes, the next must look by the tag, and ask
+     * with the same key. */
+    (void)snprintf(creation.key, sizeof creation.key, "%s", sandbox->saved.tag);
     sandbox->saved.may_have_twins = true;
     gw_code code = handle_save(sandbox, error);
-    if (!code)
+    if (!code && (!is_repeat || (code = recover(&creation, error)) == GW_AGAIN))
         code = obtain(&creation, error);
     sandbox->saved.may_have_twins = creation.unsure;
     sandbox->saved.deadline_ms = calendar_now() + creation.term_ms;

@@ -208,20 +208,31 @@ static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *err
     return code;
 }
 
+/* A creator that was killed may have left a bridge running. */
+static gw_code launch_first(gw_sandbox *sandbox, gw_error *error)
+{
+    struct bridge_files files;
+    struct child child = {0};
+    gw_code code = find_files(sandbox, &files, error);
+    sandbox->state = STATE_BRIDGE_DOWN;
+    if (!code && access(files.program, F_OK) == 0)
+        return local_revive(sandbox, error);
+    if (!code && !(code = launch(sandbox, sandbox->saved.ports[0], &child, error)))
+        code = note_bridge(sandbox, &child, error);
+    buf_free(&child.output);
+    return code;
+}
+
 static gw_code local_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
 {
-    struct child child = {0};
     gw_code code;
     if (options->template_name || options->e2b_json || options->lifetime_ms ||
         options->flags & ~(GW_SANDBOX_TEMPORARY | GW_SANDBOX_PREFER_PAUSE))
         loop_log(sandbox->provider->loop, GW_LOG_WARNING,
                  "a local sandbox has no template, lifetime or public ports; those settings are "
                  "ignored");
-    if (!(code = make_directory(sandbox, options->directory, error)) &&
-        !(code = launch(sandbox, sandbox->saved.ports[0], &child, error)))
-        code = note_bridge(sandbox, &child, error);
-    buf_free(&child.output);
-    if (code || (code = handle_connect(sandbox, error)))
+    if ((code = make_directory(sandbox, options->directory, error)) ||
+        (code = launch_first(sandbox, error)) || (code = handle_connect(sandbox, error)))
         return code;
 
     loop_log(sandbox->provider->loop, GW_LOG_WARNING,

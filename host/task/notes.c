@@ -1,0 +1,121 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/link/client.h"
+#include "host/task/task.h"
+
+#define NOTES_VERSION 1
+
+static const char *const stage_names[] = {
+    [STAGE_NEW] = "new",
+    [STAGE_PUSHED] = "pushed",
+    [STAGE_SET_UP] = "set_up",
+    [STAGE_INSTALLED] = "installed",
+    [STAGE_PROMPTING] = "prompting",
+    [STAGE_PROMPTED] = "prompted",
+    [STAGE_WORKED] = "worked",
+    [STAGE_CHECKED] = "checked",
+};
+
+void notes_free(struct notes *notes)
+{
+    buf_free(&notes->claim);
+    buf_free(&notes->project);
+    buf_free(&notes->session);
+    buf_free(&notes->turn_end);
+}
+
+/* They lie with the bridge's journals, and so go when the sandbox does. */
+static gw_code find_path(gw_task *task, struct buf *path, gw_error *error)
+{
+    gw_code code = gw_client_ready(task->client, GW_FOREVER, error);
+    if (code)
+        return code;
+    const char *state = json_bytes_text(json_get(task->client->hello, "state"));
+    if (!state)
+        return fail(error, GW_ERR_PROTOCOL, "the bridge did not say where it keeps its state");
+    return buf_printf(path, "%s/tasks/%s.json", state, task->notes.id) ? GW_OK
+                                                                       : fail_no_memory(error);
+}
+
+static void encode(const struct notes *notes, struct buf *out)
+{
+    json_open_object(out, NULL);
+    json_put_u64(out, "version", NOTES_VERSION);
+    json_put_text(out, "stage", stage_names[notes->stage]);
+    json_put_bytes_text(out, "claim", notes->claim.data);
+    json_put_bytes_text(out, "project", notes->project.data);
+    json_put_u64(out, "setups", notes->setups);
+    json_put_text(out, "session", notes->session.data);
+    json_put_u64(out, "turn", notes->turn);
+    json_put_source(out, "turn_end", buf_text(&notes->turn_end), notes->turn_end.len);
+    if (notes->check_status >= 0)
+        json_put_i64(out, "check_status", notes->check_status);
+    json_put_bool(out, "check_timed_out", notes->check_timed_out);
+    json_close_object(out);
+}
+
+static bool take_text(struct buf *out, struct json value)
+{
+    const char *text = json_bytes_text(value);
+    return !text || buf_add_text(out, text);
+}
+
+static bool decode(struct notes *notes, struct json saved)
+{
+    struct json end = json_get(saved, "turn_end"), status = json_get(saved, "check_status");
+    size_t stage = 0;
+    while (stage < COUNT_OF(stage_names) && !json_is(json_get(saved, "stage"), stage_names[stage]))
+        stage++;
+    if (json_u64_or(json_get(saved, "version"), 0) != NOTES_VERSION ||
+        stage == COUNT_OF(stage_names))
+        return false;
+    notes->stage = (enum stage)stage;
+    notes->setups = json_u64_or(json_get(saved, "setups"), 0);
+    notes->turn = json_u64_or(json_get(saved, "turn"), 0);
+    notes->outcome = outcome_named(json_text_or(json_get(end, "outcome"), ""));
+    if (notes->outcome)
+        json_put_value(&notes->turn_end, NULL, end);
+    if (json_exists(status))
+        notes->check_status = (int)min_u64(json_u64_or(status, UINT8_MAX), UINT8_MAX);
+    notes->check_timed_out = json_is_true(json_get(saved, "check_timed_out"));
+    return !notes->turn_end.failed && take_text(&notes->claim, json_get(saved, "claim")) &&
+           take_text(&notes->project, json_get(saved, "project")) &&
+           take_text(&notes->session, json_get(saved, "session"));
+}
+
+gw_code notes_load(gw_task *task, gw_error *error)
+{
+    if (!task_is_named(task))
+        return GW_OK;
+    struct buf path = {0};
+    struct json_doc doc = {0};
+    char *text = NULL;
+    size_t len;
+    gw_code code = find_path(task, &path, error);
+    if (!code)
+        code = gw_file_read(gw_client_view(task->client), path.data, NULL, &text, &len, error);
+    if (!code && !decode(&task->notes, json_parse(&doc, text, len, JSON_DEPTH_MAX)))
+        code = fail(error, GW_ERR_UNSUPPORTED,
+                    "%s in the sandbox is damaged or from a later release", path.data);
+    json_doc_free(&doc);
+    free(text);
+    buf_free(&path);
+    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
+}
+
+gw_code notes_save(gw_task *task, enum stage reached, gw_error *error)
+{
+    task->notes.stage = reached > task->notes.stage ? reached : task->notes.stage;
+    if (!task_is_named(task))
+        return GW_OK;
+    struct buf path = {0}, text = {0};
+    encode(&task->notes, &text);
+    gw_code code = text.failed ? fail_no_memory(error) : find_path(task, &path, error);
+    if (!code)
+        code = gw_file_write(gw_client_view(task->client), path.data, NULL, text.data, text.len,
+                             error);
+    buf_free(&path);
+    buf_free(&text);
+    return code;
+}

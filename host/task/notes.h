@@ -1,0 +1,40 @@
+/* How far a task has come. A named task keeps this in its sandbox, so that any host can go on from
+ * there; like all else in a sandbox, it is not trusted. The task owns its notes. */
+#ifndef HOST_TASK_NOTES_H
+#define HOST_TASK_NOTES_H
+
+#include <gangway.h>
+
+#include "protocol/buf.h"
+
+#define TASK_ID_LEN 8
+
+/* In order. Each is noted after its work, which is harmless to repeat until then. */
+enum stage {
+    STAGE_NEW,
+    STAGE_PUSHED,
+    STAGE_SET_UP,
+    STAGE_INSTALLED,
+    STAGE_PROMPTING, /* the prompt may have been sent, so from here on there may be work to lose */
+    STAGE_PROMPTED,
+    STAGE_WORKED,
+    STAGE_CHECKED,
+};
+
+struct notes {
+    char id[TASK_ID_LEN + 1]; /* tells this task's jobs from those that came with a snapshot */
+    enum stage stage;
+    struct buf claim;   /* the directory that the push is to fill */
+    struct buf project; /* and where the pushed folder then lay */
+    uint64_t setups;    /* how many set-up commands have succeeded */
+    struct buf session;
+    uint64_t turn;
+    struct buf turn_end; /* that event as JSON, once it has come */
+    gw_outcome outcome;  /* from that, or 0 */
+    int check_status;    /* or -1 */
+    bool check_timed_out;
+};
+
+void notes_free(struct notes *notes);
+
+#endif

@@ -1,0 +1,296 @@
+#include "host/task/plan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "host/agent/secrets.h"
+#include "host/link/error.h"
+#include "protocol/encoding.h"
+#include "protocol/sha256.h"
+
+#define DIGEST_BYTES 8
+
+extern char **environ;
+
+enum field_kind { FIELD_TEXT, FIELD_LIST, FIELD_VARIABLES, FIELD_NUMBER };
+
+/* clang-format off */
+#define FIELD(member, kind, name) {name, offsetof(struct plan, member), kind}
+/* clang-format on */
+
+/* Those with a name make a task what it is. The names are stored, and are those of `run`. */
+struct field {
+    const char *name;
+    size_t offset;
+    enum field_kind kind;
+};
+
+static const struct field own_fields[] = {
+    FIELD(task.prompt, FIELD_TEXT, "prompt"),
+    FIELD(task.name, FIELD_TEXT, NULL),
+    FIELD(task.push, FIELD_TEXT, NULL),
+    FIELD(task.exclude, FIELD_LIST, "exclude"),
+    FIELD(task.include, FIELD_LIST, "include"),
+    FIELD(task.private_files, FIELD_LIST, NULL),
+    FIELD(task.setup, FIELD_LIST, "setup"),
+    FIELD(task.cwd, FIELD_TEXT, "cwd"),
+    FIELD(task.check, FIELD_TEXT, "check"),
+    FIELD(task.step_timeout_ms, FIELD_NUMBER, "step-timeout"),
+    FIELD(task.patch, FIELD_TEXT, NULL),
+    FIELD(task.save, FIELD_TEXT, "save"),
+    FIELD(task.secrets, FIELD_LIST, NULL),
+    FIELD(sandbox.name, FIELD_TEXT, NULL),
+    FIELD(sandbox.template_name, FIELD_TEXT, "template"),
+    FIELD(sandbox.setup, FIELD_LIST, "sandbox-setup"),
+    FIELD(sandbox.env, FIELD_VARIABLES, "env"),
+    FIELD(sandbox.metadata, FIELD_LIST, "meta"),
+    FIELD(sandbox.e2b_json, FIELD_TEXT, "e2b-json"),
+    FIELD(sandbox.directory, FIELD_TEXT, "dir"),
+    FIELD(sandbox.lifetime_ms, FIELD_NUMBER, "lifetime"),
+    FIELD(network.allow, FIELD_LIST, "allow"),
+    FIELD(network.deny, FIELD_LIST, "deny"),
+    FIELD(agent.credentials, FIELD_LIST, NULL),
+    FIELD(environment, FIELD_LIST, NULL),
+};
+
+/* These are copied elsewhere. */
+static const struct field borrowed_fields[] = {
+    FIELD(real_push, FIELD_TEXT, "push"),
+    FIELD(agent.session, FIELD_TEXT, "session"),
+    FIELD(agent.agent, FIELD_TEXT, "agent"),
+    FIELD(agent.program, FIELD_TEXT, "agent-bin"),
+    FIELD(agent.args, FIELD_LIST, "agent-arg"),
+    FIELD(agent.model, FIELD_TEXT, "model"),
+    FIELD(agent.env, FIELD_VARIABLES, "agent-env"),
+    FIELD(agent.instructions, FIELD_TEXT, "instructions"),
+    FIELD(agent.skills, FIELD_LIST, "skill"),
+    FIELD(agent.mcp_servers, FIELD_TEXT, "mcp-config"),
+    FIELD(agent.output_schema, FIELD_TEXT, "output-schema"),
+    FIELD(agent.timeout_ms, FIELD_NUMBER, "timeout"),
+    FIELD(agent.max_tokens, FIELD_NUMBER, "max-tokens"),
+    FIELD(agent.max_steps, FIELD_NUMBER, "max-steps"),
+};
+
+/* ---- Copying ---- */
+
+/* The sandbox's variables reach every job, so no launch could hold a key back from those. */
+static bool is_withheld(const struct plan *plan, const char *variable)
+{
+    static const char headers[] = "ANTHROPIC_CUSTOM_HEADERS=";
+    return plan->agent.flags & GW_AGENT_KEY_ON_HOST &&
+           (is_credential(variable) || strncmp(variable, headers, strlen(headers)) == 0);
+}
+
+static bool keep_list(const struct plan *plan, const struct field *field, struct string_list *list,
+                      const char *const **items)
+{
+    for (const char *const *item = *items; item && *item; item++)
+        if (field->kind != FIELD_VARIABLES || !is_withheld(plan, *item))
+            string_list_add(list, *item);
+    /* No credentials at all is not the default. */
+    *items = list->count || (*items && !field->name) ? string_list_items(list) : NULL;
+    return !list->failed;
+}
+
+static bool keep_fields(struct plan *plan)
+{
+    struct string_list *list = plan->lists;
+    for (const struct field *field = own_fields; field < own_fields + COUNT_OF(own_fields);
+         field++) {
+        void *value = (char *)plan + field->offset;
+        if (field->kind == FIELD_TEXT)
+            *(const char **)value = string_list_add(&plan->texts, *(const char **)value);
+        else if (field->kind != FIELD_NUMBER && !keep_list(plan, field, list++, value))
+            return false;
+    }
+    if (plan->sandbox.port_count)
+        buf_add(&plan->ports, plan->sandbox.ports, plan->sandbox.port_count * sizeof(uint16_t));
+    plan->sandbox.ports = (const uint16_t *)(const void *)plan->ports.data;
+    return !plan->texts.failed && !plan->ports.failed;
+}
+
+static gw_code find_push(struct plan *plan, gw_error *error)
+{
+    const char *push = plan->task.push;
+    struct stat status;
+    char *real = realpath(push, NULL);
+    int trouble = !real || stat(real, &status) != 0 ? errno
+                  : !S_ISDIR(status.st_mode)        ? ENOTDIR
+                  : access(real, R_OK | X_OK) != 0  ? errno
+                                                    : 0;
+    plan->real_push = trouble ? NULL : string_list_add(&plan->texts, real);
+    free(real);
+    if (trouble)
+        return fail_errno(error, trouble, "cannot push %s", push);
+    return plan->real_push ? GW_OK : fail_no_memory(error);
+}
+
+gw_code plan_read(struct plan *plan, const gw_task_options *given, gw_error *error)
+{
+    gw_task_options *task = &plan->task;
+    gw_code code;
+    if ((code = options_read(task, sizeof *task, given, error)) ||
+        (code = options_read(&plan->sandbox, sizeof plan->sandbox, task->sandbox, error)) ||
+        (code = options_read(&plan->network, sizeof plan->network, plan->sandbox.network, error)) ||
+        (code = settings_read(&plan->agent_copy, task->agent, error)))
+        return code;
+    plan->agent = plan->agent_copy.options;
+    plan->agent.size = sizeof plan->agent;
+    plan->sandbox.size = sizeof plan->sandbox;
+    plan->network.size = sizeof plan->network;
+    plan->sandbox.network = &plan->network;
+    plan->sandbox.name = task->name;
+    plan->environment = (const char *const *)environ;
+    if (!plan->agent.credentials)
+        plan->agent.credentials = plan->environment;
+    if (!keep_fields(plan))
+        return fail_no_memory(error);
+    return task->push ? find_push(plan, error) : GW_OK;
+}
+
+void plan_free(struct plan *plan)
+{
+    settings_free(&plan->agent_copy);
+    string_list_free(&plan->texts);
+    for (size_t i = 0; i < PLAN_LISTS_MAX; i++)
+        string_list_free(&plan->lists[i]);
+    buf_free(&plan->ports);
+}
+
+/* ---- Checking ---- */
+
+/* The file is written beside its place and then renamed, so its folder must take a new one. */
+static gw_code check_writable(const char *path, const char *option, gw_error *error)
+{
+    if (!path)
+        return GW_OK;
+    const char *slash = strrchr(path, '/');
+    struct buf folder = {0};
+    struct stat status;
+    if (!buf_printf(&folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path))
+        return fail_no_memory(error);
+    bool exists = stat(path, &status) == 0;
+    int trouble = access(folder.data, W_OK) != 0 || (exists && access(path, W_OK) != 0) ? errno : 0;
+    buf_free(&folder);
+    if (!*path || (exists && !S_ISREG(status.st_mode)))
+        return fail(error, GW_ERR_INVALID, "cannot write \"%s\"; give %s a regular file", path,
+                    option);
+    if (trouble)
+        return fail(error, GW_ERR_INVALID,
+                    "cannot write %s: %s; give %s a file in a folder that exists", path,
+                    strerror(trouble), option);
+    return GW_OK;
+}
+
+/* The first option that asks for something of the finished task, or NULL. */
+static const char *wanted_at_end(const gw_task_options *task)
+{
+    return task->patch                  ? "gw_task_options.patch"
+           : task->flags & GW_TASK_PULL ? "GW_TASK_PULL"
+           : task->check                ? "gw_task_options.check"
+           : task->save                 ? "gw_task_options.save"
+                                        : NULL;
+}
+
+static gw_code check_steps(const struct plan *plan, gw_error *error)
+{
+    const gw_task_options *task = &plan->task;
+    if (!task->prompt || !task->prompt[strspn(task->prompt, " \t\r\n")])
+        return fail(error, GW_ERR_INVALID, "the prompt is empty");
+    if (!task->push && (task->patch || task->flags & GW_TASK_PULL))
+        return fail(error, GW_ERR_INVALID,
+                    "gw_task_options.patch and GW_TASK_PULL give the changes since a push, so they "
+                    "need gw_task_options.push");
+    if (!task->push && (task->exclude || task->include || task->flags & GW_TASK_WITH_SETUP))
+        return fail(error, GW_ERR_INVALID,
+                    "gw_task_options.exclude, gw_task_options.include and GW_TASK_WITH_SETUP are "
+                    "about a push, so they need gw_task_options.push");
+    if (plan->agent.flags & GW_AGENT_DETACH && !task->name && wanted_at_end(task))
+        return fail(
+            error, GW_ERR_INVALID,
+            "GW_AGENT_DETACH returns before there is a result; leave out %s, or give the task "
+            "a gw_task_options.name by which to take it up again",
+            wanted_at_end(task));
+    if (task->flags & GW_TASK_REDO && !task->name)
+        return fail(error, GW_ERR_INVALID,
+                    "GW_TASK_REDO is for a task with a gw_task_options.name");
+    return GW_OK;
+}
+
+gw_code plan_check(const struct plan *plan, gw_provider *provider, gw_error *error)
+{
+    gw_code code;
+    if ((code = check_steps(plan, error)) ||
+        (code = check_writable(plan->task.patch, "gw_task_options.patch", error)) ||
+        (code = check_writable(plan->task.save, "gw_task_options.save", error)) ||
+        (code = gw_agent_check(&plan->agent, error)))
+        return code;
+    return gw_sandbox_check(provider, &plan->sandbox, error);
+}
+
+/* ---- Digests ---- */
+
+static void put_digest(struct buf *out, const char *name, struct buf *value)
+{
+    uint8_t digest[SHA256_LEN];
+    char hex[2 * DIGEST_BYTES + 1];
+    sha256_of(buf_text(value), value->len, digest);
+    hex_encode(digest, DIGEST_BYTES, hex);
+    out->failed |= value->failed;
+    if (value->len)
+        json_put_text(out, name, hex);
+    buf_free(value);
+}
+
+static void put_number_digest(struct buf *out, const char *name, double number)
+{
+    struct buf value = {0};
+    if (number != 0)
+        json_put_double(&value, NULL, number);
+    put_digest(out, name, &value);
+}
+
+/* A secret's value does not count: it may have been rotated, and its digest could be guessed at. */
+static void put_field_digest(struct buf *out, const struct plan *plan, const struct field *field)
+{
+    const void *at = (const char *)plan + field->offset;
+    struct buf value = {0};
+    if (field->kind == FIELD_NUMBER) {
+        put_number_digest(out, field->name, (double)*(const uint64_t *)at);
+        return;
+    }
+    if (field->kind == FIELD_TEXT)
+        json_put_bytes_text(&value, NULL, *(const char *const *)at);
+    else
+        for (const char *const *item = *(const char *const *const *)at; item && *item; item++) {
+            bool is_secret = field->kind == FIELD_VARIABLES && holds_secret(*item);
+            json_put_bytes(&value, NULL, *item, is_secret ? strcspn(*item, "=") : strlen(*item));
+        }
+    put_digest(out, field->name, &value);
+}
+
+void plan_put_digests(const struct plan *plan, struct buf *out, const char *key)
+{
+    struct buf tools = {0};
+    json_open_object(out, key);
+    for (size_t i = 0; i < COUNT_OF(own_fields); i++)
+        if (own_fields[i].name)
+            put_field_digest(out, plan, &own_fields[i]);
+    for (size_t i = 0; i < COUNT_OF(borrowed_fields); i++)
+        put_field_digest(out, plan, &borrowed_fields[i]);
+    for (const gw_tool *const *tool = plan->agent.tools; tool && *tool; tool++)
+        json_put_text(&tools, NULL, (*tool)->name);
+    put_digest(out, "tool", &tools);
+    put_number_digest(out, "provider", plan->sandbox.kind);
+    put_number_digest(out, "public", plan->sandbox.flags & GW_SANDBOX_PUBLIC);
+    put_number_digest(out, "approve", plan->agent.approve);
+    put_number_digest(out, "max-cost", plan->agent.max_cost_usd);
+    put_number_digest(out, "key-on-host", (plan->agent.flags & GW_AGENT_KEY_ON_HOST) != 0);
+    put_number_digest(out, "own-login", (plan->agent.flags & GW_AGENT_OWN_LOGIN) != 0);
+    put_number_digest(out, "pull", (plan->task.flags & GW_TASK_PULL) != 0);
+    put_number_digest(out, "with-setup", (plan->task.flags & GW_TASK_WITH_SETUP) != 0);
+    json_close_object(out);
+}

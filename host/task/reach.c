@@ -1,0 +1,47 @@
+/* gw_check_model_reach(): whether a network policy lets an agent reach its model. */
+#include <stdio.h>
+#include <string.h>
+
+#include "host/agent/credentials.h"
+#include "host/link/error.h"
+
+#define HOST_SIZE 256
+
+static void take_host(const char *url, char host[HOST_SIZE])
+{
+    const char *scheme_end = strstr(url, "://");
+    const char *start = scheme_end ? scheme_end + strlen("://") : url;
+    const char *at = memchr(start, '@', strcspn(start, "/"));
+    start = at ? at + 1 : start;
+    (void)snprintf(host, HOST_SIZE, "%.*s", (int)strcspn(start, ":/"), start);
+}
+
+gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *given,
+                             gw_error *error)
+{
+    gw_agent_options options;
+    gw_code code = options_read(&options, sizeof options, given, error);
+    if (code || options.flags & GW_AGENT_KEY_ON_HOST)
+        return code;
+    const char *wanted = options.agent;
+    struct buf blocked = {0};
+    bool is_reached = false;
+    for (const struct driver *const *driver = drivers; *driver && !is_reached; driver++) {
+        char host[HOST_SIZE];
+        options.agent = (*driver)->name;
+        if (!credentials_needed(options.agent) || (wanted && strcmp(wanted, options.agent) != 0))
+            continue;
+        const char *url = credentials_model_url(&options);
+        take_host(url ? url : "", host);
+        is_reached = !url || gw_sandbox_may_reach(sandbox, host);
+        if (strcmp(buf_text(&blocked), host) != 0)
+            buf_printf(&blocked, "%s%s", blocked.len ? " or " : "", host);
+    }
+    if (!is_reached && blocked.len)
+        code = fail(error, GW_ERR_UNREACHABLE,
+                    "the network policy cuts an agent off from its model; allow %s, or run the "
+                    "agent with GW_AGENT_KEY_ON_HOST",
+                    blocked.data);
+    buf_free(&blocked);
+    return code;
+}

@@ -1,0 +1,262 @@
+#include "host/task/record.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "host/sandbox/provider.h"
+#include "host/sandbox/store.h"
+#include "protocol/files/disk.h"
+#include "protocol/files/draft.h"
+
+#define RECORD_VERSION 1
+#define TASK_FILE      "task.json"
+#define RESULT_FILE    "result.json"
+#define PATCH_FILE     "changes.patch"
+#define LOCK_TRIES     50
+#define LOCK_PAUSE_MS  20
+
+/* ---- The folder ---- */
+
+static gw_code make_folder(struct record *record, gw_error *error)
+{
+    char *path = record->path.data;
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        (void)mkdir(path, S_IRWXU); /* the last one says what is wrong */
+        *slash = '/';
+    }
+    if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST)
+        return fail_errno(error, errno, "GANGWAY_HOME must be writable, but %s cannot be made",
+                          path);
+    return GW_OK;
+}
+
+/* GW_AGAIN if another process has the folder, or has just removed it. */
+static gw_code try_lock(struct record *record, gw_error *error)
+{
+    struct stat status;
+    gw_code code = make_folder(record, error);
+    if (code)
+        return code;
+    record->folder = open(record->path.data, OPEN_DIRECTORY);
+    if (record->folder < 0 || flock(record->folder, LOCK_EX | LOCK_NB) != 0 ||
+        fstat(record->folder, &status) != 0)
+        code = errno == EWOULDBLOCK || errno == ENOENT
+                   ? GW_AGAIN
+                   : fail_errno(error, errno, "cannot lock %s", record->path.data);
+    else if (status.st_nlink == 0)
+        code = GW_AGAIN;
+    if (code)
+        close_fd(&record->folder);
+    record->is_open = !code;
+    return code;
+}
+
+static gw_code find_folder(struct record *record, const gw_provider *provider, const char *name,
+                           gw_error *error)
+{
+    gw_code code = store_check_name(name, error);
+    if (code)
+        return code;
+    if (!provider->home)
+        return fail(error, GW_ERR_INVALID,
+                    "there is nowhere to save a named task; set GANGWAY_HOME or HOME");
+    return buf_printf(&record->path, "%s/tasks/%s", provider->home, name) &&
+                   buf_printf(&record->patch_path, "%s/" PATCH_FILE, record->path.data)
+               ? GW_OK
+               : fail_no_memory(error);
+}
+
+/* A process that was killed a moment ago may not have let go yet. */
+static gw_code lock_folder(struct record *record, gw_loop *loop, const char *name, gw_error *error)
+{
+    gw_code code = GW_AGAIN;
+    for (int tries = 0; code == GW_AGAIN && tries < LOCK_TRIES; tries++)
+        if ((code = try_lock(record, error)) == GW_AGAIN)
+            code = loop_wait(loop, NULL, NULL, LOCK_PAUSE_MS, error);
+    if (code == GW_AGAIN)
+        return fail(error, GW_ERR_CONFLICT, "another process is running the task %s", name);
+    return code;
+}
+
+gw_code record_open(struct record *record, const gw_provider *provider, const char *name,
+                    gw_error *error)
+{
+    gw_code code = find_folder(record, provider, name, error);
+    return code ? code : lock_folder(record, provider->loop, name, error);
+}
+
+/* The result goes first, so that one is never found beside the settings of another task. */
+gw_code record_clear(struct record *record, gw_error *error)
+{
+    static const char *const files[] = {RESULT_FILE, TASK_FILE, PATCH_FILE};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (unlinkat(record->folder, files[i], 0) != 0 && errno != ENOENT)
+            return fail_errno(error, errno, "cannot remove %s/%s", record->path.data, files[i]);
+    record->has_sandbox = false;
+    buf_clear(&record->result);
+    return GW_OK;
+}
+
+void record_close(struct record *record)
+{
+    if (record->is_open) {
+        (void)rmdir(record->path.data);
+        close_fd(&record->folder);
+    }
+    buf_free(&record->path);
+    buf_free(&record->patch_path);
+    buf_free(&record->settings);
+    buf_free(&record->result);
+    *record = (struct record){0};
+}
+
+gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *error)
+{
+    struct record record = {0};
+    gw_code code = find_folder(&record, provider, name, error);
+    if (!code && access(record.path.data, F_OK) != 0)
+        code = fail(error, GW_ERR_NOT_FOUND, "there is no task named %s", name);
+    if (!code && !(code = lock_folder(&record, provider->loop, name, error)))
+        code = record_clear(&record, error);
+    record_close(&record);
+    return code;
+}
+
+/* ---- Writing ---- */
+
+static bool flush(int directory, const char *name)
+{
+    int fd = openat(directory, name, OPEN_TO_READ);
+    bool is_flushed = fd >= 0 && fsync(fd) == 0;
+    close_fd(&fd);
+    return is_flushed;
+}
+
+static gw_code write_file(const struct record *record, const char *name, const struct buf *text,
+                          gw_error *error)
+{
+    struct drafting drafting = {0};
+    struct draft draft;
+    struct fault fault = {0};
+    if (text->failed)
+        return fail_no_memory(error);
+    if (draft_open_in(&draft, &drafting, record->folder, name, S_IRUSR | S_IWUSR, &fault) &&
+        !(write_all(draft.fd, text->data, text->len) && fsync(draft.fd) == 0 &&
+          draft_commit(&draft, NULL, &fault) && fsync(record->folder) == 0 &&
+          flush(record->folder, "..")) &&
+        !fault_is_set(&fault))
+        fault_set_errno(&fault, errno, "cannot write %s/%s", record->path.data, name);
+    draft_close(&draft);
+    return fault_is_set(&fault) ? fail_with_fault(error, &fault) : GW_OK;
+}
+
+static gw_code write_task(const struct record *record, gw_error *error)
+{
+    struct buf text = {.failed = record->settings.failed};
+    json_open_object(&text, NULL);
+    json_put_u64(&text, "version", RECORD_VERSION);
+    json_put_bool(&text, "has_sandbox", record->has_sandbox);
+    json_put_source(&text, "settings", buf_text(&record->settings), record->settings.len);
+    json_close_object(&text);
+    gw_code code = write_file(record, TASK_FILE, &text, error);
+    buf_free(&text);
+    return code;
+}
+
+gw_code record_note_sandbox(struct record *record, gw_error *error)
+{
+    if (record->has_sandbox)
+        return GW_OK;
+    record->has_sandbox = true;
+    return write_task(record, error);
+}
+
+gw_code record_save_result(struct record *record, const struct buf *json, gw_error *error)
+{
+    if (!flush(record->folder, PATCH_FILE) && errno != ENOENT)
+        return fail_errno(error, errno, "cannot write %s", record->patch_path.data);
+    return write_file(record, RESULT_FILE, json, error);
+}
+
+gw_code record_copy_patch(const struct record *record, const char *path, gw_error *error)
+{
+    struct drafting drafting = {0};
+    struct draft draft;
+    struct fault fault = {0};
+    int from = openat(record->folder, PATCH_FILE, OPEN_TO_READ);
+    if (from < 0)
+        return fail_errno(error, errno, "cannot read %s", record->patch_path.data);
+    if (draft_open(&draft, &drafting, path, DRAFT_MODE_DEFAULT, DRAFT_FOLLOW, &fault) &&
+        (copy_rest(from, draft.fd) || fault_set_errno(&fault, errno, "cannot write %s", path)))
+        draft_commit(&draft, NULL, &fault);
+    draft_close(&draft);
+    close_fd(&from);
+    return fault_is_set(&fault) ? fail_with_fault(error, &fault) : GW_OK;
+}
+
+/* ---- Reading ---- */
+
+/* Lists the members of `these` that `those` lacks; with `or_differs`, also those that differ. */
+static void list_differences(struct buf *names, struct json these, struct json those,
+                             bool or_differs)
+{
+    JSON_EACH_MEMBER (key, these) {
+        struct json other = json_get(those, json_text_or(key, ""));
+        if (!json_exists(other) ||
+            (or_differs && !json_is(other, json_text_or(json_next(key), ""))))
+            buf_printf(names, "%s%s", names->len ? ", " : "", json_text_or(key, ""));
+    }
+}
+
+static gw_code compare_settings(const struct record *record, struct json saved, const char *name,
+                                gw_error *error)
+{
+    struct json_doc doc = {0};
+    struct json wanted = json_parse(&doc, buf_text(&record->settings), record->settings.len, 2);
+    struct buf names = {.failed = !json_exists(wanted)};
+    list_differences(&names, wanted, saved, true);
+    list_differences(&names, saved, wanted, false);
+    gw_code code = names.failed ? fail_no_memory(error) : GW_OK;
+    if (!code && names.len)
+        code = fail(error, GW_ERR_EXISTS,
+                    "the name %s is in use for a task with other settings (%s); give the same "
+                    "ones, or another name",
+                    name, names.data);
+    buf_free(&names);
+    json_doc_free(&doc);
+    return code;
+}
+
+static gw_code take_task(struct record *record, const struct buf *text, const char *name,
+                         gw_error *error)
+{
+    struct json_doc doc = {0};
+    struct json saved = json_parse(&doc, buf_text(text), text->len, JSON_DEPTH_MAX);
+    record->has_sandbox = json_is_true(json_get(saved, "has_sandbox"));
+    gw_code code = json_u64_or(json_get(saved, "version"), 0) == RECORD_VERSION
+                       ? compare_settings(record, json_get(saved, "settings"), name, error)
+                       : fail(error, GW_ERR_UNSUPPORTED, "%s/%s is damaged or from a later release",
+                              record->path.data, TASK_FILE);
+    json_doc_free(&doc);
+    return code;
+}
+
+gw_code record_load(struct record *record, const struct plan *plan, gw_error *error)
+{
+    struct buf text = {0};
+    plan_put_digests(plan, &record->settings, NULL);
+    gw_code code;
+    if (load_file(record->folder, TASK_FILE, &text))
+        code = take_task(record, &text, plan->task.name, error);
+    else if (errno == ENOENT)
+        code = write_task(record, error);
+    else
+        code = fail_errno(error, errno, "cannot read %s/%s", record->path.data, TASK_FILE);
+    if (!code && !load_file(record->folder, RESULT_FILE, &record->result) && errno != ENOENT)
+        code = fail_errno(error, errno, "cannot read %s/%s", record->path.data, RESULT_FILE);
+    buf_free(&text);
+    return code;
+}

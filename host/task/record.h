@@ -1,0 +1,34 @@
+/* What the host saves of a named task, in HOME/tasks/NAME: its settings' digests, whether its
+ * sandbox was made, and in the end its patch and its result. Every change is flushed to disk. One
+ * process at a time has the folder open. A zeroed record is closed, and owns its memory. */
+#ifndef HOST_TASK_RECORD_H
+#define HOST_TASK_RECORD_H
+
+#include "host/task/plan.h"
+
+struct record {
+    bool is_open;
+    int folder; /* locked */
+    struct buf path, patch_path;
+    struct buf settings; /* as plan_put_digests() writes them */
+    bool has_sandbox;    /* it was made, though it may have gone since */
+    struct buf result;   /* JSON, or empty if the task is not finished */
+};
+
+/* Makes the folder if need be, and locks it. GW_ERR_CONFLICT if another process has it. */
+gw_code record_open(struct record *record, const gw_provider *provider, const char *name,
+                    gw_error *error);
+/* Reads the record, or begins one. GW_ERR_EXISTS if it is of a task with other settings. */
+gw_code record_load(struct record *record, const struct plan *plan, gw_error *error);
+gw_code record_note_sandbox(struct record *record, gw_error *error);
+/* Flushes the file at `patch_path` first, if there is one. */
+gw_code record_save_result(struct record *record, const struct buf *json, gw_error *error);
+/* Copies the saved patch to `path`. GW_ERR_NOT_FOUND if there is none. */
+gw_code record_copy_patch(const struct record *record, const char *path, gw_error *error);
+
+/* Empties the folder, which stays locked. */
+gw_code record_clear(struct record *record, gw_error *error);
+/* An empty folder is removed. */
+void record_close(struct record *record);
+
+#endif

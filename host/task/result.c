@@ -1,0 +1,200 @@
+/* A task's result. It is composed as JSON, which is also how a named task saves it, and the struct
+ * that the caller gets is read from that. */
+#include <string.h>
+
+#include "host/task/task.h"
+
+#define EXIT_SIGNALED 128
+
+int gw_outcome_exit_code(gw_outcome outcome)
+{
+    switch (outcome) {
+    case GW_TURN_COMPLETED:
+        return 0;
+    case GW_TURN_TIMED_OUT:
+    case GW_TURN_MAX_COST:
+    case GW_TURN_MAX_TOKENS:
+    case GW_TURN_MAX_STEPS:
+        return GW_EXIT_CAP_REACHED;
+    default:
+        return GW_EXIT_TURN_FAILED;
+    }
+}
+
+int result_exit_code(const gw_task *task)
+{
+    if (task->cancels)
+        return EXIT_SIGNALED + task->signal;
+    if (task->failure.code)
+        return GW_EXIT_ERROR;
+    if (task->parting)
+        return task->parting == PARTING_WAITING ? GW_EXIT_WAITING : 0;
+    if (task->notes.check_status > 0)
+        return GW_EXIT_CHECK_FAILED;
+    return gw_outcome_exit_code(task->notes.outcome);
+}
+
+/* ---- Composing ---- */
+
+static const char *outcome_of(const gw_task *task)
+{
+    gw_code code = task->failure.code;
+    if (task->cancels)
+        return gw_outcome_name(GW_TURN_INTERRUPTED);
+    if (code)
+        return code == GW_ERR_GONE && task_is_named(task) ? "unknown" : "error";
+    if (task->parting)
+        return task->parting == PARTING_WAITING ? "waiting" : "detached";
+    return gw_outcome_name(task->notes.outcome);
+}
+
+/* Only these, since a named task's notes come from the sandbox. */
+static void put_turn_end(struct buf *out, const gw_task *task)
+{
+    static const char *const repeated[] = {"job",   "offset", "time_us", "text",
+                                           "usage", "output", "status"};
+    struct json_doc doc = {0};
+    const struct buf *text = &task->notes.turn_end;
+    struct json end = json_parse(&doc, buf_text(text), text->len, JSON_DEPTH_MAX);
+    for (size_t i = 0; i < COUNT_OF(repeated); i++)
+        json_put_value(out, repeated[i], json_get(end, repeated[i]));
+    if (task->failure.code)
+        json_put_text(out, "error", task->failure.message);
+    else
+        json_put_value(out, "error", json_get(end, "error"));
+    out->failed |= doc.error == json_no_memory;
+    json_doc_free(&doc);
+}
+
+static void put_check(struct buf *out, const struct notes *notes)
+{
+    json_open_object(out, "check");
+    json_put_i64(out, "exit_code", notes->check_status);
+    if (notes->check_timed_out)
+        json_put_bool(out, "timed_out", true);
+    json_close_object(out);
+}
+
+void result_compose(gw_task *task)
+{
+    struct buf *out = &task->result_json;
+    const struct notes *notes = &task->notes;
+    int exit_code = result_exit_code(task);
+    buf_clear(out);
+    json_open_object(out, NULL);
+    json_put_text(out, "type", "result");
+    json_put_text(out, "outcome", outcome_of(task));
+    json_put_i64(out, "exit_code", exit_code);
+    json_put_bool(out, "failed", exit_code != 0 && exit_code != GW_EXIT_CHECK_FAILED);
+    if (task->failure.code)
+        json_put_text(out, "code", gw_code_name(task->failure.code));
+    if (task->sandbox) {
+        json_put_text(out, "sandbox", buf_text(&task->sandbox_name));
+        json_put_bool(out, "kept", task->must_keep);
+    }
+    if (notes->stage >= STAGE_PROMPTING) {
+        json_put_text(out, "session", buf_text(&notes->session));
+        json_put_u64(out, "turn", notes->turn);
+    }
+    put_turn_end(out, task);
+    if (notes->check_status >= 0)
+        put_check(out, notes);
+    if (task->out_of_memory)
+        json_put_bool(out, "out_of_memory", true);
+    if (!task->files.failed)
+        json_put_source(out, "files", buf_text(&task->files), task->files.len);
+    if (task->is_patched)
+        json_put_bytes_text(out, "patch", task->plan.task.patch);
+    json_close_object(out);
+}
+
+/* ---- A saved one ---- */
+
+/* The patch may be wanted elsewhere this time, or not at all. */
+static void copy_saved(gw_task *task, struct json saved)
+{
+    struct buf *out = &task->result_json;
+    json_open_object(out, NULL);
+    JSON_EACH_MEMBER (key, saved)
+        if (!json_is(key, "patch"))
+            json_put_value(out, json_text_or(key, ""), json_next(key));
+    if (task->is_patched)
+        json_put_bytes_text(out, "patch", task->plan.task.patch);
+    json_put_bool(out, "saved", true);
+    json_close_object(out);
+}
+
+gw_code result_recall(gw_task *task, gw_error *error)
+{
+    const struct record *record = &task->record;
+    struct json_doc doc = {0};
+    struct json saved = json_parse(&doc, record->result.data, record->result.len, JSON_DEPTH_MAX);
+    gw_code code = GW_OK;
+    if (!json_is(json_get(saved, "type"), "result"))
+        code = fail(error, GW_ERR_IO, "the saved result in %s is damaged", record->path.data);
+    /* Its process may have been killed between saving the result and destroying the sandbox. */
+    if (!code && !json_is_true(json_get(saved, "kept")))
+        code = box_clear_away(task, error);
+    if (!code && task->plan.task.patch && json_exists(json_get(saved, "turn"))) {
+        step_begin(task, GW_STEP_PATCH, NULL);
+        code = record_copy_patch(record, task->plan.task.patch, error);
+        task->is_patched = !step_end(task, code, task->plan.task.patch);
+    }
+    if (!code)
+        copy_saved(task, saved);
+    json_doc_free(&doc);
+    return code;
+}
+
+/* ---- Telling ---- */
+
+static const gw_usage *read_usage(gw_usage *usage, struct json json)
+{
+    *usage = (gw_usage){
+        .input_tokens = json_u64_or(json_get(json, "input_tokens"), 0),
+        .output_tokens = json_u64_or(json_get(json, "output_tokens"), 0),
+        .cache_read_tokens = json_u64_or(json_get(json, "cache_read_tokens"), 0),
+        .cache_write_tokens = json_u64_or(json_get(json, "cache_write_tokens"), 0),
+        .cost_usd = json_double_or(json_get(json, "cost_usd"), -1),
+    };
+    return json_exists(json) ? usage : NULL;
+}
+
+static gw_code code_named(const char *name)
+{
+    gw_code code = GW_ERR_AGENT;
+    while (name && code > GW_ERR_INVALID && strcmp(gw_code_name(code), name) != 0)
+        code--;
+    return name ? code : GW_OK;
+}
+
+void result_tell(gw_task *task)
+{
+    const struct buf *text = &task->result_json;
+    struct json json = json_parse(&task->result_doc, buf_text(text), text->len, JSON_DEPTH_MAX);
+    struct json check = json_get(json_get(json, "check"), "exit_code");
+    gw_task_result *result = &task->result;
+    if (text->failed || !json_exists(json)) {
+        task->lost_event = true;
+        return;
+    }
+    *result = (gw_task_result){
+        .exit_code = (int)json_u64_or(json_get(json, "exit_code"), GW_EXIT_ERROR),
+        .outcome = json_text_or(json_get(json, "outcome"), "unknown"),
+        .error = json_text(json_get(json, "error")),
+        .sandbox = json_text(json_get(json, "sandbox")),
+        .session = json_text(json_get(json, "session")),
+        .turn = json_u64_or(json_get(json, "turn"), 0),
+        .usage = read_usage(&task->usage, json_get(json, "usage")),
+        .patch = json_bytes_text(json_get(json, "patch")),
+        .json = text->data,
+        .check_exit_code = json_exists(check) ? (int)json_u64_or(check, UINT8_MAX) : -1,
+        .code = code_named(json_text(json_get(json, "code"))),
+        .kept = json_is_true(json_get(json, "kept")),
+        .out_of_memory = json_is_true(json_get(json, "out_of_memory")),
+        .saved = json_is_true(json_get(json, "saved")),
+    };
+    result->text = json_string(json_get(json, "text"), &result->text_len);
+    task_tell(task,
+              (gw_task_event){.type = GW_TASK_RESULT, .result = result, .json = result->json});
+}

@@ -1,0 +1,154 @@
+/* The steps of a task that are shell commands: set-up, and the check. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "host/task/task.h"
+
+#define TITLE_SIZE    260
+#define STOP_GRACE_MS SECOND_MS
+
+struct shell_step {
+    gw_step step;
+    const char *command, *cwd;
+    uint64_t number; /* among those of its kind */
+    uint32_t flags;
+
+    char title[TITLE_SIZE];
+    bool said_out_of_memory;
+    int status;
+    bool timed_out;
+};
+
+static void take_record(gw_task *task, struct shell_step *shell, const gw_record *record)
+{
+    if (record->type == GW_RECORD_STDOUT || record->type == GW_RECORD_STDERR) {
+        /* Node's heap has a limit of its own, which it takes from the machine's memory. */
+        shell->said_out_of_memory |= strstr(record->data, "JavaScript heap out of memory") != NULL;
+        if (record->len)
+            task_tell(task, (gw_task_event){.type = GW_TASK_OUTPUT,
+                                            .text = record->data,
+                                            .text_len = record->len});
+    } else if (record->type == GW_RECORD_NOTE) {
+        struct json_doc doc = {0};
+        struct json note = json_parse(&doc, record->data, record->len, JSON_DEPTH_MAX);
+        if (json_is(json_get(note, "bridge"), "blocked"))
+            loop_log(task->loop, GW_LOG_WARNING,
+                     "%s is held up until its journal can be written: %s", shell->title,
+                     json_text_or(json_get(note, "reason"), "no reason was given"));
+        json_doc_free(&doc);
+    }
+}
+
+static gw_code follow(gw_task *task, struct shell_step *shell, gw_job *job, gw_error *error)
+{
+    const gw_job_info *joined = gw_job_describe(job);
+    const gw_record *record;
+    gw_code code = joined->result && joined->acknowledged >= joined->end ? GW_END : GW_OK;
+    while (!code && !(code = task_await_reader(task, error)) &&
+           !(code = gw_job_next(job, &record, GW_FOREVER, error)))
+        take_record(task, shell, record);
+    if (code != GW_END)
+        return code;
+
+    const gw_result *result = gw_job_result(job) ? gw_job_result(job) : joined->result;
+    if (!result || result->reason == GW_JOB_LOST)
+        return fail(error, GW_ERR_OUTCOME_UNKNOWN,
+                    "%s was lost with its bridge, so how it ended is not known", shell->title);
+    if (result->reason == GW_JOB_NOT_STARTED)
+        loop_log(task->loop, GW_LOG_WARNING, "%s", result->message);
+    shell->status = result->status;
+    shell->timed_out = result->reason == GW_JOB_TIMED_OUT;
+    box_explain_memory(task, shell->title, result, shell->said_out_of_memory);
+    return GW_OK;
+}
+
+/* The id makes it run once, however often the task is taken up. */
+static gw_code run(gw_task *task, struct shell_step *shell, gw_error *error)
+{
+    const char *argv[] = {"/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -c \"$0\"",
+                          shell->command, NULL};
+    char id[64];
+    (void)snprintf(id, sizeof id, "%s-%" PRIu64 "-%s", gw_step_name(shell->step), shell->number,
+                   task->notes.id);
+    (void)snprintf(shell->title, sizeof shell->title, "the %s `%.200s`",
+                   shell->step == GW_STEP_SETUP ? "setup command" : "check", shell->command);
+    const gw_job_options options = {
+        .size = sizeof options,
+        .argv = argv,
+        .id = id,
+        .cwd = shell->cwd,
+        .timeout_ms = task->plan.task.step_timeout_ms,
+        .flags = shell->flags | GW_JOB_RECORD | GW_JOB_PROFILE,
+    };
+    gw_view *view = gw_client_view(task->client);
+    gw_job *job;
+    step_begin(task, shell->step, shell->command);
+    gw_code code = gw_spawn(view, &options, &job, error);
+    if (!code)
+        code = follow(task, shell, job, error);
+    gw_job_close(job);
+    if (code == GW_ERR_CANCELLED && !task_is_named(task)) {
+        box_hurry(task);
+        task->cancels += gw_job_stop(view, id, STOP_GRACE_MS, NULL) == GW_ERR_CANCELLED;
+    }
+    if (code)
+        return step_end(task, code, NULL);
+    step_end_with_status(task, shell->status);
+    return GW_OK;
+}
+
+static void describe_failure(const gw_task *task, const struct shell_step *shell, gw_error *error)
+{
+    if (shell->timed_out)
+        fail(error, GW_ERR_SETUP, "%s timed out after %g s", shell->title,
+             (double)task->plan.task.step_timeout_ms / SECOND_MS);
+    else
+        fail(error, GW_ERR_SETUP, "%s failed with code %d", shell->title, shell->status);
+}
+
+gw_code shell_set_up(gw_task *task, gw_error *error)
+{
+    const char *const *commands = task->plan.task.setup;
+    gw_code code = GW_OK;
+    for (uint64_t i = 0; !code && commands && commands[i]; i++) {
+        struct shell_step shell = {
+            .step = GW_STEP_SETUP,
+            .command = commands[i],
+            .cwd = task->project ? gw_project_directory(task->project) : NULL,
+            .number = i + 1,
+            .flags = GW_JOB_KEEP_CHILDREN,
+        };
+        if (i < task->notes.setups || (code = run(task, &shell, error)))
+            continue;
+        if (shell.status) {
+            task->is_hopeless = true;
+            describe_failure(task, &shell, error);
+            return GW_ERR_SETUP;
+        }
+        task->notes.setups++;
+        code = notes_save(task, STAGE_PUSHED, error);
+    }
+    return code;
+}
+
+gw_code shell_check(gw_task *task, gw_error *error)
+{
+    struct shell_step shell = {.step = GW_STEP_CHECK,
+                               .command = task->plan.task.check,
+                               .cwd = task->cwd.data,
+                               .number = 1};
+    if (!shell.command || task->notes.check_status >= 0)
+        return GW_OK;
+    gw_code code = run(task, &shell, error);
+    if (code)
+        return code;
+    task->notes.check_status = shell.status;
+    task->notes.check_timed_out = shell.timed_out;
+    if (shell.status) {
+        gw_error why;
+        describe_failure(task, &shell, &why);
+        loop_log(task->loop, GW_LOG_INFO, "%s", why.message);
+    }
+    return GW_OK;
+}

@@ -1,0 +1,240 @@
+/* The order of a task's steps, and what follows a failure or a cancel.
+ *
+ * One rule decides: once the agent may have begun, the sandbox is destroyed only after the work
+ * that was asked for has been fetched. A named task's also stays until its result is saved. */
+#include <string.h>
+
+#include "host/task/task.h"
+
+/* ---- Taking a step ---- */
+
+/* The first failure is the task's, and later ones are only told. */
+static bool note(gw_task *task, gw_code code, const gw_error *error)
+{
+    if (code == GW_ERR_CANCELLED)
+        task->cancels++;
+    else if (code && !task->failure.code)
+        task->failure = *error;
+    else if (code)
+        loop_log(task->loop, GW_LOG_WARNING, "%s", error->message);
+    return code == GW_OK;
+}
+
+static bool attempt(gw_task *task, step_fn *step)
+{
+    gw_error error;
+    return note(task, step(task, &error), &error);
+}
+
+/* A cancel that came while nothing waited would otherwise stop the next step just after it began.
+ */
+static bool goes_on(gw_task *task)
+{
+    task->cancels += atomic_exchange(&task->loop->cancelled, false);
+    return !task->cancels && !task->failure.code;
+}
+
+static bool is_given_up(const gw_task *task)
+{
+    return task->cancels > (task_is_named(task) ? 0 : 1);
+}
+
+/* For a step that saves work: the first cancel only makes it begin again. */
+static bool insist(gw_task *task, step_fn *step)
+{
+    unsigned cancels = task->cancels;
+    if (is_given_up(task))
+        return false;
+    return attempt(task, step) ||
+           (task->cancels > cancels && !is_given_up(task) && attempt(task, step));
+}
+
+/* ---- The steps ---- */
+
+static gw_code mark_setup(gw_task *task, gw_error *error)
+{
+    gw_author by = task_wants(task, GW_TASK_WITH_SETUP) ? GW_BY_AGENT : GW_BY_SETUP;
+    return work_mark(task, task->plan.task.setup ? by : 0, STAGE_SET_UP, error);
+}
+
+static gw_code mark_work(gw_task *task, gw_error *error)
+{
+    return work_mark(task, GW_BY_AGENT, STAGE_WORKED, error);
+}
+
+static gw_code mark_check(gw_task *task, gw_error *error)
+{
+    return work_mark(task, GW_BY_CHECK, STAGE_CHECKED, error);
+}
+
+static void run_to_end_of_turn(gw_task *task)
+{
+    static step_fn *const steps[] = {box_open,   notes_load,   work_push,         shell_set_up,
+                                     mark_setup, turn_install, box_close_network, turn_run};
+    for (size_t i = 0; i < COUNT_OF(steps) && goes_on(task); i++)
+        attempt(task, steps[i]);
+}
+
+static bool list_and_patch(gw_task *task)
+{
+    return insist(task, work_list) && insist(task, work_patch);
+}
+
+/* The patch is made before the check, so that it is safe whatever happens during that. But a check
+ * that an earlier process began must first end, for its changes to be told from the agent's. */
+static void collect(gw_task *task)
+{
+    bool may_be_checking = task->notes.stage == STAGE_WORKED;
+    if (!insist(task, turn_stop) || !insist(task, mark_work) ||
+        (!may_be_checking && !list_and_patch(task)))
+        return;
+    if (task->plan.task.check && task->notes.outcome == GW_TURN_COMPLETED && goes_on(task)) {
+        attempt(task, shell_check);
+        if (!box_can_be_reached(task) || !insist(task, mark_check))
+            return;
+    }
+    if (may_be_checking && !list_and_patch(task))
+        return;
+    if (goes_on(task))
+        insist(task, work_pull);
+}
+
+/* A failure is when a recording is wanted most, and then it stays the task's failure. */
+static void save_recording(gw_task *task)
+{
+    if (!task->plan.task.save || task->parting == PARTING_DETACHED || !box_can_be_reached(task))
+        return;
+    task->must_keep |= !insist(task, work_save) && task->notes.stage >= STAGE_PROMPTING;
+}
+
+/* ---- Ending ---- */
+
+static bool patch_will_do(const gw_task *task)
+{
+    return task->is_patched && gw_project_patch_is_whole(task->project);
+}
+
+static bool holds_work(const gw_task *task)
+{
+    bool wants_pull = task_wants(task, GW_TASK_PULL);
+    if (task->notes.stage < STAGE_PROMPTING)
+        return false;
+    if (task->parting || task->notes.stage < STAGE_WORKED)
+        return true;
+    if (task->is_pulled || !(wants_pull || task->plan.task.patch))
+        return false;
+    if (wants_pull && task->files.len && !task->has_changes)
+        return task->plan.task.patch && !task->is_patched;
+    return !patch_will_do(task) || (wants_pull && task->failure.code);
+}
+
+static bool is_finished(const gw_task *task)
+{
+    return !task->cancels && !task->parting && (!task->failure.code || task->is_hopeless);
+}
+
+static void judge_delivery(gw_task *task)
+{
+    if (task->is_patched && task->plan.task.patch && !task->is_pulled && !patch_will_do(task) &&
+        !task->failure.code)
+        fail(&task->failure, GW_ERR_UNSUPPORTED, "the patch does not hold all of the agent's work");
+    if (task->notes.stage >= STAGE_WORKED && !task->notes.outcome && !task->cancels &&
+        !task->failure.code)
+        fail(&task->failure, GW_ERR_OUTCOME_UNKNOWN, "how the agent's turn ended is not known");
+}
+
+/* One that is only unseen, by a key that did not make it, may well be there. */
+static bool has_lost_sandbox(gw_task *task)
+{
+    if (task->failure.code != GW_ERR_GONE)
+        return false;
+    if (!task->sandbox)
+        return task_is_named(task);
+    if (strcmp(gw_sandbox_describe(task->sandbox)->state, "unseen") != 0)
+        return true;
+    task->failure.code = GW_ERR_NOT_FOUND;
+    return false;
+}
+
+/* The library's own sentence gives advice for a sandbox that the user has to clear away. */
+static void explain_loss(gw_task *task)
+{
+    const char *name = buf_text(&task->sandbox_name);
+    bool has_work = task->notes.stage >= STAGE_PROMPTING && !task->is_patched;
+    if (task_is_named(task))
+        fail(&task->failure, GW_ERR_GONE,
+             "the sandbox of the task %s has gone, so its outcome is unknown", name);
+    else
+        fail(&task->failure, GW_ERR_GONE, "sandbox %s %s%s", name,
+             strcmp(gw_sandbox_describe(task->sandbox)->state, "expired") == 0
+                 ? "has expired, since its lease was not renewed in time"
+                 : "was killed",
+             has_work ? ", and the agent's work is gone with it" : "");
+}
+
+static gw_code save_result(gw_task *task, gw_error *error)
+{
+    return record_save_result(&task->record, &task->result_json, error);
+}
+
+static void settle(gw_task *task)
+{
+    bool is_gone = has_lost_sandbox(task);
+    judge_delivery(task);
+    if (is_gone)
+        explain_loss(task);
+    /* Whoever paused it, by hand or at its expiry, meant to save the work. */
+    task->must_keep |= task_wants(task, GW_TASK_KEEP) || task->failure.code == GW_ERR_PAUSED ||
+                       holds_work(task) || (task_is_named(task) && !is_finished(task));
+    task->must_keep &= task->sandbox && !is_gone;
+    result_compose(task);
+    if (task_is_named(task) && task->sandbox && is_finished(task) && !attempt(task, save_result)) {
+        task->must_keep = true;
+        result_compose(task);
+    }
+    if (task->must_keep)
+        box_keep(task);
+    else if (task->sandbox)
+        box_destroy(task);
+}
+
+/* ---- A task with a name ---- */
+
+static gw_code take_up(gw_task *task, gw_error *error)
+{
+    gw_code code = record_open(&task->record, task->provider, task->plan.task.name, error);
+    if (!code && task_wants(task, GW_TASK_REDO) && !(code = box_clear_away(task, error)))
+        code = record_clear(&task->record, error);
+    if (!code)
+        code = record_load(&task->record, &task->plan, error);
+    return code;
+}
+
+static void run(gw_task *task)
+{
+    run_to_end_of_turn(task);
+    if (task->notes.stage >= STAGE_PROMPTING && !task->parting && box_can_be_reached(task))
+        collect(task);
+    turn_end_step(task);
+    save_recording(task);
+    settle(task);
+    /* Nothing was made, so the name is still free. */
+    if (task->record.is_open && !task->record.has_sandbox && !task->sandbox)
+        (void)record_clear(&task->record, NULL);
+}
+
+void task_perform(gw_task *task)
+{
+    if (task_is_named(task) && !attempt(task, take_up))
+        result_compose(task);
+    else if (!task->record.result.len)
+        run(task);
+    else if (!attempt(task, result_recall))
+        result_compose(task);
+
+    gw_agent_close(task->agent);
+    gw_project_close(task->project);
+    gw_sandbox_close(task->sandbox);
+    record_close(&task->record);
+    result_tell(task);
+}

@@ -1,0 +1,135 @@
+/* The inside of gw_task. Once its thread has started, the caller's touches only the mailbox, the
+ * atomics and `given`. A task owns its loop, and all that is made on it.
+ *
+ * steps.c has the order of the steps, and decides what is done after a failure or a cancel. */
+#ifndef HOST_TASK_TASK_H
+#define HOST_TASK_TASK_H
+
+#include "host/task/mailbox.h"
+#include "host/task/notes.h"
+#include "host/task/plan.h"
+#include "host/task/record.h"
+
+/* A way to end that leaves the turn running. */
+enum parting { PARTING_NONE, PARTING_DETACHED, PARTING_WAITING };
+
+struct gw_task {
+    struct plan plan;
+    struct mailbox mailbox;
+    pthread_t thread;
+    bool has_thread;
+    atomic_int signal; /* of the first cancel, or 0 */
+    atomic_bool is_attended;
+    struct letter *given; /* the event that the caller has */
+
+    gw_loop *loop;
+    gw_provider *provider;
+    gw_sandbox *sandbox;
+    gw_client *client;
+    gw_project *project;
+    gw_agent *agent;
+    struct buf sandbox_name, cwd;
+    char *ledger;
+
+    struct record record; /* a named task's, on the host */
+    struct notes notes;   /* what is done; a named task's are in its sandbox too */
+    gw_step step;
+    uint64_t step_began, progress_told;
+    char question[ID_SIZE]; /* the request that the caller was last asked about */
+
+    /* How it has gone. */
+    gw_error failure; /* the first */
+    unsigned cancels;
+    enum parting parting;
+    bool is_hopeless; /* the failure is the task's own, so taking it up again would not help */
+    bool is_patched, is_pulled, must_keep, out_of_memory, lost_event;
+    struct buf files; /* JSON: what the result holds */
+    bool has_changes;
+
+    struct buf result_json;
+    struct json_doc result_doc;
+    gw_usage usage;
+    gw_task_result result;
+};
+
+typedef gw_code step_fn(gw_task *task, gw_error *error);
+
+static inline bool task_is_named(const gw_task *task)
+{
+    return task->plan.task.name != NULL;
+}
+
+static inline bool task_wants(const gw_task *task, uint64_t flag)
+{
+    return task->plan.task.flags & flag;
+}
+
+/* ---- The order of things (steps.c) ---- */
+
+/* All of it, down to the result. */
+void task_perform(gw_task *task);
+
+/* ---- Telling the caller (report.c) ---- */
+
+void task_tell(gw_task *task, gw_task_event event);
+gw_log_fn task_tell_log;
+/* Runs the loop until the caller has read enough, unless the task has been cancelled. */
+gw_code task_await_reader(gw_task *task, gw_error *error);
+/* Options for a push or a pull, which tell of its progress. */
+gw_copy_options task_copy_options(gw_task *task);
+
+void step_begin(gw_task *task, gw_step step, const char *command);
+/* Returns `code`. `made` may be NULL. */
+gw_code step_end(gw_task *task, gw_code code, const char *made);
+void step_end_with_status(gw_task *task, int status);
+
+/* ---- The sandbox (box.c) ---- */
+
+step_fn box_open, box_close_network;
+/* For a task that has been cancelled: a link that is down is soon given up. */
+void box_hurry(gw_task *task);
+/* After a failure, gets the link back if that is quick. False if it cannot be had. */
+bool box_can_be_reached(gw_task *task);
+/* Each says what has become of the sandbox. */
+void box_keep(gw_task *task);
+void box_destroy(gw_task *task);
+/* Destroys the sandbox that an earlier process of this named task has left, if there is one. */
+step_fn box_clear_away;
+/* Warns if this is how `what` ended. `by_its_word`: it said so itself. */
+void box_explain_memory(gw_task *task, const char *what, const gw_result *result, bool by_its_word);
+
+/* ---- Set-up and the check (shell.c) ---- */
+
+step_fn shell_set_up, shell_check;
+
+/* ---- The agent (turn.c) ---- */
+
+step_fn turn_install, turn_run;
+/* Interrupts a turn that still runs, and stops the CLI. */
+step_fn turn_stop;
+/* The agent's step lasts until then, or else until this. */
+void turn_end_step(gw_task *task);
+
+/* ---- Work in and out (work.c) ---- */
+
+step_fn work_push, work_list, work_patch, work_pull, work_save;
+/* Puts all that has changed since the last mark down to `by`, unless that is 0, and notes the
+ * stage. Does nothing if the stage has been reached. */
+gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *error);
+
+/* ---- What is done (notes.c) ---- */
+
+/* Both only keep count, unless the task has a name. */
+step_fn notes_load;
+gw_code notes_save(gw_task *task, enum stage reached, gw_error *error);
+
+/* ---- The result (result.c) ---- */
+
+int result_exit_code(const gw_task *task);
+void result_compose(gw_task *task);
+/* Takes a named task's saved result, and writes its patch again. */
+step_fn result_recall;
+/* Gives `result_json` to the caller, as the last event. */
+void result_tell(gw_task *task);
+
+#endif

@@ -1,0 +1,189 @@
+/* A task's files: the push that goes in, and the patch, the pull and the recording that come out.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/task/task.h"
+#include "protocol/files/entry.h"
+
+#define NAME_ATTEMPTS 100
+
+/* ---- In ---- */
+
+/* A named task notes where it will push, so that the next process can clear away half a push. */
+static gw_code claim_directory(gw_task *task, gw_view *view, gw_error *error)
+{
+    struct buf *claim = &task->notes.claim;
+    if (claim->len)
+        return gw_file_remove(view, claim->data, GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error);
+    const char *name =
+        *path_name(task->plan.real_push) ? path_name(task->plan.real_push) : "project";
+    for (int attempt = 1; attempt <= NAME_ATTEMPTS; attempt++) {
+        gw_file_info *info;
+        buf_clear(claim);
+        if (!buf_add_text(claim, name) || (attempt > 1 && !buf_printf(claim, "-%d", attempt)))
+            return fail_no_memory(error);
+        gw_code code = gw_file_stat(view, claim->data, 0, &info, error);
+        gw_file_info_free(info);
+        if (code)
+            return code == GW_ERR_NOT_FOUND ? notes_save(task, STAGE_NEW, error) : code;
+    }
+    return fail(error, GW_ERR_EXISTS, "the sandbox has no free name for %s", name);
+}
+
+static gw_code push(gw_task *task, gw_view *view, gw_error *error)
+{
+    const gw_task_options *wanted = &task->plan.task;
+    gw_copy_options options = task_copy_options(task);
+    options.exclude = wanted->exclude;
+    options.include = wanted->include;
+    options.private_files = wanted->private_files;
+    gw_code code = task_is_named(task) ? claim_directory(task, view, error) : GW_OK;
+    if (code || (code = gw_push(view, wanted->push, task->notes.claim.data, &options,
+                                &task->project, error)))
+        return code;
+    if (!buf_add_text(&task->notes.project, gw_project_directory(task->project)))
+        return fail_no_memory(error);
+    return notes_save(task, STAGE_PUSHED, error);
+}
+
+gw_code work_push(gw_task *task, gw_error *error)
+{
+    gw_view *view = gw_client_view(task->client);
+    gw_code code;
+    if (!task->plan.task.push)
+        return GW_OK;
+    if (task->notes.stage >= STAGE_PUSHED) {
+        code = gw_project_open(view, buf_text(&task->notes.project), &task->project, error);
+    } else {
+        step_begin(task, GW_STEP_PUSH, NULL);
+        code = push(task, view, error);
+        step_end(task, code, task->notes.project.data);
+    }
+    return code || !task->plan.task.patch ? code : gw_project_can_diff(task->project, error);
+}
+
+gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *error)
+{
+    if (task->notes.stage >= reached)
+        return GW_OK;
+    gw_code code = task->project && by ? gw_project_mark(task->project, by, error) : GW_OK;
+    return code ? code : notes_save(task, reached, error);
+}
+
+/* ---- Out ---- */
+
+/* By kind, from GW_CHANGE_ADDED. */
+struct listing {
+    struct buf paths[GW_CHANGE_REMOVED];
+    uint64_t counts[GW_CHANGE_REMOVED];
+};
+
+static void list_change(void *user, const gw_change *change)
+{
+    struct listing *listing = user;
+    if (change->kind > GW_CHANGE_REMOVED || change->is_directory)
+        return;
+    json_put_bytes_text(&listing->paths[change->kind - 1], NULL, change->path);
+    listing->counts[change->kind - 1]++;
+}
+
+/* In the form of a turn's own report. */
+static void put_listing(struct buf *out, const struct listing *listing)
+{
+    json_open_object(out, NULL);
+    for (gw_change_kind kind = GW_CHANGE_ADDED; kind <= GW_CHANGE_REMOVED; kind++) {
+        const struct buf *paths = &listing->paths[kind - 1];
+        out->failed |= paths->failed;
+        json_open_array(out, gw_change_kind_name(kind));
+        json_put_source(out, NULL, buf_text(paths), paths->len);
+        json_close_array(out);
+    }
+    json_open_object(out, "counts");
+    for (gw_change_kind kind = GW_CHANGE_ADDED; kind <= GW_CHANGE_REMOVED; kind++)
+        json_put_u64(out, gw_change_kind_name(kind), listing->counts[kind - 1]);
+    json_close_object(out);
+    json_put_bool(out, "truncated", false);
+    json_close_object(out);
+}
+
+gw_code work_list(gw_task *task, gw_error *error)
+{
+    if (!task->project)
+        return GW_OK;
+    struct listing listing = {0};
+    gw_code code = gw_project_changes(task->project, list_change, &listing, error);
+    if (!code)
+        put_listing(&task->files, &listing);
+    for (size_t i = 0; i < COUNT_OF(listing.paths); i++) {
+        task->has_changes |= listing.counts[i] > 0;
+        buf_free(&listing.paths[i]);
+    }
+    return !code && task->files.failed ? fail_no_memory(error) : code;
+}
+
+/* A named task saves its patch whether or not it was asked for this time. */
+gw_code work_patch(gw_task *task, gw_error *error)
+{
+    const char *wanted = task->plan.task.patch;
+    bool is_saved =
+        task_is_named(task) && task->project && !gw_project_can_diff(task->project, NULL);
+    const char *path = is_saved ? task->record.patch_path.data : wanted;
+    if (!path)
+        return GW_OK;
+    step_begin(task, GW_STEP_PATCH, NULL);
+    gw_code code = gw_diff_save(task->project, path, NULL, error);
+    if (!code && is_saved && wanted)
+        code = record_copy_patch(&task->record, wanted, error);
+    task->is_patched = !code;
+    return step_end(task, code, wanted ? wanted : path);
+}
+
+gw_code work_pull(gw_task *task, gw_error *error)
+{
+    if (!task_wants(task, GW_TASK_PULL))
+        return GW_OK;
+    gw_copy_options options = task_copy_options(task);
+    step_begin(task, GW_STEP_PULL, NULL);
+    gw_code code = gw_pull(task->project, task->plan.task.push, &options, error);
+    task->is_pulled = !code;
+    return step_end(task, code, task->plan.task.push);
+}
+
+static void add_secret(void *list, const char *secret, size_t len)
+{
+    string_list_printf(list, "%.*s", (int)len, secret);
+}
+
+static gw_code save(gw_task *task, gw_error *error)
+{
+    const struct plan *plan = &task->plan;
+    const char *const *variables[] = {plan->environment, plan->agent.credentials, plan->agent.env,
+                                      plan->sandbox.env};
+    struct string_list secrets = {0};
+    string_list_add_all(&secrets, plan->task.secrets);
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        gw_find_secrets(variables[i], add_secret, &secrets);
+    for (size_t i = 0; gw_sandbox_secret(task->sandbox, i); i++)
+        string_list_add(&secrets, gw_sandbox_secret(task->sandbox, i));
+
+    const gw_save_options options = {.size = sizeof options,
+                                     .secrets = string_list_items(&secrets)};
+    gw_code code = secrets.failed ? fail_no_memory(error)
+                                  : gw_save(task->client, NULL, plan->task.save, &options, error);
+    string_list_free(&secrets);
+    return code;
+}
+
+/* A run that has failed keeps its own exit code. */
+gw_code work_save(gw_task *task, gw_error *error)
+{
+    step_begin(task, GW_STEP_SAVE, NULL);
+    gw_code code = save(task, error);
+    step_end(task, code, task->plan.task.save);
+    if (!code || code == GW_ERR_CANCELLED || result_exit_code(task) == 0)
+        return code;
+    loop_log(task->loop, GW_LOG_WARNING, "%s", error->message);
+    task->must_keep |= code != GW_ERR_NOT_FOUND;
+    return GW_OK;
+}
