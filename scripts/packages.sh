@@ -12,6 +12,7 @@ build   libc6-dev             <stdio.h>
 build   binutils              ar
 build   cmake                 cmake
 build   curl                  curl
+build   patch                 patch
 bridge  musl-tools            musl-gcc
 bridge  linux-libc-dev        <linux/types.h>
 host    libcurl4-openssl-dev  <curl/curl.h>
