@@ -32,6 +32,7 @@ lint    clang-tidy            clang-tidy
 lint    shellcheck            shellcheck
 dist    dpkg-dev              dpkg-shlibdeps
 release g++                   c++
+release git-lfs               git-lfs
 release mandoc                mandoc
 release pkgconf               pkg-config
 release zsh                   zsh
