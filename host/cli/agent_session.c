@@ -115,7 +115,8 @@ static gw_code watch_key(struct cli *cli, gw_client *client, gw_agent *agent, en
 }
 
 /* GW_END if there is no turn, and GW_AGAIN after each quiet second. */
-static gw_code await_end(gw_agent *agent, const gw_event **end, gw_error *error)
+static gw_code await_end(gw_agent *agent, struct agent_view *view, const gw_event **end,
+                         gw_error *error)
 {
     for (;;) {
         gw_code code = gw_agent_next(agent, end, 0, error);
@@ -127,6 +128,8 @@ static gw_code await_end(gw_agent *agent, const gw_event **end, gw_error *error)
         }
         if (code != GW_OK || (*end)->type == GW_EVENT_TURN_END)
             return code;
+        if (view && view->style == VIEW_ANSWER)
+            agent_view_show(view, *end); /* which shows warnings */
     }
 }
 
@@ -143,7 +146,7 @@ int session_wait(struct cli *cli, gw_client *client, const char *name)
     const gw_event *end = NULL;
     gw_code code = gw_agent_open(client, &options, &agent, &cli->error);
     enum key_state key = KEY_HELD;
-    while (code == GW_OK && (code = await_end(agent, &end, &cli->error)) == GW_AGAIN)
+    while (code == GW_OK && (code = await_end(agent, &view, &end, &cli->error)) == GW_AGAIN)
         code = watch_key(cli, client, agent, &key);
     int status = code == GW_END  ? cli_fail("the session %s has no turn to wait for", name)
                  : code != GW_OK ? cli_report(cli)
@@ -195,7 +198,7 @@ int interrupt_command(struct cli *cli)
     const gw_event *end;
     gw_code code = gw_agent_interrupt(agent, &cli->error);
     for (bool goes_on = code == GW_OK; goes_on; goes_on = code == GW_AGAIN)
-        code = await_end(agent, &end, &cli->error);
+        code = await_end(agent, NULL, &end, &cli->error);
     if (code == GW_END)
         cli_say("the session %s has no turn running", gw_agent_describe(agent)->session);
     gw_agent_close(agent);

@@ -45,7 +45,7 @@ for (const kind of ['claude', 'codex']) {
       const box = await open(t, kind, { prelude: "printf '\\357\\273\\277\\033]0;{x}\\007Starting... '" });
       const broken = JSON.stringify({ mcpServers: { lost: { url: `${box.model.url}/mcp`, type: 'http' } } });
       assert.equal((await box.say('--mcp-config', broken, '--detach', 'hello')).code, 0);
-      const { code, stdout, stderr } = await box.gangway('attach', box.url, kind);
+      const { code, stdout, stderr } = await box.gangway('wait', box.url, kind);
       assert.deepEqual([code, stdout], [0, 'You said: hello\n']);
       assert.match(stderr, /warning: the MCP server lost did not start/);
     });
