@@ -104,7 +104,7 @@ int print_json_text(const char *text);
 /* The exit code for the write that has just failed. Unless a signal explains it, it says why,
  * once in a run. */
 int stdout_failure(void);
-/* For main(): flushes stdout, and gives the exit code. If some of the output was lost and no
+/* Flushes stdout, and gives the exit code. If some of the output was lost and no
  * failure has been named, it names that one. */
 int stdout_close(int status);
 /* For anything that a sandbox had a hand in: control codes other than \n and \t are replaced. */

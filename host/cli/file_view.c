@@ -89,10 +89,7 @@ void print_changes(FILE *file, struct json report, size_t max_lines)
 
 int finish_output(void)
 {
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return 0;
-    return errno == EPIPE ? EXIT_SIGNALED + SIGPIPE
-                          : cli_fail("cannot write to stdout: %s", strerror(errno));
+    return stdout_close(0);
 }
 
 const char *format_size(uint64_t bytes, char out[SIZE_TEXT_SIZE])

@@ -50,7 +50,7 @@ test('output that nobody reads ends as by SIGPIPE, and a full or closed stdout i
   for (const line of [
     '--help', '--version', 'completion bash', 'ls', 'ls --json', 'info box', 'jobs box', 'jobs box --json',
     'exec box -- echo x', 'exec box --detach -- true', 'logs box j', 'logs box j --json', 'wait box j --json',
-    'why box j', 'bridge-log box', 'token ls box', 'replay j.gwr', 'replay j.gwr --json',
+    'why box j', 'bridge-log box', 'token ls box', 'fs box ls', 'replay j.gwr', 'replay j.gwr --json',
     'inspect box', 'inspect box --html -',
   ]) {
     const unread = await withStdout(`exec 3> >(:); wait $!; "$0" ${line} >&3`);
