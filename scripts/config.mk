@@ -95,7 +95,7 @@ BRIDGE_CPPFLAGS := -std=c11 -D_GNU_SOURCE -DGW_VERSION='"$(VERSION)"' \
 BRIDGE_LIBS     := $(BRIDGE_DEPS)/lib/libwebsockets.a $(BRIDGE_DEPS)/lib/libuv.a -lm
 HOST_CPPFLAGS   := $(POSIX) -I. -Ihost/include -isystem $(HOST_DEPS)/include $(CPPFLAGS)
 HOST_LIBS       := -lcurl -lm -ldl $(LDLIBS)
-COMMAND_LIBS    := -lmicrohttpd
+COMMAND_LIBS    := -lmicrohttpd $(if $(filter Darwin,$(SYSTEM)),-liconv)
 
 # $(call step,VERB,WHAT) opens a recipe: one line of progress, and a folder for the target.
 # V=1 shows the commands as well.
