@@ -8,7 +8,7 @@ import { startAgentBox } from '../fixtures/agents.mjs';
 import { waitFor } from '../fixtures/harness.mjs';
 import { assertRefused, box, plant, relayed, sh } from '../fixtures/trees.mjs';
 
-for (const [kind, name] of Object.entries({ claude: 'CLAUDE.md' })) {
+for (const [kind, name] of Object.entries({ claude: 'CLAUDE.md', codex: 'AGENTS.md' })) {
   test(`${kind} follows the instructions above a worktree's subfolder, and commits as the user`, async (t) => {
     const { gangway, url, dir, model, agent } = await startAgentBox(t, kind);
     plant(gangway.env.HOME, { '.gitconfig': '[user]\nname = Ann\nemail = ann@example.test\n[commit]\ngpgsign' });
