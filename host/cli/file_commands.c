@@ -127,7 +127,7 @@ const struct command file_commands[] = {
     {
         .name = "diff",
         .usage = "BOX",
-        .summary = "Print all that has changed since the push, as a patch for git apply",
+        .summary = "Print the agent's work since the push, as a patch for git apply",
         .examples = "gangway diff box | git apply\n"
                     "gangway diff box --patch fix.patch",
         .min_args = 1,
@@ -138,7 +138,7 @@ const struct command file_commands[] = {
     {
         .name = "pull",
         .usage = "BOX [DIR]",
-        .summary = "Bring back the files that have changed since the push",
+        .summary = "Bring back the files that the agent has changed since the push",
         .details =
             "They go into DIR (default: this one). Nothing under .git is touched. If a file\n"
             "was changed here too, nothing at all is pulled.",
