@@ -166,7 +166,9 @@ int control_call(const char *state_dir, const char *op, const char *hash, const 
     ssize_t len = fd < 0 ? -1 : ask(fd, op, hash, scope, answer);
     if (len > 0 && (strcmp(op, "stop") != 0 || recv(fd, &more, 1, 0) == 0))
         return print_answer(answer, (size_t)len, strcmp(op, "status") == 0);
+    int cause = len ? errno : ECONNRESET;
     (void)fprintf(stderr, "gangway-bridge: the bridge of %s did not answer: %s\n", state_dir,
-                  strerror(len ? errno : ECONNRESET));
-    return EXIT_FAILURE;
+                  strerror(cause));
+    /* One that has been stopped can still be connected to while it exits. */
+    return cause == ECONNRESET || cause == EPIPE ? EXIT_NO_BRIDGE : EXIT_FAILURE;
 }

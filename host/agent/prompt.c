@@ -113,6 +113,8 @@ gw_code gw_agent_compact(gw_agent *agent, const char *instructions, gw_error *er
 gw_code gw_agent_ask(gw_agent *agent, const char *prompt, const gw_event **end, gw_error *error)
 {
     *end = NULL;
+    if (loop_admit(agent->client->loop, agent, error))
+        return GW_ERR_INVALID;
     gw_code code = gw_agent_prompt(agent, prompt, error);
     uint64_t turn = agent->talk->turn_number;
     while (code == GW_OK && !(*end && (*end)->type == GW_EVENT_TURN_END && (*end)->turn == turn))

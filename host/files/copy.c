@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "host/files/carry.h"
+#include "host/files/copy_options.h"
 #include "host/files/plan.h"
 #include "host/files/repository.h"
 #include "host/files/spare.h"
@@ -14,6 +15,7 @@ struct copy {
     gw_view *view;
     const char *from, *to;
     gw_copy_options options;
+    struct copy_callbacks callbacks;
     struct buf exclude;
     struct buf name;        /* that of `from`; empty for ".", which stands for its contents */
     struct lineage lineage; /* of the host's side */
@@ -39,7 +41,8 @@ static void take_name(struct buf *name, const char *path)
 
 static gw_code copy_begin(struct copy *copy, const gw_copy_options *options, gw_error *error)
 {
-    gw_code code = options_read(&copy->options, sizeof copy->options, options, error);
+    copy->callbacks.view = copy->view;
+    gw_code code = copy_options_read(&copy->options, &copy->callbacks, options, error);
     if (code != GW_OK)
         return code;
     if (!copy->from || !*copy->from || !copy->to || !*copy->to)

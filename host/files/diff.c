@@ -21,6 +21,7 @@ static const char patch_script[] =
 struct patch {
     struct patch_contents contents;
     uint64_t size;
+    const gw_project *project;
     gw_sink_fn *sink;
     void *user;
 };
@@ -29,7 +30,12 @@ static bool pass_on(void *user, const void *data, size_t len)
 {
     struct patch *patch = user;
     patch->size += len;
-    return !patch->sink || patch->sink(patch->user, data, len);
+    gw_client *client = patch->project->view->client;
+    struct callback callback = {.client = client, .handle = patch->project};
+    callback_begin(client->loop, &callback);
+    bool taken = !patch->sink || patch->sink(patch->user, data, len);
+    callback_end(client->loop);
+    return taken;
 }
 
 static gw_code make_patch(gw_project *project, const struct manifest *tree, struct patch *patch,
@@ -62,7 +68,7 @@ gw_code gw_project_can_diff(const gw_project *project, gw_error *error)
 
 gw_code gw_diff(gw_project *project, gw_sink_fn *sink, void *user, gw_error *error)
 {
-    struct patch patch = {.sink = sink, .user = user};
+    struct patch patch = {.project = project, .sink = sink, .user = user};
     struct result result = {0};
     gw_code code = gw_project_can_diff(project, error);
     if (code == GW_OK && (code = result_find(project, &result, error)) == GW_OK)

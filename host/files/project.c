@@ -36,7 +36,7 @@ gw_project *project_new(gw_view *view, const char *directory)
 
 void gw_project_close(gw_project *project)
 {
-    if (!project)
+    if (!project || !loop_may_free(project->view->client->loop, project))
         return;
     buf_free(&project->directory);
     buf_free(&project->home);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/files/carry.h"
+#include "host/files/copy_options.h"
 #include "host/files/history.h"
 #include "host/files/outside.h"
 #include "host/files/plan.h"
@@ -13,6 +14,7 @@ struct pull {
     gw_project *project;
     const char *to;
     gw_copy_options options;
+    struct copy_callbacks callbacks;
     struct conduit local; /* takes the faults of the work on the host */
     struct result result;
     struct pulled pulled;
@@ -299,7 +301,8 @@ gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *opti
 {
     struct pull pull = {.project = project, .to = to, .guard.consents = is_as_judged};
     conduit_init(&pull.local, project->view->client);
-    gw_code code = to ? options_read(&pull.options, sizeof pull.options, options, error)
+    pull.callbacks = (struct copy_callbacks){.view = project->view, .project = project};
+    gw_code code = to ? copy_options_read(&pull.options, &pull.callbacks, options, error)
                       : fail(error, GW_ERR_INVALID, "there is no directory to pull into");
     if (code == GW_OK && pull.options.exclude)
         code = fail(error, GW_ERR_INVALID, "a pull excludes what its push did, and takes no more");

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "host/files/above.h"
+#include "host/files/copy_options.h"
 #include "host/files/git_copy.h"
 #include "host/files/plan.h"
 #include "host/files/project.h"
@@ -21,6 +22,7 @@ struct push {
     gw_view *view;
     const char *from, *to;
     gw_copy_options options;
+    struct copy_callbacks callbacks;
     char *real; /* the path of `from` */
     struct buf exclude;
     struct lineage lineage;
@@ -288,7 +290,8 @@ gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_o
 {
     struct push push = {.view = view, .from = from, .to = to};
     *project = NULL;
-    gw_code code = from ? options_read(&push.options, sizeof push.options, options, error)
+    push.callbacks.view = view;
+    gw_code code = from ? copy_options_read(&push.options, &push.callbacks, options, error)
                         : fail(error, GW_ERR_INVALID, "there is no directory to push");
     if (code == GW_OK && (code = run(&push, project, error)) != GW_OK) {
         gw_project_close(*project);

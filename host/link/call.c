@@ -6,6 +6,8 @@
 gw_code call_start(struct call *call, gw_client *client, const char *op, const struct buf *members,
                    gw_error *error)
 {
+    if (loop_admit(client->loop, NULL, error))
+        return GW_ERR_INVALID;
     if (client->failure.code)
         return fail_as(error, &client->failure);
     uint64_t seq = mux_send(&client->mux, op, members);

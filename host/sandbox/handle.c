@@ -112,6 +112,8 @@ gw_code handle_connect(gw_sandbox *sandbox, gw_error *error)
 
 gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error)
 {
+    if (loop_admit(sandbox->provider->loop, NULL, error))
+        return GW_ERR_INVALID;
     const char *name = sandbox->saved.name;
     if (sandbox->destroyed)
         return fail(error, GW_ERR_GONE, "sandbox %s has been destroyed", name);
@@ -162,6 +164,8 @@ gw_code gw_sandbox_view(gw_sandbox *sandbox, gw_view **view, gw_error *error)
 
 gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error)
 {
+    if (loop_admit(sandbox->provider->loop, NULL, error))
+        return GW_ERR_INVALID;
     const struct sandbox_kind *kind = sandbox->kind;
     gw_client *client;
     gw_code code;
@@ -222,6 +226,8 @@ static gw_code let_go(gw_sandbox *sandbox, gw_error *error)
 
 gw_code gw_sandbox_forget(gw_sandbox *sandbox, gw_error *error)
 {
+    if (loop_admit(sandbox->provider->loop, NULL, error))
+        return GW_ERR_INVALID;
     if (sandbox->kind->runs_in_store)
         return fail(error, GW_ERR_UNSUPPORTED,
                     "the bridge of a %s sandbox lives in the folder that forgetting would "
@@ -232,6 +238,8 @@ gw_code gw_sandbox_forget(gw_sandbox *sandbox, gw_error *error)
 
 gw_code gw_sandbox_destroy(gw_sandbox *sandbox, gw_error *error)
 {
+    if (loop_admit(sandbox->provider->loop, NULL, error))
+        return GW_ERR_INVALID;
     if (sandbox->destroyed)
         return GW_OK;
     sandbox->temporary = false; /* whatever comes of it, closing need not try again */
@@ -247,7 +255,7 @@ gw_code gw_sandbox_destroy(gw_sandbox *sandbox, gw_error *error)
 void gw_sandbox_close(gw_sandbox *sandbox)
 {
     gw_error error;
-    if (!sandbox)
+    if (!sandbox || (sandbox->provider && !loop_may_free(sandbox->provider->loop, sandbox->client)))
         return;
     if (sandbox->temporary && gw_sandbox_destroy(sandbox, &error))
         loop_log(sandbox->provider->loop, GW_LOG_WARNING,

@@ -90,7 +90,7 @@ gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *options, gw_pr
 
 void gw_provider_free(gw_provider *provider)
 {
-    if (!provider)
+    if (!provider || !loop_may_free(provider->loop, provider->loop))
         return;
     free(provider->api_key);
     free(provider->domain);

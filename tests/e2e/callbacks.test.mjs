@@ -8,7 +8,7 @@ import { flagsFor } from '../fixtures/agents.mjs';
 import { command, defer, environment, paths, run, scratch } from '../fixtures/harness.mjs';
 
 const program = paths.fixture('callbacks');
-const scenarios = (await run(program)).stdout.match(/\b(an?_|from_a_tool|from_the_approver)\w*/g);
+const scenarios = (await run(program)).stdout.match(/\w+/g);
 
 describe('callbacks', { concurrency: 3 }, () => {
   for (const scenario of scenarios) {

@@ -64,6 +64,11 @@ test('exec --login on E2B', { skip: noSandboxes }, async (t) => {
   });
 });
 
+test("the sandbox's own PATH outlives /etc/profile", { skip: noSandboxes }, async (t) => {
+  const { gangway } = await withBox(t, ['--env', 'PATH=/opt/mine:/usr/bin:/bin']);
+  assert.match((await gangway.ok('exec', 'box', '--login', '-c', 'echo $PATH')).stdout, /^\/opt\/mine:/);
+});
+
 test("a local sandbox reads none of the user's profile", async (t) => {
   const gangway = command(t, environment(t));
   const read = join(gangway.env.HOME, 'read');

@@ -166,7 +166,7 @@ typedef struct gw_agent_options {
     const char *cwd;
     const char *model;
 
-    /* These last as long as the CLI's process. */
+    /* If none of the next five is given, the session keeps its last, but for `tools`. */
     const char *const *env;      /* "NAME=value", ending in NULL */
     const char *instructions;    /* added to the agent's own */
     const char *const *skills;   /* folders on the host, each with a SKILL.md; ends in NULL */
@@ -233,13 +233,16 @@ gw_code gw_agent_open(gw_client *client, const gw_agent_options *options, gw_age
 /* Lets go of the handle. The CLI and its turn go on. */
 void gw_agent_close(gw_agent *agent);
 
-/* Starts the CLI if need be, and waits until it is ready. A prompt does this by itself. */
+/* Starts the CLI if need be, and waits until it is ready. A prompt does this by itself. After
+ * GW_AGAIN the start goes on in the next call that waits; stopping or closing gives it up. */
 gw_code gw_agent_start(gw_agent *agent, int timeout_ms, gw_error *error);
 /* Ends the CLI and all that it started. A later prompt resumes the conversation. */
 gw_code gw_agent_stop(gw_agent *agent, gw_error *error);
 
 /* Begins a turn, or steers the one that is running: either way, one GW_EVENT_TURN_END follows.
- * Returns once the prompt is in the journal. */
+ * Returns once the prompt is in the journal. If it is cancelled, read events until the status is no
+ * longer `behind`: the prompt was sent if its GW_EVENT_TURN_START or GW_EVENT_STEER is among them.
+ */
 gw_code gw_agent_prompt(gw_agent *agent, const char *prompt, gw_error *error);
 /* Begins a turn in which the agent summarizes its history. `instructions` may be NULL. */
 gw_code gw_agent_compact(gw_agent *agent, const char *instructions, gw_error *error);

@@ -166,7 +166,7 @@ void gw_watch_close(gw_watch *watch);
 /* ---- Copying between the host and a sandbox ----
  *
  * Trees keep modes, mtimes, empty directories and symlinks. Each file appears whole or not at all.
- * A download never writes outside its target. Callbacks must not call the library. */
+ * A download never writes outside its target. core.h has the rules for callbacks. */
 
 typedef struct gw_progress {
     uint64_t files, total_files;

@@ -152,7 +152,11 @@ gw_code envd_write(gw_sandbox *sandbox, const char *path, const void *data, size
 static const char login_wrapper[] =
     "out=$(mktemp) && err=$(mktemp) || exit 125\n"
     "shell=$(command -v bash) || shell=/bin/sh\n"
-    "\"$shell\" -l -c \"$@\" >\"$out\" 2>\"$err\"\n"
+    /* Debian's /etc/profile throws away the PATH of the template, or of the sandbox's `env`. */
+    "script='IFS=:; set -f; lost=; for folder in $GIVEN_PATH; do\n"
+    "  case :$PATH: in *:\"$folder\":*) ;; *) lost=$lost$folder: ;; esac\n"
+    "done; PATH=$lost$PATH; set +f; unset IFS GIVEN_PATH lost folder; '$1; shift\n"
+    "GIVEN_PATH=$PATH \"$shell\" -l -c \"$script\" \"$@\" >\"$out\" 2>\"$err\"\n"
     "status=$?\n"
     "tail -c 4096 \"$out\"; tail -c 4096 \"$err\" >&2; rm -f \"$out\" \"$err\"\n"
     "exit $status";

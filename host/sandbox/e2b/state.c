@@ -241,8 +241,11 @@ gw_code e2b_act(gw_sandbox *sandbox, struct e2b_request *request, const char *ac
 {
     gw_code code =
         api_call(request, sandbox->provider, error, "/sandboxes/%s/%s", sandbox->saved.id, action);
-    if ((code != GW_ERR_NOT_FOUND && code != GW_ERR_CONFLICT) || e2b_refresh(sandbox, NULL))
+    gw_error trouble;
+    if (code != GW_ERR_NOT_FOUND && code != GW_ERR_CONFLICT)
         return code;
+    if (e2b_refresh(sandbox, &trouble))
+        return trouble.code == GW_ERR_CANCELLED ? fail_as(error, &trouble) : code;
     gw_code stopped = e2b_check_running(sandbox, error);
     return stopped ? stopped : code;
 }
