@@ -13,7 +13,7 @@ under = $(sort $(foreach f,$(filter-out %/node_modules %/dist,$(wildcard $(1:=/*
 
 PROTOCOL_SRC := $(call under,protocol,%.c)
 BRIDGE_SRC   := $(call under,bridge,%.c)
-LIBRARY_SRC  := $(call under,host/link host/files host/agent host/sandbox host/task,%.c)
+LIBRARY_SRC  := $(call under,$(filter-out %/cli %/inspector %/examples %/ai-sdk,$(wildcard host/*)),%.c)
 COMMAND_SRC  := $(call under,host/cli,%.c) $(wildcard host/inspector/*.c)
 PROGRAM_SRC  := $(wildcard host/examples/*.c tests/fixtures/*.c tests/bench/*.c)
 UNIT_SRC     := $(wildcard tests/unit/*_test.c)
@@ -61,7 +61,7 @@ BRIDGE_LINK    := $(BRIDGE_DEPS)/cc $(BRIDGE_CFLAGS) $(BRIDGE_LDFLAGS) $(BRIDGE_
                   $(RUNTIME) $(BRIDGE_LIBS)
 
 # This code spends its time in the kernel, so it may as well be small.
-$(OBJ)/bridge/bridge/files/%.o $(OBJ)/bridge/protocol/files/%.o: BRIDGE_COMPILE += -Os
+$(OBJ)/bridge/bridge/files/%.o $(OBJ)/bridge/protocol/disk/%.o: BRIDGE_COMPILE += -Os
 
 $(OBJ)/bridge/%.o: %.c $(call setting,BRIDGE_COMPILE) | $(BRIDGE_DEPS)/done
 	$(call step,CC,$< (bridge))

@@ -13,7 +13,7 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/poller.h"
 #include "bridge/status.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define PACKET_MAX    2048
 #define ANSWER_WAIT_S 60

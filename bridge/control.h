@@ -4,7 +4,7 @@
 #ifndef BRIDGE_CONTROL_H
 #define BRIDGE_CONTROL_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 #define EXIT_NO_BRIDGE 3
 

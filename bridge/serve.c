@@ -28,7 +28,7 @@
 #include "bridge/os/system.h"
 #include "bridge/status.h"
 #include "bridge/tunnels/ops.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define SHARED_MEMORY   (20 * MIB)
 #define JOB_QUOTA_MAX   (1024 * MIB)

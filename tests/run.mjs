@@ -70,7 +70,7 @@ function endToEndJob(file, build) {
 function listJobs() {
   const inFolder = (name, ending) => {
     const dir = join(paths.root, 'tests', name);
-    const names = fs.existsSync(dir) ? fs.readdirSync(dir).sort() : [];
+    const names = fs.existsSync(dir) ? fs.readdirSync(dir, { recursive: true }).sort() : [];
     return names.filter((file) => file.endsWith(ending)).map((file) => join(dir, file));
   };
   const files = named.length

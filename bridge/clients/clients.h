@@ -5,7 +5,7 @@
 
 #include "bridge/clients/token.h"
 #include "bridge/os/alarm.h"
-#include "protocol/mux.h"
+#include "protocol/wire/mux.h"
 
 #define CONNECTIONS_MAX 256
 

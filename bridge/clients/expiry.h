@@ -7,7 +7,7 @@
 #ifndef BRIDGE_CLIENTS_EXPIRY_H
 #define BRIDGE_CLIENTS_EXPIRY_H
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 struct clocks {
     uint64_t uptime, calendar;

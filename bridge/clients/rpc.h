@@ -7,7 +7,7 @@
 #define BRIDGE_CLIENTS_RPC_H
 
 #include "bridge/clients/token.h"
-#include "protocol/stream.h"
+#include "protocol/wire/stream.h"
 
 struct rpc {
     uint64_t client; /* a serial number, never reused */

@@ -3,8 +3,8 @@
 #define BRIDGE_CLIENTS_TOKEN_H
 
 #include "bridge/clients/expiry.h"
-#include "protocol/list.h"
-#include "protocol/sha256.h"
+#include "protocol/base/list.h"
+#include "protocol/base/sha256.h"
 
 /* Sets of these say who may use an operation. */
 enum scope { SCOPE_OWNER = 1, SCOPE_RESTRICTED = 2, SCOPE_OBSERVER = 4 };

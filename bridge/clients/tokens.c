@@ -6,7 +6,7 @@
 #include "bridge/clients/clients.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define TOKENS_MAX 1024
 #define TIME_MAX   ((uint64_t)1 << 53)

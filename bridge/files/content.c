@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "bridge/files/operations.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/entry.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/entry.h"
 
 #define BLOCK_SIZE  (64 * KIB)
 #define APPEND_STEP (4 * MIB)

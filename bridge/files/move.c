@@ -7,10 +7,10 @@
 
 #include "bridge/files/operations.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/remove.h"
-#include "protocol/files/tree.h"
-#include "protocol/files/walk.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/remove.h"
+#include "protocol/disk/tree.h"
+#include "protocol/disk/walk.h"
 
 #ifndef RENAME_NOREPLACE
 #define RENAME_NOREPLACE 1

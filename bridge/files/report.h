@@ -3,7 +3,7 @@
 #ifndef BRIDGE_FILES_REPORT_H
 #define BRIDGE_FILES_REPORT_H
 
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 enum change { CHANGE_ADDED, CHANGE_CHANGED, CHANGE_REMOVED, CHANGE_KINDS };
 

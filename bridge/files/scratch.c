@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "bridge/os/bridge.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/entry.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/entry.h"
 
 #define SCRATCH_PREFIX "scratch-"
 

@@ -4,7 +4,7 @@
 #ifndef BRIDGE_FILES_SCRATCH_H
 #define BRIDGE_FILES_SCRATCH_H
 
-#include "protocol/files/draft.h"
+#include "protocol/disk/draft.h"
 
 /* Belongs to one thread at a time. */
 struct draft_log {

@@ -11,7 +11,7 @@
 #include "bridge/clients/clients.h"
 #include "bridge/files/work.h"
 #include "bridge/os/bridge.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 /* A transfer waits on its client, so one in a queue could be waiting for another that waits for it:
  * past the limit they are refused. Other operations wait only on the disk, and take turns. */

@@ -5,7 +5,7 @@
 
 #include "bridge/clients/rpc.h"
 #include "bridge/files/scratch.h"
-#include "protocol/files/channel.h"
+#include "protocol/disk/channel.h"
 
 /* What an operation's thread may touch. */
 struct file_task {

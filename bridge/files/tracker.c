@@ -14,8 +14,8 @@
 #include "bridge/files/work.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/walk.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/walk.h"
 
 /* File times come from a clock that may tick as seldom as this. */
 #define TICK_NS 10000000

@@ -4,7 +4,7 @@
 #ifndef BRIDGE_FILES_TRACKER_H
 #define BRIDGE_FILES_TRACKER_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 #define TRACKER_REPORT_MAX (64 * KIB)
 

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "bridge/files/operations.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/tree.h"
-#include "protocol/files/walk.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/tree.h"
+#include "protocol/disk/walk.h"
 
 static enum walk_verdict send_seen(void *channel, const struct sighting *seen)
 {

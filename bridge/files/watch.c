@@ -9,9 +9,9 @@
 
 #include "bridge/files/operations.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/ignore.h"
-#include "protocol/files/walk.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/ignore.h"
+#include "protocol/disk/walk.h"
 
 #define APPEARS    (IN_CREATE | IN_MOVED_TO)
 #define DISAPPEARS (IN_DELETE | IN_MOVED_FROM)

@@ -3,7 +3,7 @@
 #ifndef BRIDGE_FILES_WORK_H
 #define BRIDGE_FILES_WORK_H
 
-#include "protocol/list.h"
+#include "protocol/base/list.h"
 
 /* Work beyond `width` waits its turn. Set only that; the rest starts zeroed. */
 struct lane {

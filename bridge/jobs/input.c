@@ -4,7 +4,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "protocol/budget.h"
+#include "protocol/wire/budget.h"
 
 #define LOG_DELAY_MS 50
 

@@ -6,7 +6,7 @@
 
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/registry.h"
-#include "protocol/budget.h"
+#include "protocol/wire/budget.h"
 
 #define KEY_MAX        256
 #define KEY_HASH_LEN   16

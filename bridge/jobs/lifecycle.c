@@ -11,7 +11,7 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define DRAIN_MS          250
 #define LEFTOVER_GRACE_MS SECOND_MS /* shorter than a job's own, since its exit record waits */

@@ -12,7 +12,7 @@
 #include "bridge/jobs/registry.h"
 #include "bridge/jobs/supervisor.h"
 #include "bridge/jobs/waiters.h"
-#include "protocol/signals.h"
+#include "protocol/base/signals.h"
 
 typedef bool open_reader_fn(struct job *, const struct rpc *, struct json, uint64_t *,
                             struct fault *);

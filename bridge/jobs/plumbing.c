@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 static bool connect_stdin(struct job *job, int *theirs)
 {

@@ -10,8 +10,8 @@
 #include "bridge/jobs/journal/repair.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
-#include "protocol/mux.h"
+#include "protocol/disk/disk.h"
+#include "protocol/wire/mux.h"
 
 #define PAGE_FLOOR (8 * KIB)
 #define PAGE_MAX   (512 * KIB)

@@ -16,7 +16,7 @@
 #include "bridge/os/log.h"
 #include "bridge/os/state.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 /* A job's folder, which is named TIME-ID. */
 struct folder {

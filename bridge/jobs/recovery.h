@@ -3,7 +3,7 @@
 #ifndef BRIDGE_JOBS_RECOVERY_H
 #define BRIDGE_JOBS_RECOVERY_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 /* A job that was still running is marked lost. What is damaged becomes a gap. A folder from a
  * later release, or one that cannot be read, is logged and left as it is. */

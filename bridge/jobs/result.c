@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "protocol/signals.h"
+#include "protocol/base/signals.h"
 
 /* As shells and timeout(1) report them. */
 enum {

@@ -6,7 +6,7 @@
 #include <libwebsockets.h>
 
 #include "bridge/clients/token.h"
-#include "protocol/wire.h"
+#include "protocol/wire/wire.h"
 
 struct ticket {
     const struct token *token;

@@ -3,7 +3,7 @@
 #ifndef BRIDGE_NET_LISTENER_H
 #define BRIDGE_NET_LISTENER_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 /* `address` is numeric, or NULL for all. A *port of 0 is replaced by the one that was picked. */
 bool listener_bind(const char *address, uint16_t *port, struct fault *fault);

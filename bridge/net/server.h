@@ -3,7 +3,7 @@
 #ifndef BRIDGE_NET_SERVER_H
 #define BRIDGE_NET_SERVER_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 bool server_start(struct fault *fault);
 /* Takes over a socket that has just been accepted. */

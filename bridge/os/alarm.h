@@ -4,7 +4,7 @@
 #ifndef BRIDGE_OS_ALARM_H
 #define BRIDGE_OS_ALARM_H
 
-#include "protocol/list.h"
+#include "protocol/base/list.h"
 
 struct alarm {
     struct list node;

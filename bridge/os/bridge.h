@@ -5,8 +5,8 @@
 
 #include <uv.h>
 
-#include "protocol/budget.h"
-#include "protocol/wire.h"
+#include "protocol/wire/budget.h"
+#include "protocol/wire/wire.h"
 
 struct bridge {
     uv_loop_t *loop;

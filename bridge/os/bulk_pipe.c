@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define NORMAL_SIZE (64 * KIB)
 #define GROWN_SIZE  MIB

@@ -9,7 +9,7 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/state.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 static int ready_fd = -1;
 

@@ -2,7 +2,7 @@
 #ifndef BRIDGE_OS_DAEMON_H
 #define BRIDGE_OS_DAEMON_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 /* Forks. The parent exits once the child is ready, or with its failure; only the child returns. */
 bool daemon_begin(struct fault *fault);

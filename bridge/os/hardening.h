@@ -2,7 +2,7 @@
 #ifndef BRIDGE_OS_HARDENING_H
 #define BRIDGE_OS_HARDENING_H
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 /* Fails with errno set. */
 bool harden_process(void);

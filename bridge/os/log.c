@@ -12,8 +12,8 @@
 #include "bridge/os/alarm.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
-#include "protocol/encoding.h"
-#include "protocol/ring.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/ring.h"
 
 #define KEPT_MAX     (128 * KIB)
 #define FILE_MAX     MIB

@@ -3,7 +3,7 @@
 #ifndef BRIDGE_OS_LOG_H
 #define BRIDGE_OS_LOG_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 /* Starts the thread, which holds the lines back until log_release(). */
 bool log_start(struct fault *fault);

@@ -3,7 +3,7 @@
 #ifndef BRIDGE_OS_LOOP_H
 #define BRIDGE_OS_LOOP_H
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 /* The bridge's own limit on open files, if the hard limit allows it. */
 #define OPEN_FILES_MAX 16384

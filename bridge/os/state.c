@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "bridge/os/bridge.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define PRIVATE_MODE 0700
 

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 /* `given`, or the default for this user, which may be written to `space`. */
 const char *state_dir_or_default(const char *given, char space[PATH_MAX]);

@@ -10,7 +10,7 @@
 #include <sys/types.h>
 #include <time.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 static inline bool fail_with(int error)
 {

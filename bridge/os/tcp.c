@@ -5,7 +5,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define BACKLOG 4096
 

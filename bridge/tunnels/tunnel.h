@@ -5,7 +5,7 @@
 
 #include "bridge/clients/rpc.h"
 #include "bridge/os/poller.h"
-#include "protocol/duplex.h"
+#include "protocol/wire/duplex.h"
 
 struct tunnel {
     struct list node; /* for whoever is to find it a socket; it leaves the list when it ends */

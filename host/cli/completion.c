@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "host/cli/help.h"
-#include "host/cli/sandbox.h"
+#include "host/cli/sandbox/sandbox.h"
 
 static const char bash_script[] = "_gangway() {\n"
                                   "    local IFS=$'\\n'\n"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "host/cli/options.h"
+#include "host/cli/base/options.h"
 
 #define NAME_MAX_LEN 40
 #define HELP_COLUMN  28

@@ -2,7 +2,7 @@
 #ifndef HOST_CLI_HELP_H
 #define HOST_CLI_HELP_H
 
-#include "host/cli/cli.h"
+#include "host/cli/base/cli.h"
 
 /* Ends in a zeroed entry. */
 extern const struct command_group {

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/cli/base/options.h"
+#include "host/cli/base/signals.h"
 #include "host/cli/help.h"
-#include "host/cli/options.h"
-#include "host/cli/signals.h"
 
 static void log_line(void *user, gw_log_level level, const char *message)
 {

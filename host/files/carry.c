@@ -4,7 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 static bool has_content(const struct entry *step)
 {

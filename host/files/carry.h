@@ -5,7 +5,7 @@
 
 #include "host/files/conduit.h"
 #include "host/files/manifest.h"
-#include "protocol/files/tree.h"
+#include "protocol/disk/tree.h"
 
 /* Files that go up with a tree, though they are not in it here. Starts zeroed, and owns its memory.
  */

@@ -5,7 +5,7 @@
 #define HOST_FILES_CONDUIT_H
 
 #include "host/link/client.h"
-#include "protocol/files/channel.h"
+#include "protocol/disk/channel.h"
 
 enum conduit_flag {
     CONDUIT_SENDS = 1,

@@ -3,11 +3,11 @@
 
 #include "host/files/carry.h"
 #include "host/files/copy_options.h"
+#include "host/files/git/repository.h"
 #include "host/files/plan.h"
-#include "host/files/repository.h"
 #include "host/files/spare.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/draft.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/draft.h"
 
 #define PERMISSION_BITS 0777
 

@@ -1,7 +1,7 @@
 /* scan_included(): a second scan that ignores nothing, from which the patterns pick. So it asks
  * nothing new of a walk, or of a bridge. */
 #include "host/files/scan.h"
-#include "protocol/files/ignore.h"
+#include "protocol/disk/ignore.h"
 
 /* Marks what matches, all below it, and the directories that lead to it. */
 static void pick(const struct ignore *include, const struct manifest *all)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "protocol/sha256.h"
+#include "protocol/base/sha256.h"
 
 #define MANIFEST_MAX (256 * MIB)
 

@@ -3,7 +3,7 @@
 #ifndef HOST_FILES_MANIFEST_H
 #define HOST_FILES_MANIFEST_H
 
-#include "protocol/files/entry.h"
+#include "protocol/disk/entry.h"
 
 struct manifest {
     struct buf items;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "host/link/client.h"
-#include "protocol/files/entry.h"
+#include "protocol/disk/entry.h"
 
 const char *gw_file_type_name(gw_file_type type)
 {

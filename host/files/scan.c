@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "protocol/files/ignore.h"
+#include "protocol/disk/ignore.h"
 
 gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *error)
 {

@@ -4,7 +4,7 @@
 
 #include "host/files/conduit.h"
 #include "host/files/manifest.h"
-#include "protocol/files/walk.h"
+#include "protocol/disk/walk.h"
 
 /* Joins patterns, which end in NULL and may be NULL, into the lines that a walk takes. */
 gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *error);

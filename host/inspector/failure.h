@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 static inline PRINTF_LIKE(3, 4) void describe_failure(gw_error *error, gw_code code,
                                                       const char *format, ...)

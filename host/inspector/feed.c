@@ -5,7 +5,7 @@
 
 #include "host/inspector/failure.h"
 #include "host/inspector/patience.h"
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 #define BATCH_LEN (64 * KIB)
 #define FIELD_MAX (256 * KIB) /* of an event; page/rows.js holds no more than this either */

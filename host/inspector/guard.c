@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "protocol/sha256.h"
+#include "protocol/base/sha256.h"
 
 gw_code guard_init(struct guard *guard, uint16_t port, gw_error *error)
 {

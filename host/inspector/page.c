@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "protocol/encoding.h"
-#include "protocol/sha256.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/sha256.h"
 
 #ifdef __APPLE__
 #define READ_ONLY "__TEXT,__const"

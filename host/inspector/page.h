@@ -3,7 +3,7 @@
 #ifndef HOST_INSPECTOR_PAGE_H
 #define HOST_INSPECTOR_PAGE_H
 
-#include "protocol/buf.h"
+#include "protocol/base/buf.h"
 
 struct page {
     struct buf html;   /* a whole document, to which blocks of data may still be added */

@@ -5,7 +5,7 @@
 
 #include "host/inspector/failure.h"
 #include "host/inspector/patience.h"
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 #define BODY_MAX   (16 * KIB)
 #define SURVEY_MAX (32 * MIB)

@@ -5,7 +5,7 @@
 #include "host/inspector/failure.h"
 #include "host/inspector/feed.h"
 #include "host/inspector/page.h"
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 /* page/source.js finds these by their ids. No browser runs a script of this type. */
 #define BLOCK(id) "<script type=\"application/json\" id=\"saved-" id "\">"

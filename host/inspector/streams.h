@@ -6,7 +6,7 @@
 #include <microhttpd.h>
 
 #include "host/inspector/feed.h"
-#include "protocol/list.h"
+#include "protocol/base/list.h"
 
 /* A browser opens six connections to a host, and the pages need some for their questions. */
 #define STREAMS_MAX 4

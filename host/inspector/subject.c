@@ -4,7 +4,7 @@
 
 #include "host/inspector/failure.h"
 #include "host/inspector/patience.h"
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 #define RETRY_EVERY_MS    (10 * SECOND_MS)
 #define COMPARABLE_FOR_MS (10 * SECOND_MS)

@@ -5,7 +5,7 @@
 
 #include <gangway.h>
 
-#include "protocol/buf.h"
+#include "protocol/base/buf.h"
 
 struct subject {
     const char *name;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "host/link/access.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define TOKENS_MAX   4096 /* far more than a bridge holds */
 #define NAME_LEN_MAX 64

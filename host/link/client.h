@@ -3,9 +3,9 @@
 #ifndef HOST_LINK_CLIENT_H
 #define HOST_LINK_CLIENT_H
 
-#include "host/link/loop.h"
-#include "protocol/backoff.h"
-#include "protocol/mux.h"
+#include "host/core/loop.h"
+#include "protocol/base/backoff.h"
+#include "protocol/wire/mux.h"
 
 struct trace;
 struct websocket;

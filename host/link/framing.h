@@ -3,7 +3,7 @@
 #ifndef HOST_LINK_FRAMING_H
 #define HOST_LINK_FRAMING_H
 
-#include "protocol/mux.h"
+#include "protocol/wire/mux.h"
 
 #define FRAME_HEADER_MAX  14
 #define CONTROL_FRAME_MAX 125

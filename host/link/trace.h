@@ -4,8 +4,8 @@
 #ifndef HOST_LINK_TRACE_H
 #define HOST_LINK_TRACE_H
 
-#include "host/link/loop.h"
-#include "protocol/mux.h"
+#include "host/core/loop.h"
+#include "protocol/wire/mux.h"
 
 struct trace;
 

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "host/link/sha1.h"
-#include "protocol/encoding.h"
-#include "protocol/wire.h"
+#include "host/core/sha1.h"
+#include "protocol/base/encoding.h"
+#include "protocol/wire/wire.h"
 
 /* The answer to our key. */
 static void put_accept_key(struct buf *out, const uint8_t nonce[UPGRADE_NONCE_LEN])

@@ -2,7 +2,7 @@
 #ifndef HOST_LINK_UPGRADE_H
 #define HOST_LINK_UPGRADE_H
 
-#include "protocol/buf.h"
+#include "protocol/base/buf.h"
 
 #define UPGRADE_NONCE_LEN  16
 #define UPGRADE_ANSWER_MAX (16 * KIB)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/core/http.h"
 #include "host/link/framing.h"
-#include "host/link/http.h"
 #include "host/link/upgrade.h"
 
 /* Then the other sockets, and the caller, get a turn. */

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "host/sandbox/timing.h"
+#include "host/core/timing.h"
 
 #define RANDOM_NAME_DIGITS 10
 

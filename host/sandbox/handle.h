@@ -6,7 +6,7 @@
 #include "host/link/client.h"
 #include "host/sandbox/provider.h"
 #include "host/sandbox/store.h"
-#include "protocol/sha256.h"
+#include "protocol/base/sha256.h"
 
 /* In order, from most alive to least. */
 enum state {

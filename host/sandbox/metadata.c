@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "host/sandbox/text.h"
-#include "protocol/encoding.h"
+#include "host/core/text.h"
+#include "protocol/base/encoding.h"
 
 static size_t key_len(const char *pair)
 {

@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <sys/socket.h>
 
-#include "host/sandbox/text.h"
+#include "host/core/text.h"
 
 #define ALL          "all"
 #define ALL_FOR_E2B  "0.0.0.0/0"

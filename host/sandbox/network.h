@@ -2,7 +2,7 @@
 #ifndef HOST_SANDBOX_NETWORK_H
 #define HOST_SANDBOX_NETWORK_H
 
-#include "host/link/loop.h"
+#include "host/core/loop.h"
 
 /* True unless the policy, which may be NULL, lets everything through. */
 bool network_restricts(const gw_network_policy *policy);

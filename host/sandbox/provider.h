@@ -2,8 +2,8 @@
 #ifndef HOST_SANDBOX_PROVIDER_H
 #define HOST_SANDBOX_PROVIDER_H
 
-#include "host/link/loop.h"
-#include "host/sandbox/text.h"
+#include "host/core/loop.h"
+#include "host/core/text.h"
 
 #define DOMAIN_CHARS TEXT_ALNUM "-.:"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/text.h"
+#include "host/core/text.h"
 
 #define SAVED_DEPTH_MAX 64
 

@@ -3,7 +3,7 @@
 #ifndef HOST_SANDBOX_SAVED_H
 #define HOST_SANDBOX_SAVED_H
 
-#include "host/link/error.h"
+#include "host/core/error.h"
 
 #define SAVED_VERSION 1
 #define PORTS_MAX     64

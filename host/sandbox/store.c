@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/link/loop.h"
-#include "host/sandbox/text.h"
-#include "protocol/files/disk.h"
+#include "host/core/loop.h"
+#include "host/core/text.h"
+#include "protocol/disk/disk.h"
 
 #define RECORD_MAX   (16 * MIB)
 #define NAME_LEN_MAX 63

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "host/sandbox/handle.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define TOKEN_PREFIX "gw_"
 #define TOKEN_DIGITS 64

@@ -6,8 +6,8 @@
 #include "host/link/client.h"
 #include "host/sandbox/take_up.h"
 #include "host/task/task.h"
-#include "protocol/encoding.h"
-#include "protocol/sha256.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/sha256.h"
 
 /* A named task's sandbox has the metadata MARK_KEY=ID.DIGEST from the moment that it exists. */
 #define MARK_KEY          "gangway-task"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define ROOM MIB
 #define UNREAD_MAX                                                                                 \

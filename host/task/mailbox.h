@@ -5,8 +5,8 @@
 
 #include <pthread.h>
 
-#include "host/agent/event.h"
-#include "host/link/loop.h"
+#include "host/agent/decode/event.h"
+#include "host/core/loop.h"
 
 /* An event or a command, with copies of all that it points to but a result. */
 struct letter {

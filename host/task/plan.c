@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/agent/secrets.h"
-#include "host/link/error.h"
-#include "protocol/encoding.h"
-#include "protocol/sha256.h"
+#include "host/core/error.h"
+#include "host/debug/secrets.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/sha256.h"
 
 #define DIGEST_BYTES 8
 

@@ -3,7 +3,7 @@
 #ifndef HOST_TASK_PLAN_H
 #define HOST_TASK_PLAN_H
 
-#include "host/agent/settings.h"
+#include "host/agent/settings/settings.h"
 
 #define PLAN_LISTS_MAX 16
 

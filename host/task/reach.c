@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/agent/credentials.h"
-#include "host/link/error.h"
+#include "host/agent/credentials/credentials.h"
+#include "host/core/error.h"
 
 #define HOST_SIZE 256
 

@@ -7,8 +7,8 @@
 
 #include "host/sandbox/provider.h"
 #include "host/sandbox/store.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/draft.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/draft.h"
 
 #define RECORD_VERSION 1
 #define TASK_FILE      "task.json"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/agent/agent.h"
+#include "host/agent/session/agent.h"
 #include "host/task/task.h"
 
 #define INTERRUPT_PATIENCE_MS (3 * SECOND_MS)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "host/task/task.h"
-#include "protocol/files/entry.h"
+#include "protocol/disk/entry.h"
 
 #define NAME_ATTEMPTS 100
 

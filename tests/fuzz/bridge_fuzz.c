@@ -24,7 +24,7 @@
 #include "bridge/jobs/registry.h"
 #include "bridge/os/bridge.h"
 #include "bridge/serve.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 #include "tests/fuzz/cell/cell.h"
 #include "tests/fuzz/cell/jobs.h"
 #include "tests/fuzz/cell/visitor.h"

@@ -1,7 +1,7 @@
 /* The input is a .env file. What is read from it must be well formed, and must come back the same
  * from a file that quotes every value. */
-#include "host/cli/env_file.h"
-#include "protocol/encoding.h"
+#include "host/cli/box/env_file.h"
+#include "protocol/base/encoding.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool read_text(struct variables *variables, const char *text, size_t len, gw_error *error)

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "host/core/http.h"
 #include "host/link/framing.h"
-#include "host/link/http.h"
 #include "host/link/websocket.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/encoding.h"
-#include "protocol/json_check.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/json_check.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 /* Optional; runs once, before the first input. */

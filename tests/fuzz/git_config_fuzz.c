@@ -1,6 +1,6 @@
 /* The input is a file of git's settings. Each setting that is read from it must be read the same
  * once it has been written again, so that no value can smuggle another setting into a copy. */
-#include "host/files/git_config.h"
+#include "host/files/git/config.h"
 #include "tests/fuzz/fuzz.h"
 
 struct expectation {

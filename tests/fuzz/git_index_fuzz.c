@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "protocol/files/git.h"
+#include "protocol/disk/git.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct input index_file;

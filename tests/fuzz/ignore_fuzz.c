@@ -1,7 +1,7 @@
 /* The input's first line is a path, and the rest is a .gitignore. Rules that are lifted to the top
  * from a folder below must judge the path as they did there, and rules that are dropped again must
  * leave no trace. */
-#include "protocol/files/ignore.h"
+#include "protocol/disk/ignore.h"
 #include "tests/fuzz/fuzz.h"
 
 #define FOLDER "one/two/"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 #include "tests/fuzz/fuzz.h"
 
 /* ---- Reading ---- */

@@ -5,7 +5,7 @@
  * budget must come back, and none of it may depend on how the frames are cut. */
 #include <inttypes.h>
 
-#include "protocol/mux.h"
+#include "protocol/wire/mux.h"
 #include "tests/fuzz/fuzz.h"
 
 #define STREAMS     4

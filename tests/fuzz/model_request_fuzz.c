@@ -3,7 +3,7 @@
  * another target, or pass the caller's own key on. */
 #include <strings.h>
 
-#include "host/agent/model_request.h"
+#include "host/agent/credentials/model_request.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_target(const struct model_request *request, const struct model_api *api)

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "host/agent/recording.h"
+#include "host/debug/recording.h"
 #include "host/inspector/feed.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -9,7 +9,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "protocol/buf.h"
+#include "protocol/base/buf.h"
 #include "tests/fuzz/fuzz.h"
 
 #pragma weak LLVMFuzzerInitialize

@@ -26,7 +26,7 @@ FUZZ_ENGINE  := $(if $(filter fuzz,$(FLAVOUR)),-fsanitize=fuzzer,-lcmocka)
 
 ifeq ($(FLAVOUR),fuzz)
 # These compare every byte, and to trace that would slow most targets and guide none.
-$(patsubst %,$(OBJ)/host/protocol/%.o,buf crc32c encoding json json_check json_write sha256): \
+$(patsubst %,$(OBJ)/host/protocol/base/%.o,buf crc32c encoding json json_check json_write sha256): \
 	HOST_COMPILE += -fno-sanitize-coverage=trace-cmp
 endif
 

@@ -1,8 +1,8 @@
 /* The list of names in a transfer. The input is read once as the stream itself, and once as the
  * payload of a piece with a true checksum, which arrives in arbitrary parts. An entry that is taken
  * must stay inside its tree, and must come back the same when it is written and read again. */
-#include "protocol/files/entry.h"
-#include "protocol/sha256.h"
+#include "protocol/base/sha256.h"
+#include "protocol/disk/entry.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A channel that receives what it has sent. Its buffers are large, so it serves every input. */

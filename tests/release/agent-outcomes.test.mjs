@@ -220,8 +220,8 @@ test("the driver decides each notification and item in Codex's own schema", asyn
   const args = ['app-server', 'generate-json-schema', '--experimental', '--out', out];
   assert.equal((await run(paths.codex, args, { env: environment(t, { HOME: scratch(t) }) })).code, 0);
   const schema = JSON.parse(fs.readFileSync(join(out, 'ServerNotification.json')));
-  assertDecided(schema.oneOf.map(({ properties }) => properties.method.enum[0]), /codex_notify\.c$/);
-  assertDecided(schema.definitions.ThreadItem.oneOf.map(({ properties }) => properties.type.enum[0]), /codex_items\.c$/);
+  assertDecided(schema.oneOf.map(({ properties }) => properties.method.enum[0]), /codex\/notify\.c$/);
+  assertDecided(schema.definitions.ThreadItem.oneOf.map(({ properties }) => properties.type.enum[0]), /codex\/items\.c$/);
 });
 
 // The SDK that the ACP adapter installs, which may be older than the pinned CLI.
@@ -229,5 +229,5 @@ test("the driver decides each message in the types of Claude Code's SDK", () => 
   const types = fs.readFileSync(join(paths.root, 'tests/node_modules/@anthropic-ai/claude-agent-sdk/sdk.d.ts'), 'utf8');
   const names = types.match(/type SDKMessage = (.*);/)[1].split(' | ').filter((name) => name !== 'SDKResultMessage');
   const bodies = names.map((name) => types.match(new RegExp(`type ${name} = {[^]*?\\n};`))[0]);
-  assertDecided(bodies.map((body) => (body.match(/\n {4}subtype: '(\w+)'/) ?? body.match(/\n {4}type: '(\w+)'/))[1]), /claude_(read|system)\.c$/);
+  assertDecided(bodies.map((body) => (body.match(/\n {4}subtype: '(\w+)'/) ?? body.match(/\n {4}type: '(\w+)'/))[1]), /claude\/(read|system)\.c$/);
 });

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/encoding.h"
-#include "protocol/json.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/json.h"
 
 /* A double goes as its bits, since json_put_double() rounds. */
 static void mirror_number(struct buf *out, struct json value)

@@ -6,7 +6,7 @@
 #ifndef TESTS_SIMULATION_H
 #define TESTS_SIMULATION_H
 
-#include "protocol/mux.h"
+#include "protocol/wire/mux.h"
 
 #define CONNECTIONS_MAX 4 /* old ones linger, and may still deliver */
 #define OPERATIONS_MAX  24

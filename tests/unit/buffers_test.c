@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/budget.h"
-#include "protocol/buf.h"
-#include "protocol/list.h"
-#include "protocol/ring.h"
+#include "protocol/base/buf.h"
+#include "protocol/base/list.h"
+#include "protocol/base/ring.h"
+#include "protocol/wire/budget.h"
 
 static void buf_is_always_a_c_string(void **state)
 {

@@ -8,10 +8,10 @@
 #include <signal.h>
 #include <string.h>
 
-#include "protocol/crc32c.h"
-#include "protocol/encoding.h"
-#include "protocol/sha256.h"
-#include "protocol/signals.h"
+#include "protocol/base/crc32c.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/sha256.h"
+#include "protocol/base/signals.h"
 
 static void utf8_accepts_every_scalar_and_no_surrogate(void **state)
 {

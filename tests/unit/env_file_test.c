@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/cli/env_file.h"
-#include "protocol/buf.h"
+#include "host/cli/box/env_file.h"
+#include "protocol/base/buf.h"
 
 static struct buf warnings;
 

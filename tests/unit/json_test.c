@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 static struct json_doc doc;
 static struct buf text;

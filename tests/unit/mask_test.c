@@ -8,7 +8,7 @@
 #include <gangway.h>
 #include <string.h>
 
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 #define KEY "sk-test-abab0123456789abcdef"
 

@@ -1,4 +1,5 @@
-/* Reading the kernel's report of a kill. e2e/out-of-memory.test.mjs tests what is made of it. */
+/* Reading the kernel's report of a kill. e2e/jobs/out-of-memory.test.mjs tests what is made of it.
+ */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "protocol/mux.h"
+#include "protocol/wire/mux.h"
 
 #define PING_MS     1000
 #define BUDGET_SIZE (16 * MIB)

@@ -8,8 +8,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "protocol/fault.h"
-#include "protocol/record.h"
+#include "protocol/base/fault.h"
+#include "protocol/wire/record.h"
 
 /* Stored bytes, which must be readable for ever: "hello" on stdout, with its CRC. */
 static const uint8_t sample[] = "\xf7J\x05\x01"

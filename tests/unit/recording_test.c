@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/agent/recording.h"
+#include "host/debug/recording.h"
 
 #define SAMPLE "tests/fixtures/samples/recording-1.gwr"
 

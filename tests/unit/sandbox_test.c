@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/e2b/api.h"
 #include "host/sandbox/executable.h"
 #include "host/sandbox/network.h"
-#include "host/sandbox/timing.h"
 
 /* Last, because it defines a macro named fail. */
 #include <cmocka.h>

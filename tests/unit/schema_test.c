@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/agent/schema.h"
+#include "host/agent/decode/schema.h"
 
 /* The text may use ' for ". */
 static struct json parse(struct json_doc *doc, char *text)

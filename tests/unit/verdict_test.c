@@ -1,4 +1,5 @@
-/* The answers of `why` that tests/e2e/why.test.mjs cannot provoke safely or at a known moment. */
+/* The answers of `why` that tests/e2e/debug/why.test.mjs cannot provoke safely or at a known
+ * moment. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,7 +8,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "host/agent/why.h"
+#include "host/debug/why/why.h"
 
 #define SECOND_US ((uint64_t)1000000)
 #define RUNNING   "{\"job\":\"j\",\"state\":\"running\",\"pid\":7"

@@ -6,7 +6,7 @@
 #include "bridge/jobs/journal/repair.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
-#include "protocol/mux.h"
+#include "protocol/wire/mux.h"
 
 #define MEMORY_FLOOR (64 * KIB) /* what every journal may hold, whatever the budget */
 #define DISK_WINDOW  (2 * MIB)  /* enough to keep a disk busy */

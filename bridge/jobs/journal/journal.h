@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 
 #include "bridge/jobs/journal/store.h"
-#include "protocol/record.h"
+#include "protocol/wire/record.h"
 
 #define NO_OFFSET UINT64_MAX
 

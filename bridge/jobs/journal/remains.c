@@ -10,7 +10,7 @@
 
 #include "bridge/jobs/journal/repair.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define SEGMENT_DIGITS 16
 

@@ -4,7 +4,7 @@
 #define BRIDGE_JOBS_JOURNAL_REMAINS_H
 
 #include "bridge/jobs/journal/journal.h"
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 /* What the segments on disk amount to. */
 struct remains {

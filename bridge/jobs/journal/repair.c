@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
-#include "protocol/record.h"
+#include "protocol/disk/disk.h"
+#include "protocol/wire/record.h"
 
 #define DAMAGED_PAYLOAD_MAX (64 * KIB)
 #define FALSE_STARTS_MAX    256 /* in a segment; each may cost the checksum of a whole record */

@@ -12,9 +12,9 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
-#include "protocol/files/remove.h"
-#include "protocol/record.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/remove.h"
+#include "protocol/wire/record.h"
 
 /* The only segment cannot be dropped, so two must fit in what a job may store when all is full. */
 #define SEGMENT_MAX (STORE_FLOOR / 2)

@@ -9,8 +9,8 @@
 #include <uv.h>
 
 #include "bridge/os/alarm.h"
-#include "protocol/buf.h"
-#include "protocol/ring.h"
+#include "protocol/base/buf.h"
+#include "protocol/base/ring.h"
 
 #define STORE_SUMMARY_NAME   "job.json"
 #define STORE_SEGMENT_SUFFIX ".journal"

@@ -6,7 +6,7 @@
 #ifndef BRIDGE_JOBS_PROCESS_KEEPER_H
 #define BRIDGE_JOBS_PROCESS_KEEPER_H
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 #define KEEPER_NAME "gangway-keeper"
 

@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 #include "bridge/jobs/process/oom.h"
-#include "protocol/files/disk.h"
-#include "protocol/json.h"
-#include "protocol/wire.h"
+#include "protocol/base/json.h"
+#include "protocol/disk/disk.h"
+#include "protocol/wire/wire.h"
 
 /* The functions down to become_program() run in the child, and fail with errno set. */
 

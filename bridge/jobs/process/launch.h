@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 #define GRACE_DEFAULT_MS (5 * SECOND_MS)
 

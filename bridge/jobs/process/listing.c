@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "bridge/os/system.h"
-#include "protocol/json.h"
+#include "protocol/base/json.h"
 
 #define LISTED_MAX 2048
 

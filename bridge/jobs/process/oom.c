@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define SCORE_RAISE 400
 #define SCORE_MAX   1000

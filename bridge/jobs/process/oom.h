@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 /* Makes this process and its descendants likelier victims than the bridge, if /proc is there. */
 void oom_prefer_this_process(void);

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 /* Call once, before the first keeper starts. */
 void orphans_prepare(void);

@@ -15,7 +15,7 @@
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 
 #define SWEEP_MS   20
 #define SWEEPS_MAX 250

@@ -8,7 +8,7 @@
 #include "bridge/jobs/process/launch.h"
 #include "bridge/jobs/process/oom.h"
 #include "bridge/os/poller.h"
-#include "protocol/fault.h"
+#include "protocol/base/fault.h"
 
 enum run_outcome { RUN_PENDING, RUN_EXITED, RUN_NOT_STARTED, RUN_LOST };
 

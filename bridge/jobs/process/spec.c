@@ -10,9 +10,9 @@
 #include "bridge/clients/rpc.h"
 #include "bridge/jobs/process/launch.h"
 #include "bridge/os/system.h"
-#include "protocol/encoding.h"
-#include "protocol/files/disk.h"
-#include "protocol/json_check.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/json_check.h"
+#include "protocol/disk/disk.h"
 
 #define META_MAX    (16 * KIB)
 #define DISPLAY_MAX 400

@@ -2,9 +2,9 @@
 #ifndef BRIDGE_JOBS_PROCESS_SPEC_H
 #define BRIDGE_JOBS_PROCESS_SPEC_H
 
-#include "protocol/fault.h"
-#include "protocol/sha256.h"
-#include "protocol/wire.h"
+#include "protocol/base/fault.h"
+#include "protocol/base/sha256.h"
+#include "protocol/wire/wire.h"
 
 #define DURATION_MAX_MS ((uint64_t)1 << 48)
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "protocol/buf.h"
+#include "protocol/base/buf.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum { PARENT = 4, GROUP = 5, USER_TIME = 14, SYSTEM_TIME = 15, START = 22, RSS = 24 };

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/base.h"
+#include "protocol/base/base.h"
 
 struct process {
     pid_t pid, parent, group;

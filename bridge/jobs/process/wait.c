@@ -12,8 +12,8 @@
 
 #include "bridge/jobs/process/table.h"
 #include "bridge/os/system.h"
-#include "protocol/files/disk.h"
-#include "protocol/json.h"
+#include "protocol/base/json.h"
+#include "protocol/disk/disk.h"
 
 #define DESCRIPTORS_MAX 64  /* that are looked at, of one process or one wait */
 #define EPOLL_PWAIT2    441 /* on every architecture, but not yet in every libc */

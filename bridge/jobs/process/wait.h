@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/buf.h"
+#include "protocol/base/buf.h"
 
 #define FILE_NAME_SIZE 32
 

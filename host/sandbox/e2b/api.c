@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/timing.h"
-#include "protocol/encoding.h"
-#include "protocol/sha256.h"
+#include "host/core/timing.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/sha256.h"
 
 #define KEY_PREFIX           "e2b_"
 #define ATTEMPTS_MAX         4

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/network.h"
-#include "host/sandbox/timing.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define EXTRA_DEPTH_MAX 32
 

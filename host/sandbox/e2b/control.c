@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/e2b/monitor.h"
 #include "host/sandbox/network.h"
-#include "host/sandbox/timing.h"
 
 #define SHORTEST_PLAN_MS (60 * MINUTE_MS)
 #define SHORTFALL_MS     (10 * SECOND_MS)

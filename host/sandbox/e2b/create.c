@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/e2b/body.h"
 #include "host/sandbox/e2b/find.h"
 #include "host/sandbox/e2b/launch.h"
 #include "host/sandbox/e2b/monitor.h"
 #include "host/sandbox/network.h"
-#include "host/sandbox/timing.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define TEMPLATE_DEFAULT   "base"
 #define FAILURES_MAX       4

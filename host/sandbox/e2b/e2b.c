@@ -2,14 +2,14 @@
 
 #include <string.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/e2b/control.h"
 #include "host/sandbox/e2b/create.h"
 #include "host/sandbox/e2b/find.h"
 #include "host/sandbox/e2b/launch.h"
 #include "host/sandbox/e2b/monitor.h"
 #include "host/sandbox/e2b/snapshot.h"
-#include "host/sandbox/timing.h"
-#include "protocol/wire.h"
+#include "protocol/wire/wire.h"
 
 #define PROBE_TIMEOUT_MS (10 * SECOND_MS)
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/e2b/state.h"
-#include "host/sandbox/timing.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define ENVD_PORT         49983
 #define ATTEMPTS_MAX      5

@@ -7,7 +7,7 @@
 #include "host/sandbox/e2b/api.h"
 #include "host/sandbox/e2b/envd.h"
 #include "host/sandbox/executable.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 /* Outside the working directory, on the disk, and named by its content. */
 #define UPLOADED_BRIDGE_PATH "/var/tmp/gangway-bridge-%.16s"

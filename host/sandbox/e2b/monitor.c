@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/sandbox/timing.h"
+#include "host/core/timing.h"
 
 #define LOOK_TIMEOUT_MS (15 * SECOND_MS)
 #define LOOK_SOON_MS    (2 * SECOND_MS)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "host/sandbox/text.h"
-#include "host/sandbox/timing.h"
+#include "host/core/text.h"
+#include "host/core/timing.h"
 
 #define ANSWER_MAX         (16 * MIB)
 #define ANSWER_DEPTH_MAX   64

@@ -3,7 +3,7 @@
 #ifndef HOST_SANDBOX_E2B_REQUEST_H
 #define HOST_SANDBOX_E2B_REQUEST_H
 
-#include "host/link/http.h"
+#include "host/core/http.h"
 
 #define REQUEST_TIMEOUT_MS (75 * SECOND_MS) /* E2B cuts a request at 70 s */
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/sandbox/timing.h"
+#include "host/core/timing.h"
 
 #define DENY_ALL   "[\"0.0.0.0/0\"]"
 #define ID_LEN_MAX 63

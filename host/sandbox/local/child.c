@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/sandbox/text.h"
-#include "host/sandbox/timing.h"
+#include "host/core/text.h"
+#include "host/core/timing.h"
 
 #define SHELL       "/bin/sh"
 #define RUN_MAX_MS  MINUTE_MS

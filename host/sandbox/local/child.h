@@ -3,7 +3,7 @@
 #ifndef HOST_SANDBOX_LOCAL_CHILD_H
 #define HOST_SANDBOX_LOCAL_CHILD_H
 
-#include "host/link/loop.h"
+#include "host/core/loop.h"
 
 struct child {
     int status;        /* its exit code, or 128+N after signal N */

@@ -9,13 +9,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/create.h"
 #include "host/sandbox/executable.h"
 #include "host/sandbox/listing.h"
 #include "host/sandbox/local/child.h"
 #include "host/sandbox/network.h"
-#include "host/sandbox/timing.h"
-#include "protocol/wire.h"
+#include "protocol/wire/wire.h"
 
 #define LAUNCH_ATTEMPTS 3
 #define RIVAL_WAIT_MS   200

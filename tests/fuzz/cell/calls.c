@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "host/link/client.h"
-#include "protocol/encoding.h"
-#include "protocol/files/disk.h"
+#include "protocol/base/encoding.h"
+#include "protocol/disk/disk.h"
 #include "tests/fuzz/cell/peer.h"
 
 #define LOCAL_PORT 5000

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "protocol/crc32c.h"
+#include "protocol/base/crc32c.h"
 #include "tests/fuzz/cell/walls.h"
 
 #define INPUT_MAX       MIB

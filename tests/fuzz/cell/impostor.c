@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "host/link/client.h"
-#include "protocol/files/disk.h"
+#include "protocol/disk/disk.h"
 #include "tests/fuzz/cell/peer.h"
 
 static const char upgrade[] = "HTTP/1.1 101 Switching Protocols\r\n"

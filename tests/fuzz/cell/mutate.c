@@ -1,6 +1,6 @@
 /* Mutations for the cell's scripts, in place of mutator.c's. An input takes milliseconds here, so
  * none can be wasted on a broken line, and the words outside JSON matter as much as those in it. */
-#include "protocol/backoff.h"
+#include "protocol/base/backoff.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PART_MAX 2048

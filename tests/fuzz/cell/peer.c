@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "protocol/crc32c.h"
-#include "protocol/encoding.h"
-#include "protocol/files/entry.h"
-#include "protocol/record.h"
-#include "protocol/sha256.h"
+#include "protocol/base/crc32c.h"
+#include "protocol/base/encoding.h"
+#include "protocol/base/sha256.h"
+#include "protocol/disk/entry.h"
+#include "protocol/wire/record.h"
 
 enum { DATA_FRAME = 1, CREDIT_FRAME = 2 };
 

@@ -20,7 +20,7 @@
 #ifndef TESTS_FUZZ_CELL_PEER_H
 #define TESTS_FUZZ_CELL_PEER_H
 
-#include "protocol/mux.h"
+#include "protocol/wire/mux.h"
 #include "tests/fuzz/fuzz.h"
 
 struct peer {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/e2b/template/template.h"
-#include "host/sandbox/timing.h"
 
 #define BUILD_CAP                                                                                  \
     "as many template builds as E2B allows it; wait for one to end (`gangway template ls` shows "  \

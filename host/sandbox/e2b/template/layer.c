@@ -3,9 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "host/core/timing.h"
 #include "host/sandbox/e2b/template/template.h"
-#include "host/sandbox/timing.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define BRIDGE_MODE      0100755
 #define TAR_BLOCK        ((size_t)512)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "host/sandbox/e2b/template/template.h"
-#include "protocol/encoding.h"
+#include "protocol/base/encoding.h"
 
 #define DEFAULT_NAME      "pnpm-base"
 #define DEFAULT_IMAGE     "node:24"

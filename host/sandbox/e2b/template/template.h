@@ -3,7 +3,7 @@
 #define HOST_SANDBOX_E2B_TEMPLATE_TEMPLATE_H
 
 #include "host/sandbox/e2b/api.h"
-#include "protocol/sha256.h"
+#include "protocol/base/sha256.h"
 
 #define TEMPLATE_NAME_CHARS  TEXT_ALNUM "-_./:"
 #define TEMPLATE_BRIDGE_FILE "gangway-bridge" /* its name in the build's context */

@@ -1,0 +1,34 @@
+/* Which of the host's variables an agent is given: those of one kind of credential, and no others.
+ * A `struct credentials` owns its strings. docs/agents.md has the table. */
+#ifndef HOST_AGENT_CREDENTIALS_CREDENTIALS_H
+#define HOST_AGENT_CREDENTIALS_CREDENTIALS_H
+
+#include "host/agent/decode/driver.h"
+
+struct credentials {
+    const char *chosen;      /* the variable that decided the kind; NULL if none was found */
+    const char *secret;      /* its value */
+    const char *given_as;    /* the variable in which the CLI expects it */
+    const char *header;      /* that carries it to the API; NULL if a proxy cannot add it */
+    const char *base_url;    /* NULL for a cloud provider's */
+    struct string_list env;  /* all that the CLI is given, unless the key stays on the host */
+    struct buf more_headers; /* "Name: value" lines that a proxy must add in the CLI's stead */
+};
+
+/* Looks in `env`, then in `credentials` or else the environment. False if memory ran out. */
+bool credentials_find(struct credentials *found, const gw_agent_options *options);
+void credentials_free(struct credentials *found);
+/* What `env` has for the variable that "NAME" or "NAME=value" names, or NULL. */
+const char *credentials_value(const struct credentials *found, const char *variable);
+
+/* Where the agent would call its model, even with no credential; NULL at a cloud provider. */
+const char *credentials_model_url(const gw_agent_options *options);
+/* False for an agent that is given none. */
+bool credentials_needed(const char *agent);
+gw_code credentials_missing(const struct driver *driver, gw_error *error);
+/* Whether "NAME=value" holds, or selects, a credential for any agent. */
+bool is_credential(const char *assignment);
+/* Adds "NAME", which unsets it, for each of those. */
+void unset_credentials(struct string_list *env);
+
+#endif

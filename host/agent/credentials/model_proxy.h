@@ -1,0 +1,37 @@
+/* Keeps a model's key on the host. The CLI calls a loopback port of the sandbox with a dummy key;
+ * each call comes over the link, is checked, and goes to one upstream with the real key.
+ *
+ * The port and the dummy key belong to the session's name and last as long as the bridge, so a
+ * later host serves a CLI that is still running, and calls wait while there is none. The caller
+ * owns the proxy, and stops it before its client. */
+#ifndef HOST_AGENT_CREDENTIALS_MODEL_PROXY_H
+#define HOST_AGENT_CREDENTIALS_MODEL_PROXY_H
+
+#include "host/agent/credentials/model_request.h"
+#include "host/link/client.h"
+
+struct model_proxy;
+
+/* Copied. */
+struct model_proxy_options {
+    const char *session;
+    const struct model_api *api;
+    const char *upstream;   /* the base URL, as the CLI would have been given it */
+    const char *key_header; /* "x-api-key", or "authorization" for a bearer token */
+    const char *key;
+    const char *more_headers; /* "Name: value" lines to add to each call, or NULL */
+};
+
+/* Finds the mistakes that starting would, without a sandbox. */
+gw_code model_proxy_check(const struct model_proxy_options *options, gw_error *error);
+/* Takes the session's port over from any other host. Blocks. */
+gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *options,
+                          struct model_proxy **proxy, gw_error *error);
+/* Calls that are under way are reset, and the CLI tries them again. Takes NULL. */
+void model_proxy_stop(struct model_proxy *proxy);
+
+/* What the CLI is given in place of the real ones. */
+const char *model_proxy_base_url(const struct model_proxy *proxy);
+const char *model_proxy_dummy_key(const struct model_proxy *proxy);
+
+#endif

@@ -1,0 +1,178 @@
+#include "host/agent/credentials/model_request.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define DIGITS     "0123456789"
+#define WORD_CHARS DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-"
+
+static const char *const anthropic_routes[] = {
+    "POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models", NULL};
+static const char *const openai_routes[] = {"POST /alpha/search", /* first, to be left out */
+                                            "POST /responses", "POST /responses/compact",
+                                            "GET /models", NULL};
+
+const struct model_api anthropic_api = {"", anthropic_routes};
+const struct model_api openai_api = {"/v1", openai_routes + 1};
+const struct model_api openai_api_with_search = {"/v1", openai_routes};
+
+/* Gateways take headers that name another target or account, and would send the key after them. */
+static const char *const passed_headers[] = {"accept",
+                                             "content-type",
+                                             "content-encoding",
+                                             "user-agent",
+                                             "x-stainless-",
+                                             "anthropic-",
+                                             "x-app",
+                                             "x-claude-code-",
+                                             "x-client-request-id",
+                                             "openai-beta",
+                                             "originator",
+                                             "version",
+                                             "session_id",
+                                             "session-id",
+                                             "thread-id",
+                                             "conversation_id",
+                                             "x-codex-",
+                                             "x-openai-",
+                                             NULL};
+static const char *const passed_parameters[] = {"beta=", "limit=", "client_version="};
+
+static const struct objection none, malformed = {400, "the request is not well-formed HTTP/1.1"};
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+/* NULL unless the line has that name. */
+static const char *value_of(const char *line, const char *name)
+{
+    size_t len = strlen(name);
+    if (strncasecmp(line, name, len) != 0 || line[len] != ':')
+        return NULL;
+    return line + len + 1 + strspn(line + len + 1, " \t");
+}
+
+bool header_is_among(const char *line, const char *const *names)
+{
+    for (; *names; names++) {
+        size_t len = strlen(*names);
+        if (strncasecmp(line, *names, len) == 0 && ((*names)[len - 1] == '-' || line[len] == ':'))
+            return true;
+    }
+    return false;
+}
+
+/* Cuts the next line off. NULL if it does not end in CRLF, or holds any other control code. */
+static char *take_line(char **rest, const char *end)
+{
+    char *line = *rest, *at = line;
+    while (at < end && (*at == '\t' || ((uint8_t)*at >= ' ' && *at != 0x7F)))
+        at++;
+    if (end - at < 2 || at[0] != '\r' || at[1] != '\n')
+        return NULL;
+    *at = '\0';
+    *rest = at + 2;
+    return line;
+}
+
+/* ---- The request line ---- */
+
+/* `query` is what follows the path. */
+static bool is_known_query(const char *query)
+{
+    for (char separator = '?'; *query == separator; separator = '&') {
+        const char *value = NULL;
+        for (size_t i = 0; i < COUNT_OF(passed_parameters) && !value; i++)
+            value = after(query + 1, passed_parameters[i]);
+        if (!value)
+            return false;
+        query = value + strspn(value, WORD_CHARS ".");
+    }
+    return *query == '\0';
+}
+
+static bool follows_route(const char *method, const char *target, const char *route)
+{
+    const char *path = after(route, method);
+    const char *query = path && *path == ' ' ? after(target, path + 1) : NULL;
+    return query && is_known_query(query);
+}
+
+static struct objection read_request_line(struct model_request *request,
+                                          const struct model_api *api, char *line)
+{
+    char *target = strchr(line, ' '), *version = strrchr(line, ' ');
+    if (target == version || strcmp(version, " HTTP/1.1") != 0)
+        return malformed;
+    *target++ = *version = '\0';
+    request->is_post = strcmp(line, "POST") == 0;
+    request->target = after(target, api->base_path);
+    for (const char *const *route = api->routes; request->target && *route; route++)
+        if (follows_route(line, request->target, *route))
+            return none;
+    return (struct objection){404, "the host relays only the model's own paths"};
+}
+
+/* ---- Headers ---- */
+
+struct tally {
+    size_t passed;
+    bool has_length;
+};
+
+static struct objection read_length(struct model_request *request, struct tally *tally,
+                                    const char *value)
+{
+    if (tally->has_length || !*value || value[strspn(value, DIGITS)])
+        return malformed;
+    tally->has_length = true;
+    request->body_len = min_u64(strtoull(value, NULL, 10), MODEL_BODY_MAX + 1);
+    if (request->body_len > MODEL_BODY_MAX)
+        return (struct objection){413, "the request's body is over 64 MiB"};
+    return request->is_post || request->body_len == 0 ? none : malformed;
+}
+
+static const char *key_in(const char *line)
+{
+    const char *authorization = value_of(line, "authorization");
+    return authorization ? after(authorization, "Bearer ") : value_of(line, "x-api-key");
+}
+
+static struct objection read_header(struct model_request *request, struct tally *tally,
+                                    const char *line)
+{
+    const char *value;
+    size_t name_len = strspn(line, WORD_CHARS "!#$%&'*+.^`|~");
+    if (name_len == 0 || line[name_len] != ':')
+        return malformed;
+    if (value_of(line, "transfer-encoding"))
+        return (struct objection){411, "the request needs a Content-Length"};
+    if ((value = value_of(line, "content-length")))
+        return read_length(request, tally, value);
+
+    if ((value = key_in(line)) && *value)
+        request->key = value;
+    else if (value_of(line, "expect"))
+        request->expects_continue = true;
+    else if (tally->passed == MODEL_HEADERS_MAX)
+        return (struct objection){431, "the request has too many headers"};
+    else if (header_is_among(line, passed_headers))
+        request->headers[tally->passed++] = line;
+    return none;
+}
+
+struct objection model_request_read(struct model_request *request, const struct model_api *api,
+                                    char *head, size_t len)
+{
+    *request = (struct model_request){.key = ""};
+    struct tally tally = {0};
+    const char *end = head + len;
+    char *line = take_line(&head, end);
+    struct objection objection = line ? read_request_line(request, api, line) : malformed;
+    while (!objection.status && (line = take_line(&head, end)) && *line)
+        objection = read_header(request, &tally, line);
+    return objection.status || line ? objection : malformed;
+}

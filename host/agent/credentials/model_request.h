@@ -1,0 +1,43 @@
+/* Reading the head of an HTTP request that a sandbox has sent for a model. It is hostile input, so
+ * nothing passes that is not on a list. No I/O; a request points into the text it was read from. */
+#ifndef HOST_AGENT_CREDENTIALS_MODEL_REQUEST_H
+#define HOST_AGENT_CREDENTIALS_MODEL_REQUEST_H
+
+#include "protocol/base/base.h"
+
+#define MODEL_HEAD_MAX    (32 * KIB)
+#define MODEL_BODY_MAX    (64 * MIB)
+#define MODEL_HEADERS_MAX 64
+
+struct model_api {
+    const char *base_path;     /* that the CLI's base URL ends in */
+    const char *const *routes; /* "METHOD /path", below that */
+};
+
+extern const struct model_api anthropic_api, openai_api;
+/* Its search also opens any page, so it is no API for a sandbox whose network is closed. */
+extern const struct model_api openai_api_with_search;
+
+struct model_request {
+    bool is_post;
+    const char *target; /* the path below the base, and the query */
+    const char *key;    /* that the caller gave, or "" */
+    size_t body_len;
+    const char *headers[MODEL_HEADERS_MAX + 1]; /* the lines to pass on; ends in NULL */
+    bool expects_continue;
+};
+
+/* An HTTP status and a sentence; a status of 0 is no objection. */
+struct objection {
+    int status;
+    const char *reason;
+};
+
+/* `head` runs through its blank line, and is cut up in place. */
+struct objection model_request_read(struct model_request *request, const struct model_api *api,
+                                    char *head, size_t len);
+
+/* Whether a header's line has one of these names. A name that ends in '-' is a prefix. */
+bool header_is_among(const char *line, const char *const *names);
+
+#endif

@@ -1,0 +1,304 @@
+/* The Agent Client Protocol, version 1: what the agent's lines, and ours, mean. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "host/agent/drivers/acp/acp.h"
+#include "host/agent/drivers/claude/claude.h"
+
+/* ---- Updates ---- */
+
+/* A message that has no id lasts until a tool call breaks it off. */
+static bool read_chunk(struct conversation *talk, struct json update, gw_event_type type)
+{
+    struct turn *turn = &talk->turn;
+    turn->engaged = true;
+    char id[ID_SIZE];
+    set_id(id, json_text(json_get(update, "messageId")));
+    if (!*id)
+        snprintf(id, sizeof id, "%" PRIu64 ".%" PRIu64, talk->turn_number, turn->messages);
+    if (type == GW_EVENT_TEXT && strcmp(id, turn->message_id) != 0) {
+        set_id(turn->message_id, id);
+        buf_clear(&talk->answer);
+    }
+    struct json text = json_get(json_get(update, "content"), "text");
+    report_delta(talk, (gw_event){.type = type, .id = id}, text);
+    return json_exists(text);
+}
+
+static const char *portable_kind(const char *kind)
+{
+    static const char *const kinds[][2] = {
+        {"execute", "command"}, {"edit", "edit"},     {"delete", "edit"}, {"move", "edit"},
+        {"read", "read"},       {"search", "search"}, {"fetch", "fetch"},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strcmp(kind, kinds[i][0]) == 0)
+            return kinds[i][1];
+    }
+    return "other";
+}
+
+/* An update holds only the fields that have changed. */
+static gw_event describe_call(struct conversation *talk, struct json update)
+{
+    const char *id = json_text(json_get(update, "toolCallId"));
+    const gw_event *known = find_call(talk, id);
+    gw_event call = known ? *known : (gw_event){.call_id = id, .kind = "other"};
+    const char *kind = json_text(json_get(update, "kind"));
+    struct json own = json_get(json_get(update, "_meta"), "claudeCode");
+    call.parent_id = json_text_or(json_get(own, "parentToolUseId"), call.parent_id);
+    call.name = json_text_or(json_get(own, "toolName"), call.name ? call.name : kind);
+    call.kind = kind ? portable_kind(kind) : call.kind;
+    call.summary = json_text_or(json_get(update, "title"), call.summary);
+    if (json_is_set(json_get(update, "rawInput")))
+        call.json = quote_json(talk, json_get(update, "rawInput"));
+    return call;
+}
+
+static void gather_output(struct conversation *talk, struct json update)
+{
+    struct json raw = json_get(update, "rawOutput");
+    gather_text(talk, raw);
+    if (talk->text.len)
+        return;
+    JSON_EACH (part, json_get(update, "content"))
+        gather_text(talk, json_get(json_get(part, "content"), "text"));
+    if (!talk->text.len && json_type(raw) == JSON_OBJECT)
+        json_put_value(&talk->text, NULL, raw);
+}
+
+/* A call may be reported before its input is known, and is announced once it is. */
+static bool read_call(struct conversation *talk, struct json update, bool is_new)
+{
+    struct json status = json_get(update, "status");
+    const char *id = json_text(json_get(update, "toolCallId"));
+    if (!id || (!is_new && !find_call(talk, id)))
+        return false;
+    talk->turn.engaged = true;
+    talk->turn.messages += is_new;
+    bool has_input = json_count(json_get(update, "rawInput")) > 0;
+    report_call(talk, describe_call(talk, update), has_input || json_is(status, "in_progress"));
+    if (json_is(status, "completed") || json_is(status, "failed")) {
+        gather_output(talk, update);
+        report_result(talk, id, json_is(status, "failed"));
+    }
+    return true;
+}
+
+/* The cost is a running total, which may start again from zero in a new process. */
+static bool read_cost(struct conversation *talk, struct json cost)
+{
+    double total = json_double_or(json_get(cost, "amount"), -1);
+    if (total < 0 || !json_is(json_get(cost, "currency"), "USD"))
+        return true;
+    gw_usage usage = {.cost_usd = total >= talk->total_cost ? total - talk->total_cost : total};
+    if (talk->turn.active)
+        usage_add(&talk->turn.usage, &usage);
+    talk->total_cost = total;
+    return true;
+}
+
+static bool is_routine(struct json type)
+{
+    return json_is(type, "available_commands_update") || json_is(type, "current_mode_update") ||
+           json_is(type, "config_option_update") || json_is(type, "session_info_update") ||
+           json_is(type, "user_message_chunk");
+}
+
+static bool read_update(struct conversation *talk, struct json update)
+{
+    struct json type = json_get(update, "sessionUpdate");
+    if (!talk->ready)
+        return true; /* the history, replayed while the session loads */
+    if (json_is(type, "usage_update"))
+        return read_cost(talk, json_get(update, "cost"));
+    if (is_routine(type))
+        return true;
+    if (!talk->turn.active)
+        return false;
+    if (json_is(type, "agent_message_chunk"))
+        return read_chunk(talk, update, GW_EVENT_TEXT);
+    if (json_is(type, "agent_thought_chunk"))
+        return read_chunk(talk, update, GW_EVENT_REASONING);
+    if (json_is(type, "tool_call") || json_is(type, "tool_call_update"))
+        return read_call(talk, update, json_is(type, "tool_call"));
+    return false;
+}
+
+/* What Claude's adapter passes on from Claude Code. It replies to a prompt at the first result, so
+ * the later ones, which follow the reports of subagents, are known only from here. */
+static bool read_notice(struct conversation *talk, struct json message)
+{
+    if (json_is(json_get(message, "type"), "result"))
+        return !talk->turn.active || !talk->turn.finished || claude_read_result(talk, message);
+    if (!json_is(json_get(message, "subtype"), "init"))
+        return claude_read_system(talk, message);
+    if (!talk->turn.begun)
+        claude_warn_of_start(talk, message);
+    talk->turn.begun = true;
+    return true;
+}
+
+/* ---- Requests and replies ---- */
+
+static bool read_request(struct conversation *talk, struct json line)
+{
+    struct json id = json_get(line, "id"), params = json_get(line, "params");
+    if (!json_is(json_get(line, "method"), "session/request_permission")) {
+        refuse_request(talk, id, json_text_or(json_get(line, "method"), ""));
+        return true;
+    }
+    struct json call = json_get(params, "toolCall");
+    talk->turn.engaged = true;
+    report_call(talk, describe_call(talk, call), true);
+    return report_request(talk, REQUEST_APPROVAL, id, describe_call(talk, call),
+                          json_get(params, "options"));
+}
+
+static gw_event read_ending(struct json line)
+{
+    struct json error = json_get(line, "error");
+    struct json reason = json_get(json_get(line, "result"), "stopReason");
+    if (json_exists(error)) {
+        int64_t code = 0;
+        json_to_i64(json_get(error, "code"), &code);
+        struct json kind = json_get(json_get(error, "data"), "errorKind");
+        bool refused = code == -32000 || json_is(kind, "authentication_failed");
+        return (gw_event){.outcome = refused ? GW_TURN_UNAUTHORIZED : GW_TURN_FAILED,
+                          .error = json_text(json_get(error, "message"))};
+    }
+    if (json_is(reason, "refusal"))
+        return (gw_event){.outcome = GW_TURN_FAILED, .error = "the agent refused to go on"};
+    return (gw_event){.outcome = json_is(reason, "cancelled")           ? GW_TURN_INTERRUPTED
+                                 : json_is(reason, "max_tokens")        ? GW_TURN_MAX_TOKENS
+                                 : json_is(reason, "max_turn_requests") ? GW_TURN_MAX_STEPS
+                                                                        : GW_TURN_COMPLETED};
+}
+
+/* Each prompt gets a reply of its own, and the turn lasts until that of the last one. */
+static bool read_prompt_reply(struct conversation *talk, struct json line)
+{
+    struct json counts = json_get(json_get(line, "result"), "usage");
+    gw_usage usage = {
+        .input_tokens = json_u64_or(json_get(counts, "inputTokens"), 0),
+        .output_tokens = json_u64_or(json_get(counts, "outputTokens"), 0),
+        .cache_read_tokens = json_u64_or(json_get(counts, "cachedReadTokens"), 0),
+        .cache_write_tokens = json_u64_or(json_get(counts, "cachedWriteTokens"), 0),
+        .cost_usd = -1,
+    };
+    usage_add(&talk->turn.usage, &usage);
+    talk->turn.messages++;
+    if (json_is(json_get(line, "id"), talk->turn.prompt_id)) {
+        if (!subagents_are_working(talk))
+            withdraw_requests(talk);
+        note_ending(talk, read_ending(line));
+        talk->turn.finished = true;
+        talk->turn.cut_short = false;
+        claude_end_if_over(talk);
+    }
+    return true;
+}
+
+static void keep_offers(struct conversation *talk, struct json offers)
+{
+    buf_clear(&talk->offers);
+    json_put_value(&talk->offers, NULL, offers);
+    talk->out_of_memory |= talk->offers.failed;
+}
+
+static void forget_conversation(struct conversation *talk)
+{
+    talk->forgotten = *talk->id;
+    talk->total_cost = 0;
+    set_id(talk->id, NULL);
+}
+
+static void read_capabilities(struct conversation *talk, struct json result)
+{
+    struct json offers = json_get(result, "agentCapabilities");
+    if (json_u64_or(json_get(result, "protocolVersion"), 0) != ACP_VERSION) {
+        if (!talk->refusal.len)
+            buf_printf(&talk->refusal, "it does not speak version %d of ACP", ACP_VERSION);
+        return;
+    }
+    keep_offers(talk, offers);
+    struct json own = json_get(json_get(offers, "_meta"), "claudeCode");
+    talk->can_steer = json_is_true(json_get(own, "promptQueueing"));
+    if (!json_is_true(json_get(offers, "loadSession")) &&
+        !json_is_set(json_get(json_get(offers, "sessionCapabilities"), "resume")))
+        forget_conversation(talk);
+    talk->step = ACP_INITIALIZED;
+}
+
+static bool read_reply(struct conversation *talk, struct json line)
+{
+    struct json id = json_get(line, "id"), result = json_get(line, "result");
+    struct json error = json_get(line, "error");
+    if (starts_with(json_text(id), "prompt"))
+        return talk->turn.active && read_prompt_reply(talk, line);
+
+    if (json_exists(error) && json_is(id, "resume")) {
+        forget_conversation(talk);
+        talk->step = ACP_NOT_RESUMED;
+    } else if (json_exists(error)) {
+        rpc_note_refusal(talk, error);
+    } else if (json_is(id, "initialize")) {
+        read_capabilities(talk, result);
+    } else if (json_is(id, "open") || json_is(id, "resume")) {
+        set_id(talk->id, json_text_or(json_get(result, "sessionId"), talk->id));
+        keep_offers(talk, result);
+        talk->step = ACP_OPENED;
+        report_ready(talk, acp_driver.name);
+    } else if (json_is(id, "mode") || json_is(id, "model")) {
+        talk->step = json_is(id, "mode") ? ACP_MODE_SET : ACP_MODEL_SET;
+    } else {
+        return false;
+    }
+    return !json_exists(error);
+}
+
+bool acp_read_output(struct conversation *talk, struct json line)
+{
+    struct json method = json_get(line, "method"), params = json_get(line, "params");
+    if (json_is_set(json_get(line, "id")))
+        return json_exists(method) ? read_request(talk, line) : read_reply(talk, line);
+    if (json_is(method, "session/update"))
+        return read_update(talk, json_get(params, "update"));
+    return json_is(method, "_claude/sdkMessage") && read_notice(talk, json_get(params, "message"));
+}
+
+static gw_outcome read_choice(const struct request *request, struct json chosen)
+{
+    const gw_event *asked = &request->asked->event;
+    const char *id = json_text(chosen);
+    gw_outcome outcome = GW_APPROVAL_WITHDRAWN;
+    struct json_doc doc = {0};
+    JSON_EACH (option, json_parse(&doc, asked->text, asked->text_len, JSON_DEPTH_MAX)) {
+        if (id && json_is(json_get(option, "optionId"), id)) {
+            bool allows = starts_with(json_text(json_get(option, "kind")), "allow");
+            outcome = allows ? GW_APPROVAL_ALLOWED : GW_APPROVAL_DENIED;
+        }
+    }
+    json_doc_free(&doc);
+    return outcome;
+}
+
+void acp_read_input(struct conversation *talk, struct json line)
+{
+    struct json id = json_get(line, "id"), method = json_get(line, "method");
+    if (json_is(method, "session/prompt")) {
+        /* The last block is the prompt; any before it holds the instructions. */
+        JSON_EACH (block, json_get(json_get(line, "params"), "prompt")) {
+            buf_clear(&talk->text);
+            gather_text(talk, json_get(block, "text"));
+        }
+        report_prompt(talk, json_text(id));
+        talk->turn.finished = false;
+        return;
+    }
+    struct request *request = json_exists(method) ? NULL : find_wire_request(talk, id);
+    struct json chosen = json_get(json_get(json_get(line, "result"), "outcome"), "optionId");
+    if (request)
+        settle_request(talk, request, read_choice(request, chosen));
+}

@@ -1,0 +1,44 @@
+/* What the parts of the Codex driver share. */
+#ifndef HOST_AGENT_DRIVERS_CODEX_CODEX_H
+#define HOST_AGENT_DRIVERS_CODEX_CODEX_H
+
+#include "host/agent/decode/driver.h"
+
+enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENED };
+
+/* The provider that takes its key from the environment, as the built-in one will not. */
+#define CODEX_PROVIDER     "gangway"
+#define CODEX_KEY_VARIABLE "OPENAI_API_KEY"
+
+bool codex_read_output(struct conversation *talk, struct json line);
+void codex_read_input(struct conversation *talk, struct json line);
+
+/* ---- What each notification means (codex_notify.c) ---- */
+
+bool codex_read_notification(struct conversation *talk, const char *method, struct json params);
+
+/* ---- Threads and turns (codex_turn.c) ---- */
+
+bool codex_is_own_thread(const struct conversation *talk, struct json params);
+/* The subagent whose thread the message is about, or NULL. */
+struct subagent *codex_subagent(const struct conversation *talk, struct json params);
+/* The call that started that subagent, or NULL. */
+const char *codex_parent_id(const struct conversation *talk, struct json params);
+/* False for what trails an interrupted turn, or belongs to a thread that we do not follow. */
+bool codex_is_current(const struct conversation *talk, struct json params);
+
+bool codex_read_prompt_reply(struct conversation *talk, struct json line);
+bool codex_read_turn_started(struct conversation *talk, struct json params);
+bool codex_read_turn_completed(struct conversation *talk, struct json params);
+bool codex_read_thread_status(struct conversation *talk, struct json params);
+bool codex_read_usage(struct conversation *talk, struct json params);
+bool codex_read_error(struct conversation *talk, struct json params);
+
+/* ---- Items (codex_items.c) ---- */
+
+bool codex_read_item_started(struct conversation *talk, struct json params);
+bool codex_read_item_completed(struct conversation *talk, struct json params);
+bool codex_read_text(struct conversation *talk, struct json params);
+bool codex_read_reasoning(struct conversation *talk, struct json params);
+
+#endif

@@ -1,0 +1,343 @@
+#include "host/agent/install/install.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SURVEY_TIMEOUT_MS  (20 * SECOND_MS)
+#define INSTALL_TIMEOUT_MS (20 * MINUTE_MS)
+#define HEARTBEAT_MS       (10 * SECOND_MS)
+#define COMPLAINT_KEPT     (16 * KIB)
+#define COMPLAINT_SHOWN    600
+#define STEP_MAX           80
+
+#define MEMORY_NEEDED_MB 200  /* either CLI holds about 150 */
+#define PNPM_MEMORY_MB   1536 /* for Codex it peaks at 1.3 GB, and npm at under 0.3 */
+
+/* ---- What the sandbox has ---- */
+
+/* Prints NAME=VALUE lines. The CLI on the PATH comes last, since it may hang. */
+static const char survey_script[] =
+    "agent=$1 folder=${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/gangway/$1-$2\n"
+    "say() { printf '%s=%s\\n' \"$@\"; }\n"
+    "say folder \"$folder\"\n"
+    "[ -x \"$folder/$agent\" ] && say installed \"$folder/$agent\" && exit\n"
+    "say machine \"$(uname -m)\"\n"
+    "case $(ldd /bin/sh 2>&1) in *musl*) say musl yes; esac\n"
+    "for tool in pnpm npm; do say $tool \"$(command -v $tool)\"; done\n"
+    "while [ ! -d \"${folder:=/}\" ]; do folder=$(dirname \"$folder\"); done\n"
+    "df -Pk \"$folder\" | { read -r _; read -r _ _ _ free _; say disk_kb \"$free\"; }\n"
+    "while read -r name free _; do\n"
+    "  [ \"$name\" = MemAvailable: ] && say memory_kb \"$free\"\n"
+    "done </proc/meminfo\n"
+    "own=$(command -v \"$agent\") && say own \"$own\" && say version \"$(\"$own\" --version)\"\n";
+
+/* A string is "" and a size is UINT64_MAX if the sandbox did not say. */
+struct survey {
+    char *text; /* which the strings point into */
+    const char *folder, *installed, *machine, *own, *version;
+    bool musl, has_pnpm, has_npm;
+    uint64_t disk_mb, memory_mb;
+};
+
+/* `lines` has a NUL after each line. */
+static const char *value_of(const char *lines, size_t len, const char *name)
+{
+    size_t name_len = strlen(name);
+    for (const char *line = lines; line < lines + len; line += strlen(line) + 1)
+        if (strncmp(line, name, name_len) == 0 && line[name_len] == '=')
+            return line + name_len + 1;
+    return "";
+}
+
+static uint64_t megabytes(const char *kilobytes)
+{
+    char *end;
+    uint64_t value = strtoull(kilobytes, &end, 10);
+    return end == kilobytes ? UINT64_MAX : value / KIB;
+}
+
+static bool survey_read(struct survey *survey, const char *output)
+{
+    size_t len = strlen(output);
+    char *text = strdup(output);
+    if (!text)
+        return false;
+    for (char *end = text; (end = strchr(end, '\n'));)
+        *end++ = '\0';
+    *survey = (struct survey){
+        .text = text,
+        .folder = value_of(text, len, "folder"),
+        .installed = value_of(text, len, "installed"),
+        .machine = value_of(text, len, "machine"),
+        .own = value_of(text, len, "own"),
+        .version = value_of(text, len, "version"),
+        .musl = *value_of(text, len, "musl"),
+        .has_pnpm = *value_of(text, len, "pnpm"),
+        .has_npm = *value_of(text, len, "npm"),
+        .disk_mb = megabytes(value_of(text, len, "disk_kb")),
+        .memory_mb = megabytes(value_of(text, len, "memory_kb")),
+    };
+    return true;
+}
+
+static gw_code survey_take(struct survey *survey, gw_client *client,
+                           const struct cli_search *search, gw_error *error)
+{
+    const gw_job_options options = {
+        .size = sizeof options,
+        .argv = (const char *[]){"/bin/sh", "-c", survey_script, "gangway-find", search->agent,
+                                 pinned_version(search->agent), NULL},
+        .env = search->env,
+        .timeout_ms = SURVEY_TIMEOUT_MS,
+        .grace_ms = SECOND_MS,
+        .flags = GW_JOB_PROFILE,
+    };
+    gw_output *output;
+    gw_code code = gw_run(gw_client_view(client), &options, NULL, 0, &output, error);
+    if (code)
+        return code;
+    if (!survey_read(survey, output->out))
+        code = fail_no_memory(error);
+    else if (!*survey->folder)
+        code = fail(error, GW_ERR_SETUP,
+                    "could not look for %s in the sandbox: %s; --agent-bin says where it is",
+                    search->agent, output->result->message);
+    gw_output_free(output);
+    return code;
+}
+
+/* As in "2.1.0 (Claude Code)" or "codex-cli 0.1.0". */
+static bool has_word(const char *text, const char *word)
+{
+    for (size_t len; *text; text += len + (text[len] == ' ')) {
+        len = strcspn(text, " ");
+        if (len == strlen(word) && memcmp(text, word, len) == 0)
+            return true;
+    }
+    return false;
+}
+
+static gw_code check_means(const struct survey *survey, const char *agent, struct pin *pin,
+                           gw_error *error)
+{
+    if (!survey->has_pnpm && !survey->has_npm)
+        return fail(error, GW_ERR_SETUP,
+                    "the sandbox has no %s, and neither pnpm nor npm to install it with; use a "
+                    "template that has one, or say where the CLI is with --agent-bin",
+                    agent);
+    gw_code code = pin_for(pin, agent, survey->machine, survey->musl, error);
+    if (code)
+        return code;
+    if (survey->disk_mb < pin->disk_mb)
+        return fail(error, GW_ERR_SETUP,
+                    "cannot install %s: it needs %u MB of disk, and the sandbox has %" PRIu64
+                    " MB free for %s; remove some files there",
+                    pin->title, pin->disk_mb, survey->disk_mb, survey->folder);
+    if (survey->memory_mb < MEMORY_NEEDED_MB)
+        return fail(error, GW_ERR_SETUP,
+                    "cannot install %s: it needs %d MB of memory, and the sandbox has %" PRIu64
+                    " MB free; `gangway template build` makes a template with more",
+                    pin->title, MEMORY_NEEDED_MB, survey->memory_mb);
+    return GW_OK;
+}
+
+/* ---- Installing ---- */
+
+/* Names each step on stdout, and sends all else to stderr. The link comes last and marks the
+ * install as done; a folder without it is begun again. */
+static const char install_script[] =
+    "folder=$1 agent=$2 package=$3 program=$4 manager=$5\n"
+    "exec 3>&1 >&2\n"
+    "step() { echo \"$1\" >&3; }\n"
+    "set -e\n"
+    "mkdir -p \"${folder%/*}\"\n"
+    "exec 9>\"$folder.lock\"\n"
+    "if command -v flock >/dev/null && ! flock -n 9; then\n"
+    "  step 'waiting for another install'\n"
+    "  flock 9\n"
+    "fi\n"
+    "[ ! -x \"$folder/$agent\" ] || exit 0\n"
+    "rm -rf \"$folder\"\n"
+    "mkdir \"$folder\"\n"
+    "cd \"$folder\"\n"
+    "trap 'rm -rf \"$folder/cache\"; [ -x \"$folder/$agent\" ] || rm -rf \"$folder\"' EXIT\n"
+    "trap exit TERM\n"
+    "echo '{\"private\": true}' >package.json\n"
+    "export NO_COLOR=1 npm_config_update_notifier=false \\\n"
+    "  npm_config_fetch_retry_mintimeout=1000 npm_config_fetch_retry_maxtimeout=5000\n"
+    "step \"downloading with $manager\"\n"
+    "case $manager in\n"
+    "pnpm) pnpm add --ignore-scripts --ignore-workspace --store-dir cache \"$package\" ;;\n"
+    "npm) npm install --ignore-scripts --no-audit --prefix . --cache cache \"$package\" ;;\n"
+    "esac\n"
+    "step 'checking that it runs'\n"
+    "\"./$program\" --version\n"
+    "ln -s \"$program\" \"$agent\"\n";
+
+struct install {
+    gw_loop *loop;
+    struct pin pin;
+    uint64_t began;
+    char step[STEP_MAX];
+    struct buf steps;     /* stdout, from the line that is not yet whole */
+    struct buf complaint; /* the end of stderr */
+};
+
+static void take_steps(struct install *install, const gw_record *record)
+{
+    struct buf *steps = &install->steps;
+    buf_add(steps, record->data, record->len);
+    for (const char *end; (end = strchr(buf_text(steps), '\n'));) {
+        size_t len = (size_t)(end - steps->data);
+        (void)snprintf(install->step, sizeof install->step, "%.*s", (int)len, steps->data);
+        loop_log(install->loop, GW_LOG_INFO, "installing %s %s: %s", install->pin.title,
+                 install->pin.version, install->step);
+        buf_drop_front(steps, len + 1);
+    }
+}
+
+static void take_complaint(struct install *install, const gw_record *record)
+{
+    loop_log(install->loop, GW_LOG_DEBUG, "%s", record->data);
+    buf_add(&install->complaint, record->data, record->len);
+    buf_drop_front(&install->complaint, excess(install->complaint.len, COMPLAINT_KEPT));
+}
+
+static uint64_t seconds_spent(const struct install *install)
+{
+    return (loop_now(install->loop) - install->began) / SECOND_MS;
+}
+
+static gw_code follow(struct install *install, gw_job *job, gw_error *error)
+{
+    uint64_t heartbeat = deadline_after(install->loop, HEARTBEAT_MS);
+    for (;;) {
+        const gw_record *record;
+        gw_code code = gw_job_next(job, &record, timeout_until(install->loop, heartbeat), error);
+        if (code == GW_AGAIN) {
+            loop_log(install->loop, GW_LOG_INFO, "still %s (%" PRIu64 " s)", install->step,
+                     seconds_spent(install));
+            heartbeat = deadline_after(install->loop, HEARTBEAT_MS);
+        } else if (code) {
+            return code == GW_END ? GW_OK : code;
+        } else if (record->type == GW_RECORD_STDOUT) {
+            take_steps(install, record);
+        } else if (record->type == GW_RECORD_STDERR) {
+            take_complaint(install, record);
+        }
+    }
+}
+
+/* ---- Why it failed ---- */
+
+#define NEEDS_MEMORY "; `gangway template build` makes a template with more"
+
+static const struct cause {
+    const char *explanation;
+    const char *signs[8];
+} causes[] = {
+    {"the sandbox's disk is full; remove some files there", {"ENOSPC", "EDQUOT", "No space left"}},
+    {"the sandbox ran out of memory" NEEDS_MEMORY,
+     {"ENOMEM", "out of memory", "allocation failed"}},
+    {"the sandbox could not reach the npm registry, or lost it; try again, and if it has a network "
+     "policy, allow the registry or use a template from `gangway template build --agent`",
+     {"ENOTFOUND", "EAI_AGAIN", "ECONNREFUSED", "ECONNRESET", "ETIMEDOUT", "UNREACH",
+      "SOCKET_TIMEOUT"}},
+};
+
+static const char *explain(const gw_result *result, const char *complaint)
+{
+    if (result->out_of_memory)
+        return "the sandbox ran out of memory" NEEDS_MEMORY;
+    if (result->reason == GW_JOB_EXITED && result->code == 128 + 9)
+        return "it was killed, as happens when a sandbox is short of memory" NEEDS_MEMORY;
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        for (const char *const *sign = causes[i].signs; *sign; sign++)
+            if (strstr(complaint, *sign))
+                return causes[i].explanation;
+    return result->message;
+}
+
+/* The last whole lines that fit in an error. */
+static const char *last_lines(struct buf *text)
+{
+    while (text->len && text->data[text->len - 1] == '\n')
+        buf_truncate(text, text->len - 1);
+    if (text->len <= COMPLAINT_SHOWN)
+        return buf_text(text);
+    const char *tail = text->data + text->len - COMPLAINT_SHOWN, *end = strchr(tail, '\n');
+    return end ? end + 1 : tail;
+}
+
+static gw_code conclude(struct install *install, const gw_result *result, gw_error *error)
+{
+    const struct pin *pin = &install->pin;
+    if (result->status == 0) {
+        loop_log(install->loop, GW_LOG_INFO, "installed %s %s (%" PRIu64 " s)", pin->title,
+                 pin->version, seconds_spent(install));
+        return GW_OK;
+    }
+    const char *why = explain(result, buf_text(&install->complaint));
+    const char *said = last_lines(&install->complaint);
+    return fail(error, GW_ERR_SETUP, "installing %s %s failed while %s: %s%s%s", pin->title,
+                pin->version, install->step, why, *said ? "\n" : "", said);
+}
+
+static gw_code install_pinned(gw_client *client, const struct cli_search *search,
+                              const struct survey *survey, gw_error *error)
+{
+    struct install install = {.loop = client->loop,
+                              .began = loop_now(client->loop),
+                              .step = "making its folder",
+                              .steps.max = COMPLAINT_KEPT};
+    gw_code code = check_means(survey, search->agent, &install.pin, error);
+    if (code)
+        return code;
+
+    bool pnpm = survey->has_pnpm && (survey->memory_mb >= PNPM_MEMORY_MB || !survey->has_npm);
+    const gw_job_options options = {
+        .size = sizeof options,
+        .argv = (const char *[]){"/bin/sh", "-c", install_script, "gangway-install", survey->folder,
+                                 search->agent, install.pin.package, install.pin.program,
+                                 pnpm ? "pnpm" : "npm", NULL},
+        .env = search->env,
+        .timeout_ms = INSTALL_TIMEOUT_MS,
+        .flags = GW_JOB_PROFILE,
+    };
+    gw_job *job;
+    code = gw_spawn(gw_client_view(client), &options, &job, error);
+    if (!code)
+        code = follow(&install, job, error);
+    if (!code)
+        code = conclude(&install, gw_job_result(job), error);
+    gw_job_abandon(job);
+    buf_free(&install.steps);
+    buf_free(&install.complaint);
+    return code;
+}
+
+static gw_code choose(gw_client *client, struct cli_search *search, const struct survey *survey,
+                      gw_error *error)
+{
+    if (!*survey->installed && *survey->own && !search->pinned_only) {
+        search->unproven = !has_word(survey->version, pinned_version(search->agent));
+        buf_add_text(&search->program, survey->own);
+        return GW_OK;
+    }
+    buf_printf(&search->program, "%s/%s", survey->folder, search->agent);
+    return *survey->installed ? GW_OK : install_pinned(client, search, survey, error);
+}
+
+gw_code install_find(gw_client *client, struct cli_search *search, gw_error *error)
+{
+    struct survey survey = {0};
+    buf_clear(&search->program);
+    search->unproven = false;
+    gw_code code = survey_take(&survey, client, search, error);
+    if (!code)
+        code = choose(client, search, &survey, error);
+    free(survey.text);
+    return !code && search->program.failed ? fail_no_memory(error) : code;
+}

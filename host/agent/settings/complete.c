@@ -1,0 +1,170 @@
+/* Filling the gaps in a handle's options, and refusing those that cannot work. */
+#include "host/agent/settings/settings.h"
+#include "host/core/error.h"
+
+#define WAIT_DEFAULT_MS (2 * MINUTE_MS)
+
+/* ---- Refusals ---- */
+
+static gw_code check_abilities(const struct settings *settings, gw_error *error)
+{
+    const gw_agent_options *options = &settings->options;
+    const struct {
+        bool wanted;
+        unsigned ability;
+        const char *what;
+    } wishes[] = {
+        {options->max_cost_usd > 0, CAN_CAP_COST, "held to a cost (--max-cost): use --timeout"},
+        {options->max_tokens > 0, CAN_CAP_TOKENS, "held to a number of tokens: use --timeout"},
+        {options->max_steps > 0, CAN_CAP_STEPS, "held to a number of steps: use --timeout"},
+        {options->output_schema != NULL, CAN_FIT_SCHEMA, "given a schema for its answer"},
+        {options->tools != NULL, CAN_CALL_HOST, "given host tools: use an MCP server"},
+        {options->skills != NULL, CAN_LOAD_SKILLS, "given skills: copy them to where it looks"},
+    };
+    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
+        if (wishes[i].wanted && !(settings->driver->abilities & wishes[i].ability))
+            return fail(error, GW_ERR_UNSUPPORTED, "%s cannot be %s", settings->driver->title,
+                        wishes[i].what);
+    }
+    return GW_OK;
+}
+
+static gw_code check_detachable(const gw_agent_options *options, gw_error *error)
+{
+    const char *needy = options->flags & GW_AGENT_KEY_ON_HOST ? "--key-on-host"
+                        : options->timeout_ms                 ? "--timeout"
+                        : options->max_tokens                 ? "--max-tokens"
+                        : options->tools                      ? "a host tool"
+                                                              : NULL;
+    if (needy && options->flags & GW_AGENT_DETACH)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "%s needs a host that stays attached, so it cannot go with --detach", needy);
+    return GW_OK;
+}
+
+static gw_code fail_hearsay(const struct settings *settings, gw_error *error)
+{
+    return fail(error, GW_ERR_UNAUTHORIZED,
+                "the session %s would be with %s, which this machine will not give a key unasked: "
+                "if that is what you want, say --agent %s",
+                settings->options.session, settings->driver->title, settings->driver->name);
+}
+
+static gw_code check_key_on_host(const struct settings *settings, gw_error *error)
+{
+    const struct credentials *found = &settings->credentials;
+    if (settings->is_hearsay)
+        return fail_hearsay(settings, error);
+    if (!credentials_needed(settings->driver->name))
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "--key-on-host works with claude and codex only, since there is no telling "
+                    "which API an ACP agent calls");
+    if (!found->chosen)
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "the session keeps its key on the host, which has none: set %s",
+                    settings->driver == &codex_driver ? "OPENAI_API_KEY" : "ANTHROPIC_API_KEY");
+    if (!found->header)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "--key-on-host cannot add the credential that %s stands for: use an API key or "
+                    "an auth token",
+                    found->chosen);
+    return GW_OK;
+}
+
+gw_code settings_check_launch(const struct settings *settings, gw_error *error)
+{
+    const gw_agent_options *options = &settings->options;
+    if (settings->is_hearsay)
+        return fail_hearsay(settings, error);
+    if (settings->driver == &acp_driver && !options->program)
+        return fail(error, GW_ERR_INVALID,
+                    "say which ACP agent to run, with --agent-bin PROGRAM and perhaps --agent-arg");
+    if (credentials_needed(options->agent) && !settings->credentials.chosen &&
+        !(options->flags & GW_AGENT_OWN_LOGIN))
+        return credentials_missing(settings->driver, error);
+    return GW_OK;
+}
+
+/* ---- The key ---- */
+
+/* An agent that is passed its variables could be passed another's key among them. */
+static bool is_vouched_for(const struct driver *driver, const struct standing *standing)
+{
+    if (!standing->route)
+        return !standing->has_others && driver == &claude_driver;
+    return standing->route == GW_AGENT_KEY_ON_HOST || !standing->guards_others;
+}
+
+/* The sandbox's word can hold a key back, but never gets it one that the ledger withholds. */
+static uint64_t choose_route(uint64_t noted, uint64_t claimed)
+{
+    if (noted && noted != GW_AGENT_PASS_KEY)
+        return noted;
+    return claimed ? claimed : GW_AGENT_PASS_KEY;
+}
+
+static gw_code find_key(struct settings *settings, bool is_named, struct json meta, gw_error *error)
+{
+    gw_agent_options *options = &settings->options;
+    struct standing standing;
+    gw_code code = ledger_read(options->ledger, options->agent, &standing, error);
+    if (code != GW_OK)
+        return code;
+    settings->noted_route = standing.route;
+    settings->is_hearsay = !is_named && !is_vouched_for(settings->driver, &standing);
+    if (!(options->flags & KEY_ROUTES))
+        options->flags |= choose_route(standing.route, route_named(json_get(meta, "key")));
+    if (settings->is_hearsay || options->flags & GW_AGENT_OWN_LOGIN)
+        return GW_OK;
+    return credentials_find(&settings->credentials, options) ? GW_OK : fail_no_memory(error);
+}
+
+gw_code settings_note(struct settings *settings, gw_error *error)
+{
+    const gw_agent_options *options = &settings->options;
+    uint64_t route = options->flags & KEY_ROUTES;
+    if (options->flags & GW_AGENT_OBSERVE || settings->is_hearsay || route == settings->noted_route)
+        return GW_OK;
+    gw_code code = ledger_add(options->ledger, options->agent, route, error);
+    if (code == GW_OK)
+        settings->noted_route = route;
+    /* Forgetting this route gives nothing away, and some machines have nowhere to write. */
+    return route == GW_AGENT_PASS_KEY ? GW_OK : code;
+}
+
+/* ---- The whole ---- */
+
+static void fill_in_defaults(gw_agent_options *options)
+{
+    options->agent = options->agent ? options->agent : claude_driver.name;
+    options->session = options->session ? options->session : options->agent;
+    if (!options->approve)
+        options->approve = options->flags & GW_AGENT_ISOLATED ? GW_APPROVE_ALL : GW_APPROVE_ASK;
+    if (!options->startup_timeout_ms)
+        options->startup_timeout_ms = WAIT_DEFAULT_MS;
+    if (!options->stall_ms)
+        options->stall_ms = WAIT_DEFAULT_MS;
+}
+
+gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error)
+{
+    gw_agent_options *options = &settings->options;
+    bool is_named = options->agent != NULL;
+    settings_recall(settings, meta);
+    fill_in_defaults(options);
+    settings->driver = driver_named(options->agent);
+    if (settings_ran_out(settings))
+        return fail_no_memory(error);
+    if (options->flags & GW_AGENT_OBSERVE)
+        return GW_OK;
+
+    gw_code code = find_key(settings, is_named, meta, error);
+    options->credentials = NULL; /* it was only borrowed */
+    if (code == GW_OK)
+        code = check_abilities(settings, error);
+    if (code == GW_OK)
+        code = check_detachable(options, error);
+    if (code == GW_OK && options->flags & GW_AGENT_KEY_ON_HOST)
+        code = check_key_on_host(settings, error);
+    return code;
+}

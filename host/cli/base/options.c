@@ -1,0 +1,244 @@
+#include "host/cli/base/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/cli/help.h"
+
+#define DURATION_MAX_MS (MINUTE_MS * 60 * 24 * 1000)
+
+struct given_option {
+    const struct option_spec *spec;
+    struct buf values; /* pointers, with a NULL after them */
+    uint64_t number;
+};
+
+const struct option_spec json_option[] = {
+    {"json", 0, OPTION_FLAG, NULL, "print JSON, for programs"},
+    {0},
+};
+
+const struct option_spec common_options[] = {
+    {"give-up", 0, OPTION_DURATION, "D", "stop reconnecting after this long (default 5m)"},
+    {"ping", 0, OPTION_DURATION, "D", "time between pings on a quiet link (default 5s)"},
+    {"verbose", 'v', OPTION_FLAG, NULL, "trace the wire, with secrets masked"},
+    {"help", 'h', OPTION_FLAG, NULL, "show this help"},
+    {0},
+};
+
+#define reject(...) (cli_say(__VA_ARGS__), false)
+
+/* ---- Values ---- */
+
+bool parse_duration(const char *text, uint64_t *ms)
+{
+    static const struct {
+        const char *suffix;
+        uint64_t ms;
+    } units[] = {{"ms", 1},        {"", SECOND_MS},       {"s", SECOND_MS},
+                 {"m", MINUTE_MS}, {"h", 60 * MINUTE_MS}, {"d", 24 * (60 * MINUTE_MS)}};
+    char *suffix;
+    double amount = strtod(text, &suffix);
+    if (suffix == text || suffix != text + strspn(text, "0123456789."))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double exact = amount * (double)units[i].ms;
+        if (strcmp(suffix, units[i].suffix) == 0 && exact <= (double)DURATION_MAX_MS) {
+            *ms = (uint64_t)(exact + 0.999); /* so that a tiny time is not "no limit" */
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_number(const char *text, uint64_t *number)
+{
+    errno = 0;
+    *number = strtoull(text, NULL, 10);
+    return *text && !text[strspn(text, "0123456789")] && errno == 0;
+}
+
+static bool check_value(struct given_option *given, const char *value)
+{
+    const struct option_spec *spec = given->spec;
+    if (spec->kind == OPTION_NUMBER && !parse_number(value, &given->number))
+        return reject("--%s takes a whole number, not \"%s\"", spec->name, value);
+    if (spec->kind == OPTION_DURATION && !parse_duration(value, &given->number))
+        return reject("--%s takes a duration such as 500ms, 30s, 10m or 1h, not \"%s\"", spec->name,
+                      value);
+    return true;
+}
+
+/* ---- Reading what was given ---- */
+
+static struct given_option *find_given(const struct cli *cli, const char *name)
+{
+    for (size_t i = 0; i < cli->given_count; i++)
+        if (strcmp(cli->given[i].spec->name, name) == 0)
+            return &cli->given[i];
+    return NULL;
+}
+
+bool cli_has(const struct cli *cli, const char *name)
+{
+    return find_given(cli, name) != NULL;
+}
+
+const char *const *cli_list(const struct cli *cli, const char *name)
+{
+    static const char *const none[] = {NULL};
+    const struct given_option *given = find_given(cli, name);
+    return given && given->values.data ? (const void *)given->values.data : none;
+}
+
+const char *cli_text(const struct cli *cli, const char *name)
+{
+    return cli_list(cli, name)[0];
+}
+
+uint64_t cli_number(const struct cli *cli, const char *name, uint64_t fallback)
+{
+    const struct given_option *given = find_given(cli, name);
+    return given ? given->number : fallback;
+}
+
+/* ---- Parsing ---- */
+
+/* A name, a path, an amount or a choice. Free text, a command, JSON or a URL may hold a secret. */
+static bool may_show(const struct option_spec *spec, const char *value)
+{
+    static const char *const plain[] = {"DIR", "FILE", "OUT", "PATH", "NAME", "ID",
+                                        "JOB", "N",    "D",   "S",    "USD"};
+    bool is_plain = islower((unsigned char)spec->value[0]);
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        is_plain |= strcmp(spec->value, plain[i]) == 0;
+    return is_plain && !strpbrk(value, ":@=");
+}
+
+static void warn_if_replaced(const struct option_spec *spec, const char *earlier, const char *later)
+{
+    if (!earlier || strcmp(earlier, later) == 0)
+        return;
+    if (may_show(spec, earlier))
+        cli_say("warning: --%s takes one value, and the last counts; \"%.200s\" is ignored",
+                spec->name, earlier);
+    else
+        cli_say("warning: --%s takes one value, and the last counts; an earlier one is ignored",
+                spec->name);
+}
+
+/* A later value replaces an earlier one, unless the option is a list. */
+static bool give(struct cli *cli, const struct option_spec *spec, const char *value)
+{
+    struct given_option *given = find_given(cli, spec->name);
+    if (!given) {
+        given = &cli->given[cli->given_count++];
+        given->spec = spec;
+    }
+    if (spec->kind == OPTION_FLAG)
+        return true;
+    if (!value)
+        return reject("--%s needs a value (%s)", spec->name, spec->value);
+    if (spec->kind != OPTION_LIST)
+        warn_if_replaced(spec, cli_text(cli, spec->name), value);
+    const char *tail[] = {value, NULL};
+    buf_truncate(&given->values,
+                 spec->kind == OPTION_LIST ? excess(given->values.len, sizeof value) : 0);
+    return (buf_add(&given->values, tail, sizeof tail) || reject("out of memory")) &&
+           check_value(given, value);
+}
+
+static bool matches(const struct option_spec *spec, const char *name, size_t len, bool is_long)
+{
+    return is_long ? strlen(spec->name) == len && memcmp(spec->name, name, len) == 0
+                   : spec->letter == *name;
+}
+
+static const struct option_spec *find_spec(const struct command *command, const char *name,
+                                           size_t len, bool is_long)
+{
+    for (size_t i = 0; i <= OPTION_GROUPS_MAX; i++) {
+        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
+            if (matches(spec, name, len, is_long))
+                return spec;
+    }
+    return NULL;
+}
+
+bool cli_takes(const struct cli *cli, const char *name)
+{
+    return find_spec(cli->command, name, strlen(name), true) != NULL;
+}
+
+size_t common_option_width(const char *word)
+{
+    bool is_long = strncmp(word, "--", 2) == 0;
+    const char *name = word + (is_long ? 2 : 1);
+    size_t len = strcspn(name, "=");
+    const struct option_spec *spec =
+        word[0] == '-' && len > 0 ? find_spec(&(struct command){0}, name, len, is_long) : NULL;
+    return !spec ? 0 : spec->kind == OPTION_FLAG || name[len] ? 1 : 2;
+}
+
+static const char *take_word(char ***words)
+{
+    return **words ? *(*words)++ : NULL;
+}
+
+static bool parse_long(struct cli *cli, const char *name, char ***rest)
+{
+    size_t len = strcspn(name, "=");
+    const struct option_spec *spec = find_spec(cli->command, name, len, true);
+    if (!spec)
+        return reject_unknown_option(cli->command, name - 2, len + 2);
+    if (spec->kind == OPTION_FLAG)
+        return name[len] ? reject("--%s takes no value", spec->name) : give(cli, spec, NULL);
+    return give(cli, spec, name[len] ? name + len + 1 : take_word(rest));
+}
+
+static bool parse_letters(struct cli *cli, const char *letters, char ***rest)
+{
+    for (; *letters; letters++) {
+        const struct option_spec *spec = find_spec(cli->command, letters, 1, false);
+        if (!spec)
+            return reject_unknown_option(cli->command, (char[]){'-', *letters}, 2);
+        if (spec->kind != OPTION_FLAG)
+            return give(cli, spec, letters[1] ? letters + 1 : take_word(rest));
+        give(cli, spec, NULL);
+    }
+    return true;
+}
+
+bool options_parse(struct cli *cli, char **words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    cli->args = calloc(count + 1, sizeof *cli->args);
+    cli->given = calloc(count + UINT8_MAX, sizeof *cli->given); /* one word can hold many letters */
+    cli->given_count = 0;
+    if (!cli->args || !cli->given)
+        return reject("out of memory");
+
+    const char *word;
+    while ((word = take_word(&words)) && strcmp(word, "--") != 0) {
+        if (word[0] != '-' || !word[1])
+            cli->args[cli->arg_count++] = word;
+        else if (!(word[1] == '-' ? parse_long(cli, word + 2, &words)
+                                  : parse_letters(cli, word + 1, &words)))
+            return false;
+    }
+    while ((word = take_word(&words)))
+        cli->args[cli->arg_count++] = word;
+    return true;
+}
+
+void options_free(struct cli *cli)
+{
+    for (size_t i = 0; i < cli->given_count; i++)
+        buf_free(&cli->given[i].values);
+    free(cli->given);
+    free((void *)cli->args);
+}

@@ -1,0 +1,160 @@
+/* The table of the file commands, with their options and help. */
+#include "host/cli/files/private.h"
+#include "host/cli/sandbox/sandbox.h"
+
+static const struct option_spec recursive_option[] = {
+    {"recursive", 'r', OPTION_FLAG, NULL, "take in a directory and all that it holds"},
+    {0},
+};
+
+static const struct option_spec exclude_option[] = {
+    {"exclude", 0, OPTION_LIST, "PATTERN", "leave out what matches, as a line of .gitignore would"},
+    {0},
+};
+
+static const struct option_spec include_option[] = {
+    {"include", 0, OPTION_LIST, "PATTERN", "take what matches, though git would ignore it"},
+    {0},
+};
+
+static const struct option_spec gitignore_option[] = {
+    {"gitignore", 0, OPTION_FLAG, NULL, "leave out what git would ignore"},
+    {0},
+};
+
+static const struct option_spec dry_run_option[] = {
+    {"dry-run", 0, OPTION_FLAG, NULL, "list the changes, and make none"},
+    {0},
+};
+
+static const struct option_spec delete_option[] = {
+    {"delete", 0, OPTION_FLAG, NULL, "remove what SRC lacks, unless it is left out"},
+    {0},
+};
+
+static const struct option_spec fs_options[] = {
+    {"long", 'l', OPTION_FLAG, NULL, "ls: show mode, owner, size and time"},
+    {"dereference", 'L', OPTION_FLAG, NULL, "stat: describe what a symlink leads to"},
+    {"parents", 'p', OPTION_FLAG, NULL, "mkdir: make the parents, as it always does"},
+    {"force", 0, OPTION_FLAG, NULL, "rm: do not mind if it is missing"},
+    {"offset", 0, OPTION_NUMBER, "N", "cat: skip this many bytes"},
+    {"length", 0, OPTION_NUMBER, "N", "cat: print at most this many bytes"},
+    {"lines", 0, OPTION_TEXT, "A-B", "cat: print only these lines; also A, or A- for the rest"},
+    {0},
+};
+
+static const struct option_spec project_option[] = {
+    {"project", 0, OPTION_TEXT, "PATH",
+     "the pushed directory in the sandbox (default: the latest)"},
+    {0},
+};
+
+static const struct option_spec patch_option[] = {
+    {"patch", 0, OPTION_TEXT, "FILE", "write the patch to this file"},
+    {0},
+};
+
+const struct command file_commands[] = {
+    {
+        .name = "cp",
+        .usage = "SRC... DST",
+        .summary = "Copy files into or out of a sandbox",
+        .details =
+            "One side is BOX:PATH. \"./\" forces a local path, and \"-\" is stdin or stdout.\n"
+            "If DST is a directory, the copy goes inside it. A file is replaced whole or not\n"
+            "at all.",
+        .examples = "gangway cp notes.txt box:docs/\n"
+                    "gangway cp -r box:dist .\n"
+                    "tar c src | gangway cp - box:src.tar",
+        .min_args = 2,
+        .max_args = ARGS_ANY,
+        .options = {recursive_option, exclude_option, gitignore_option, include_option,
+                    settings_option},
+        .run = run_cp,
+    },
+    {
+        .name = "sync",
+        .usage = "SRC DST",
+        .summary = "Make one directory mirror another, sending only what differs",
+        .details = "One side is BOX:PATH. DST gets the contents of SRC, with or without a last\n"
+                   "slash. A file is sent if its size or mtime differs.",
+        .examples = "gangway sync --gitignore . box:app\n"
+                    "gangway sync --delete --dry-run box:app/dist dist",
+        .min_args = 2,
+        .max_args = 2,
+        .options = {delete_option, exclude_option, gitignore_option, include_option, dry_run_option,
+                    json_option, settings_option},
+        .run = run_sync,
+    },
+    {
+        .name = "fs",
+        .usage = "BOX ACTION [ARG]...",
+        .summary = "List, read, change and watch a sandbox's files",
+        .details = "  ls [PATH]...         list a directory\n"
+                   "  stat PATH...         describe a file\n"
+                   "  cat PATH...          print a file, or a range of it\n"
+                   "  write PATH           replace a file with stdin\n"
+                   "  append PATH          add stdin to the end of a file\n"
+                   "  mkdir PATH...        make a directory and its parents\n"
+                   "  mv PATH... TO        rename, or move into a directory\n"
+                   "  rm PATH...           remove a file or an empty directory; with -r, any\n"
+                   "  chmod MODE PATH...   set an octal mode\n"
+                   "  symlink TARGET PATH  make a symlink\n"
+                   "  watch [PATH]...      print each change under a path, until interrupted",
+        .examples = "gangway fs box ls -l src\n"
+                    "gangway fs box cat --lines 10-20 src/main.c\n"
+                    "gangway fs box watch . --exclude node_modules --json",
+        .min_args = 2,
+        .max_args = ARGS_ANY,
+        .options = {fs_options, recursive_option, exclude_option, json_option, settings_option},
+        .run = run_fs,
+    },
+    {
+        .name = "push",
+        .usage = "BOX [DIR]",
+        .summary = "Copy a project into a sandbox, and record it for diff and pull",
+        .details =
+            "DIR (default: this one) is copied, less what git would ignore, into a new\n"
+            "directory, whose name is printed. Its repository goes too, without credentials\n"
+            "or hooks.",
+        .examples = "gangway push box .\n"
+                    "gangway push box ../api --project services/api",
+        .min_args = 1,
+        .max_args = 2,
+        .options = {project_option, exclude_option, include_option, settings_option},
+        .run = run_push,
+    },
+    {
+        .name = "diff",
+        .usage = "BOX",
+        .summary = "Print the agent's work since the push, as a patch for git apply",
+        .examples = "gangway diff box | git apply\n"
+                    "gangway diff box --patch fix.patch",
+        .min_args = 1,
+        .max_args = 1,
+        .options = {project_option, patch_option, settings_option},
+        .run = run_diff,
+    },
+    {
+        .name = "pull",
+        .usage = "BOX [DIR]",
+        .summary = "Bring back the files that the agent has changed since the push",
+        .details =
+            "They go into DIR (default: this one). Nothing under .git is touched. If a file\n"
+            "was changed here too, nothing at all is pulled.",
+        .examples = "gangway pull box --dry-run\n"
+                    "gangway pull box ../api --project services/api",
+        .min_args = 1,
+        .max_args = 2,
+        .options = {project_option, dry_run_option, json_option, settings_option},
+        .run = run_pull,
+    },
+    {0},
+};
+
+gw_view *open_view(struct cli *cli, const char *box)
+{
+    cli_catch_signals(cli);
+    gw_client *client = cli_connect(cli, box);
+    return client ? gw_client_view(client) : NULL;
+}

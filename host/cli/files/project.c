@@ -1,0 +1,134 @@
+/* gangway diff and pull. */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/cli/files/private.h"
+
+struct printing {
+    uint64_t size;
+    int error;
+};
+
+static bool print_part(void *user, const void *data, size_t len)
+{
+    struct printing *printing = user;
+    printing->size += len;
+    if (!print_patch(data, len))
+        printing->error = errno;
+    return printing->error == 0;
+}
+
+static bool show_patch(struct cli *cli, gw_project *project, uint64_t *size)
+{
+    struct printing printing = {0};
+    gw_code code = gw_diff(project, print_part, &printing, &cli->error);
+    if (printing.error != 0 && printing.error != EINTR) {
+        cli->error.code = printing.error == EPIPE ? GW_ERR_CLOSED : GW_ERR_IO;
+        (void)snprintf(cli->error.message, sizeof cli->error.message,
+                       "cannot write the patch to stdout: %s", strerror(printing.error));
+    }
+    (void)fflush(stdout);
+    *size = printing.size;
+    return code == GW_OK;
+}
+
+static bool save_patch(struct cli *cli, gw_project *project, const char *file, uint64_t *size)
+{
+    if (strcmp(file, "-") == 0)
+        return show_patch(cli, project, size);
+    if (gw_diff_save(project, file, size, &cli->error) != GW_OK)
+        return false;
+    say_patch_written(file, *size);
+    return true;
+}
+
+static bool pull(struct cli *cli, gw_project *project, const char *to,
+                 const gw_copy_options *options, struct meter *meter)
+{
+    gw_code code = gw_pull(project, to, options, &cli->error);
+    meter_clear(meter);
+    if (code == GW_OK)
+        meter_summarise(meter, options->flags & GW_COPY_DRY_RUN ? "dry run" : "pulled");
+    return code == GW_OK;
+}
+
+/* ---- The commands ---- */
+
+static const char *local_directory(const struct cli *cli)
+{
+    return cli->arg_count > 1 ? cli->args[1] : ".";
+}
+
+/* The push that a command is about. */
+struct subject {
+    struct cli *cli;
+    gw_view *view;
+    gw_project *project;
+};
+
+static bool open_subject(struct subject *subject)
+{
+    struct cli *cli = subject->cli;
+    subject->view = open_view(cli, cli->args[0]);
+    return subject->view && gw_project_open(subject->view, cli_text(cli, "project"),
+                                            &subject->project, &cli->error) == GW_OK;
+}
+
+static void count_change(void *user, const gw_change *change)
+{
+    (void)change;
+    ++*(size_t *)user;
+}
+
+static void mention_if_changed(void *user, const char *directory)
+{
+    const struct subject *subject = user;
+    const char *latest = gw_project_directory(subject->project);
+    gw_project *other = NULL;
+    size_t count = 0;
+    if (strcmp(directory, latest) != 0 && !cli_pending_signal() &&
+        gw_project_open(subject->view, directory, &other, NULL) == GW_OK &&
+        gw_project_changes(other, count_change, &count, NULL) == GW_OK && count > 0)
+        cli_say("that was the latest push, %s; an earlier one has %zu changed file%s: add "
+                "`--project %s`",
+                latest, count, count == 1 ? "" : "s", directory);
+    gw_project_close(other);
+}
+
+/* One who named no project, and got nothing, may have meant another than the latest. */
+static void point_to_others(struct subject *subject)
+{
+    if (!cli_has(subject->cli, "project"))
+        (void)gw_project_list(subject->view, mention_if_changed, subject, NULL);
+}
+
+int run_diff(struct cli *cli)
+{
+    const char *file = cli_text(cli, "patch");
+    struct subject subject = {.cli = cli};
+    uint64_t size;
+    bool ok = open_subject(&subject) && save_patch(cli, subject.project, file ? file : "-", &size);
+    if (ok && size == 0)
+        point_to_others(&subject);
+    gw_project_close(subject.project);
+    if (ok)
+        return finish_output();
+    return cli->error.code == GW_ERR_CLOSED ? EXIT_SIGNALED + SIGPIPE : cli_report(cli);
+}
+
+int run_pull(struct cli *cli)
+{
+    struct meter meter;
+    gw_copy_options options = meter_start_for(&meter, cli, 0);
+    meter.list = meter.list == LIST_NOTHING ? LIST_TEXT : meter.list;
+    struct subject subject = {.cli = cli};
+    bool ok = open_subject(&subject) &&
+              pull(cli, subject.project, local_directory(cli), &options, &meter);
+    if (ok && meter.added + meter.changed + meter.removed == 0)
+        point_to_others(&subject);
+    gw_project_close(subject.project);
+    int status = finish_output();
+    return ok ? status : cli_report(cli);
+}

@@ -1,0 +1,146 @@
+/* `gangway run`: from its options to a gw_task. */
+#include "host/cli/run/run.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/cli/box/box.h"
+#include "host/cli/debug/debug.h"
+
+static const struct option_spec run_options[] = {
+    {"push", 0, OPTION_TEXT, "DIR", "send this folder, less what git ignores, and work in it"},
+    {"exclude", 0, OPTION_LIST, "PATTERN", "push less this, as a line of .gitignore would"},
+    {"include", 0, OPTION_LIST, "PATTERN", "push this too, though git ignores it"},
+    {"check", 0, OPTION_TEXT, "CMD", "run this after the agent; if it fails, exit 2"},
+    {"step-timeout", 0, OPTION_DURATION, "D", "stop a setup command or the check after this long"},
+    {"patch", 0, OPTION_TEXT, "FILE", "write the agent's changes as a patch; - is stdout"},
+    {"pull", 0, OPTION_FLAG, NULL, "write the agent's changes into the pushed folder"},
+    {"with-setup", 0, OPTION_FLAG, NULL, "have the setup commands' changes in those too"},
+    {"cwd", 0, OPTION_TEXT, "DIR", "where the agent and the check run, relative to the push"},
+    {"save", 0, OPTION_TEXT, "FILE", "write a recording of the run, also if it fails"},
+    {"keep", 0, OPTION_FLAG, NULL, "leave the sandbox there afterwards"},
+    {"name", 0, OPTION_TEXT, "NAME", "name the task, so that the same command takes it up again"},
+    {"redo", 0, OPTION_FLAG, NULL, "discard the task of that name, and run it from the start"},
+    {0},
+};
+
+static bool is_stdio(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
+static bool check_options(struct cli *cli)
+{
+    if (cli_has(cli, "mask") && !cli_has(cli, "save"))
+        return misuse(cli, "--mask is for a recording, so it needs --save FILE");
+    if (is_stdio(cli_text(cli, "save")))
+        return misuse(cli, "a recording cannot go to stdout; give --save a file");
+    return cli_number(cli, "step-timeout", 1) || misuse(cli, "--step-timeout must be more than 0");
+}
+
+/* A patch for stdout passes through a file, in which it is safe if stdout fails. */
+static bool make_spool(struct run *run)
+{
+    const char *folder = getenv("TMPDIR");
+    if (!buf_printf(&run->spool, "%s/gangway-patch-XXXXXX", folder && *folder ? folder : "/tmp"))
+        return misuse(run->cli, "out of memory");
+    int fd = mkstemp(run->spool.data);
+    if (fd < 0)
+        return misuse(run->cli, "cannot make %s: %s", run->spool.data, strerror(errno));
+    close(fd);
+    return true;
+}
+
+static gw_task_options read_steps(const struct run *run)
+{
+    const struct cli *cli = run->cli;
+    return (gw_task_options){
+        .size = sizeof(gw_task_options),
+        .name = cli_text(cli, "name"),
+        .push = cli_text(cli, "push"),
+        .exclude = cli_list(cli, "exclude"),
+        .include = cli_list(cli, "include"),
+        .private_files = cli_list(cli, "env-file"),
+        .setup = cli_list(cli, "setup"),
+        .cwd = cli_text(cli, "cwd"),
+        .check = cli_text(cli, "check"),
+        .step_timeout_ms = cli_number(cli, "step-timeout", 0),
+        .patch = run->spool.len ? run->spool.data : cli_text(cli, "patch"),
+        .save = cli_text(cli, "save"),
+        .flags = (cli_has(cli, "pull") ? GW_TASK_PULL : 0) |
+                 (cli_has(cli, "with-setup") ? GW_TASK_WITH_SETUP : 0) |
+                 (cli_has(cli, "keep") ? GW_TASK_KEEP : 0) |
+                 (cli_has(cli, "redo") ? GW_TASK_REDO : 0) |
+                 (run->input != INPUT_NONE ? GW_TASK_ATTENDED : 0),
+    };
+}
+
+static bool start(struct run *run, const struct agent_plan *agent, struct sandbox_plan *sandbox)
+{
+    struct cli *cli = run->cli;
+    char **secrets = cli_secrets(cli);
+    if (!secrets || (is_stdio(cli_text(cli, "patch")) && !make_spool(run))) {
+        cli_secrets_free(secrets);
+        return false;
+    }
+    const gw_provider_options provider = box_provider_options(cli);
+    const gw_loop_options loop = {.size = sizeof loop, .log_level = cli_log_level(cli)};
+    gw_task_options options = read_steps(run);
+    options.prompt = agent->prompt;
+    options.secrets = (const char *const *)secrets;
+    options.sandbox = &sandbox->options;
+    options.agent = &agent->options;
+    options.provider = &provider;
+    options.loop = &loop;
+    sandbox->options.setup = NULL;
+    cli_catch_signals(cli);
+    if (gw_task_start(&options, &run->task, &cli->error) && run->spool.len)
+        (void)unlink(run->spool.data);
+    cli_secrets_free(secrets);
+    return run->task != NULL;
+}
+
+static int run_command(struct cli *cli)
+{
+    struct agent_plan agent = {0};
+    struct sandbox_plan sandbox = {0};
+    struct run run = {.cli = cli, .view = agent_view_of(cli), .input = input_kind_of(cli)};
+    bool is_started = check_options(cli) && agent_plan_read(cli, cli->args[0], &agent) &&
+                      sandbox_plan_read(cli, &sandbox) && cli_provider(cli) &&
+                      start(&run, &agent, &sandbox);
+    agent_plan_free(&agent);
+    sandbox_plan_free(&sandbox);
+    int status = is_started ? run_follow(&run) : run_show_failure(&run);
+    gw_task_close(run.task);
+    buf_free(&run.spool);
+    buf_free(&run.sandbox);
+    buf_free(&run.lines.unread);
+    buf_free(&run.asking);
+    return status;
+}
+
+const struct command run_commands[] = {
+    {
+        .name = "run",
+        .usage = "PROMPT",
+        .summary = "Have an agent do one task in a new sandbox",
+        .details =
+            "In order: create, push, setup, install the CLI, network policy, agent, patch, check,\n"
+            "pull, save, destroy. Work that could not be fetched keeps its sandbox. The answer\n"
+            "goes to stdout, and progress to stderr. Exits 0 if the turn succeeded; 1 if it\n"
+            "failed; 2 if the check failed; 3 at a cap; 4 if an approval is left pending; and 125\n"
+            "if Gangway itself failed.",
+        .examples = "gangway run \"Write fizzbuzz.js and run it with node. Show me the output.\"\n"
+                    "gangway run --push . --setup 'npm ci' --check 'npm test' --patch fix.patch "
+                    "\"fix the failing test\"\n"
+                    "gangway run --name port --push . --patch port.patch \"port it to Rust\"",
+        .min_args = 1,
+        .max_args = 1,
+        .options = {run_options, agent_options, create_options, env_options, mask_options,
+                    json_option},
+        .run = run_command,
+    },
+    {0},
+};

@@ -1,0 +1,195 @@
+#include "host/core/http.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define CONNECT_TIMEOUT_MS 30000L
+
+struct socket_watch {
+    uv_poll_t poll;
+    gw_loop *loop;
+    curl_socket_t fd;
+};
+
+static void act(gw_loop *loop, curl_socket_t fd, int events)
+{
+    int count;
+    CURLMcode status = curl_multi_socket_action(loop->multi, fd, events, &count);
+    if (status != CURLM_OK)
+        loop_log(loop, GW_LOG_DEBUG, "curl: %s", curl_multi_strerror(status));
+    for (const CURLMsg *news; (news = curl_multi_info_read(loop->multi, &count));) {
+        char *owner = NULL;
+        if (news->msg != CURLMSG_DONE ||
+            curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &owner) != CURLE_OK)
+            continue;
+        struct transfer *transfer = (void *)owner;
+        transfer->done(transfer, news->data.result);
+    }
+}
+
+static void on_socket_ready(uv_poll_t *poll, int status, int events)
+{
+    const struct socket_watch *watch = CONTAINER_OF(poll, struct socket_watch, poll);
+    int flags = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
+                (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
+    act(watch->loop, watch->fd, status < 0 ? CURL_CSELECT_ERR : flags);
+}
+
+static void free_watch(uv_handle_t *handle)
+{
+    free(CONTAINER_OF(handle, struct socket_watch, poll));
+}
+
+static struct socket_watch *new_watch(gw_loop *loop, curl_socket_t fd)
+{
+    struct socket_watch *watch = malloc(sizeof *watch);
+    if (!watch || uv_poll_init_socket(&loop->uv, &watch->poll, fd) < 0) {
+        free(watch);
+        return NULL;
+    }
+    watch->loop = loop;
+    watch->fd = fd;
+    if (curl_multi_assign(loop->multi, fd, watch) == CURLM_OK)
+        return watch;
+    uv_close((uv_handle_t *)&watch->poll, free_watch);
+    return NULL;
+}
+
+static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void *assigned)
+{
+    (void)easy;
+    struct socket_watch *watch = assigned;
+    if (what == CURL_POLL_REMOVE) {
+        if (watch)
+            uv_close((uv_handle_t *)&watch->poll, free_watch);
+        return 0;
+    }
+    if (!watch && !(watch = new_watch(user, fd)))
+        return -1;
+    int events = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
+    return uv_poll_start(&watch->poll, events, on_socket_ready) < 0 ? -1 : 0;
+}
+
+static void on_timeout(uv_timer_t *timer)
+{
+    act(CONTAINER_OF(timer, gw_loop, multi_timer), CURL_SOCKET_TIMEOUT, 0);
+}
+
+static int set_timeout(CURLM *multi, long ms, void *user)
+{
+    (void)multi;
+    uv_timer_t *timer = &((gw_loop *)user)->multi_timer;
+    return ms < 0 ? uv_timer_stop(timer) : uv_timer_start(timer, on_timeout, (uint64_t)ms, 0);
+}
+
+gw_code http_init(gw_loop *loop, gw_error *error)
+{
+    uv_timer_init(&loop->uv, &loop->multi_timer);
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return fail(error, GW_ERR_IO, "libcurl could not start");
+    if (!(loop->multi = curl_multi_init())) {
+        curl_global_cleanup();
+        return fail_no_memory(error);
+    }
+    if (curl_multi_setopt(loop->multi, CURLMOPT_SOCKETFUNCTION, watch_socket) ||
+        curl_multi_setopt(loop->multi, CURLMOPT_SOCKETDATA, loop) ||
+        curl_multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, set_timeout) ||
+        curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop))
+        return fail(error, GW_ERR_UNSUPPORTED, "this libcurl cannot run on an event loop");
+    return GW_OK;
+}
+
+void http_cleanup(gw_loop *loop)
+{
+    if (!loop->multi)
+        return;
+    curl_multi_cleanup(loop->multi);
+    curl_global_cleanup();
+}
+
+static bool is_loopback(const char *url)
+{
+    CURLU *parsed = curl_url();
+    char *host = NULL;
+    struct in_addr address;
+    bool has_host = parsed && !curl_url_set(parsed, CURLUPART_URL, url, 0) &&
+                    !curl_url_get(parsed, CURLUPART_HOST, &host, 0);
+    bool is_local =
+        has_host &&
+        (strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+         (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127));
+    curl_free(host);
+    curl_url_cleanup(parsed);
+    return is_local;
+}
+
+static bool configure(struct transfer *transfer, const char *url)
+{
+    CURL *easy = transfer->easy;
+    const gw_loop *loop = transfer->loop;
+    return !curl_easy_setopt(easy, CURLOPT_URL, url) &&
+           !curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer) &&
+           !curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->detail) &&
+           !curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) &&
+           !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) &&
+           !curl_easy_setopt(easy, CURLOPT_USERAGENT, "gangway/" GW_VERSION) &&
+           !curl_easy_setopt(easy, CURLOPT_PROXY, is_loopback(url) ? "" : loop->proxy) &&
+           !curl_easy_setopt(easy, CURLOPT_NOPROXY, loop->no_proxy) &&
+           (!loop->ca_file || (!curl_easy_setopt(easy, CURLOPT_CAINFO, loop->ca_file) &&
+                               !curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, loop->ca_file)));
+}
+
+gw_code transfer_init(struct transfer *transfer, gw_loop *loop, const char *url, gw_error *error)
+{
+    *transfer = (struct transfer){.loop = loop};
+    if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
+        return fail(error, GW_ERR_INVALID, "\"%.200s\" is not an http:// or https:// URL", url);
+    if ((transfer->easy = curl_easy_init()) && configure(transfer, url))
+        return GW_OK;
+    transfer_end(transfer);
+    return fail_no_memory(error);
+}
+
+/* For each send and receive curl searches its whole pool for the connection, so that gets a pool to
+ * itself. And it receives no more at once than its buffer holds, though it does not use that. */
+gw_code transfer_connect_only(struct transfer *transfer, gw_error *error)
+{
+    CURL *easy = transfer->easy;
+    if (!(transfer->own_pool = curl_share_init()))
+        return fail_no_memory(error);
+    if (curl_share_setopt(transfer->own_pool, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) ||
+        curl_easy_setopt(easy, CURLOPT_SHARE, transfer->own_pool) ||
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)sizeof transfer->loop->inbox) ||
+        curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1))
+        return fail(error, GW_ERR_UNSUPPORTED, "this libcurl cannot hand over a connection");
+    return GW_OK;
+}
+
+gw_code transfer_start(struct transfer *transfer, void (*done)(struct transfer *, CURLcode),
+                       gw_error *error)
+{
+    transfer->done = done;
+    loop_now(transfer->loop);
+    CURLMcode status = curl_multi_add_handle(transfer->loop->multi, transfer->easy);
+    return status ? fail(error, GW_ERR_IO, "libcurl: %s", curl_multi_strerror(status)) : GW_OK;
+}
+
+void transfer_end(struct transfer *transfer)
+{
+    if (!transfer->easy)
+        return;
+    curl_multi_remove_handle(transfer->loop->multi, transfer->easy);
+    curl_easy_cleanup(transfer->easy);
+    curl_share_cleanup(transfer->own_pool);
+    transfer->easy = NULL;
+    transfer->own_pool = NULL;
+}
+
+const char *transfer_explain(const struct transfer *transfer, CURLcode result)
+{
+    return transfer->detail[0] ? transfer->detail : curl_easy_strerror(result);
+}

@@ -1,0 +1,230 @@
+/* gw_save(): journals, through the masker, into one file. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "host/core/error.h"
+#include "host/debug/recording.h"
+#include "host/debug/why/why.h"
+
+struct writer {
+    gw_client *client;
+    gw_save_options options;
+    gw_masker *masker;
+    struct buf path, draft;
+    FILE *file;
+    int failure; /* the errno value of the first write that failed */
+    bool has_job;
+};
+
+/* ---- The file ---- */
+
+static void put_bytes(struct writer *writer, const void *data, size_t len)
+{
+    if (!writer->failure && fwrite(data, 1, len, writer->file) < len)
+        writer->failure = errno ? errno : EIO;
+}
+
+static void put_entry(struct writer *writer, unsigned type, uint64_t time_us, const void *data,
+                      size_t len)
+{
+    const struct record record = {
+        .type = (uint8_t)type, .checked = true, .len = (uint32_t)len, .time_us = time_us};
+    const struct span payload[2] = {{(void *)data, len}, {0}};
+    uint8_t header[RECORD_HEADER_LEN];
+    record_encode(&record, payload, header);
+    put_bytes(writer, header, sizeof header);
+    put_bytes(writer, data, len);
+}
+
+static gw_code check_writes(const struct writer *writer, gw_error *error)
+{
+    return writer->failure
+               ? fail_errno(error, writer->failure, "cannot write %s", buf_text(&writer->path))
+               : GW_OK;
+}
+
+/* A rename must replace neither a device nor a symbolic link. */
+static gw_code resolve(struct writer *writer, const char *path, gw_error *error)
+{
+    struct stat found;
+    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
+        return fail(error, GW_ERR_INVALID, "%s is not a regular file; name one for the recording",
+                    path);
+    char *real = realpath(path, NULL);
+    bool fits = buf_add_text(&writer->path, real ? real : path) &&
+                buf_printf(&writer->draft, "%s.part-XXXXXX", writer->path.data);
+    free(real);
+    return fits ? GW_OK : fail_no_memory(error);
+}
+
+static gw_code begin_file(struct writer *writer, const char *path, gw_error *error)
+{
+    gw_code code = resolve(writer, path, error);
+    if (code)
+        return code;
+    int fd = mkstemp(writer->draft.data);
+    if (fd < 0)
+        return fail_errno(error, errno, "cannot write %s", path);
+    if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || !(writer->file = fdopen(fd, "wb"))) {
+        code = fail_errno(error, errno, "cannot write %s", path);
+        close(fd);
+        unlink(writer->draft.data);
+        return code;
+    }
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint8_t header[RECORDING_HEADER_LEN] = RECORDING_MARK;
+    store_u32(header + RECORDING_AT_VERSION, RECORDING_VERSION);
+    store_u64(header + RECORDING_AT_TIME,
+              (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000);
+    put_bytes(writer, header, sizeof header);
+    return GW_OK;
+}
+
+/* What came before a failure may be the only evidence that there will ever be, so it stays. */
+static gw_code end_file(struct writer *writer, gw_code code, gw_error *error)
+{
+    if (!code)
+        put_entry(writer, ENTRY_END, 0, "", 0);
+    if ((fflush(writer->file) != 0 || fsync(fileno(writer->file)) < 0) && !writer->failure)
+        writer->failure = errno;
+    if (fclose(writer->file) != 0 && !writer->failure)
+        writer->failure = errno;
+    if (!code && !writer->failure && rename(writer->draft.data, writer->path.data) < 0)
+        writer->failure = errno;
+    if (!code && !(code = check_writes(writer, error)))
+        return GW_OK;
+    if (!writer->has_job || code == GW_ERR_CANCELLED)
+        unlink(writer->draft.data);
+    else if (error)
+        fail(error, code, "%s; the part that was saved is in %s", error->message,
+             writer->draft.data);
+    return code;
+}
+
+/* ---- One job ---- */
+
+static bool is_envelope(struct json key)
+{
+    return json_is(key, "seq") || json_is(key, "op") || json_is(key, "re") ||
+           json_is(key, "offset");
+}
+
+static gw_code put_description(struct writer *writer, const gw_job_info *info, gw_error *error)
+{
+    struct json_doc doc = {0};
+    struct buf text = {.max = RECORD_PAYLOAD_MAX};
+    struct json reply = json_parse(&doc, info->json, strlen(info->json), MESSAGE_DEPTH_MAX);
+    json_open_object(&text, NULL);
+    JSON_EACH_MEMBER (key, reply)
+        if (json_text(key) && !is_envelope(key))
+            json_put_value(&text, json_text(key), json_next(key));
+    json_close_object(&text);
+    bool is_made = json_exists(reply) && !text.failed;
+    if (is_made) {
+        gw_masker_apply(writer->masker, text.data, text.len);
+        put_entry(writer, ENTRY_JOB, 0, text.data, text.len);
+        writer->has_job = true;
+    }
+    json_doc_free(&doc);
+    buf_free(&text);
+    return is_made ? GW_OK : fail_no_memory(error);
+}
+
+/* A record with one of the file's own types can only be a forgery, and becomes a gap. */
+static void put_masked_records(struct writer *writer)
+{
+    for (const gw_record *record; (record = gw_masker_next(writer->masker));) {
+        uint8_t next[8];
+        store_u64(next, record->next);
+        if (record->type == GW_RECORD_GAP || (unsigned)record->type >= ENTRY_JOB)
+            put_entry(writer, ENTRY_GAP, 0, next, sizeof next);
+        else
+            put_entry(writer, record->type, record->time_us, record->data, record->len);
+    }
+}
+
+static gw_code put_journal(struct writer *writer, gw_job *job, gw_error *error)
+{
+    gw_code code = GW_OK;
+    while (!code) {
+        const gw_record *record;
+        if (!(code = gw_job_next(job, &record, GW_FOREVER, error)) &&
+            !(code = gw_masker_feed(writer->masker, record, error))) {
+            put_masked_records(writer);
+            code = check_writes(writer, error);
+        }
+    }
+    gw_masker_flush(writer->masker);
+    put_masked_records(writer);
+    return code == GW_END ? GW_OK : code;
+}
+
+static gw_code put_diagnosis(struct writer *writer, const char *id, gw_error *error)
+{
+    const gw_why_options options = {
+        .size = sizeof options, .secrets = writer->options.secrets, .watch_ms = WATCH_MIN_MS};
+    gw_diagnosis *diagnosis;
+    gw_code code = diagnose(writer->client, id, &options, &diagnosis, error);
+    if (!code && strlen(diagnosis->json) <= RECORD_PAYLOAD_MAX)
+        put_entry(writer, ENTRY_DIAGNOSIS, diagnosis->time_us, diagnosis->json,
+                  strlen(diagnosis->json));
+    gw_diagnosis_free(diagnosis);
+    /* The journal is worth having without it. */
+    return code == GW_ERR_NOT_FOUND || code == GW_ERR_LIMIT ? GW_OK : code;
+}
+
+static gw_code put_job(struct writer *writer, const char *id, gw_error *error)
+{
+    const gw_attach_options options = {.size = sizeof options,
+                                       .flags = GW_ATTACH_OBSERVE | GW_ATTACH_NO_FOLLOW};
+    gw_job *job;
+    gw_code code = gw_attach(writer->client, id, &options, &job, error);
+    if (!code && !(code = put_description(writer, gw_job_describe(job), error)))
+        code = put_journal(writer, job, error);
+    gw_job_close(job);
+    return code ? code : put_diagnosis(writer, id, error);
+}
+
+/* ---- All that a name stands for ---- */
+
+static gw_code put_jobs(struct writer *writer, const gw_job_list *list, const char *name,
+                        gw_error *error)
+{
+    const gw_job_info *last = choose_job(list, name);
+    if (!last)
+        return fail_to_choose(name, "sandbox", error);
+    bool is_session = name && is_of_session(last, name);
+    for (size_t i = 0; i < list->count; i++) {
+        const gw_job_info *job = list->jobs[i];
+        if (name && job != last && !(is_session && is_of_session(job, name)))
+            continue;
+        gw_code code = put_job(writer, job->id, error);
+        bool was_only_removed = code == GW_ERR_NOT_FOUND && !(name && job == last);
+        if (code && !was_only_removed)
+            return code;
+    }
+    return GW_OK;
+}
+
+gw_code gw_save(gw_client *client, const char *name, const char *path,
+                const gw_save_options *options, gw_error *error)
+{
+    struct writer writer = {.client = client};
+    gw_job_list *list = NULL;
+    gw_code code = options_read(&writer.options, sizeof writer.options, options, error);
+    if (!code && !(code = gw_masker_new(writer.options.secrets, &writer.masker, error)) &&
+        !(code = gw_jobs(client, NULL, &list, error)) && !(code = begin_file(&writer, path, error)))
+        code = end_file(&writer, put_jobs(&writer, list, name, error), error);
+    gw_job_list_free(list);
+    gw_masker_free(writer.masker);
+    buf_free(&writer.path);
+    buf_free(&writer.draft);
+    return code;
+}

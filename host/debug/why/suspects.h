@@ -1,0 +1,28 @@
+/* A job's processes as a diagnosis sees them: their tree, and what each is doing. The evidence owns
+ * the suspects. */
+#ifndef HOST_DEBUG_WHY_SUSPECTS_H
+#define HOST_DEBUG_WHY_SUSPECTS_H
+
+#include "host/debug/why/why.h"
+
+/* Fills in `suspects` from the evidence's two looks. */
+gw_code find_suspects(struct evidence *evidence, gw_error *error);
+
+typedef bool test_fn(const struct suspect *suspect);
+test_fn is_alive, is_stopped, is_busy, is_new, reads_stdin, polls_stdin, writes_output,
+    holds_output;
+bool is_in_state(const struct suspect *suspect, const char *letters);
+
+/* Each gives NULL if there is none. */
+
+/* Of those that pass, the one that used the most CPU, and then the deepest. */
+const struct suspect *pick_suspect(const struct evidence *evidence, test_fn *test);
+/* The job's own program, until it has exited. */
+const struct suspect *program_of(const struct evidence *evidence);
+/* Where the work is most likely to be, among the processes no older than `max_age_ms`. */
+const struct suspect *innermost(const struct evidence *evidence, uint64_t max_age_ms);
+
+/* Such as "is sleeping". */
+const char *activity_of(const struct suspect *suspect);
+
+#endif

@@ -1,0 +1,26 @@
+/* What pulls have brought into one directory on the host. The note lies in the sandbox. It is
+ * written before a pull changes anything, and so holds however that pull ends.
+ * A note starts zeroed; the caller owns it, and frees it whatever happens. */
+#ifndef HOST_PROJECT_PULLED_H
+#define HOST_PROJECT_PULLED_H
+
+#include "host/project/project.h"
+#include "protocol/disk/tree.h"
+
+struct pulled {
+    struct manifest shared; /* what the directory and the result last both held */
+    bool is_stale;          /* the note in the sandbox says less than this one */
+
+    /* private */
+    struct buf path;
+};
+
+/* Warns if `to`, which `tree` has open, is not the directory that was pushed. */
+gw_code pulled_load(struct pulled *pulled, const gw_project *project, const char *to,
+                    struct tree *tree, gw_error *error);
+/* `pending` are the changes that are about to be made. */
+gw_code pulled_save(const struct pulled *pulled, const gw_project *project,
+                    const struct manifest *pending, gw_error *error);
+void pulled_free(struct pulled *pulled);
+
+#endif

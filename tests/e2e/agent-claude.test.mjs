@@ -1,4 +1,0 @@
-// The real Claude Code, in the scenarios that all agents share.
-import { scenarios } from '../fixtures/agent-scenarios.mjs';
-
-scenarios('claude');
