@@ -40,7 +40,7 @@ static bool mark_removal(const struct planning *planning, size_t index, struct f
         path_is_below(manifest_at(target, index + 1)->path, old->path))
         return fault_set(fault, FAULT_CONFLICT,
                          "%.300s is no directory in the source, but one with files in the target; "
-                         "remove it, or sync with --delete",
+                         "remove it, or sync with GW_COPY_DELETE",
                          old->path);
     if (in_the_way || (deletes && !fresh)) {
         old->action = is_directory(old) && !in_the_way ? ACTION_PRUNE : ACTION_REMOVE;

@@ -78,7 +78,7 @@ static gw_code take_record(gw_job *job, size_t size)
         record.type == GW_RECORD_GAP)
         return fail(&job->failure, GW_ERR_PROTOCOL,
                     "no sound record starts at offset %" PRIu64
-                    " of job %s; give the offset of a record, as `logs --json` shows them",
+                    " of job %s; give the offset of a record, as a reader of its journal gets them",
                     job->next, job->id);
     job->record = (gw_record){
         .type = (gw_record_type)record.type,

@@ -156,7 +156,7 @@ gw_code gw_project_open(gw_view *view, const char *directory, gw_project **proje
                              : gw_file_read(view, LATEST, &short_text, &latest, NULL, error);
     if (code == GW_ERR_NOT_FOUND)
         return fail(error, code,
-                    "nothing was pushed to this sandbox; `gangway push` or `gangway run --push` "
+                    "nothing was pushed to this sandbox; a push "
                     "records what to compare with");
     if (code != GW_OK)
         return code;

@@ -180,13 +180,14 @@ bool credentials_needed(const char *agent)
 
 gw_code credentials_missing(const struct driver *driver, gw_error *error)
 {
-    return fail(error, GW_ERR_UNAUTHORIZED,
-                "there is no credential for %s: set %s, or use --own-login if the CLI in the "
-                "sandbox is logged in already",
-                driver->title,
-                driver == &codex_driver
-                    ? "OPENAI_API_KEY"
-                    : "ANTHROPIC_API_KEY (or ANTHROPIC_AUTH_TOKEN, or CLAUDE_CODE_OAUTH_TOKEN)");
+    return fail(
+        error, GW_ERR_UNAUTHORIZED,
+        "there is no credential for %s: set %s, or use GW_AGENT_OWN_LOGIN if the CLI in the "
+        "sandbox is logged in already",
+        driver->title,
+        driver == &codex_driver
+            ? "OPENAI_API_KEY"
+            : "ANTHROPIC_API_KEY (or ANTHROPIC_AUTH_TOKEN, or CLAUDE_CODE_OAUTH_TOKEN)");
 }
 
 bool is_credential(const char *assignment)

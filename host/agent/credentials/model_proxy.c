@@ -22,9 +22,10 @@ gw_code model_proxy_check(const struct model_proxy_options *options, gw_error *e
     const char *url = options->upstream;
     if ((strncasecmp(url, "https://", 8) != 0 && strncasecmp(url, "http://", 7) != 0) ||
         !is_one_word(url) || strpbrk(url, "?#"))
-        return fail(error, GW_ERR_INVALID,
-                    "--key-on-host needs the model's base URL to be http:// or https://, with no "
-                    "query or space in it");
+        return fail(
+            error, GW_ERR_INVALID,
+            "GW_AGENT_KEY_ON_HOST needs the model's base URL to be http:// or https://, with no "
+            "query or space in it");
     if (!is_one_word(options->key))
         return fail(
             error, GW_ERR_INVALID,

@@ -101,9 +101,10 @@ static gw_code survey_take(struct survey *survey, gw_client *client,
     if (!survey_read(survey, output->out))
         code = fail_no_memory(error);
     else if (!*survey->folder)
-        code = fail(error, GW_ERR_SETUP,
-                    "could not look for %s in the sandbox: %s; --agent-bin says where it is",
-                    search->agent, output->result->message);
+        code = fail(
+            error, GW_ERR_SETUP,
+            "could not look for %s in the sandbox: %s; gw_agent_options.program says where it is",
+            search->agent, output->result->message);
     gw_output_free(output);
     return code;
 }
@@ -125,7 +126,7 @@ static gw_code check_means(const struct survey *survey, const char *agent, struc
     if (!survey->has_pnpm && !survey->has_npm)
         return fail(error, GW_ERR_SETUP,
                     "the sandbox has no %s, and neither pnpm nor npm to install it with; use a "
-                    "template that has one, or say where the CLI is with --agent-bin",
+                    "template that has one, or say where the CLI is with gw_agent_options.program",
                     agent);
     gw_code code = pin_for(pin, agent, survey->machine, survey->musl, error);
     if (code)
@@ -242,7 +243,7 @@ static const struct cause {
     {"the sandbox ran out of memory" NEEDS_MEMORY,
      {"ENOMEM", "out of memory", "allocation failed"}},
     {"the sandbox could not reach the npm registry, or lost it; try again, and if it has a network "
-     "policy, allow the registry or use a template from `gangway template build --agent`",
+     "policy, allow the registry or use a template from `gangway template build` that has the CLI",
      {"ENOTFOUND", "EAI_AGAIN", "ECONNREFUSED", "ECONNRESET", "ETIMEDOUT", "UNREACH",
       "SOCKET_TIMEOUT"}},
 };

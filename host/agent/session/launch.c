@@ -105,11 +105,14 @@ static void put_startup_failure(const gw_agent *agent, struct buf *why)
     if (agent->talk->refusal.len)
         buf_printf(why, "refused to start: %s", buf_text(&agent->talk->refusal));
     else if (!result)
-        buf_printf(why, "was not ready after %g s; --startup-timeout allows it longer",
+        buf_printf(why,
+                   "was not ready after %g s; gw_agent_options.startup_timeout_ms allows it longer",
                    (double)agent->settings.options.startup_timeout_ms / 1000);
     else if (result->reason == GW_JOB_NOT_STARTED)
-        buf_printf(why, "could not be started: %s; --agent-bin says where it is in the sandbox",
-                   result->message);
+        buf_printf(
+            why,
+            "could not be started: %s; gw_agent_options.program says where it is in the sandbox",
+            result->message);
     else
         buf_printf(why, "ended before it was ready: %s", result->message);
     decoder_put_last_words(agent->decoder, why);

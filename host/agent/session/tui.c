@@ -107,9 +107,10 @@ static gw_code check_tui(const struct settings *settings, gw_error *error)
     if (settings->driver == &acp_driver)
         return fail(error, GW_ERR_UNSUPPORTED, "an ACP agent has no interface of its own to show");
     if (options->flags & GW_AGENT_KEY_ON_HOST)
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "in its own interface an agent cannot keep its key on the host; --pass-key "
-                    "gives it the key");
+        return fail(
+            error, GW_ERR_UNSUPPORTED,
+            "in its own interface an agent cannot keep its key on the host; GW_AGENT_PASS_KEY "
+            "gives it the key");
     if (options->tools || options->output_schema || options->timeout_ms || options->max_tokens ||
         options->max_steps || options->max_cost_usd > 0)
         return fail(error, GW_ERR_UNSUPPORTED,

@@ -14,9 +14,12 @@ static gw_code check_abilities(const struct settings *settings, gw_error *error)
         unsigned ability;
         const char *what;
     } wishes[] = {
-        {options->max_cost_usd > 0, CAN_CAP_COST, "held to a cost (--max-cost): use --timeout"},
-        {options->max_tokens > 0, CAN_CAP_TOKENS, "held to a number of tokens: use --timeout"},
-        {options->max_steps > 0, CAN_CAP_STEPS, "held to a number of steps: use --timeout"},
+        {options->max_cost_usd > 0, CAN_CAP_COST,
+         "held to a cost (gw_agent_options.max_cost_usd): use gw_agent_options.timeout_ms"},
+        {options->max_tokens > 0, CAN_CAP_TOKENS,
+         "held to a number of tokens: use gw_agent_options.timeout_ms"},
+        {options->max_steps > 0, CAN_CAP_STEPS,
+         "held to a number of steps: use gw_agent_options.timeout_ms"},
         {options->output_schema != NULL, CAN_FIT_SCHEMA, "given a schema for its answer"},
         {options->tools != NULL, CAN_CALL_HOST, "given host tools: use an MCP server"},
         {options->skills != NULL, CAN_LOAD_SKILLS, "given skills: copy them to where it looks"},
@@ -31,14 +34,15 @@ static gw_code check_abilities(const struct settings *settings, gw_error *error)
 
 static gw_code check_detachable(const gw_agent_options *options, gw_error *error)
 {
-    const char *needy = options->flags & GW_AGENT_KEY_ON_HOST ? "--key-on-host"
-                        : options->timeout_ms                 ? "--timeout"
-                        : options->max_tokens                 ? "--max-tokens"
+    const char *needy = options->flags & GW_AGENT_KEY_ON_HOST ? "GW_AGENT_KEY_ON_HOST"
+                        : options->timeout_ms                 ? "gw_agent_options.timeout_ms"
+                        : options->max_tokens                 ? "gw_agent_options.max_tokens"
                         : options->tools                      ? "a host tool"
                                                               : NULL;
     if (needy && options->flags & GW_AGENT_DETACH)
         return fail(error, GW_ERR_UNSUPPORTED,
-                    "%s needs a host that stays attached, so it cannot go with --detach", needy);
+                    "%s needs a host that stays attached, so it cannot go with GW_AGENT_DETACH",
+                    needy);
     return GW_OK;
 }
 
@@ -46,7 +50,7 @@ static gw_code fail_hearsay(const struct settings *settings, gw_error *error)
 {
     return fail(error, GW_ERR_UNAUTHORIZED,
                 "the session %s would be with %s, which this machine will not give a key unasked: "
-                "if that is what you want, say --agent %s",
+                "if that is what you want, say gw_agent_options.agent %s",
                 settings->options.session, settings->driver->title, settings->driver->name);
 }
 
@@ -56,18 +60,20 @@ static gw_code check_key_on_host(const struct settings *settings, gw_error *erro
     if (settings->is_hearsay)
         return fail_hearsay(settings, error);
     if (!credentials_needed(settings->driver->name))
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "--key-on-host works with claude and codex only, since there is no telling "
-                    "which API an ACP agent calls");
+        return fail(
+            error, GW_ERR_UNSUPPORTED,
+            "GW_AGENT_KEY_ON_HOST works with claude and codex only, since there is no telling "
+            "which API an ACP agent calls");
     if (!found->chosen)
         return fail(error, GW_ERR_UNAUTHORIZED,
                     "the session keeps its key on the host, which has none: set %s",
                     settings->driver == &codex_driver ? "OPENAI_API_KEY" : "ANTHROPIC_API_KEY");
     if (!found->header)
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "--key-on-host cannot add the credential that %s stands for: use an API key or "
-                    "an auth token",
-                    found->chosen);
+        return fail(
+            error, GW_ERR_UNSUPPORTED,
+            "GW_AGENT_KEY_ON_HOST cannot add the credential that %s stands for: use an API key or "
+            "an auth token",
+            found->chosen);
     return GW_OK;
 }
 
@@ -78,7 +84,8 @@ gw_code settings_check_launch(const struct settings *settings, gw_error *error)
         return fail_hearsay(settings, error);
     if (settings->driver == &acp_driver && !options->program)
         return fail(error, GW_ERR_INVALID,
-                    "say which ACP agent to run, with --agent-bin PROGRAM and perhaps --agent-arg");
+                    "say which ACP agent to run, with gw_agent_options.program and perhaps "
+                    "gw_agent_options.args");
     if (credentials_needed(options->agent) && !settings->credentials.chosen &&
         !(options->flags & GW_AGENT_OWN_LOGIN))
         return credentials_missing(settings->driver, error);

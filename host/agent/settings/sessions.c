@@ -83,8 +83,8 @@ static gw_code choose_named(const struct session_index *index, const char *name,
     }
     if (*last && agent && strcmp((*last)->driver->name, agent) != 0)
         return fail(error, GW_ERR_CONFLICT,
-                    "the session %s is with %s, not %s: name another with --session", name,
-                    (*last)->driver->name, agent);
+                    "the session %s is with %s, not %s: name another with gw_agent_options.session",
+                    name, (*last)->driver->name, agent);
     return GW_OK;
 }
 

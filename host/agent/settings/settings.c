@@ -134,8 +134,9 @@ static gw_code check_values(const gw_agent_options *options, gw_error *error)
         return fail(error, GW_ERR_INVALID, "the limit on cost must be a positive number");
     uint64_t routes = options->flags & KEY_ROUTES;
     if (routes & (routes - 1))
-        return fail(error, GW_ERR_INVALID,
-                    "--key-on-host, --own-login and --pass-key exclude each other");
+        return fail(
+            error, GW_ERR_INVALID,
+            "GW_AGENT_KEY_ON_HOST, GW_AGENT_OWN_LOGIN and GW_AGENT_PASS_KEY exclude each other");
     return check_length(options->instructions, "the instructions", error);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/cli/agent/drive.h"
+#include "host/cli/base/flag_names.h"
 
 static gw_code take_answer(struct drive *drive, const char *line, gw_error *error)
 {
@@ -38,6 +39,8 @@ static void take_command(struct drive *drive, const char *line, size_t len)
     gw_code code = gw_agent_command(drive->agent, line, len, &reply, NULL);
     if (code != GW_OK)
         drive->code = code == GW_END ? 0 : EXIT_GANGWAY;
+    if (reply && code > GW_END)
+        name_flags(reply);
     int status = reply ? print_json_text(reply) : 0;
     if (status)
         drive->code = status;

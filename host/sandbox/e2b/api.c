@@ -22,7 +22,7 @@ gw_code api_check_key(const gw_provider *provider, gw_error *error)
     if (!provider->api_key)
         return fail(error, GW_ERR_UNAUTHORIZED,
                     "E2B_API_KEY is not set; get a key at https://e2b.dev/dashboard, then export "
-                    "it or pass --env-file");
+                    "it or pass gw_provider_options.api_key");
     if (!text_starts(provider->api_key, KEY_PREFIX))
         return fail(error, GW_ERR_UNAUTHORIZED,
                     "E2B_API_KEY does not start with \"" KEY_PREFIX "\"; copy the whole API key, "

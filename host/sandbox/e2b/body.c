@@ -16,13 +16,17 @@ struct managed {
 };
 
 static const struct managed managed_fields[] = {
-    {"templateID", "--template"}, {"timeout", "--lifetime"}, {"autoPause", "--on-expiry"},
-    {"envVars", "--env"},         {"metadata", "--meta"},    {NULL, NULL},
+    {"templateID", "gw_sandbox_options.template_name"},
+    {"timeout", "gw_sandbox_options.lifetime_ms"},
+    {"autoPause", "GW_SANDBOX_PAUSE_ON_EXPIRY"},
+    {"envVars", "gw_sandbox_options.env"},
+    {"metadata", "gw_sandbox_options.metadata"},
+    {NULL, NULL},
 };
 
-static const struct managed managed_network_fields[] = {{"allowOut", "--allow"},
-                                                        {"denyOut", "--deny"},
-                                                        {"allowPublicTraffic", "--public"},
+static const struct managed managed_network_fields[] = {{"allowOut", "gw_network_policy.allow"},
+                                                        {"denyOut", "gw_network_policy.deny"},
+                                                        {"allowPublicTraffic", "GW_SANDBOX_PUBLIC"},
                                                         {NULL, NULL}};
 
 static gw_code pass_through(struct buf *body, struct json object, const struct managed *managed,

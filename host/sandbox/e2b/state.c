@@ -196,8 +196,8 @@ gw_code e2b_check_running(const gw_sandbox *sandbox, gw_error *error)
         return fail(error, GW_ERR_GONE,
                     "E2B shows no sandbox %s to this key in this region, but it was made with "
                     "other settings; go back to that E2B_API_KEY and E2B_DOMAIN, or drop the name "
-                    "with `gangway destroy --forget %s`",
-                    name, name);
+                    "with gw_sandbox_forget()",
+                    name);
     default:
         return GW_OK;
     }

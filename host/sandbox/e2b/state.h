@@ -20,8 +20,9 @@
 bool e2b_is_our_key(struct json key);
 
 #define SANDBOX_CAP                                                                                \
-    "as many sandboxes as E2B allows it; pause or destroy one (`gangway ls --all` lists them), "   \
-    "or create with --queue to wait"
+    "as many sandboxes as E2B allows it; pause or destroy one (`gangway ls` with GW_LIST_ALL "     \
+    "lists them), "                                                                                \
+    "or create with gw_sandbox_options.queue_ms to wait"
 
 /* The edge proxy's two kinds of 502. The second also covers a paused sandbox. */
 #define EDGE_PORT_CLOSED "The sandbox is running but port is not open"
