@@ -54,12 +54,14 @@ struct gw_client {
     struct json_doc hello_doc;
     struct json hello;
     char *directory;
-    char instance[WIRE_ID_LEN + 1]; /* empty until the link has been up */
     uint64_t conversation;
     gw_scope scope;
+    char instance[WIRE_ID_LEN + 1]; /* empty until the link has been up */
 
     /* Connecting (dial.c). Times are on the mux's clock. */
     char id[WIRE_ID_LEN + 1];
+    bool is_leaving;
+    int closing_handles;
     char *url;
     char *address; /* for messages */
     struct buf headers;
@@ -72,8 +74,6 @@ struct gw_client {
     uint64_t attempt_at;      /* when the next attempt is due, or the present one began */
     uint64_t no_bridge_since; /* or NEVER */
     char last_trouble[200];
-    int closing_handles;
-    bool is_leaving;
 };
 
 /* Like loop_wait(), but also ends when the link has failed. */

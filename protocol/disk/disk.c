@@ -76,24 +76,38 @@ bool load_file(int directory, const char *name, struct buf *out)
     return loaded;
 }
 
-bool make_parents(const char *path, struct fault *fault)
+/* Makes each directory that the first `len` bytes of `path` name. */
+static bool make_up_to(const char *path, size_t len, mode_t mode, struct fault *fault)
 {
-    char *copy = strdup(path);
+    char *copy = strndup(path, len);
     if (!copy)
-        return fault_set_errno(fault, ENOMEM, "cannot make the parents of %s", path);
+        return fault_set_errno(fault, ENOMEM, "cannot make the directory %s", path);
     bool ok = true;
-    for (char *slash = copy + strspn(copy, "/"); ok && (slash = strchr(slash, '/'));) {
-        char *next = slash + strspn(slash, "/");
-        if (*next == '\0')
-            break;
-        *slash = '\0';
-        if (mkdir(copy, 0777) != 0 && errno != EEXIST)
+    for (char *end = copy; ok && *(end += strspn(end, "/"));) {
+        end += strcspn(end, "/");
+        char after = *end;
+        *end = '\0';
+        if (mkdir(copy, mode) != 0 && errno != EEXIST)
             ok = fault_set_errno(fault, errno, "cannot make the directory %s", copy);
-        *slash = '/';
-        slash = next;
+        *end = after;
     }
     free(copy);
     return ok;
+}
+
+bool make_directories(const char *path, mode_t mode, struct fault *fault)
+{
+    return make_up_to(path, strlen(path), mode, fault);
+}
+
+bool make_parents(const char *path, struct fault *fault)
+{
+    size_t len = strlen(path);
+    while (len > 0 && path[len - 1] == '/')
+        len--;
+    while (len > 0 && path[len - 1] != '/')
+        len--;
+    return make_up_to(path, len, 0777, fault);
 }
 
 bool path_into(struct buf *out, const char *path, const char *name, struct fault *fault)

@@ -25,7 +25,10 @@ bool copy_rest(int from, int to);
 bool load_rest(int fd, struct buf *out);
 /* Appends a regular file's content to `out`. Anything else, a symlink too, is ENOENT. */
 bool load_file(int directory, const char *name, struct buf *out);
-/* Makes the directories that lead to `path`, but not `path` itself. */
+/* As `mkdir -p`, but each directory that it makes gets `mode`, less the umask. A name that is taken
+ * is left as it is, whatever it names. */
+bool make_directories(const char *path, mode_t mode, struct fault *fault);
+/* The same for the directories that lead to `path`, but not `path` itself, with the usual mode. */
 bool make_parents(const char *path, struct fault *fault);
 /* Sets `out` to `path`, or to `name` inside it if it is a directory or ends in a slash. `name` may
  * be NULL. */
