@@ -3,8 +3,8 @@
 #ifndef HOST_FILES_CARRY_H
 #define HOST_FILES_CARRY_H
 
-#include "host/files/conduit.h"
 #include "host/files/manifest.h"
+#include "host/link/file_op.h"
 #include "protocol/disk/tree.h"
 
 /* Files that go up with a tree, though they are not in it here. Starts zeroed, and owns its memory.

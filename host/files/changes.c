@@ -1,6 +1,6 @@
 #include "host/files/changes.h"
 
-#include "host/files/conduit.h"
+#include "host/link/file_op.h"
 
 static gw_code start_and_free(struct call *call, gw_client *client, const char *op,
                               struct buf *members, gw_error *error)

@@ -1,7 +1,7 @@
 /* Reading and writing one file, as a stream or all at once. */
 #include <stdlib.h>
 
-#include "host/files/conduit.h"
+#include "host/link/file_op.h"
 
 #define READ_MAX_DEFAULT (256 * MIB)
 

@@ -2,8 +2,8 @@
 #ifndef HOST_FILES_SCAN_H
 #define HOST_FILES_SCAN_H
 
-#include "host/files/conduit.h"
 #include "host/files/manifest.h"
+#include "host/link/file_op.h"
 #include "protocol/disk/walk.h"
 
 /* Joins patterns, which end in NULL and may be NULL, into the lines that a walk takes. */

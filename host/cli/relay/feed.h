@@ -1,6 +1,6 @@
 /* Our stdin on its way to a job. The caller owns the feed, and the job that it borrows. */
-#ifndef HOST_CLI_JOBS_FEED_H
-#define HOST_CLI_JOBS_FEED_H
+#ifndef HOST_CLI_RELAY_FEED_H
+#define HOST_CLI_RELAY_FEED_H
 
 #include "host/cli/base/cli.h"
 

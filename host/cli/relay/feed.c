@@ -1,4 +1,4 @@
-#include "host/cli/jobs/feed.h"
+#include "host/cli/relay/feed.h"
 
 #include <errno.h>
 #include <inttypes.h>

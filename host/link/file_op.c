@@ -1,4 +1,4 @@
-#include "host/files/conduit.h"
+#include "host/link/file_op.h"
 
 #define STEP_INTERVAL_MS     5
 #define PROGRESS_INTERVAL_MS 50

@@ -1,8 +1,8 @@
 /* One file operation as the host sees it: the request, its streams, and a channel over them that
  * runs the loop whenever it has to wait. The caller owns the conduit, and closes it whatever
  * happens. One that is never started still keeps the link alive during work on the host's disk. */
-#ifndef HOST_FILES_CONDUIT_H
-#define HOST_FILES_CONDUIT_H
+#ifndef HOST_LINK_FILE_OP_H
+#define HOST_LINK_FILE_OP_H
 
 #include "host/link/client.h"
 #include "protocol/disk/channel.h"
