@@ -132,6 +132,11 @@ void gw_masker_flush(gw_masker *masker);
 /* Masks a text that stands alone, such as a job's description, in place. */
 void gw_masker_apply(const gw_masker *masker, char *text, size_t len);
 
+/* Calls `found` for each secret among "NAME=value" strings that end in NULL: the values whose names
+ * suggest one, and the passwords in URLs. A secret has no NUL after it. */
+void gw_find_secrets(const char *const *variables,
+                     void (*found)(void *user, const char *secret, size_t len), void *user);
+
 #ifdef __cplusplus
 }
 #endif
