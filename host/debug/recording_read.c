@@ -11,6 +11,7 @@
 
 #include "host/core/error.h"
 #include "host/debug/recording.h"
+#include "host/debug/why/report.h"
 #include "host/debug/why/why.h"
 #include "host/jobs/info.h"
 

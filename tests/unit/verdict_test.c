@@ -8,7 +8,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "host/debug/why/why.h"
+#include "host/debug/why/verdict.h"
 
 #define SECOND_US ((uint64_t)1000000)
 #define RUNNING   "{\"job\":\"j\",\"state\":\"running\",\"pid\":7"

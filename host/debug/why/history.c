@@ -1,13 +1,14 @@
 /* The end of a job's journal, boiled down to its last moments and the few facts that a verdict
  * needs. An agent's is read from the checkpoint before its last turn, and any other job's from the
  * recent record that the bridge points out, so the cost does not grow with the journal. */
+#include "host/debug/why/history.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "host/agent/decode/decoder.h"
 #include "host/agent/session/checkpoint.h"
 #include "host/core/error.h"
-#include "host/debug/why/why.h"
 #include "protocol/base/signals.h"
 #include "protocol/wire/wire.h"
 
@@ -62,7 +63,7 @@ void add_call(struct buf *line, const gw_event *call)
 /* ---- Moments ---- */
 
 /* The newest one if that is still open and of this type, or else a new one. */
-static struct moment *moment_for(struct history *history, const char *type, uint64_t time_us)
+static struct moment *moment_for(struct job_history *history, const char *type, uint64_t time_us)
 {
     struct moment *all = history->moments;
     struct moment *last = history->moment_count ? &all[history->moment_count - 1] : NULL;
@@ -78,7 +79,7 @@ static struct moment *moment_for(struct history *history, const char *type, uint
     return last;
 }
 
-static void note_lines(struct history *history, const gw_record *record)
+static void note_lines(struct job_history *history, const gw_record *record)
 {
     const char *type = gw_record_type_name(record->type), *end = record->data + record->len;
     for (const char *line = record->data, *stop; line < end; line = stop + 1) {
@@ -124,7 +125,7 @@ static void describe_event(struct buf *line, const gw_event *event)
         add_brief(line, event->text, event->text_len);
 }
 
-static void note_facts(struct history *history, const gw_event *event)
+static void note_facts(struct job_history *history, const gw_event *event)
 {
     if (event->type == GW_EVENT_RETRY) {
         if (!history->retry.since_us)
@@ -144,7 +145,7 @@ static void note_facts(struct history *history, const gw_event *event)
     }
 }
 
-static void note_event(struct history *history, const gw_event *event)
+static void note_event(struct job_history *history, const gw_event *event)
 {
     if (event->type == GW_EVENT_RAW || event->type == GW_EVENT_FILES ||
         event->type == GW_EVENT_GAP || event->type == GW_EVENT_EXIT)
@@ -159,7 +160,7 @@ static void note_event(struct history *history, const gw_event *event)
 
 /* ---- Records ---- */
 
-static void note_signal(struct history *history, struct buf *line, struct json signal)
+static void note_signal(struct job_history *history, struct buf *line, struct json signal)
 {
     const char *name = json_text_or(json_get(signal, "signal"), "");
     const char *stop = json_text(json_get(signal, "stop"));
@@ -172,7 +173,7 @@ static void note_signal(struct history *history, struct buf *line, struct json s
     add_text(line, stop);
 }
 
-static void note_control(struct history *history, const gw_record *record)
+static void note_control(struct job_history *history, const gw_record *record)
 {
     struct json_doc doc = {0};
     struct json payload = json_parse(&doc, record->data, record->len, MESSAGE_DEPTH_MAX);
@@ -191,7 +192,7 @@ static void note_control(struct history *history, const gw_record *record)
     json_doc_free(&doc);
 }
 
-static gw_code note_record(struct history *history, const gw_record *record, gw_error *error)
+static gw_code note_record(struct job_history *history, const gw_record *record, gw_error *error)
 {
     const gw_event *event;
     gw_code code;
@@ -214,7 +215,7 @@ static gw_code note_record(struct history *history, const gw_record *record, gw_
     return code == GW_AGAIN ? GW_OK : code;
 }
 
-static gw_code read_records(struct history *history, gw_job *job, gw_error *error)
+static gw_code read_records(struct job_history *history, gw_job *job, gw_error *error)
 {
     gw_masker *masker = history->masker;
     gw_code reading = GW_OK, code = GW_OK;
@@ -233,7 +234,7 @@ static gw_code read_records(struct history *history, gw_job *job, gw_error *erro
 }
 
 /* Sets a zeroed history up for the place where reading is to start. */
-static gw_code begin(struct history *history, const char *id, struct json job,
+static gw_code begin(struct job_history *history, const char *id, struct json job,
                      const char *const *secrets, gw_error *error)
 {
     gw_code code = gw_masker_new(secrets, &history->masker, error);
@@ -253,7 +254,8 @@ static gw_code begin(struct history *history, const char *id, struct json job,
     return code;
 }
 
-static gw_code read_on(struct history *history, gw_client *client, const char *id, gw_error *error)
+static gw_code read_on(struct job_history *history, gw_client *client, const char *id,
+                       gw_error *error)
 {
     const gw_attach_options options = {
         .size = sizeof options,
@@ -268,16 +270,16 @@ static gw_code read_on(struct history *history, gw_client *client, const char *i
     return code;
 }
 
-static bool is_ahead_of(const struct history *earlier, const struct history *fresh)
+static bool is_ahead_of(const struct job_history *earlier, const struct job_history *fresh)
 {
     return earlier->decoder && earlier->started_us == fresh->started_us &&
            earlier->decoder->position > fresh->decoder->position;
 }
 
-gw_code history_read(struct history *history, gw_client *client, const char *id, struct json job,
-                     const char *const *secrets, gw_error *error)
+gw_code history_read(struct job_history *history, gw_client *client, const char *id,
+                     struct json job, const char *const *secrets, gw_error *error)
 {
-    struct history fresh = {0};
+    struct job_history fresh = {0};
     gw_code code = begin(&fresh, id, job, secrets, error);
     if (code || is_ahead_of(history, &fresh)) {
         history_free(&fresh);
@@ -290,7 +292,7 @@ gw_code history_read(struct history *history, gw_client *client, const char *id,
     return read_on(history, client, id, error);
 }
 
-void history_free(struct history *history)
+void history_free(struct job_history *history)
 {
     gw_masker_free(history->masker);
     gw_decoder_free(history->decoder);
@@ -298,5 +300,5 @@ void history_free(struct history *history)
         buf_free(&history->moments[i].text);
     buf_free(&history->retry.text);
     buf_free(&history->turn_end.error);
-    *history = (struct history){0};
+    *history = (struct job_history){0};
 }

@@ -1,10 +1,11 @@
 /* A diagnosis as JSON, and the public struct that is made from that JSON, whether it was written a
  * moment ago or comes from a recording. */
+#include "host/debug/why/report.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "host/core/error.h"
-#include "host/debug/why/why.h"
 #include "protocol/base/encoding.h"
 #include "protocol/wire/wire.h"
 
@@ -59,36 +60,19 @@ void diagnosis_put(struct buf *out, const struct evidence *evidence, const struc
 
 /* ---- Reading ---- */
 
-struct report {
+struct diagnosis_report {
     gw_diagnosis diagnosis;
     gw_process *processes;
     const gw_process **process_list;
     gw_moment moments[MOMENTS_MAX];
     const gw_moment *moment_list[MOMENTS_MAX];
     struct buf json;
-    struct history history;
+    struct job_history history;
     char *free_space; /* in `strings` */
     char strings[];   /* as long as the JSON, in which each has two quotes for its NUL */
 };
 
-gw_process process_from_json(struct json listed)
-{
-    gw_process process = {
-        .depth = (unsigned)min_u64(json_u64_or(json_get(listed, "depth"), 0), PROCESSES_MAX),
-        .state = json_text_or(json_get(listed, "state"), ""),
-        .command = json_text_or(json_get(listed, "command"), ""),
-        .waiting = json_text_or(json_get(listed, "waiting"), ""),
-        .age_ms = json_u64_or(json_get(listed, "age_ms"), 0),
-        .cpu_ms = json_u64_or(json_get(listed, "cpu_ms"), 0),
-        .rss_bytes = json_u64_or(json_get(listed, "rss_bytes"), 0),
-        .cpu_percent = (unsigned)json_u64_or(json_get(listed, "cpu_percent"), 0),
-    };
-    json_to_i64(json_get(listed, "pid"), &process.pid);
-    json_to_i64(json_get(listed, "parent"), &process.parent);
-    return process;
-}
-
-static const char *keep_line(struct report *report, const char *text)
+static const char *keep_line(struct diagnosis_report *report, const char *text)
 {
     size_t len = strlen(text);
     if (len == 0)
@@ -101,12 +85,12 @@ static const char *keep_line(struct report *report, const char *text)
     return line;
 }
 
-static const char *keep_member(struct report *report, struct json object, const char *key)
+static const char *keep_member(struct diagnosis_report *report, struct json object, const char *key)
 {
     return keep_line(report, json_text_or(json_get(object, key), ""));
 }
 
-static bool keep_processes(struct report *report, struct json processes)
+static bool keep_processes(struct diagnosis_report *report, struct json processes)
 {
     size_t count = min_u64(json_count(processes), PROCESSES_MAX), i = 0;
     report->processes = calloc(count + 1, sizeof *report->processes);
@@ -128,7 +112,7 @@ static bool keep_processes(struct report *report, struct json processes)
     return true;
 }
 
-static void keep_moments(struct report *report, struct json moments)
+static void keep_moments(struct diagnosis_report *report, struct json moments)
 {
     size_t i = 0;
     JSON_EACH (listed, moments) {
@@ -144,7 +128,7 @@ static void keep_moments(struct report *report, struct json moments)
     report->diagnosis.moment_count = i;
 }
 
-static bool fill(struct report *report, struct json json)
+static bool fill(struct diagnosis_report *report, struct json json)
 {
     gw_diagnosis *diagnosis = &report->diagnosis;
     report->free_space = report->strings;
@@ -163,7 +147,7 @@ static bool fill(struct report *report, struct json json)
 gw_code diagnosis_read(const char *text, size_t len, gw_diagnosis **diagnosis, gw_error *error)
 {
     *diagnosis = NULL;
-    struct report *report = calloc(1, sizeof *report + len);
+    struct diagnosis_report *report = calloc(1, sizeof *report + len);
     if (!report)
         return fail_no_memory(error);
     struct json_doc doc = {0};
@@ -180,16 +164,16 @@ gw_code diagnosis_read(const char *text, size_t len, gw_diagnosis **diagnosis, g
     return code;
 }
 
-struct history *diagnosis_history(gw_diagnosis *diagnosis)
+struct job_history *diagnosis_history(gw_diagnosis *diagnosis)
 {
-    return &CONTAINER_OF(diagnosis, struct report, diagnosis)->history;
+    return &CONTAINER_OF(diagnosis, struct diagnosis_report, diagnosis)->history;
 }
 
 void gw_diagnosis_free(gw_diagnosis *diagnosis)
 {
     if (!diagnosis)
         return;
-    struct report *report = CONTAINER_OF(diagnosis, struct report, diagnosis);
+    struct diagnosis_report *report = CONTAINER_OF(diagnosis, struct diagnosis_report, diagnosis);
     free(report->processes);
     free(report->process_list);
     buf_free(&report->json);

@@ -5,6 +5,23 @@
 
 #include "host/core/error.h"
 
+gw_process process_from_json(struct json listed)
+{
+    gw_process process = {
+        .depth = (unsigned)min_u64(json_u64_or(json_get(listed, "depth"), 0), PROCESSES_MAX),
+        .state = json_text_or(json_get(listed, "state"), ""),
+        .command = json_text_or(json_get(listed, "command"), ""),
+        .waiting = json_text_or(json_get(listed, "waiting"), ""),
+        .age_ms = json_u64_or(json_get(listed, "age_ms"), 0),
+        .cpu_ms = json_u64_or(json_get(listed, "cpu_ms"), 0),
+        .rss_bytes = json_u64_or(json_get(listed, "rss_bytes"), 0),
+        .cpu_percent = (unsigned)json_u64_or(json_get(listed, "cpu_percent"), 0),
+    };
+    json_to_i64(json_get(listed, "pid"), &process.pid);
+    json_to_i64(json_get(listed, "parent"), &process.parent);
+    return process;
+}
+
 #define BUSY_PERCENT 50
 
 /* ---- The tree ---- */

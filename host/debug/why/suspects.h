@@ -3,7 +3,28 @@
 #ifndef HOST_DEBUG_WHY_SUSPECTS_H
 #define HOST_DEBUG_WHY_SUSPECTS_H
 
-#include "host/debug/why/why.h"
+#include "host/debug/why/history.h"
+
+#define PROCESSES_MAX 2048
+
+struct suspect {
+    gw_process process; /* its strings are the description's */
+    bool polls_stdin, holds_output;
+    bool is_new;       /* since the look before */
+    bool was_runnable; /* at that look */
+};
+
+struct evidence {
+    struct json job, before; /* its description, and an earlier one or a diagnosis, or nothing */
+    uint64_t time_us;
+    struct suspect *suspects; /* each is followed by its descendants */
+    size_t suspect_count;
+    struct job_history history;
+    const gw_agent_status *agent; /* NULL for any other job */
+};
+
+/* Reads the fields that a description's processes share with a diagnosis's. */
+gw_process process_from_json(struct json listed);
 
 /* Fills in `suspects` from the evidence's two looks. */
 gw_code find_suspects(struct evidence *evidence, gw_error *error);

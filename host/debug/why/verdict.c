@@ -1,10 +1,11 @@
 /* From evidence to a sentence. Each rule either declines, or names the cause and finishes the
  * sentence; the first that speaks wins. A rule says no more than its evidence shows. */
+#include "host/debug/why/verdict.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "host/debug/why/suspects.h"
 #include "protocol/base/signals.h"
 
 #define COMMAND_MAX    80
@@ -30,42 +31,42 @@ static PRINTF_LIKE(3, 4) bool find(struct finding *finding, const char *cause, c
 #define ADVISE(finding, ...) buf_printf(&(finding)->advice, __VA_ARGS__)
 
 /* Lives until the end of the statement that made it. */
-struct phrase {
+struct clause {
     char text[256];
 };
 
-static struct phrase since(const struct evidence *evidence, uint64_t time_us)
+static struct clause since(const struct evidence *evidence, uint64_t time_us)
 {
     uint64_t count = excess(evidence->time_us, time_us) / 1000000;
     const char *unit = count < 120 ? "second" : count < 7200 ? "minute" : "hour";
     count /= count < 120 ? 1 : count < 7200 ? 60 : 3600;
-    struct phrase phrase = {"less than a second"};
+    struct clause clause = {"less than a second"};
     if (count)
-        (void)snprintf(phrase.text, sizeof phrase.text, "%" PRIu64 " %s%s", count, unit,
+        (void)snprintf(clause.text, sizeof clause.text, "%" PRIu64 " %s%s", count, unit,
                        count == 1 ? "" : "s");
-    return phrase;
+    return clause;
 }
 
-static struct phrase name_of(const struct suspect *suspect)
+static struct clause name_of(const struct suspect *suspect)
 {
     const char *command = suspect->process.command;
     size_t len = strnlen(command, COMMAND_MAX);
     while (len && (command[len] & 0xC0) == 0x80)
         len--;
-    struct phrase phrase;
-    (void)snprintf(phrase.text, sizeof phrase.text, "`%.*s%s` (pid %" PRId64 ")", (int)len, command,
+    struct clause clause;
+    (void)snprintf(clause.text, sizeof clause.text, "`%.*s%s` (pid %" PRId64 ")", (int)len, command,
                    command[len] ? "..." : "", suspect->process.pid);
-    return phrase;
+    return clause;
 }
 
-static struct phrase call_of(const gw_event *call)
+static struct clause call_of(const gw_event *call)
 {
     struct buf line = {0};
-    struct phrase phrase;
+    struct clause clause;
     add_call(&line, call);
-    (void)snprintf(phrase.text, sizeof phrase.text, "`%s`", buf_text(&line));
+    (void)snprintf(clause.text, sizeof clause.text, "`%s`", buf_text(&line));
     buf_free(&line);
-    return phrase;
+    return clause;
 }
 
 static const char *text_of(struct json object, const char *key)
@@ -91,7 +92,7 @@ static const char *handle_of(const struct evidence *evidence)
 
 static void say_silence(const struct evidence *evidence, struct finding *finding)
 {
-    const struct history *history = &evidence->history;
+    const struct job_history *history = &evidence->history;
     if (history->output_us)
         SAY(finding, "; it last printed %s ago", since(evidence, history->output_us).text);
     else if (history->is_whole)
@@ -121,7 +122,7 @@ static bool left_descendants(const struct evidence *evidence, struct finding *fi
 /* The usual end of a CLI is to be stopped after its turn, which is not the news. */
 static bool turn_ended(const struct evidence *evidence, struct finding *finding)
 {
-    const struct history *history = &evidence->history;
+    const struct job_history *history = &evidence->history;
     gw_outcome outcome = history->turn_end.outcome;
     struct json result = json_get(evidence->job, "result");
     bool is_idle = evidence->agent->state == GW_AGENT_IDLE;
@@ -142,7 +143,7 @@ static bool turn_ended(const struct evidence *evidence, struct finding *finding)
 
 static const char *killer_of(const struct evidence *evidence, struct json result)
 {
-    const struct history *history = &evidence->history;
+    const struct job_history *history = &evidence->history;
     int number = signal_number(text_of(result, "signal"));
     if (history->stopped_by_bridge)
         return "the bridge stopped it as it shut down";
@@ -358,7 +359,7 @@ static bool lacks_key(const struct evidence *evidence, struct finding *finding)
 
 static bool retries_model(const struct evidence *evidence, struct finding *finding)
 {
-    const struct history *history = &evidence->history;
+    const struct job_history *history = &evidence->history;
     int status = history->retry.status;
     if (!history->retry.since_us ||
         excess(evidence->time_us, history->retry.next_us) > RETRY_STALE_US)

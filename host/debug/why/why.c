@@ -7,7 +7,7 @@
 
 #include "host/agent/decode/decoder.h"
 #include "host/agent/settings/sessions.h"
-#include "host/debug/why/suspects.h"
+#include "host/debug/why/report.h"
 #include "host/link/client.h"
 
 #define WATCH_MS 300
@@ -164,10 +164,10 @@ static void look_free(struct look *look)
     buf_free(&look->text);
 }
 
-static void move_history(struct history *to, struct history *from)
+static void move_history(struct job_history *to, struct job_history *from)
 {
     *to = *from;
-    *from = (struct history){0};
+    *from = (struct job_history){0};
 }
 
 gw_code diagnose(gw_client *client, const char *id, const gw_why_options *options,
@@ -175,7 +175,7 @@ gw_code diagnose(gw_client *client, const char *id, const gw_why_options *option
 {
     *diagnosis = NULL;
     struct inquiry inquiry = {.client = client, .id = id};
-    struct history *history = &inquiry.evidence.history;
+    struct job_history *history = &inquiry.evidence.history;
     if (options->earlier && strcmp(options->earlier->job, id) == 0) {
         inquiry.earlier = options->earlier;
         move_history(history, diagnosis_history(inquiry.earlier));
