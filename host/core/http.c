@@ -7,6 +7,12 @@
 
 #define CONNECT_TIMEOUT_MS 30000L
 
+struct http {
+    gw_loop *loop;
+    CURLM *multi;
+    uv_timer_t timer;
+};
+
 struct socket_watch {
     uv_poll_t poll;
     gw_loop *loop;
@@ -16,10 +22,10 @@ struct socket_watch {
 static void act(gw_loop *loop, curl_socket_t fd, int events)
 {
     int count;
-    CURLMcode status = curl_multi_socket_action(loop->multi, fd, events, &count);
+    CURLMcode status = curl_multi_socket_action(loop->http->multi, fd, events, &count);
     if (status != CURLM_OK)
         loop_log(loop, GW_LOG_DEBUG, "curl: %s", curl_multi_strerror(status));
-    for (const CURLMsg *news; (news = curl_multi_info_read(loop->multi, &count));) {
+    for (const CURLMsg *news; (news = curl_multi_info_read(loop->http->multi, &count));) {
         char *owner = NULL;
         if (news->msg != CURLMSG_DONE ||
             curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &owner) != CURLE_OK)
@@ -51,7 +57,7 @@ static struct socket_watch *new_watch(gw_loop *loop, curl_socket_t fd)
     }
     watch->loop = loop;
     watch->fd = fd;
-    if (curl_multi_assign(loop->multi, fd, watch) == CURLM_OK)
+    if (curl_multi_assign(loop->http->multi, fd, watch) == CURLM_OK)
         return watch;
     uv_close((uv_handle_t *)&watch->poll, free_watch);
     return NULL;
@@ -74,39 +80,49 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void
 
 static void on_timeout(uv_timer_t *timer)
 {
-    act(CONTAINER_OF(timer, gw_loop, multi_timer), CURL_SOCKET_TIMEOUT, 0);
+    act(CONTAINER_OF(timer, struct http, timer)->loop, CURL_SOCKET_TIMEOUT, 0);
 }
 
 static int set_timeout(CURLM *multi, long ms, void *user)
 {
     (void)multi;
-    uv_timer_t *timer = &((gw_loop *)user)->multi_timer;
+    uv_timer_t *timer = &((gw_loop *)user)->http->timer;
     return ms < 0 ? uv_timer_stop(timer) : uv_timer_start(timer, on_timeout, (uint64_t)ms, 0);
 }
 
 gw_code http_init(gw_loop *loop, gw_error *error)
 {
-    uv_timer_init(&loop->uv, &loop->multi_timer);
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return fail(error, GW_ERR_IO, "libcurl could not start");
-    if (!(loop->multi = curl_multi_init())) {
+    struct http *http = malloc(sizeof *http);
+    if (!http || !(http->multi = curl_multi_init())) {
+        free(http);
         curl_global_cleanup();
         return fail_no_memory(error);
     }
-    if (curl_multi_setopt(loop->multi, CURLMOPT_SOCKETFUNCTION, watch_socket) ||
-        curl_multi_setopt(loop->multi, CURLMOPT_SOCKETDATA, loop) ||
-        curl_multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, set_timeout) ||
-        curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop))
+    http->loop = loop;
+    loop->http = http;
+    uv_timer_init(&loop->uv, &http->timer);
+    if (curl_multi_setopt(http->multi, CURLMOPT_SOCKETFUNCTION, watch_socket) ||
+        curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, loop) ||
+        curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timeout) ||
+        curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, loop))
         return fail(error, GW_ERR_UNSUPPORTED, "this libcurl cannot run on an event loop");
     return GW_OK;
 }
 
+static void free_http(uv_handle_t *timer)
+{
+    free(CONTAINER_OF(timer, struct http, timer));
+}
+
 void http_cleanup(gw_loop *loop)
 {
-    if (!loop->multi)
+    if (!loop->http)
         return;
-    curl_multi_cleanup(loop->multi);
+    curl_multi_cleanup(loop->http->multi);
     curl_global_cleanup();
+    uv_close((uv_handle_t *)&loop->http->timer, free_http);
 }
 
 static bool is_loopback(const char *url)
@@ -174,7 +190,7 @@ gw_code transfer_start(struct transfer *transfer, void (*done)(struct transfer *
 {
     transfer->done = done;
     loop_now(transfer->loop);
-    CURLMcode status = curl_multi_add_handle(transfer->loop->multi, transfer->easy);
+    CURLMcode status = curl_multi_add_handle(transfer->loop->http->multi, transfer->easy);
     return status ? fail(error, GW_ERR_IO, "libcurl: %s", curl_multi_strerror(status)) : GW_OK;
 }
 
@@ -182,7 +198,7 @@ void transfer_end(struct transfer *transfer)
 {
     if (!transfer->easy)
         return;
-    curl_multi_remove_handle(transfer->loop->multi, transfer->easy);
+    curl_multi_remove_handle(transfer->loop->http->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
     curl_share_cleanup(transfer->own_pool);
     transfer->easy = NULL;

@@ -3,6 +3,8 @@
 #ifndef HOST_CORE_HTTP_H
 #define HOST_CORE_HTTP_H
 
+#include <curl/curl.h>
+
 #include "host/core/loop.h"
 
 struct transfer {

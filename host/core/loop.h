@@ -1,9 +1,8 @@
 /* The loop behind gw_loop: libuv, the waiting that blocking calls do, and the log. It owns the
- * libuv loop and the curl multi handle; those who add handles to either must close them. */
+ * libuv loop; those who add handles to it must close them. */
 #ifndef HOST_CORE_LOOP_H
 #define HOST_CORE_LOOP_H
 
-#include <curl/curl.h>
 #include <stdatomic.h>
 #include <uv.h>
 
@@ -35,12 +34,14 @@ struct gw_loop {
     void *log_user;
     gw_log_level log_level;
 
-    CURLM *multi;
-    uv_timer_t multi_timer;
+    struct http *http;
     char *proxy, *no_proxy, *ca_file;
 
     uint8_t inbox[256 * KIB]; /* every socket reads into this, and is done with it at once */
 };
+
+/* For gw_loop_new(). */
+gw_code loop_init_waiting(gw_loop *loop, gw_error *error);
 
 /* Runs the loop until ready(arg), which may be NULL for a plain sleep. Returns GW_OK, GW_AGAIN once
  * `timeout_ms` has passed, or GW_ERR_CANCELLED. Never call it from one of the loop's callbacks. */

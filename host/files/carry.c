@@ -20,11 +20,11 @@ static void add_totals(gw_progress *progress, const struct manifest *steps)
     }
 }
 
-static void begin(struct conduit *conduit, const struct carrying *carrying)
+static void begin(struct file_op *op, const struct carrying *carrying)
 {
-    conduit_init(conduit, carrying->client);
-    conduit->options = carrying->options;
-    add_totals(&conduit->progress, carrying->steps);
+    file_op_init(op, carrying->client);
+    op->options = carrying->options;
+    add_totals(&op->progress, carrying->steps);
 }
 
 /* ---- Extras ---- */
@@ -86,16 +86,16 @@ static bool send_from_memory(struct channel *channel, const struct entry *extra,
             (channel_write_data(channel, data, extra->size) && channel_write_end(channel)));
 }
 
-static bool send_extras(struct conduit *conduit, const struct extras *extras)
+static bool send_extras(struct file_op *op, const struct extras *extras)
 {
-    struct channel *channel = &conduit->channel;
+    struct channel *channel = &op->channel;
     const char *content = buf_text(&extras->contents);
     bool ok = true;
     for (size_t i = 0; ok && i < extras->entries.count; i++) {
         const struct entry *extra = manifest_at(&extras->entries, i);
         ok = *extra->target ? send_from_disk(channel, extra)
                             : send_from_memory(channel, extra, &content);
-        conduit->progress.files += has_content(extra);
+        op->progress.files += has_content(extra);
         ok = ok && channel->ops->pulse(channel);
     }
     return ok;
@@ -103,16 +103,16 @@ static bool send_extras(struct conduit *conduit, const struct extras *extras)
 
 /* ---- Up ---- */
 
-static bool send_step(struct conduit *conduit, struct tree *tree, const struct entry *step,
+static bool send_step(struct file_op *op, struct tree *tree, const struct entry *step,
                       struct manifest *made)
 {
-    struct channel *channel = &conduit->channel;
+    struct channel *channel = &op->channel;
     bool records = made && step->action == ACTION_MAKE && !is_in_git(step->path);
     struct entry sent = *step;
     if (!(has_content(step) ? tree_send(tree, step->path, records, &sent)
                             : entry_write(channel, step)))
         return false;
-    conduit->progress.files += has_content(step);
+    op->progress.files += has_content(step);
     return channel->ops->pulse(channel) &&
            (!records || sent.type == ENTRY_MISSING || manifest_add(made, &sent, &channel->fault));
 }
@@ -120,49 +120,49 @@ static bool send_step(struct conduit *conduit, struct tree *tree, const struct e
 gw_code carry_up(const struct carrying *carrying, const struct extras *extras,
                  struct manifest *made, gw_error *error)
 {
-    struct conduit conduit;
+    struct file_op op;
     struct buf members = {0};
-    begin(&conduit, carrying);
+    begin(&op, carrying);
     if (extras)
-        add_totals(&conduit.progress, &extras->entries);
+        add_totals(&op.progress, &extras->entries);
     json_put_bytes_text(&members, "path", carrying->to);
     json_put_bytes_text(&members, "name", carrying->name);
-    gw_code code = conduit_start(&conduit, "fs.put", &members, CONDUIT_SENDS, error);
+    gw_code code = file_op_start(&op, "fs.put", &members, FILE_OP_SENDS, error);
     if (code == GW_OK) {
         struct tree tree;
-        bool ok = tree_open(&tree, carrying->from, 0, &conduit.channel, NULL) &&
-                  (!extras || send_extras(&conduit, extras));
+        bool ok = tree_open(&tree, carrying->from, 0, &op.channel, NULL) &&
+                  (!extras || send_extras(&op, extras));
         for (size_t i = 0; ok && i < carrying->steps->count; i++)
-            ok = send_step(&conduit, &tree, manifest_at(carrying->steps, i), made);
+            ok = send_step(&op, &tree, manifest_at(carrying->steps, i), made);
         tree_close(&tree);
-        if (!ok || !channel_write_end(&conduit.channel) || !conduit_finish(&conduit))
-            code = conduit_explain(&conduit, error);
+        if (!ok || !channel_write_end(&op.channel) || !file_op_finish(&op))
+            code = file_op_explain(&op, error);
     }
-    conduit_close(&conduit);
+    file_op_close(&op);
     return code;
 }
 
 /* ---- Down ---- */
 
 /* All the names go out before any answer is read, so the sending must not wait for the bridge. */
-static gw_code ask(struct conduit *conduit, const char *top, const struct manifest *wanted,
-                   bool digests, gw_error *error)
+static gw_code ask(struct file_op *op, const char *top, const struct manifest *wanted, bool digests,
+                   gw_error *error)
 {
     struct buf members = {0};
     json_put_bytes_text(&members, "path", top);
     json_put_bool(&members, "digests", digests);
-    unsigned flags = CONDUIT_SENDS | CONDUIT_RECEIVES | CONDUIT_BURST | CONDUIT_EAGER;
-    gw_code code = conduit_start(conduit, "fs.get", &members, flags, error);
+    unsigned flags = FILE_OP_SENDS | FILE_OP_RECEIVES | FILE_OP_BURST | FILE_OP_EAGER;
+    gw_code code = file_op_start(op, "fs.get", &members, flags, error);
     if (code != GW_OK)
         return code;
     bool ok = true;
     for (size_t i = 0; ok && i < wanted->count; i++) {
         const struct entry *entry = manifest_at(wanted, i);
         if (digests || has_content(entry))
-            ok = entry_write(&conduit->channel, &(struct entry){.path = entry->path});
+            ok = entry_write(&op->channel, &(struct entry){.path = entry->path});
     }
-    ok = ok && channel_write_end(&conduit->channel) && channel_flush(&conduit->channel);
-    return ok ? GW_OK : conduit_explain(conduit, error);
+    ok = ok && channel_write_end(&op->channel) && channel_flush(&op->channel);
+    return ok ? GW_OK : file_op_explain(op, error);
 }
 
 static bool read_answer(struct channel *channel, const char *path, struct entry *answer)
@@ -173,21 +173,21 @@ static bool read_answer(struct channel *channel, const char *path, struct entry 
                       "the bridge was asked for %.300s, and sent something else", path));
 }
 
-static bool take_step(struct conduit *conduit, struct tree *tree, const struct entry *step)
+static bool take_step(struct file_op *op, struct tree *tree, const struct entry *step)
 {
     struct entry answer;
-    if (!conduit->channel.ops->pulse(&conduit->channel))
+    if (!op->channel.ops->pulse(&op->channel))
         return false;
     if (!has_content(step))
         return tree_apply(tree, step);
-    if (!read_answer(&conduit->channel, step->path, &answer) ||
+    if (!read_answer(&op->channel, step->path, &answer) ||
         (answer.type != ENTRY_MISSING && !tree_apply(tree, step)))
         return false;
-    conduit->progress.files++;
+    op->progress.files++;
     return true;
 }
 
-static bool take_steps(struct conduit *conduit, const struct carrying *carrying)
+static bool take_steps(struct file_op *op, const struct carrying *carrying)
 {
     /* The user chose `to`. What has a name inside it may be a symlink from an earlier download. */
     bool inside = carrying->name && access(carrying->to, F_OK) == 0;
@@ -200,10 +200,10 @@ static bool take_steps(struct conduit *conduit, const struct carrying *carrying)
     struct tree tree;
     struct drafting drafting = {0};
     unsigned flags = TREE_CREATE | TREE_NO_SETUID | (inside ? TREE_NO_FOLLOW : 0);
-    bool ok = tree_open(&tree, top.data, flags, &conduit->channel, &drafting);
+    bool ok = tree_open(&tree, top.data, flags, &op->channel, &drafting);
     tree.guard = carrying->guard;
     for (size_t i = 0; ok && i < carrying->steps->count; i++)
-        ok = take_step(conduit, &tree, manifest_at(carrying->steps, i));
+        ok = take_step(op, &tree, manifest_at(carrying->steps, i));
     tree_close(&tree);
     buf_free(&top);
     return ok;
@@ -211,29 +211,28 @@ static bool take_steps(struct conduit *conduit, const struct carrying *carrying)
 
 gw_code carry_down(const struct carrying *carrying, gw_error *error)
 {
-    struct conduit conduit;
-    begin(&conduit, carrying);
-    bool fetches = conduit.progress.total_files > 0;
-    gw_code code = fetches ? ask(&conduit, carrying->from, carrying->steps, false, error) : GW_OK;
-    if (code == GW_OK &&
-        !(take_steps(&conduit, carrying) && (!fetches || conduit_finish(&conduit))))
-        code = conduit_explain(&conduit, error);
-    conduit_close(&conduit);
+    struct file_op op;
+    begin(&op, carrying);
+    bool fetches = op.progress.total_files > 0;
+    gw_code code = fetches ? ask(&op, carrying->from, carrying->steps, false, error) : GW_OK;
+    if (code == GW_OK && !(take_steps(&op, carrying) && (!fetches || file_op_finish(&op))))
+        code = file_op_explain(&op, error);
+    file_op_close(&op);
     return code;
 }
 
 gw_code fetch_digests(gw_client *client, const char *top, const struct manifest *wanted,
                       struct manifest *found, gw_error *error)
 {
-    struct conduit conduit;
-    conduit_init(&conduit, client);
-    gw_code code = wanted->count > 0 ? ask(&conduit, top, wanted, true, error) : GW_OK;
+    struct file_op op;
+    file_op_init(&op, client);
+    gw_code code = wanted->count > 0 ? ask(&op, top, wanted, true, error) : GW_OK;
     for (size_t i = 0; code == GW_OK && i < wanted->count; i++) {
         struct entry answer;
-        if (!read_answer(&conduit.channel, manifest_at(wanted, i)->path, &answer) ||
-            !manifest_add(found, &answer, &conduit.channel.fault))
-            code = conduit_explain(&conduit, error);
+        if (!read_answer(&op.channel, manifest_at(wanted, i)->path, &answer) ||
+            !manifest_add(found, &answer, &op.channel.fault))
+            code = file_op_explain(&op, error);
     }
-    conduit_close(&conduit);
+    file_op_close(&op);
     return code;
 }

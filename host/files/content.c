@@ -8,7 +8,7 @@
 /* ---- Reading ---- */
 
 struct gw_reader {
-    struct conduit conduit;
+    struct file_op op;
     bool ended;
 };
 
@@ -36,8 +36,8 @@ gw_code gw_reader_open(gw_view *view, const char *path, const gw_read_options *o
     put_unless_zero(&members, "length", range.length);
     put_unless_zero(&members, "line", range.first_line);
     put_unless_zero(&members, "lines", range.line_count);
-    conduit_init(&made->conduit, view->client);
-    code = conduit_start(&made->conduit, "fs.read", &members, CONDUIT_RECEIVES, error);
+    file_op_init(&made->op, view->client);
+    code = file_op_start(&made->op, "fs.read", &members, FILE_OP_RECEIVES, error);
     if (code == GW_OK)
         *reader = made;
     else
@@ -48,15 +48,15 @@ gw_code gw_reader_open(gw_view *view, const char *path, const gw_read_options *o
 gw_code gw_reader_next(gw_reader *reader, const void **data, size_t *len, int timeout_ms,
                        gw_error *error)
 {
-    struct conduit *conduit = &reader->conduit;
+    struct file_op *op = &reader->op;
     struct piece piece = {0};
     *data = NULL;
     *len = 0;
-    if (loop_admit(conduit->client->loop, reader, error))
+    if (loop_admit(op->client->loop, reader, error))
         return GW_ERR_INVALID;
-    if (!reader->ended && !(conduit_allow(conduit, timeout_ms) &&
-                            channel_read(&conduit->channel, PIECE_DATA, &piece)))
-        return conduit_explain(conduit, error);
+    if (!reader->ended &&
+        !(file_op_allow(op, timeout_ms) && channel_read(&op->channel, PIECE_DATA, &piece)))
+        return file_op_explain(op, error);
     reader->ended = piece.kind != PIECE_DATA;
     if (reader->ended)
         return GW_END;
@@ -67,9 +67,9 @@ gw_code gw_reader_next(gw_reader *reader, const void **data, size_t *len, int ti
 
 void gw_reader_close(gw_reader *reader)
 {
-    if (!reader || !loop_may_free(reader->conduit.client->loop, reader))
+    if (!reader || !loop_may_free(reader->op.client->loop, reader))
         return;
-    conduit_close(&reader->conduit);
+    file_op_close(&reader->op);
     free(reader);
 }
 
@@ -115,7 +115,7 @@ gw_code gw_file_read(gw_view *view, const char *path, const gw_read_options *opt
 /* ---- Writing ---- */
 
 struct gw_writer {
-    struct conduit conduit;
+    struct file_op op;
     enum { WRITER_OPEN, WRITER_ENDED, WRITER_BROKEN } state;
 };
 
@@ -136,8 +136,8 @@ gw_code gw_writer_open(gw_view *view, const char *path, const gw_write_options *
     put_unless_zero(&members, "mode", how.mode);
     json_put_bool(&members, "append", how.flags & GW_WRITE_APPEND);
     json_put_bool(&members, "exclusive", how.flags & GW_WRITE_EXCLUSIVE);
-    conduit_init(&made->conduit, view->client);
-    code = conduit_start(&made->conduit, "fs.write", &members, CONDUIT_SENDS, error);
+    file_op_init(&made->op, view->client);
+    code = file_op_start(&made->op, "fs.write", &members, FILE_OP_SENDS, error);
     if (code == GW_OK)
         *writer = made;
     else
@@ -147,41 +147,40 @@ gw_code gw_writer_open(gw_view *view, const char *path, const gw_write_options *
 
 gw_code gw_writer_write(gw_writer *writer, const void *data, size_t len, gw_error *error)
 {
-    struct conduit *conduit = &writer->conduit;
-    if (loop_admit(conduit->client->loop, writer, error))
+    struct file_op *op = &writer->op;
+    if (loop_admit(op->client->loop, writer, error))
         return GW_ERR_INVALID;
     if (writer->state == WRITER_ENDED)
         return fail(error, GW_ERR_CLOSED, "the writer has been committed, and takes no more");
-    if (writer->state == WRITER_OPEN && channel_write_data(&conduit->channel, data, len) &&
-        channel_flush(&conduit->channel))
+    if (writer->state == WRITER_OPEN && channel_write_data(&op->channel, data, len) &&
+        channel_flush(&op->channel))
         return GW_OK;
     writer->state = WRITER_BROKEN;
-    return conduit_explain(conduit, error);
+    return file_op_explain(op, error);
 }
 
 size_t gw_writer_room(const gw_writer *writer)
 {
-    return conduit_room(&writer->conduit);
+    return file_op_room(&writer->op);
 }
 
 gw_code gw_writer_commit(gw_writer *writer, int timeout_ms, gw_error *error)
 {
-    struct conduit *conduit = &writer->conduit;
-    if (loop_admit(conduit->client->loop, writer, error))
+    struct file_op *op = &writer->op;
+    if (loop_admit(op->client->loop, writer, error))
         return GW_ERR_INVALID;
     if (writer->state == WRITER_OPEN)
-        writer->state = channel_write_end(&conduit->channel) ? WRITER_ENDED : WRITER_BROKEN;
-    if (writer->state == WRITER_ENDED && conduit_allow(conduit, timeout_ms) &&
-        conduit_finish(conduit))
+        writer->state = channel_write_end(&op->channel) ? WRITER_ENDED : WRITER_BROKEN;
+    if (writer->state == WRITER_ENDED && file_op_allow(op, timeout_ms) && file_op_finish(op))
         return GW_OK;
-    return conduit_explain(conduit, error);
+    return file_op_explain(op, error);
 }
 
 void gw_writer_close(gw_writer *writer)
 {
-    if (!writer || !loop_may_free(writer->conduit.client->loop, writer))
+    if (!writer || !loop_may_free(writer->op.client->loop, writer))
         return;
-    conduit_close(&writer->conduit);
+    file_op_close(&writer->op);
     free(writer);
 }
 

@@ -66,54 +66,54 @@ static void copy_end(struct copy *copy)
 
 /* ---- One file ---- */
 
-static void announce_file(const struct copy *copy, struct conduit *conduit, uint64_t size)
+static void announce_file(const struct copy *copy, struct file_op *op, uint64_t size)
 {
-    conduit->options = &copy->options;
-    conduit->progress = (gw_progress){.total_files = 1, .total_bytes = size};
+    op->options = &copy->options;
+    op->progress = (gw_progress){.total_files = 1, .total_bytes = size};
     struct entry entry = {.path = buf_text(&copy->name), .type = ENTRY_FILE};
     tell_change(&copy->options, GW_CHANGE_ADDED, &entry);
 }
 
-static gw_code finish_file(struct conduit *conduit, bool ok, gw_error *error)
+static gw_code finish_file(struct file_op *op, bool ok, gw_error *error)
 {
-    conduit->progress.files = 1;
-    return ok && conduit_finish(conduit) ? GW_OK : conduit_explain(conduit, error);
+    op->progress.files = 1;
+    return ok && file_op_finish(op) ? GW_OK : file_op_explain(op, error);
 }
 
-static gw_code upload_file(const struct copy *copy, struct conduit *conduit, gw_error *error)
+static gw_code upload_file(const struct copy *copy, struct file_op *op, gw_error *error)
 {
     struct stat status;
-    int fd = open_regular(copy->from, &status, &conduit->channel.fault);
+    int fd = open_regular(copy->from, &status, &op->channel.fault);
     if (fd < 0)
-        return conduit_explain(conduit, error);
-    announce_file(copy, conduit, (uint64_t)status.st_size);
+        return file_op_explain(op, error);
+    announce_file(copy, op, (uint64_t)status.st_size);
     gw_code code = GW_OK;
     if (!has_flag(copy, GW_COPY_DRY_RUN)) {
         struct buf members = {0};
         json_put_bytes_text(&members, "path", copy->to);
         json_put_bytes_text(&members, "name", buf_text(&copy->name));
         json_put_u64(&members, "mode", status.st_mode & PERMISSION_BITS);
-        code = conduit_start(conduit, "fs.write", &members, CONDUIT_SENDS, error);
+        code = file_op_start(op, "fs.write", &members, FILE_OP_SENDS, error);
         if (code == GW_OK)
-            code = finish_file(
-                conduit, send_content(&conduit->channel, fd, UINT64_MAX, NULL, copy->from), error);
+            code = finish_file(op, send_content(&op->channel, fd, UINT64_MAX, NULL, copy->from),
+                               error);
     }
     close_fd(&fd);
     return code;
 }
 
-/* The conduit is already reading it. */
-static gw_code download_file(const struct copy *copy, struct conduit *conduit,
-                             const gw_file_info *info, gw_error *error)
+/* The operation is already reading it. */
+static gw_code download_file(const struct copy *copy, struct file_op *op, const gw_file_info *info,
+                             gw_error *error)
 {
-    announce_file(copy, conduit, info->size);
+    announce_file(copy, op, info->size);
     if (has_flag(copy, GW_COPY_DRY_RUN))
         return GW_OK;
     struct buf path = {0};
-    struct fault *fault = &conduit->channel.fault;
+    struct fault *fault = &op->channel.fault;
     if (!path_into(&path, copy->to, buf_text(&copy->name), fault)) {
         buf_free(&path);
-        return conduit_explain(conduit, error);
+        return file_op_explain(op, error);
     }
     /* The user chose `to`. What has a name inside it may be a symlink from an earlier download. */
     bool inside = path.len > strlen(copy->to);
@@ -121,11 +121,11 @@ static gw_code download_file(const struct copy *copy, struct conduit *conduit,
     struct drafting drafting = {0};
     bool ok = draft_open(&draft, &drafting, path.data, info->mode & PERMISSION_BITS,
                          inside ? 0 : DRAFT_FOLLOW, fault) &&
-              receive_content(&conduit->channel, draft.fd, path.data) &&
+              receive_content(&op->channel, draft.fd, path.data) &&
               draft_commit(&draft, NULL, fault);
     draft_close(&draft);
     buf_free(&path);
-    return finish_file(conduit, ok, error);
+    return finish_file(op, ok, error);
 }
 
 /* ---- Trees ---- */
@@ -164,14 +164,14 @@ static gw_code scan_both(struct copy *copy, bool upward, gw_error *error)
 
     struct manifest *ours = upward ? &copy->source : &copy->target;
     struct manifest *theirs = upward ? &copy->target : &copy->source;
-    struct conduit conduit;
-    conduit_init(&conduit, client);
-    gw_code code = scan_sandbox_start(&conduit, &there, error);
+    struct file_op op;
+    file_op_init(&op, client);
+    gw_code code = scan_sandbox_start(&op, &there, error);
     if (code == GW_OK)
         code = forgive_absence(scan_host(client, &here, ours, error), !upward);
     if (code == GW_OK)
-        code = forgive_absence(scan_sandbox_collect(&conduit, &there, theirs, error), upward);
-    conduit_close(&conduit);
+        code = forgive_absence(scan_sandbox_collect(&op, &there, theirs, error), upward);
+    file_op_close(&op);
     return code;
 }
 
@@ -249,25 +249,24 @@ gw_code gw_upload(gw_view *view, const char *from, const char *to, const gw_copy
                   gw_error *error)
 {
     struct copy copy = {.view = view, .from = from, .to = to};
-    struct conduit conduit;
+    struct file_op op;
     struct stat status;
-    conduit_init(&conduit, view->client);
+    file_op_init(&op, view->client);
     gw_code code = copy_begin(&copy, options, error);
     if (code == GW_OK)
-        code = stat(from, &status) == 0 && S_ISDIR(status.st_mode)
-                   ? copy_tree(&copy, true, error)
-                   : upload_file(&copy, &conduit, error);
-    conduit_close(&conduit);
+        code = stat(from, &status) == 0 && S_ISDIR(status.st_mode) ? copy_tree(&copy, true, error)
+                                                                   : upload_file(&copy, &op, error);
+    file_op_close(&op);
     copy_end(&copy);
     return code;
 }
 
 /* The read sets out beside the question of what `from` is, which saves a file one round trip. */
-static gw_code download(struct copy *copy, struct conduit *conduit, gw_error *error)
+static gw_code download(struct copy *copy, struct file_op *op, gw_error *error)
 {
     struct buf members = {0};
     json_put_bytes_text(&members, "path", copy->from);
-    gw_code code = conduit_start(conduit, "fs.read", &members, CONDUIT_RECEIVES, error);
+    gw_code code = file_op_start(op, "fs.read", &members, FILE_OP_RECEIVES, error);
     if (code != GW_OK)
         return code;
     gw_file_info *info;
@@ -276,7 +275,7 @@ static gw_code download(struct copy *copy, struct conduit *conduit, gw_error *er
         fail(error, code, "in the sandbox: %s", error->message);
     if (code == GW_OK)
         code = info->type == GW_FILE_DIRECTORY ? copy_tree(copy, false, error)
-                                               : download_file(copy, conduit, info, error);
+                                               : download_file(copy, op, info, error);
     gw_file_info_free(info);
     return code;
 }
@@ -285,12 +284,12 @@ gw_code gw_download(gw_view *view, const char *from, const char *to, const gw_co
                     gw_error *error)
 {
     struct copy copy = {.view = view, .from = from, .to = to};
-    struct conduit conduit;
-    conduit_init(&conduit, view->client);
+    struct file_op op;
+    file_op_init(&op, view->client);
     gw_code code = copy_begin(&copy, options, error);
     if (code == GW_OK)
-        code = download(&copy, &conduit, error);
-    conduit_close(&conduit);
+        code = download(&copy, &op, error);
+    file_op_close(&op);
     copy_end(&copy);
     return code;
 }

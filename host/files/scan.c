@@ -17,7 +17,7 @@ gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *
 }
 
 struct collector {
-    struct conduit conduit;
+    struct file_op op;
     const struct walk *walk;
     struct manifest *manifest;
 };
@@ -25,7 +25,7 @@ struct collector {
 static enum walk_verdict collect_seen(void *user, const struct sighting *seen)
 {
     struct collector *collector = user;
-    struct channel *channel = &collector->conduit.channel;
+    struct channel *channel = &collector->op.channel;
     const struct walk *walk = collector->walk;
     if (walk->visit && walk->visit(walk->user, seen) == WALK_PAST)
         return WALK_PAST;
@@ -38,17 +38,17 @@ gw_code scan_host(gw_client *client, const struct walk *walk, struct manifest *m
                   gw_error *error)
 {
     struct collector collector = {.walk = walk, .manifest = manifest};
-    conduit_init(&collector.conduit, client);
+    file_op_init(&collector.op, client);
     struct walk collecting = *walk;
     collecting.visit = collect_seen;
     collecting.user = &collector;
-    bool ok = walk_tree(&collecting, &collector.conduit.channel.fault);
-    gw_code code = ok ? GW_OK : conduit_explain(&collector.conduit, error);
-    conduit_close(&collector.conduit);
+    bool ok = walk_tree(&collecting, &collector.op.channel.fault);
+    gw_code code = ok ? GW_OK : file_op_explain(&collector.op, error);
+    file_op_close(&collector.op);
     return code;
 }
 
-gw_code scan_sandbox_start(struct conduit *conduit, const struct walk *walk, gw_error *error)
+gw_code scan_sandbox_start(struct file_op *op, const struct walk *walk, gw_error *error)
 {
     struct buf members = {0};
     json_put_bytes_text(&members, "path", walk->top);
@@ -61,7 +61,7 @@ gw_code scan_sandbox_start(struct conduit *conduit, const struct walk *walk, gw_
         json_put_bytes_text(&members, "rules", buf_text(&walk->lineage->rules));
         json_close_object(&members);
     }
-    return conduit_start(conduit, "fs.scan", &members, CONDUIT_RECEIVES | CONDUIT_BURST, error);
+    return file_op_start(op, "fs.scan", &members, FILE_OP_RECEIVES | FILE_OP_BURST, error);
 }
 
 static bool fits(const struct manifest *manifest, const struct entry *entry,
@@ -94,25 +94,25 @@ static bool collect(struct channel *channel, const struct ignore *exclude,
     return false;
 }
 
-gw_code scan_sandbox_collect(struct conduit *conduit, const struct walk *walk,
-                             struct manifest *manifest, gw_error *error)
+gw_code scan_sandbox_collect(struct file_op *op, const struct walk *walk, struct manifest *manifest,
+                             gw_error *error)
 {
     struct ignore exclude = {0};
     bool ok = ignore_add(&exclude, walk->exclude ? walk->exclude : "", 0) &&
-              collect(&conduit->channel, &exclude, manifest);
+              collect(&op->channel, &exclude, manifest);
     ignore_free(&exclude);
-    return ok ? GW_OK : conduit_explain(conduit, error);
+    return ok ? GW_OK : file_op_explain(op, error);
 }
 
 gw_code scan_sandbox(gw_client *client, const struct walk *walk, struct manifest *manifest,
                      gw_error *error)
 {
-    struct conduit conduit;
-    conduit_init(&conduit, client);
-    gw_code code = scan_sandbox_start(&conduit, walk, error);
+    struct file_op op;
+    file_op_init(&op, client);
+    gw_code code = scan_sandbox_start(&op, walk, error);
     if (code == GW_OK)
-        code = scan_sandbox_collect(&conduit, walk, manifest, error);
-    conduit_close(&conduit);
+        code = scan_sandbox_collect(&op, walk, manifest, error);
+    file_op_close(&op);
     return code;
 }
 

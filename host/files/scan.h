@@ -13,10 +13,10 @@ gw_code join_patterns(const char *const *patterns, struct buf *lines, gw_error *
 gw_code scan_host(gw_client *client, const struct walk *walk, struct manifest *manifest,
                   gw_error *error);
 /* In two halves, so that the bridge can work while the host does. */
-gw_code scan_sandbox_start(struct conduit *conduit, const struct walk *walk, gw_error *error);
+gw_code scan_sandbox_start(struct file_op *op, const struct walk *walk, gw_error *error);
 /* Whatever the bridge sends, the result is a tree, in order, with nothing that is excluded. */
-gw_code scan_sandbox_collect(struct conduit *conduit, const struct walk *walk,
-                             struct manifest *manifest, gw_error *error);
+gw_code scan_sandbox_collect(struct file_op *op, const struct walk *walk, struct manifest *manifest,
+                             gw_error *error);
 gw_code scan_sandbox(gw_client *client, const struct walk *walk, struct manifest *manifest,
                      gw_error *error);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "host/files/carry.h"
-#include "host/project/push/git_copy.h"
+#include "host/files/git/repository.h"
 
 /* False also when out of memory, which the scratch `path` then says. */
 static bool exists(struct buf *path, const char *top, const char *below)

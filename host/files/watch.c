@@ -4,7 +4,7 @@
 #include "host/files/scan.h"
 
 struct gw_watch {
-    struct conduit conduit;
+    struct file_op op;
     gw_change change;
     bool ended;
 };
@@ -20,7 +20,7 @@ const char *gw_change_kind_name(gw_change_kind kind)
 }
 
 /* The first entry only says that the bridge is ready. */
-static gw_code begin(struct conduit *conduit, const char *path, const char *const *exclude,
+static gw_code begin(struct file_op *op, const char *path, const char *const *exclude,
                      gw_error *error)
 {
     struct buf members = {0}, lines = {0};
@@ -28,12 +28,11 @@ static gw_code begin(struct conduit *conduit, const char *path, const char *cons
     if (code == GW_OK) {
         json_put_bytes_text(&members, "path", path);
         put_patterns(&members, "exclude", (const char *[]){lines.data, NULL});
-        code = conduit_start(conduit, "fs.watch", &members, CONDUIT_RECEIVES, error);
+        code = file_op_start(op, "fs.watch", &members, FILE_OP_RECEIVES, error);
     }
     buf_free(&lines);
     struct entry ready;
-    return code != GW_OK || entry_read(&conduit->channel, &ready) ? code
-                                                                  : conduit_explain(conduit, error);
+    return code != GW_OK || entry_read(&op->channel, &ready) ? code : file_op_explain(op, error);
 }
 
 gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *options,
@@ -48,8 +47,8 @@ gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *o
     if (!made)
         return fail_no_memory(error);
 
-    conduit_init(&made->conduit, view->client);
-    code = begin(&made->conduit, path, how.exclude, error);
+    file_op_init(&made->op, view->client);
+    code = begin(&made->op, path, how.exclude, error);
     if (code == GW_OK)
         *watch = made;
     else
@@ -69,14 +68,14 @@ static gw_change_kind kind_of(enum entry_action action)
 
 gw_code gw_watch_next(gw_watch *watch, const gw_change **change, int timeout_ms, gw_error *error)
 {
-    struct conduit *conduit = &watch->conduit;
+    struct file_op *op = &watch->op;
     *change = NULL;
-    if (loop_admit(conduit->client->loop, watch, error))
+    if (loop_admit(op->client->loop, watch, error))
         return GW_ERR_INVALID;
-    bool ok = conduit_allow(conduit, timeout_ms);
+    bool ok = file_op_allow(op, timeout_ms);
     for (struct entry entry; !watch->ended; watch->ended = !entry.path) {
-        if (!ok || !entry_read(&conduit->channel, &entry))
-            return conduit_explain(conduit, error);
+        if (!ok || !entry_read(&op->channel, &entry))
+            return file_op_explain(op, error);
         watch->change =
             (gw_change){kind_of(entry.action), entry.type == ENTRY_DIRECTORY, entry.path};
         if (watch->change.kind != 0) {
@@ -89,8 +88,8 @@ gw_code gw_watch_next(gw_watch *watch, const gw_change **change, int timeout_ms,
 
 void gw_watch_close(gw_watch *watch)
 {
-    if (!watch || !loop_may_free(watch->conduit.client->loop, watch))
+    if (!watch || !loop_may_free(watch->op.client->loop, watch))
         return;
-    conduit_close(&watch->conduit);
+    file_op_close(&watch->op);
     free(watch);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "host/jobs/info.h"
-#include "host/jobs/profile.h"
 
 #define RANDOM_ID_LEN 12
 
@@ -194,41 +193,33 @@ static gw_code put_spawn(struct buf *out, const gw_job_options *options, gw_erro
 }
 
 /* The bridge applies these in order, so the job's own outrank the profile's. */
-static gw_code put_environment(struct buf *out, gw_client *client, const gw_job_options *options,
-                               gw_error *error)
+static void put_environment(struct buf *out, const struct buf *profile, const char *const *env)
 {
-    struct buf profile = {0};
-    gw_code code = options->flags & GW_JOB_PROFILE && client->has_own_profile
-                       ? profile_read(client, options->user, &profile, error)
-                       : GW_OK;
     json_open_array(out, "env");
-    for (size_t at = 0; !code && at < profile.len; at += strlen(profile.data + at) + 1)
-        json_put_bytes_text(out, NULL, profile.data + at);
-    put_strings(out, options->env);
+    for (size_t at = 0; profile && at < profile->len; at += strlen(profile->data + at) + 1)
+        json_put_bytes_text(out, NULL, profile->data + at);
+    put_strings(out, env);
     json_close_array(out);
-    buf_free(&profile);
-    return code;
 }
 
-gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **job, gw_error *error)
+gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct buf *profile,
+                  gw_job **job, gw_error *error)
 {
     *job = NULL;
-    gw_job_options options;
     struct buf members = {0};
-    gw_code code = options_read(&options, sizeof options, given_options, error);
-    if (!code && !(code = put_spawn(&members, &options, error)) &&
-        !(code = put_environment(&members, view->client, &options, error)) &&
-        !(code = new_job(view->client, options.id, job, error))) {
-        bool is_detached = options.flags & GW_JOB_DETACH;
-        if (is_detached || !(options.flags & GW_JOB_STDIN))
+    gw_code code = put_spawn(&members, options, error);
+    put_environment(&members, profile, options->env);
+    if (!code && !(code = new_job(client, options->id, job, error))) {
+        bool is_detached = options->flags & GW_JOB_DETACH;
+        if (is_detached || !(options->flags & GW_JOB_STDIN))
             fault_set(&(*job)->input_fault, FAULT_INVALID,
                       "only the consumer of a job with GW_JOB_STDIN can write to it");
         code = open_streams(*job, "job.spawn", &members, !is_detached, error);
     }
     buf_free(&members);
-    if (!code && !(options.flags & GW_JOB_ASYNC))
+    if (!code && !(options->flags & GW_JOB_ASYNC))
         code = call_wait(&(*job)->opening, GW_FOREVER, error);
-    if (*job && code == GW_ERR_CANCELLED && !options.id)
+    if (*job && code == GW_ERR_CANCELLED && !options->id)
         gw_job_ask_to_stop(*job, NULL); /* the caller would never learn its id */
     return finish_opening(job, code, error);
 }

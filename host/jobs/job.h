@@ -1,4 +1,4 @@
-/* The inside of gw_job, which job.c opens, job_read.c reads and job_write.c writes to.
+/* The inside of gw_job, which job.c opens, read.c reads and write.c writes to.
  * The handle owns all that it points to, except its client. */
 #ifndef HOST_JOBS_JOB_H
 #define HOST_JOBS_JOB_H
@@ -30,6 +30,10 @@ struct gw_job {
     bool input_is_in_doubt;   /* the job may have had any part of what was last written */
     struct fault input_fault; /* why no more can be written */
 };
+
+/* As gw_spawn(). `profile` is what profile_read() gave, or NULL. */
+gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct buf *profile,
+                  gw_job **job, gw_error *error);
 
 /* The journal's stream was lost with the conversation, or fell behind: opens another from `next`.
  * Nothing is repeated, since reading is by offset. */

@@ -1,10 +1,10 @@
 #include "host/jobs/profile.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "host/jobs/control.h"
 #include "host/jobs/job.h"
+#include "host/link/file_op.h"
 
 #define PROFILE_TIMEOUT_MS (10 * SECOND_MS)
 #define SNAPSHOTS_MAX      (8 * MIB)
@@ -179,7 +179,7 @@ static gw_code run_shell(gw_client *client, const char *user, struct buf *file, 
         .flags = GW_JOB_ASYNC,
     };
     gw_job *job;
-    gw_code code = gw_spawn(&client->view, &options, &job, error);
+    gw_code code = job_spawn(client, &options, NULL, &job, error);
     if (code)
         return code;
     struct buf said = {.max = 64 * KIB};
@@ -196,21 +196,38 @@ static gw_code run_shell(gw_client *client, const char *user, struct buf *file, 
     return code == GW_END ? GW_OK : code;
 }
 
+static gw_code fetch(gw_client *client, const char *file, struct buf *text, gw_error *error)
+{
+    struct file_op op;
+    struct buf members = {0};
+    json_put_bytes_text(&members, "path", file);
+    file_op_init(&op, client);
+    gw_code code = file_op_start(&op, "fs.read", &members, FILE_OP_RECEIVES, error);
+    for (struct piece piece = {.kind = PIECE_DATA}; !code && piece.kind == PIECE_DATA;) {
+        if (!channel_read(&op.channel, PIECE_DATA, &piece))
+            code = file_op_explain(&op, error);
+        else if (piece.len > SNAPSHOTS_MAX - text->len)
+            code = fail(error, GW_ERR_LIMIT, "the sandbox's profile gives over 8 MiB of variables");
+        else if (piece.kind == PIECE_DATA && !buf_add(text, piece.data, piece.len))
+            code = fail_no_memory(error);
+    }
+    file_op_close(&op);
+    return code;
+}
+
 static gw_code read_snapshots(gw_client *client, const char *file, struct buf *changes,
                               gw_error *error)
 {
-    const gw_read_options limits = {.size = sizeof limits, .max_size = SNAPSHOTS_MAX};
-    char *text;
-    size_t len;
-    gw_code code = gw_file_read(&client->view, file, &limits, &text, &len, error);
-    const char *last = code ? NULL : last_snapshot(text, len);
+    struct buf content = {0};
+    gw_code code = fetch(client, file, &content, error);
+    const char *text = buf_text(&content), *last = code ? NULL : last_snapshot(text, content.len);
     if (last && !(is_modest(text) && is_modest(last)))
         code = fail(error, GW_ERR_LIMIT,
                     "the sandbox's profile gives over %d variables, or a PATH of over 16 KiB",
                     VARIABLES_MAX);
     else if (last)
         add_changes(changes, text, last);
-    free(text);
+    buf_free(&content);
     return changes->failed ? fail_no_memory(error) : code;
 }
 

@@ -80,10 +80,7 @@ static void add_cure_for_old_bridge(struct fault *fault)
 
 static void keep_reply(struct call *call, struct json message)
 {
-    size_t len;
-    const char *source = json_source(message, &len);
-    if (buf_add(&call->text, source, len))
-        call->reply = json_parse(&call->doc, call->text.data, len, MESSAGE_DEPTH_MAX);
+    call->reply = json_copy(&call->doc, &call->text, message);
     if (!json_exists(call->reply))
         fault_set(&call->fault, FAULT_NO_MEMORY, "there is no memory for the bridge's reply");
     fault_get(call->reply, &call->fault);

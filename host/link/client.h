@@ -3,21 +3,12 @@
 #ifndef HOST_LINK_CLIENT_H
 #define HOST_LINK_CLIENT_H
 
-#include "host/core/loop.h"
+#include "host/link/transport.h"
 #include "protocol/base/backoff.h"
 #include "protocol/wire/mux.h"
 
 struct trace;
 struct websocket;
-
-/* Why an attempt to connect came to nothing. */
-struct refusal {
-    int status;       /* the HTTP status of the answer to the upgrade, or 0 if there was none */
-    const char *body; /* the start of that answer's body, or "" */
-    CURLcode result;  /* without a status: what curl said */
-    const char *detail;
-    int os_error; /* if connecting failed: the errno value, or 0 */
-};
 
 enum verdict {
     VERDICT_DEFAULT,   /* the link's own judgement stands */
@@ -62,8 +53,7 @@ struct gw_client {
     char id[WIRE_ID_LEN + 1];
     bool is_leaving;
     int closing_handles;
-    char *url;
-    char *address; /* for messages */
+    struct destination to;
     struct buf headers;
     struct websocket *socket;
     struct trace *trace;

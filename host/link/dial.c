@@ -1,6 +1,5 @@
 #include "host/link/dial.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,7 +75,7 @@ static void schedule(gw_client *client)
 static void try_later(gw_client *client, const char *trouble)
 {
     if (!client->is_leaving)
-        loop_log(client->loop, GW_LOG_DEBUG, "no link to %s: %s", client->address, trouble);
+        loop_log(client->loop, GW_LOG_DEBUG, "no link to %s: %s", client->to.address, trouble);
     (void)snprintf(client->last_trouble, sizeof client->last_trouble, "%s", trouble);
     hang_up(client);
     client->attempt_at = client->mux.now + backoff_next(&client->backoff);
@@ -88,22 +87,17 @@ static void give_up(gw_client *client)
     double seconds = (double)mux_silence(&client->mux) / (double)SECOND_MS;
     if (has_been_up(client))
         fail(&why, GW_ERR_LINK_LOST, "link lost, outcome unknown: nothing from %s for %.0f s (%s)",
-             client->address, seconds, client->last_trouble);
+             client->to.address, seconds, client->last_trouble);
     else
         fail(&why, GW_ERR_UNREACHABLE,
              "no bridge answered at %s in %.0f s (%s); check the address and the network",
-             client->address, seconds, client->last_trouble);
+             client->to.address, seconds, client->last_trouble);
     if (client->giving_up)
         client->giving_up(client->judge_user, &why);
     client_fail(client, &why);
 }
 
 /* ---- When an attempt or a connection ends ---- */
-
-static bool is_tls_failure(CURLcode result)
-{
-    return result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
-}
 
 static enum verdict judge_status(const gw_client *client, const struct refusal *refusal,
                                  gw_error *why)
@@ -116,40 +110,38 @@ static enum verdict judge_status(const gw_client *client, const struct refusal *
         fail(why, GW_ERR_UNAUTHORIZED,
              "the bridge at %s no longer accepts the token, so the outcome is unknown; the token "
              "was revoked or has expired, or the bridge was replaced",
-             client->address);
+             client->to.address);
     else if (status == 401)
         fail(why, GW_ERR_UNAUTHORIZED,
              "the bridge at %s refused the token; use the one whose hash it was given, or add this "
              "one with `gangway-bridge authorize`",
-             client->address);
+             client->to.address);
     else
         fail(why, status == 403 ? GW_ERR_UNAUTHORIZED : GW_ERR_UNREACHABLE,
-             "%s answered HTTP %d (%.*s); check that it is a bridge's URL", client->address, status,
-             body_len, refusal->body);
+             "%s answered HTTP %d (%.*s); check that it is a bridge's URL", client->to.address,
+             status, body_len, refusal->body);
     return VERDICT_FATAL;
 }
 
 /* What is a passing fault once the link has been up is, before that, most likely a wrong URL. */
 static enum verdict judge(const gw_client *client, const struct refusal *refusal, gw_error *why)
 {
-    CURLcode result = refusal->result;
-    bool is_refused = result == CURLE_COULDNT_CONNECT && refusal->os_error == ECONNREFUSED;
-    bool is_misdirected = result == CURLE_COULDNT_CONNECT || result == CURLE_COULDNT_RESOLVE_HOST ||
-                          result == CURLE_COULDNT_RESOLVE_PROXY ||
-                          result == CURLE_SSL_CONNECT_ERROR || result == CURLE_URL_MALFORMAT;
-    if (refusal->status)
+    enum refusal_kind kind = refusal->kind;
+    bool is_misdirected = kind == REFUSAL_UNREACHABLE || kind == REFUSAL_NOBODY_LISTENS;
+    if (kind == REFUSAL_HTTP)
         return judge_status(client, refusal, why);
-    if (result == CURLE_WEIRD_SERVER_REPLY)
-        fail(why, GW_ERR_PROTOCOL, "%s is no Gangway bridge: %s", client->address, refusal->detail);
-    else if (is_tls_failure(result))
+    if (kind == REFUSAL_FOREIGN)
+        fail(why, GW_ERR_PROTOCOL, "%s is no Gangway bridge: %s", client->to.address,
+             refusal->detail);
+    else if (kind == REFUSAL_UNTRUSTED)
         fail(why, GW_ERR_UNREACHABLE, "cannot trust %s: %s; SSL_CERT_FILE names the CA to trust",
-             client->address, refusal->detail);
+             client->to.address, refusal->detail);
     else if (is_misdirected && !has_been_up(client))
         fail(why, GW_ERR_UNREACHABLE,
              "cannot reach a bridge at %s (%s); check that it is running, and the URL",
-             client->address, refusal->detail);
+             client->to.address, refusal->detail);
     else
-        return is_refused ? VERDICT_NO_BRIDGE : VERDICT_RETRY;
+        return kind == REFUSAL_NOBODY_LISTENS ? VERDICT_NO_BRIDGE : VERDICT_RETRY;
     return VERDICT_FATAL;
 }
 
@@ -161,7 +153,7 @@ static bool bridge_stays_away(gw_client *client, enum verdict verdict, gw_error 
     if (excess(now, client->no_bridge_since) < NO_BRIDGE_MS)
         return false;
     fail(why, GW_ERR_BRIDGE_DOWN, "the bridge at %s is down: nothing listens there%s",
-         client->address, has_been_up(client) ? " any more, so the outcome is unknown" : "");
+         client->to.address, has_been_up(client) ? " any more, so the outcome is unknown" : "");
     if (client->giving_up)
         client->giving_up(client->judge_user, why);
     return true;
@@ -194,7 +186,7 @@ static void on_ended(void *user, const struct refusal *refusal)
 static void reject_bridge(gw_client *client, const char *violation)
 {
     gw_error why;
-    fail(&why, GW_ERR_PROTOCOL, "the bridge at %s broke the protocol: %s", client->address,
+    fail(&why, GW_ERR_PROTOCOL, "the bridge at %s broke the protocol: %s", client->to.address,
          violation);
     client_fail(client, &why);
 }
@@ -321,8 +313,8 @@ static void attempt(gw_client *client)
         return;
     }
     const char *headers = buf_text(&client->headers);
-    trace_dial(client->trace, client->address, headers);
-    if (websocket_open(client->loop, client->url, headers, &ops, client, &client->socket, &why))
+    trace_dial(client->trace, client->to.address, headers);
+    if (websocket_open(client->loop, &client->to, headers, &ops, client, &client->socket, &why))
         client_fail(client, &why);
 }
 

@@ -1,5 +1,5 @@
 /* Keeping a client connected: dialling, the hello, the pulse, backing off and giving up.
- * For client.c; it owns the client's socket and drives its timer. */
+ * For connect.c; it owns the client's socket and drives its timer. */
 #ifndef HOST_LINK_DIAL_H
 #define HOST_LINK_DIAL_H
 

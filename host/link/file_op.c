@@ -3,169 +3,167 @@
 #define STEP_INTERVAL_MS     5
 #define PROGRESS_INTERVAL_MS 50
 
-static struct conduit *conduit_of(struct channel *channel)
+static struct file_op *file_op_of(struct channel *channel)
 {
-    return CONTAINER_OF(channel, struct conduit, channel);
+    return CONTAINER_OF(channel, struct file_op, channel);
 }
 
-static const struct fault *refusal(const struct conduit *conduit)
+static const struct fault *refusal(const struct file_op *op)
 {
-    return fault_is_set(&conduit->call.fault)     ? &conduit->call.fault
-           : fault_is_set(&conduit->input.fault)  ? &conduit->input.fault
-           : fault_is_set(&conduit->output.fault) ? &conduit->output.fault
-                                                  : NULL;
+    return fault_is_set(&op->call.fault)     ? &op->call.fault
+           : fault_is_set(&op->input.fault)  ? &op->input.fault
+           : fault_is_set(&op->output.fault) ? &op->output.fault
+                                             : NULL;
 }
 
-static void report_progress(struct conduit *conduit)
+static void report_progress(struct file_op *op)
 {
-    conduit->reported_at = conduit->stepped_at;
-    conduit->progress.bytes = conduit->channel.data_bytes;
-    if (conduit->options && conduit->options->on_progress)
-        conduit->options->on_progress(conduit->options->user, &conduit->progress);
+    op->reported_at = op->stepped_at;
+    op->progress.bytes = op->channel.data_bytes;
+    if (op->options && op->options->on_progress)
+        op->options->on_progress(op->options->user, &op->progress);
 }
 
 /* Lets the link work, without waiting. */
-static bool step(struct conduit *conduit)
+static bool step(struct file_op *op)
 {
-    gw_loop *loop = conduit->client->loop;
-    if (conduit->timeout_ms != 0 && gw_loop_step(loop, 0) != GW_OK) {
-        fail(&conduit->interruption, GW_ERR_CANCELLED, "the transfer was cancelled");
+    gw_loop *loop = op->client->loop;
+    if (op->timeout_ms != 0 && gw_loop_step(loop, 0) != GW_OK) {
+        fail(&op->interruption, GW_ERR_CANCELLED, "the transfer was cancelled");
         return false;
     }
-    conduit->stepped_at = loop_now(loop);
-    if (conduit->stepped_at - conduit->reported_at >= PROGRESS_INTERVAL_MS)
-        report_progress(conduit);
+    op->stepped_at = loop_now(loop);
+    if (op->stepped_at - op->reported_at >= PROGRESS_INTERVAL_MS)
+        report_progress(op);
     return true;
 }
 
 static bool pulse(struct channel *channel)
 {
-    struct conduit *conduit = conduit_of(channel);
-    return loop_now(conduit->client->loop) - conduit->stepped_at < STEP_INTERVAL_MS ||
-           step(conduit);
+    struct file_op *op = file_op_of(channel);
+    return loop_now(op->client->loop) - op->stepped_at < STEP_INTERVAL_MS || step(op);
 }
 
-static bool await(struct conduit *conduit, ready_fn *ready)
+static bool await(struct file_op *op, ready_fn *ready)
 {
-    if (ready(conduit))
+    if (ready(op))
         return true;
-    int timeout_ms = timeout_until(conduit->client->loop, conduit->deadline);
-    conduit->interruption.code =
-        client_wait(conduit->client, ready, conduit, timeout_ms, &conduit->interruption);
-    return conduit->interruption.code == GW_OK;
+    int timeout_ms = timeout_until(op->client->loop, op->deadline);
+    op->interruption.code = client_wait(op->client, ready, op, timeout_ms, &op->interruption);
+    return op->interruption.code == GW_OK;
 }
 
 static bool can_receive(void *arg)
 {
-    const struct conduit *conduit = arg;
-    const struct stream *output = &conduit->output;
+    const struct file_op *op = arg;
+    const struct stream *output = &op->output;
     return ring_len(&output->ring) > 0 || stream_is_complete(output) || output->peer_closed ||
-           refusal(conduit);
+           refusal(op);
 }
 
 static size_t receive(struct channel *channel, void *out, size_t size)
 {
-    struct conduit *conduit = conduit_of(channel);
-    if (!step(conduit) || !await(conduit, can_receive))
+    struct file_op *op = file_op_of(channel);
+    if (!step(op) || !await(op, can_receive))
         return 0;
-    stream_want_window(&conduit->output, 0); /* from here on it tunes itself */
-    size_t len = stream_read(&conduit->output, out, size);
-    if (len == 0 && !refusal(conduit))
+    stream_want_window(&op->output, 0); /* from here on it tunes itself */
+    size_t len = stream_read(&op->output, out, size);
+    if (len == 0 && !refusal(op))
         fault_set(&channel->fault, FAULT_CORRUPT, "the bridge ended a transfer halfway");
     return len;
 }
 
 static bool can_send(void *arg)
 {
-    const struct conduit *conduit = arg;
-    return stream_room(&conduit->input) > 0 || conduit->input.peer_closed || refusal(conduit);
+    const struct file_op *op = arg;
+    return stream_room(&op->input) > 0 || op->input.peer_closed || refusal(op);
 }
 
 static bool send_bytes(struct channel *channel, const void *data, size_t len)
 {
-    struct conduit *conduit = conduit_of(channel);
-    bool eager = conduit->flags & CONDUIT_EAGER;
-    if ((!eager && !await(conduit, can_send)) || refusal(conduit))
+    struct file_op *op = file_op_of(channel);
+    bool eager = op->flags & FILE_OP_EAGER;
+    if ((!eager && !await(op, can_send)) || refusal(op))
         return false;
-    if (conduit->input.peer_closed)
+    if (op->input.peer_closed)
         return fault_set(&channel->fault, FAULT_CORRUPT, "the bridge ended a transfer halfway");
-    if (!stream_write(&conduit->input, data, len))
+    if (!stream_write(&op->input, data, len))
         return fault_set(&channel->fault, FAULT_NO_MEMORY, "no memory for a transfer");
-    return eager || step(conduit);
+    return eager || step(op);
 }
 
-void conduit_init(struct conduit *conduit, gw_client *client)
+void file_op_init(struct file_op *op, gw_client *client)
 {
     static const struct channel_ops ops = {receive, send_bytes, pulse};
-    *conduit = (struct conduit){.channel.ops = &ops, .client = client};
-    conduit_allow(conduit, GW_FOREVER);
+    *op = (struct file_op){.channel.ops = &ops, .client = client};
+    file_op_allow(op, GW_FOREVER);
 }
 
-static void open_stream(struct conduit *conduit, struct stream *stream, uint32_t id,
+static void open_stream(struct file_op *op, struct stream *stream, uint32_t id,
                         enum stream_direction direction)
 {
     if (id != 0)
-        stream_open(stream, &conduit->client->mux, id, direction, 0, NULL);
+        stream_open(stream, &op->client->mux, id, direction, 0, NULL);
 }
 
-gw_code conduit_start(struct conduit *conduit, const char *op, struct buf *members, unsigned flags,
+gw_code file_op_start(struct file_op *op, const char *name, struct buf *members, unsigned flags,
                       gw_error *error)
 {
     uint32_t input = 0, output = 0;
-    if (flags & CONDUIT_SENDS)
-        json_put_u64(members, "input", input = client_new_stream_id(conduit->client));
-    if (flags & CONDUIT_RECEIVES)
-        json_put_u64(members, "output", output = client_new_stream_id(conduit->client));
-    gw_code code = call_start(&conduit->call, conduit->client, op, members, error);
+    if (flags & FILE_OP_SENDS)
+        json_put_u64(members, "input", input = client_new_stream_id(op->client));
+    if (flags & FILE_OP_RECEIVES)
+        json_put_u64(members, "output", output = client_new_stream_id(op->client));
+    gw_code code = call_start(&op->call, op->client, name, members, error);
     buf_free(members);
     if (code != GW_OK)
         return code;
-    conduit->flags = flags;
-    open_stream(conduit, &conduit->input, input, STREAM_SENDS);
-    open_stream(conduit, &conduit->output, output, STREAM_RECEIVES);
-    stream_want_window(&conduit->output, flags & CONDUIT_BURST ? BURST_WINDOW : FIRST_WINDOW);
+    op->flags = flags;
+    open_stream(op, &op->input, input, STREAM_SENDS);
+    open_stream(op, &op->output, output, STREAM_RECEIVES);
+    stream_want_window(&op->output, flags & FILE_OP_BURST ? BURST_WINDOW : FIRST_WINDOW);
     return GW_OK;
 }
 
-void conduit_close(struct conduit *conduit)
+void file_op_close(struct file_op *op)
 {
-    call_end(&conduit->call);
-    stream_close(&conduit->input, NULL);
-    stream_close(&conduit->output, NULL);
-    channel_free(&conduit->channel);
+    call_end(&op->call);
+    stream_close(&op->input, NULL);
+    stream_close(&op->output, NULL);
+    channel_free(&op->channel);
 }
 
-bool conduit_allow(struct conduit *conduit, int timeout_ms)
+bool file_op_allow(struct file_op *op, int timeout_ms)
 {
-    conduit->timeout_ms = timeout_ms;
-    conduit->deadline = deadline_after(conduit->client->loop, timeout_ms);
-    conduit->interruption.code = GW_OK;
-    return !fault_is_set(&conduit->channel.fault);
+    op->timeout_ms = timeout_ms;
+    op->deadline = deadline_after(op->client->loop, timeout_ms);
+    op->interruption.code = GW_OK;
+    return !fault_is_set(&op->channel.fault);
 }
 
-size_t conduit_room(const struct conduit *conduit)
+size_t file_op_room(const struct file_op *op)
 {
-    if (conduit->input.peer_closed || refusal(conduit))
+    if (op->input.peer_closed || refusal(op))
         return PIECE_MAX; /* the attempt will tell why not */
-    size_t room = stream_room(&conduit->input);
+    size_t room = stream_room(&op->input);
     return room - min_u64(room, room / PIECE_MAX * PIECE_HEADER_LEN);
 }
 
 static bool is_answered(void *arg)
 {
-    const struct conduit *conduit = arg;
-    return conduit->call.done || refusal(conduit);
+    const struct file_op *op = arg;
+    return op->call.done || refusal(op);
 }
 
-bool conduit_finish(struct conduit *conduit)
+bool file_op_finish(struct file_op *op)
 {
-    conduit->flags |= CONDUIT_EAGER;
-    if (!channel_flush(&conduit->channel))
+    op->flags |= FILE_OP_EAGER;
+    if (!channel_flush(&op->channel))
         return false;
-    stream_end(&conduit->input, conduit->input.ring.end);
-    if (!await(conduit, is_answered) || refusal(conduit))
+    stream_end(&op->input, op->input.ring.end);
+    if (!await(op, is_answered) || refusal(op))
         return false;
-    report_progress(conduit);
+    report_progress(op);
     return true;
 }
 
@@ -178,18 +176,18 @@ static gw_code fail_in_sandbox(gw_error *error, const struct fault *fault)
                 "in the sandbox: %s", fault->message);
 }
 
-gw_code conduit_explain(const struct conduit *conduit, gw_error *error)
+gw_code file_op_explain(const struct file_op *op, gw_error *error)
 {
-    const struct fault *fault = &conduit->channel.fault;
+    const struct fault *fault = &op->channel.fault;
     if (fault_is(fault, FAULT_CORRUPT))
         return fail(error, GW_ERR_PROTOCOL, "%s", fault->message);
     if (fault_is_set(fault))
         return fail_with_fault(error, fault);
-    if (conduit->interruption.code == GW_AGAIN)
+    if (op->interruption.code == GW_AGAIN)
         return GW_AGAIN;
-    if (conduit->interruption.code != GW_OK)
-        return fail_as(error, &conduit->interruption);
-    return refusal(conduit) ? fail_in_sandbox(error, refusal(conduit)) : fail_no_memory(error);
+    if (op->interruption.code != GW_OK)
+        return fail_as(error, &op->interruption);
+    return refusal(op) ? fail_in_sandbox(error, refusal(op)) : fail_no_memory(error);
 }
 
 void put_patterns(struct buf *members, const char *key, const char *const *patterns)

@@ -1,5 +1,5 @@
 /* One file operation as the host sees it: the request, its streams, and a channel over them that
- * runs the loop whenever it has to wait. The caller owns the conduit, and closes it whatever
+ * runs the loop whenever it has to wait. The caller owns it, and closes it whatever
  * happens. One that is never started still keeps the link alive during work on the host's disk. */
 #ifndef HOST_LINK_FILE_OP_H
 #define HOST_LINK_FILE_OP_H
@@ -7,14 +7,14 @@
 #include "host/link/client.h"
 #include "protocol/disk/channel.h"
 
-enum conduit_flag {
-    CONDUIT_SENDS = 1,
-    CONDUIT_RECEIVES = 2,
-    CONDUIT_BURST = 4, /* it receives a whole tree, and starts with a wide window */
-    CONDUIT_EAGER = 8, /* sending never waits: the stream buffers it all */
+enum file_op_flag {
+    FILE_OP_SENDS = 1,
+    FILE_OP_RECEIVES = 2,
+    FILE_OP_BURST = 4, /* it receives a whole tree, and starts with a wide window */
+    FILE_OP_EAGER = 8, /* sending never waits: the stream buffers it all */
 };
 
-struct conduit {
+struct file_op {
     struct channel channel;
     struct call call;
     unsigned flags;
@@ -29,21 +29,21 @@ struct conduit {
     gw_error interruption; /* a timeout, a cancel or the link's failure; none of them is final */
 };
 
-void conduit_init(struct conduit *conduit, gw_client *client);
+void file_op_init(struct file_op *op, gw_client *client);
 /* Adds the streams to `members`, frees that, and sends the request. */
-gw_code conduit_start(struct conduit *conduit, const char *op, struct buf *members, unsigned flags,
+gw_code file_op_start(struct file_op *op, const char *name, struct buf *members, unsigned flags,
                       gw_error *error);
 /* Gives up whatever is unfinished. */
-void conduit_close(struct conduit *conduit);
+void file_op_close(struct file_op *op);
 
 /* Limits the waiting from now on, which is at first without limit. False if it has failed. */
-bool conduit_allow(struct conduit *conduit, int timeout_ms);
+bool file_op_allow(struct file_op *op, int timeout_ms);
 /* How much can be sent without waiting. */
-size_t conduit_room(const struct conduit *conduit);
+size_t file_op_room(const struct file_op *op);
 /* Sends what is left, and waits for the bridge's word that all is done. It may be called again. */
-bool conduit_finish(struct conduit *conduit);
+bool file_op_finish(struct file_op *op);
 /* Why the channel, or the work that used it, returned false. */
-gw_code conduit_explain(const struct conduit *conduit, gw_error *error);
+gw_code file_op_explain(const struct file_op *op, gw_error *error);
 
 /* Writes patterns, which end in NULL and may be NULL, as an array. */
 void put_patterns(struct buf *members, const char *key, const char *const *patterns);

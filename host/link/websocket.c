@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/core/http.h"
 #include "host/link/framing.h"
 #include "host/link/upgrade.h"
+#include "protocol/base/backoff.h"
 
 /* Then the other sockets, and the caller, get a turn. */
 #define READS_PER_TURN  4
@@ -16,13 +16,15 @@
 /* With room for the header, a caller's write of a round size leaves no crumb for another frame. */
 #define FULL_FRAME (STREAM_HEADER_LEN + FRAME_MAX)
 
-enum state { DIALLING, UPGRADING, OPEN, CLOSED };
+enum socket_state { DIALLING, UPGRADING, OPEN, CLOSED };
 
 struct websocket {
-    struct transfer transfer;
+    gw_loop *loop;
+    const struct transport_ops *via;
+    struct transport *transport;
     const struct websocket_ops *ops;
     void *user;
-    enum state state;
+    enum socket_state state;
     uv_poll_t poll;
     int events;
     uv_idle_t again; /* TLS may hold bytes that the socket's readiness does not show */
@@ -59,7 +61,8 @@ void websocket_close(struct websocket *socket)
         uv_close((uv_handle_t *)&socket->poll, on_handle_closed);
     uv_close((uv_handle_t *)&socket->again, on_handle_closed);
     socket->state = CLOSED;
-    transfer_end(&socket->transfer);
+    if (socket->transport)
+        socket->via->close(socket->transport);
     buf_free(&socket->answer);
 }
 
@@ -69,12 +72,11 @@ static void end(struct websocket *socket, const struct refusal *why)
     socket->ops->ended(socket->user, why);
 }
 
-static void end_with(struct websocket *socket, CURLcode result, const char *detail)
+static void end_with(struct websocket *socket, enum refusal_kind kind, const char *detail)
 {
-    end(socket,
-        &(struct refusal){.body = "",
-                          .result = result,
-                          .detail = detail ? detail : transfer_explain(&socket->transfer, result)});
+    struct refusal why;
+    refusal_set(&why, kind, detail);
+    end(socket, &why);
 }
 
 /* ---- Writing ---- */
@@ -84,7 +86,7 @@ static void on_ready(uv_poll_t *poll, int status, int events);
 static void watch_for(struct websocket *socket, int events)
 {
     if (events != socket->events && uv_poll_start(&socket->poll, events, on_ready) < 0)
-        end_with(socket, CURLE_SEND_ERROR, "the socket cannot be watched");
+        end_with(socket, REFUSAL_BROKEN, "the socket cannot be watched");
     socket->events = events;
 }
 
@@ -116,17 +118,18 @@ void websocket_flush(struct websocket *socket)
             turns++;
         }
         size_t sent = 0, left = socket->out_len - socket->out_sent;
-        CURLcode result = left == 0 || turns > WRITES_PER_TURN
-                              ? CURLE_AGAIN
-                              : curl_easy_send(socket->transfer.easy,
-                                               socket->out + socket->out_sent, left, &sent);
+        struct refusal why;
+        enum flow flow = left == 0 || turns > WRITES_PER_TURN
+                             ? FLOW_BLOCKED
+                             : socket->via->send(socket->transport, socket->out + socket->out_sent,
+                                                 left, &sent, &why);
         socket->out_sent += sent;
-        if (result == CURLE_AGAIN) {
+        if (flow == FLOW_BLOCKED) {
             watch_for(socket, left ? UV_READABLE | UV_WRITABLE : UV_READABLE);
             return;
         }
-        if (result != CURLE_OK)
-            end_with(socket, result, NULL);
+        if (flow == FLOW_ENDED)
+            end(socket, &why);
     }
 }
 
@@ -138,7 +141,7 @@ static void take_close(struct websocket *socket, const struct frame *frame)
     size_t code_len = min_u64(frame->len, 2);
     (void)snprintf(detail, sizeof detail, "the other end closed the link (%.*s)",
                    (int)(frame->len - code_len), (const char *)frame->data + code_len);
-    end_with(socket, CURLE_RECV_ERROR, detail);
+    end_with(socket, REFUSAL_BROKEN, detail);
 }
 
 static void take_frames(struct websocket *socket, struct span input)
@@ -147,7 +150,7 @@ static void take_frames(struct websocket *socket, struct span input)
     for (enum parsed parsed;
          socket->state == OPEN && (parsed = frame_parse(&socket->parser, &input, &frame));) {
         if (parsed == PARSED_VIOLATION) {
-            end_with(socket, CURLE_WEIRD_SERVER_REPLY, "a WebSocket frame is malformed");
+            end_with(socket, REFUSAL_FOREIGN, "a WebSocket frame is malformed");
         } else if (parsed == PARSED_CLOSE) {
             take_close(socket, &frame);
         } else {
@@ -165,13 +168,20 @@ static void take_refusal(struct websocket *socket, const struct upgrade_answer *
 {
     struct buf body = {0};
     if (upgrade_read_body(socket->answer.data, answer, &body) || is_all)
-        end(socket,
-            &(struct refusal){.status = answer->status, .body = buf_text(&body), .detail = ""});
+        end(socket, &(struct refusal){
+                        .kind = REFUSAL_HTTP, .status = answer->status, .body = buf_text(&body)});
     buf_free(&body);
 }
 
-/* An empty `input` means that no more will come. */
-static void take_answer(struct websocket *socket, struct span input)
+static void end_unanswered(struct websocket *socket, const struct refusal *cause)
+{
+    struct refusal why = *cause;
+    (void)snprintf(why.detail, sizeof why.detail, "%.200s before any answer", cause->detail);
+    end(socket, &why);
+}
+
+/* With an `ending`, no more will come. */
+static void take_answer(struct websocket *socket, struct span input, const struct refusal *ending)
 {
     size_t before = socket->answer.len;
     buf_add(&socket->answer, input.data, min_u64(input.len, UPGRADE_ANSWER_MAX - before));
@@ -179,18 +189,18 @@ static void take_answer(struct websocket *socket, struct span input)
     struct upgrade_answer answer;
     if (!upgrade_read_head(buf_text(&socket->answer), socket->random.nonce, &answer)) {
         if (is_full)
-            end_with(socket, CURLE_WEIRD_SERVER_REPLY, "the answer is not HTTP");
-        else if (input.len == 0)
-            end_with(socket, CURLE_GOT_NOTHING, "the connection closed before any answer");
+            end_with(socket, REFUSAL_FOREIGN, "the answer is not HTTP");
+        else if (ending)
+            end_unanswered(socket, ending);
     } else if (answer.is_accepted) {
         size_t used = answer.head_len - before;
         buf_free(&socket->answer);
         socket->state = OPEN;
         take_frames(socket, (struct span){input.data + used, input.len - used});
     } else if (answer.status == 0 || answer.status == 101) {
-        end_with(socket, CURLE_WEIRD_SERVER_REPLY, "the answer is not that of a WebSocket server");
+        end_with(socket, REFUSAL_FOREIGN, "the answer is not that of a WebSocket server");
     } else {
-        take_refusal(socket, &answer, is_full || input.len == 0);
+        take_refusal(socket, &answer, is_full || ending);
     }
 }
 
@@ -201,21 +211,21 @@ static void on_again(uv_idle_t *idle)
 
 static void read_some(struct websocket *socket)
 {
-    gw_loop *loop = socket->transfer.loop;
+    gw_loop *loop = socket->loop;
     uv_idle_stop(&socket->again);
     for (size_t total = 0; total < READS_PER_TURN * sizeof loop->inbox;) {
         struct span input = {loop->inbox, 0};
-        CURLcode result =
-            curl_easy_recv(socket->transfer.easy, input.data, sizeof loop->inbox, &input.len);
-        if (result == CURLE_AGAIN)
+        struct refusal why;
+        enum flow flow = socket->via->receive(socket->transport, input.data, sizeof loop->inbox,
+                                              &input.len, &why);
+        if (flow == FLOW_BLOCKED)
             return;
         if (socket->state == UPGRADING)
-            take_answer(socket, input);
-        else if (input.len > 0)
+            take_answer(socket, input, flow == FLOW_ENDED ? &why : NULL);
+        else if (flow == FLOW_MOVED)
             take_frames(socket, input);
         else
-            end_with(socket, result ? result : CURLE_RECV_ERROR,
-                     result ? NULL : "the connection closed");
+            end(socket, &why);
         if (socket->state == CLOSED)
             return;
         total += input.len;
@@ -235,21 +245,15 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 
 /* ---- Dialling ---- */
 
-static void on_connected(struct transfer *transfer, CURLcode result)
+static void on_opened(void *user, const struct refusal *why)
 {
-    struct websocket *socket = CONTAINER_OF(transfer, struct websocket, transfer);
-    curl_socket_t fd = CURL_SOCKET_BAD;
-    if (result || (result = curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &fd))) {
-        long errno_value = 0;
-        curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &errno_value);
-        end(socket, &(struct refusal){.body = "",
-                                      .result = result,
-                                      .detail = transfer_explain(transfer, result),
-                                      .os_error = (int)errno_value});
+    struct websocket *socket = user;
+    if (why) {
+        end(socket, why);
         return;
     }
-    if (fd == CURL_SOCKET_BAD || uv_poll_init_socket(&transfer->loop->uv, &socket->poll, fd) < 0) {
-        end_with(socket, CURLE_RECV_ERROR, "the connection closed at once");
+    if (uv_poll_init_socket(&socket->loop->uv, &socket->poll, socket->transport->fd) < 0) {
+        end_with(socket, REFUSAL_BROKEN, "the connection closed at once");
         return;
     }
     socket->poll.data = socket;
@@ -258,26 +262,25 @@ static void on_connected(struct transfer *transfer, CURLcode result)
     websocket_flush(socket);
 }
 
-static gw_code dial(struct websocket *socket, gw_loop *loop, const char *url, const char *headers,
+static gw_code dial(struct websocket *socket, const struct destination *to, const char *headers,
                     gw_error *error)
 {
     int status = uv_random(NULL, NULL, &socket->random, sizeof socket->random, 0, NULL);
     if (status < 0)
         return fail_errno(error, -status, "the system gives no random numbers");
     struct buf request = {.max = sizeof socket->out};
-    upgrade_put_request(&request, url, headers, socket->random.nonce);
+    upgrade_put_request(&request, to->resource, headers, socket->random.nonce);
     memcpy(socket->out, buf_text(&request), request.len);
     socket->out_len = request.len;
-    gw_code code = request.failed
-                       ? fail(error, GW_ERR_INVALID, "the URL or the headers are too long")
-                       : transfer_init(&socket->transfer, loop, url, error);
+    bool fits = !request.failed;
     buf_free(&request);
-    if (!code)
-        code = transfer_connect_only(&socket->transfer, error);
-    return code ? code : transfer_start(&socket->transfer, on_connected, error);
+    if (!fits)
+        return fail(error, GW_ERR_INVALID, "the URL or the headers are too long");
+    return socket->via->open(socket->loop, to->target, on_opened, socket, &socket->transport,
+                             error);
 }
 
-gw_code websocket_open(gw_loop *loop, const char *url, const char *headers,
+gw_code websocket_open(gw_loop *loop, const struct destination *to, const char *headers,
                        const struct websocket_ops *ops, void *user, struct websocket **socket_out,
                        gw_error *error)
 {
@@ -286,13 +289,15 @@ gw_code websocket_open(gw_loop *loop, const char *url, const char *headers,
     if (!socket)
         return fail_no_memory(error);
     memset(socket, 0, offsetof(struct websocket, out)); /* an idle link never touches the rest */
+    socket->loop = loop;
+    socket->via = to->transport;
     socket->ops = ops;
     socket->user = user;
     uv_idle_init(&loop->uv, &socket->again);
     socket->again.data = socket;
     socket->open_handles = 1;
 
-    gw_code code = dial(socket, loop, url, headers, error);
+    gw_code code = dial(socket, to, headers, error);
     if (code)
         websocket_close(socket);
     else

@@ -1,9 +1,12 @@
-/* One WebSocket connection, from dialling to its end. libcurl makes the connection; the framing is
- * ours. The owner holds it until it calls websocket_close(), or is told that it has ended. */
+/* One WebSocket connection, from dialling to its end. A transport carries its bytes.
+ * The owner holds it until it calls websocket_close(), or is told that it has ended. */
 #ifndef HOST_LINK_WEBSOCKET_H
 #define HOST_LINK_WEBSOCKET_H
 
-#include "host/link/client.h"
+#include "host/link/transport.h"
+#include "protocol/wire/mux.h"
+
+struct websocket;
 
 struct websocket_ops {
     /* A frame, or a piece of one. Pings are answered for you. May close the socket. */
@@ -14,8 +17,8 @@ struct websocket_ops {
     void (*ended)(void *user, const struct refusal *why);
 };
 
-/* `url` is http:// or https://, and each line of `headers` ends in CRLF. */
-gw_code websocket_open(gw_loop *loop, const char *url, const char *headers,
+/* Each line of `headers` ends in CRLF. */
+gw_code websocket_open(gw_loop *loop, const struct destination *to, const char *headers,
                        const struct websocket_ops *ops, void *user, struct websocket **socket,
                        gw_error *error);
 /* Polls for frames, and sends as many as it can without waiting. May end the socket. */

@@ -15,7 +15,7 @@ struct pull {
     const char *to;
     gw_copy_options options;
     struct copy_callbacks callbacks;
-    struct conduit local; /* takes the faults of the work on the host */
+    struct file_op local; /* takes the faults of the work on the host */
     struct result result;
     struct pulled pulled;
     struct manifest theirs; /* the changes that the result holds beyond what is shared */
@@ -124,14 +124,14 @@ static gw_code judge_all(struct pull *pull, gw_error *error)
     struct channel *channel = &pull->local.channel;
     gw_code code = tree_open(&tree, pull->to, 0, channel, NULL)
                        ? pulled_load(&pull->pulled, pull->project, pull->to, &tree, error)
-                       : conduit_explain(&pull->local, error);
+                       : file_op_explain(&pull->local, error);
     bool ok = code == GW_OK && manifest_changes(&pull->pulled.shared, &pull->result.tree,
                                                 &pull->theirs, fault_of(pull));
     for (size_t i = 0; ok && i < pull->theirs.count; i++)
         ok = channel->ops->pulse(channel) && judge(pull, &tree, manifest_at(&pull->theirs, i));
     tree_close(&tree);
     if (!ok)
-        return code == GW_OK ? conduit_explain(&pull->local, error) : code;
+        return code == GW_OK ? file_op_explain(&pull->local, error) : code;
     if (pull->conflicts == 0)
         return GW_OK;
     return fail(error, GW_ERR_CONFLICT,
@@ -175,7 +175,7 @@ static gw_code plan(struct pull *pull, gw_error *error)
     for (size_t i = 0; ok && i < pull->before.count; i++)
         ok = add_making(pull, manifest_at(&pull->before, i), manifest_at(&pull->after, i));
     if (!ok)
-        return conduit_explain(&pull->local, error);
+        return file_op_explain(&pull->local, error);
     if (pull->displaced.count == 0 || pull->project->diff_problem.len == 0)
         return GW_OK;
     return fail(error, GW_ERR_UNSUPPORTED,
@@ -277,7 +277,7 @@ static gw_code remember(struct pull *pull, gw_error *error)
         theirs->action = theirs->type == ENTRY_OTHER ? ACTION_NONE : ACTION_MAKE;
     }
     if (!manifest_apply(&pull->pulled.shared, &pull->theirs, true, fault_of(pull)))
-        return conduit_explain(&pull->local, error);
+        return file_op_explain(&pull->local, error);
     return note(pull, &(struct manifest){0}, error);
 }
 
@@ -300,7 +300,7 @@ gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *opti
                 gw_error *error)
 {
     struct pull pull = {.project = project, .to = to, .guard.consents = is_as_judged};
-    conduit_init(&pull.local, project->view->client);
+    file_op_init(&pull.local, project->view->client);
     pull.callbacks = (struct copy_callbacks){.view = project->view, .project = project};
     gw_code code = to ? copy_options_read(&pull.options, &pull.callbacks, options, error)
                       : fail(error, GW_ERR_INVALID, "there is no directory to pull into");
@@ -308,7 +308,7 @@ gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *opti
         code = fail(error, GW_ERR_INVALID, "a pull excludes what its push did, and takes no more");
     if (code == GW_OK)
         code = bring_back(&pull, error);
-    conduit_close(&pull.local);
+    file_op_close(&pull.local);
     result_free(&pull.result);
     pulled_free(&pull.pulled);
     manifest_free(&pull.theirs);

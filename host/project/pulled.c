@@ -68,7 +68,7 @@ gw_code pulled_load(struct pulled *pulled, const gw_project *project, const char
                        manifest_apply(&pulled->shared, &lists[SETTLED], false, fault) &&
                        settle(pulled, &lists[PENDING], tree)
                    ? GW_OK
-                   : conduit_explain(CONTAINER_OF(tree->channel, struct conduit, channel), error);
+                   : file_op_explain(CONTAINER_OF(tree->channel, struct file_op, channel), error);
     pulled->is_stale = lists[PENDING].count > 0;
     project_file_free(&record);
     manifest_free(&lists[SETTLED]);

@@ -11,7 +11,6 @@
 #include <jsmn.h>
 
 #include "protocol/base/encoding.h"
-#include "protocol/base/json_check.h"
 
 const char json_no_memory[] = "there is no memory for it";
 

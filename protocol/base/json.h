@@ -13,9 +13,7 @@
 #define PROTOCOL_BASE_JSON_H
 
 #include "protocol/base/buf.h"
-
-#define JSON_DEPTH_MAX  256
-#define JSON_TOKENS_MAX (2 * MIB) /* keys and values in one text: bounds a hostile text's cost */
+#include "protocol/base/json_check.h"
 
 enum json_type {
     JSON_MISSING,

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "protocol/base/encoding.h"
-#include "protocol/base/json.h"
 
 struct scanner {
     const char *at, *end;

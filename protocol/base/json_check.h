@@ -5,6 +5,9 @@
 
 #include "protocol/base/base.h"
 
+#define JSON_DEPTH_MAX  256
+#define JSON_TOKENS_MAX (2 * MIB) /* keys and values in one text: bounds a hostile text's cost */
+
 struct json_verdict {
     const char *error; /* NULL if the text is JSON */
     size_t error_at;

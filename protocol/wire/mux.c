@@ -1,4 +1,4 @@
-#include "protocol/wire/mux_private.h"
+#include "protocol/wire/mux.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,13 +58,6 @@ void mux_disconnect(struct mux *mux)
         stream_disconnected(stream);
 }
 
-uint64_t mux_send(struct mux *mux, const char *op, const struct buf *members)
-{
-    uint64_t seq = outbox_add(&mux->outbox, op, members);
-    mux->ops->wake(mux);
-    return seq;
-}
-
 /* Few streams are busy at once, so moving each to the front keeps the search short. */
 struct stream *mux_find_stream(struct mux *mux, uint32_t id)
 {
@@ -79,22 +72,6 @@ struct stream *mux_find_stream(struct mux *mux, uint32_t id)
 }
 
 /* ---- Time ---- */
-
-void mux_report(struct mux *mux)
-{
-    mux->report_due = true;
-    mux->report_pending = false;
-    mux->ops->wake(mux);
-}
-
-void mux_report_within(struct mux *mux, uint64_t delay)
-{
-    if (mux->report_due || (mux->report_pending && mux->report_at <= mux->now + delay))
-        return;
-    mux->report_pending = true;
-    mux->report_at = mux->now + delay;
-    mux->ops->wake(mux);
-}
 
 void mux_advance(struct mux *mux, uint64_t clock)
 {

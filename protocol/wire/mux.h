@@ -9,8 +9,7 @@
 #ifndef PROTOCOL_WIRE_MUX_H
 #define PROTOCOL_WIRE_MUX_H
 
-#include "protocol/wire/budget.h"
-#include "protocol/wire/outbox.h"
+#include "protocol/wire/mux_state.h"
 #include "protocol/wire/stream.h"
 #include "protocol/wire/wire.h"
 
@@ -18,7 +17,6 @@
 enum { MUX_DATA = 1, MUX_CREDIT = 2 };
 enum { MUX_AT_STREAM = 4, MUX_AT_OFFSET = 8, MUX_AT_CONSUMED = 16, MUX_AT_LIMIT = 24 };
 #define STREAM_HEADER_LEN 16
-#define MUX_CREDIT_LEN    32
 
 /* The link counts as dead after this many ping intervals of silence. */
 #define MUX_SILENT_PINGS 3
@@ -33,44 +31,6 @@ struct frame {
     bool first, last;
 };
 
-struct mux_ops {
-    /* A message has arrived; it holds only during the call. `seq` is 0 for one outside the
-     * sequence, such as the hello. */
-    void (*message)(struct mux *mux, uint64_t seq, struct json message);
-    /* mux_poll() or mux_timeout() has something new. Must not call them from within. */
-    void (*wake)(struct mux *mux);
-};
-
-struct mux {
-    const struct mux_ops *ops;
-    struct budget *budget; /* shared by the windows of receiving streams */
-    uint64_t ping_interval;
-    bool connected;
-    bool failed; /* out of memory where it could not be reported: the conversation is over */
-
-    struct outbox outbox;
-    uint64_t received_seq, reported_seq;
-    size_t unreported_bytes;
-
-    struct list streams;
-    struct list sendable;   /* sending streams that may have both data and credit */
-    struct list unreported; /* receiving streams whose progress the peer has not heard of */
-    size_t stream_count;
-
-    /* The message that is arriving. */
-    struct buf text;
-    struct json_doc doc;
-    uint8_t head[MUX_CREDIT_LEN];
-    size_t head_len;
-    uint64_t data_seen;
-
-    /* `now` is the transport's clock with its jumps and freezes taken out. */
-    uint64_t now, clock;
-    uint64_t heard_at, ping_at, report_at;
-    uint64_t round_trip; /* the shortest seen on this connection; 0 until one is */
-    bool ping_due, report_due, report_pending;
-};
-
 void mux_init(struct mux *mux, const struct mux_ops *ops, struct budget *budget,
               uint64_t ping_interval, uint64_t clock);
 /* Drops all messages, and closes every stream as if the peer had done so with `why`. The mux is
@@ -81,9 +41,6 @@ void mux_reset(struct mux *mux, const struct fault *why);
 void mux_connect(struct mux *mux);
 void mux_disconnect(struct mux *mux);
 
-/* Queues {"seq": N, "op": op, members} and returns N; `members` may be NULL. Returns 0, and sends
- * nothing, if the message is too long or memory is short. */
-uint64_t mux_send(struct mux *mux, const char *op, const struct buf *members);
 struct stream *mux_find_stream(struct mux *mux, uint32_t id);
 
 /* Takes a frame, in pieces of any size; a pong must be whole. Returns NULL, or how the peer broke
@@ -95,8 +52,6 @@ bool mux_poll(struct mux *mux, uint8_t *space, size_t size, struct frame *frame)
 /* Call before feeding and when the timeout has passed, with any clock that counts milliseconds. */
 void mux_advance(struct mux *mux, uint64_t clock);
 uint64_t mux_timeout(const struct mux *mux);
-/* Reports progress now, without waiting to batch it. */
-void mux_report(struct mux *mux);
 
 /* For how long, while this end was running, the peer has not been heard from. */
 static inline uint64_t mux_silence(const struct mux *mux)

@@ -1,6 +1,6 @@
 #include "protocol/wire/stream.h"
 
-#include "protocol/wire/mux_private.h"
+#include "protocol/wire/mux_state.h"
 
 /* Shorter samples of the rate would be mostly the clock's rounding. */
 #define SAMPLE_MIN_MS 2

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "host/core/http.h"
+#include "host/link/curl_transport.h"
 #include "host/link/framing.h"
 #include "host/link/websocket.h"
 #include "tests/fuzz/fuzz.h"
@@ -162,8 +163,8 @@ static bool on_poll(void *user, uint8_t *space, size_t size, struct frame *frame
 static void on_end(void *user, const struct refusal *why)
 {
     (void)user;
-    REQUIRE(!wire.ended && (why->status || why->result) && strlen(why->body) <= 16 * KIB);
-    buf_printf(&wire.ending, "%d %d %s", why->status, why->result, why->detail);
+    REQUIRE(!wire.ended && (why->status || why->detail[0]) && strlen(why->body) <= 16 * KIB);
+    buf_printf(&wire.ending, "%d %d %s", why->status, why->kind, why->detail);
     wire.ended = true;
 }
 
@@ -172,13 +173,15 @@ static void on_end(void *user, const struct refusal *why)
 static void serve(struct input rest, uint64_t cuts)
 {
     static const struct websocket_ops ops = {on_frame, on_poll, on_end};
+    static char url[] = "http://127.0.0.1:1/";
+    const struct destination to = {&curl_transport, url, url, url};
     int pair[2];
     struct websocket *socket;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
     memset(&wire, 0, sizeof wire);
     wire.client = pair[0];
     wire.server = pair[1];
-    REQUIRE(websocket_open(loop, "http://127.0.0.1:1/", "", &ops, NULL, &socket, NULL) == GW_OK);
+    REQUIRE(websocket_open(loop, &to, "", &ops, NULL, &socket, NULL) == GW_OK);
     wire.transfer->done(wire.transfer, CURLE_OK);
 
     for (size_t i = 0; rest.len && !wire.ended; i++) {

@@ -7,6 +7,9 @@
 #include "host/files/manifest.h"
 #include "protocol/disk/git.h"
 
+/* An empty file in a .git that a push made, by which a later copy tells it from the user's own. */
+#define GIT_COPY_MARK "made-by-gangway"
+
 struct repository {
     struct buf path;    /* of its top, from that of the tree */
     char *own, *common; /* as git_locate() has them, but real; NULL if .git leads to none */

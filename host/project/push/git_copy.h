@@ -7,9 +7,6 @@
 #include "host/files/carry.h"
 #include "host/files/git/repository.h"
 
-/* An empty file in such a .git, by which a later copy tells it from the user's own. */
-#define GIT_COPY_MARK "made-by-gangway"
-
 struct git_copying {
     gw_client *client;
     const char *top;              /* of the tree, on the host */

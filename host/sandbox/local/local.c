@@ -261,7 +261,7 @@ static gw_code local_approach(gw_sandbox *sandbox, gw_error *error)
 /* On loopback, a refused connection is no passing trouble. */
 static enum verdict local_judge(void *sandbox, const struct refusal *refusal, gw_error *error)
 {
-    if (refusal->os_error != ECONNREFUSED)
+    if (refusal->kind != REFUSAL_NOBODY_LISTENS)
         return VERDICT_DEFAULT;
     handle_fail_bridge_down(sandbox, error);
     return VERDICT_FATAL;
