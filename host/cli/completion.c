@@ -2,8 +2,9 @@
  * tables of commands, so they cannot go stale. */
 #include <string.h>
 
+#include "host/cli/base/options.h"
+#include "host/cli/box/box.h"
 #include "host/cli/help.h"
-#include "host/cli/sandbox/sandbox.h"
 
 static const char bash_script[] = "_gangway() {\n"
                                   "    local IFS=$'\\n'\n"

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "host/cli/base/guess.h"
 #include "host/cli/base/options.h"
 
-#define NAME_MAX_LEN 40
-#define HELP_COLUMN  28
+#define HELP_COLUMN 28
 
 const struct command_group command_groups[] = {
     {"In one step", run_commands},
@@ -28,11 +28,6 @@ const struct command *command_named(const char *name)
     return NULL;
 }
 
-const struct option_spec *option_group(const struct command *command, size_t index)
-{
-    return index < OPTION_GROUPS_MAX ? command->options[index] : common_options;
-}
-
 /* ---- Hints ---- */
 
 /* What docker, kubectl and E2B's own command call the same things. */
@@ -46,43 +41,6 @@ static const struct synonym {
     {"images", "template"},
 };
 
-struct guess {
-    const char *typed;
-    size_t len;
-    const char *best;
-    size_t distance;
-};
-
-/* Insertions, deletions, changes and swaps of neighbours. */
-static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b_len)
-{
-    uint8_t cost[NAME_MAX_LEN + 1][NAME_MAX_LEN + 1];
-    if (a_len > NAME_MAX_LEN || b_len > NAME_MAX_LEN)
-        return SIZE_MAX;
-    for (size_t i = 0; i <= a_len; i++) {
-        for (size_t j = 0; j <= b_len; j++) {
-            uint64_t best = i + j;
-            if (i > 0 && j > 0)
-                best = min_u64(min_u64(cost[i - 1][j], cost[i][j - 1]) + 1,
-                               cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                best = min_u64(best, cost[i - 2][j - 2] + 1U);
-            cost[i][j] = (uint8_t)best;
-        }
-    }
-    return cost[a_len][b_len];
-}
-
-static void consider(struct guess *guess, const char *name)
-{
-    bool is_prefix = guess->len >= 3 && strncmp(name, guess->typed, guess->len) == 0;
-    size_t distance = is_prefix ? 1 : edit_distance(guess->typed, guess->len, name, strlen(name));
-    if (distance <= 1 + guess->len / 5 && (!guess->best || distance < guess->distance)) {
-        guess->best = name;
-        guess->distance = distance;
-    }
-}
-
 static const char *guess_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(synonyms); i++)
@@ -91,7 +49,7 @@ static const char *guess_command(const char *name)
     struct guess guess = {.typed = name, .len = strlen(name)};
     for (const struct command_group *group = command_groups; group->title; group++)
         for (const struct command *command = group->commands; command->name; command++)
-            consider(&guess, command->name);
+            guess_consider(&guess, command->name);
     return guess.best;
 }
 
@@ -108,22 +66,6 @@ const struct command *find_command(const char *name)
     else
         cli_say("there is no command \"%s\"; `gangway --help` lists them", name);
     return NULL;
-}
-
-bool reject_unknown_option(const struct command *command, const char *word, size_t len)
-{
-    struct guess guess = {.typed = word + 2, .len = len - 2};
-    for (size_t i = 0; i <= OPTION_GROUPS_MAX && len > 2; i++)
-        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
-            consider(&guess, spec->name);
-    if (guess.best)
-        cli_say("%s has no option %.*s; did you mean --%s?", command->name, (int)len, word,
-                guess.best);
-    else
-        cli_say("%s has no option %.*s; see `gangway %s --help`, or put \"--\" before arguments "
-                "that start with a dash",
-                command->name, (int)len, word, command->name);
-    return false;
 }
 
 /* ---- Help. A failed write shows when main() flushes stdout. ---- */

@@ -6,6 +6,7 @@
 
 #include "host/cli/base/options.h"
 #include "host/cli/base/signals.h"
+#include "host/cli/box/box.h"
 #include "host/cli/help.h"
 
 static void log_line(void *user, gw_log_level level, const char *message)

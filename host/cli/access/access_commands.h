@@ -2,7 +2,7 @@
 #ifndef HOST_CLI_ACCESS_ACCESS_COMMANDS_H
 #define HOST_CLI_ACCESS_ACCESS_COMMANDS_H
 
-#include "host/cli/sandbox/commands.h"
+#include "host/cli/sandbox/sandbox.h"
 
 /* forward.c */
 extern const struct option_spec forward_options[];

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "host/cli/access/access_commands.h"
+#include "host/cli/box/expiry.h"
 
 #define TTL_DEFAULT_MS (60 * MINUTE_MS)
 #define TRAFFIC_HEADER "e2b-traffic-access-token:"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/cli/access/access_commands.h"
+#include "host/cli/box/expiry.h"
 
 const struct option_spec token_options[] = {
     {"scope", 0, OPTION_TEXT, "owner|restricted|observer", "for new BOX (default: owner)"},

@@ -7,8 +7,8 @@
 #include "host/cli/agent/drive.h"
 #include "host/cli/agent/session.h"
 #include "host/cli/base/terminal.h"
-#include "host/cli/jobs/jobs.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/box/box.h"
+#include "host/cli/relay/relay.h"
 
 static const struct option_spec own_options[] = {
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent works"},
@@ -33,7 +33,8 @@ static bool read_since(struct cli *cli, gw_since *since)
             return true;
         }
     }
-    return !given || misuse(cli, "--since takes now, unread, turn or start, not '%s'", given);
+    return !given || set_error(&cli->error, GW_ERR_INVALID,
+                               "--since takes now, unread, turn or start, not '%s'", given);
 }
 
 /* False with cli->error set, if a signal came. */
@@ -124,10 +125,11 @@ static bool check_modes(struct cli *cli, const struct agent_plan *plan)
 {
     bool has_task = plan->prompt || cli_has(cli, "compact"), detach = cli_has(cli, "detach");
     if (cli_has(cli, "tui") && (has_task || detach || cli_has(cli, "json")))
-        return misuse(cli, "--tui goes with no prompt, --compact, --detach or --json");
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "--tui goes with no prompt, --compact, --detach or --json");
     if (cli_has(cli, "tui") && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
-        return misuse(cli, "--tui needs a terminal");
-    return has_task || !detach || misuse(cli, "--detach needs a prompt");
+        return set_error(&cli->error, GW_ERR_INVALID, "--tui needs a terminal");
+    return has_task || !detach || set_error(&cli->error, GW_ERR_INVALID, "--detach needs a prompt");
 }
 
 static int agent_command(struct cli *cli)

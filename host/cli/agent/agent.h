@@ -11,9 +11,6 @@
  * env_options if --env is meant for the agent. */
 extern const struct option_spec agent_options[];
 
-/* Sets cli->error, and returns false. */
-bool misuse(struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
-
 struct agent_plan {
     gw_agent_options options; /* the caller may set `cwd` and `env`, and add GW_AGENT_ISOLATED */
     const char *prompt;       /* or NULL */
@@ -34,6 +31,9 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
 /* The part of that which finds `options.credentials`. */
 bool agent_plan_read_variables(struct cli *cli, struct agent_plan *plan);
 void agent_plan_free(struct agent_plan *plan);
+
+/* Warns if cli_sandbox() keeps this agent, or with NULL every one, from its model. */
+void cli_warn_if_cut_off(struct cli *cli, const char *agent);
 
 /* ---- A session in the place of a job (agent_session.c) ---- */
 

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/box/box.h"
+#include "host/cli/box/expiry.h"
 
 #define EVENTS_AT_ONCE 256 /* before stdin gets a turn */
 

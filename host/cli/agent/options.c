@@ -5,7 +5,7 @@
 
 #include "host/cli/agent/agent.h"
 #include "host/cli/agent/drive.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/box/box.h"
 
 extern char **environ;
 
@@ -40,16 +40,6 @@ const struct option_spec agent_options[] = {
     {0},
 };
 
-bool misuse(struct cli *cli, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cli->error.message, sizeof cli->error.message, format, args);
-    va_end(args);
-    cli->error.code = GW_ERR_INVALID;
-    return false;
-}
-
 /* Hands the text to the plan. NULL with cli->error set. */
 static const char *own(struct cli *cli, struct agent_plan *plan, struct buf *text)
 {
@@ -57,7 +47,7 @@ static const char *own(struct cli *cli, struct agent_plan *plan, struct buf *tex
     char **owned = taken ? realloc(plan->owned, (plan->owned_count + 1) * sizeof *owned) : NULL;
     if (!owned) {
         free(taken);
-        misuse(cli, "out of memory");
+        set_error(&cli->error, GW_ERR_INVALID, "out of memory");
         return NULL;
     }
     plan->owned = owned;
@@ -71,11 +61,11 @@ static const char *read_all(struct cli *cli, struct agent_plan *plan, FILE *file
     for (size_t len; !text.failed && (len = fread(chunk, 1, sizeof chunk, file));)
         buf_add(&text, chunk, len);
     if (ferror(file))
-        misuse(cli, "cannot read %s: %s", name, strerror(errno));
+        set_error(&cli->error, GW_ERR_INVALID, "cannot read %s: %s", name, strerror(errno));
     else if (text.failed)
-        misuse(cli, "%s holds more than %zu MiB", name, TEXT_MAX / MIB);
+        set_error(&cli->error, GW_ERR_INVALID, "%s holds more than %zu MiB", name, TEXT_MAX / MIB);
     else if (strlen(buf_text(&text)) != text.len)
-        misuse(cli, "%s is not text: it holds a NUL", name);
+        set_error(&cli->error, GW_ERR_INVALID, "%s is not text: it holds a NUL", name);
     else
         return own(cli, plan, &text);
     buf_free(&text);
@@ -91,7 +81,8 @@ static bool read_value(struct cli *cli, struct agent_plan *plan, const char *giv
         return true;
     FILE *file = fopen(given + 1, "r");
     if (!file)
-        return misuse(cli, "cannot read %s: %s", given + 1, strerror(errno));
+        return set_error(&cli->error, GW_ERR_INVALID, "cannot read %s: %s", given + 1,
+                         strerror(errno));
     *value = read_all(cli, plan, file, given + 1);
     fclose(file);
     return *value != NULL;
@@ -142,7 +133,8 @@ static bool read_tool(struct cli *cli, struct agent_plan *plan, const char *give
             ? own_string(cli, plan, json_get(spec, "name"), &tool->name) &&
                   own_string(cli, plan, json_get(spec, "description"), &tool->description) &&
                   own_json(cli, plan, json_get(spec, "input_schema"), &tool->input_schema)
-            : misuse(cli, "--tool takes {\"name\", \"description\", \"input_schema\"}");
+            : set_error(&cli->error, GW_ERR_INVALID,
+                        "--tool takes {\"name\", \"description\", \"input_schema\"}");
     json_doc_free(&doc);
     return read;
 }
@@ -162,11 +154,12 @@ static bool read_tools(struct cli *cli, struct agent_plan *plan)
     if (count == 0)
         return true;
     if (!cli_has(cli, "json"))
-        return misuse(cli, "--tool needs --json, which is how its calls are answered");
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "--tool needs --json, which is how its calls are answered");
     plan->tools = calloc(count, sizeof *plan->tools);
     plan->tool_list = calloc(count + 1, sizeof(const gw_tool *));
     if (!plan->tools || !plan->tool_list)
-        return misuse(cli, "out of memory");
+        return set_error(&cli->error, GW_ERR_INVALID, "out of memory");
     for (size_t i = 0; i < count; i++) {
         plan->tool_list[i] = &plan->tools[i];
         if (!read_tool(cli, plan, given[i], &plan->tools[i]))
@@ -185,7 +178,8 @@ static bool read_policy(struct cli *cli, gw_agent_options *options)
                        : strcmp(policy, "edits") == 0 ? GW_APPROVE_EDITS
                        : strcmp(policy, "all") == 0   ? GW_APPROVE_ALL
                                                       : 0;
-    return options->approve || misuse(cli, "--approve takes ask, edits or all, not '%s'", policy);
+    return options->approve || set_error(&cli->error, GW_ERR_INVALID,
+                                         "--approve takes ask, edits or all, not '%s'", policy);
 }
 
 /* To the library, 0 means no cap at all. */
@@ -202,7 +196,8 @@ static bool read_caps(struct cli *cli, gw_agent_options *options)
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         *numbers[i].value = cli_number(cli, numbers[i].name, 0);
         if (!*numbers[i].value && cli_has(cli, numbers[i].name))
-            return misuse(cli, "--%s must be more than 0", numbers[i].name);
+            return set_error(&cli->error, GW_ERR_INVALID, "--%s must be more than 0",
+                             numbers[i].name);
     }
     const char *cost = cli_text(cli, "max-cost");
     if (!cost)
@@ -210,7 +205,8 @@ static bool read_caps(struct cli *cli, gw_agent_options *options)
     char *end;
     options->max_cost_usd = strtod(cost, &end);
     return (!*end && options->max_cost_usd > 0) ||
-           misuse(cli, "--max-cost takes an amount in dollars, such as 0.50, not '%s'", cost);
+           set_error(&cli->error, GW_ERR_INVALID,
+                     "--max-cost takes an amount in dollars, such as 0.50, not '%s'", cost);
 }
 
 /* A credential may come from the environment, or from --env and --env-file, which outrank it. */
@@ -223,7 +219,7 @@ bool agent_plan_read_variables(struct cli *cli, struct agent_plan *plan)
     size_t given = count_of_list((const char *const *)plan->given_env);
     plan->variables = calloc(inherited + given + 1, sizeof *plan->variables);
     if (!plan->variables)
-        return misuse(cli, "out of memory");
+        return set_error(&cli->error, GW_ERR_INVALID, "out of memory");
     memcpy(plan->variables, environ, inherited * sizeof *environ);
     memcpy(plan->variables + inherited, plan->given_env, given * sizeof *environ);
     plan->options.credentials = plan->variables;
@@ -233,13 +229,14 @@ bool agent_plan_read_variables(struct cli *cli, struct agent_plan *plan)
 static bool read_prompt(struct cli *cli, struct agent_plan *plan, const char *prompt)
 {
     if (prompt && strcmp(prompt, "-") == 0 && cli_has(cli, "no-stdin"))
-        return misuse(cli, "-n leaves stdin alone, so the prompt cannot be read from it");
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "-n leaves stdin alone, so the prompt cannot be read from it");
     plan->prompt =
         prompt && strcmp(prompt, "-") == 0 ? read_all(cli, plan, stdin, "stdin") : prompt;
     if (prompt && !plan->prompt)
         return false;
     return !prompt || plan->prompt[strspn(plan->prompt, " \t\r\n")] ||
-           misuse(cli, "the prompt is empty");
+           set_error(&cli->error, GW_ERR_INVALID, "the prompt is empty");
 }
 
 bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *plan)

@@ -1,6 +1,6 @@
 /* The warning for a network policy that keeps an agent from its model. */
 #include "host/cli/agent/agent.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/box/box.h"
 
 void cli_warn_if_cut_off(struct cli *cli, const char *agent)
 {

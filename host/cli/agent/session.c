@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "host/cli/agent/drive.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/box/box.h"
 
 uint64_t flags_of_sandbox(struct cli *cli)
 {

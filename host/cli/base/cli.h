@@ -1,6 +1,5 @@
-/* What every command of `gangway` is written with: its table entry, its parsed arguments, output,
- * signals, and the way to a sandbox. main.c owns the one `struct cli` and all that hangs from it.
- */
+/* What every command of `gangway` is written with: its table entry, its parsed arguments, output
+ * and signals. main.c owns the one `struct cli` and all that hangs from it. */
 #ifndef HOST_CLI_BASE_CLI_H
 #define HOST_CLI_BASE_CLI_H
 
@@ -88,6 +87,9 @@ void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
 int cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 int cli_report(const struct cli *cli);
 
+/* Fills in `error` as the library would, for cli_report(), and returns false. */
+bool set_error(gw_error *error, gw_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+
 /* Writes all of it, unbuffered. False with errno set if it could not; EINTR if a signal came. */
 bool write_fully(int fd, const void *data, size_t len);
 /* The same, but returns how much was written, so that the caller can go on after a signal. */
@@ -129,20 +131,5 @@ int cli_take_signal(struct cli *cli);
 void cli_poll(struct cli *cli, struct pollfd *fds, size_t count, int timeout_ms);
 /* Milliseconds on a clock that only goes forward; never 0. */
 uint64_t cli_now_ms(void);
-
-/* ---- Sandboxes (box.c) ---- */
-
-/* The link to BOX, a sandbox's name or a bridge's URL; NULL with cli->error set. main.c calls
- * cli_disconnect() when the command returns. */
-gw_client *cli_connect(struct cli *cli, const char *box);
-void cli_disconnect(struct cli *cli);
-
-/* ---- Environment options (env.c) ---- */
-
-/* --env and --env-file. */
-extern const struct option_spec env_options[];
-/* Their "NAME=value" strings, ending in NULL, for cli_env_free(); NULL with cli->error set. */
-char **cli_env(struct cli *cli);
-void cli_env_free(char **env);
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/cli/help.h"
+#include "host/cli/base/guess.h"
 
 #define DURATION_MAX_MS (MINUTE_MS * 60 * 24 * 1000)
 
@@ -148,6 +148,27 @@ static bool give(struct cli *cli, const struct option_spec *spec, const char *va
                  spec->kind == OPTION_LIST ? excess(given->values.len, sizeof value) : 0);
     return (buf_add(&given->values, tail, sizeof tail) || reject("out of memory")) &&
            check_value(given, value);
+}
+
+const struct option_spec *option_group(const struct command *command, size_t index)
+{
+    return index < OPTION_GROUPS_MAX ? command->options[index] : common_options;
+}
+
+static bool reject_unknown_option(const struct command *command, const char *word, size_t len)
+{
+    struct guess guess = {.typed = word + 2, .len = len - 2};
+    for (size_t i = 0; i <= OPTION_GROUPS_MAX && len > 2; i++)
+        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
+            guess_consider(&guess, spec->name);
+    if (guess.best)
+        cli_say("%s has no option %.*s; did you mean --%s?", command->name, (int)len, word,
+                guess.best);
+    else
+        cli_say("%s has no option %.*s; see `gangway %s --help`, or put \"--\" before arguments "
+                "that start with a dash",
+                command->name, (int)len, word, command->name);
+    return false;
 }
 
 static bool matches(const struct option_spec *spec, const char *name, size_t len, bool is_long)

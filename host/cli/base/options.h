@@ -7,6 +7,8 @@
 
 /* What every command takes. */
 extern const struct option_spec common_options[];
+/* A command's own groups, some of them NULL, and at OPTION_GROUPS_MAX the common options. */
+const struct option_spec *option_group(const struct command *command, size_t index);
 
 /* `words` follow the command's name, and end in NULL. On failure it has said why. */
 bool options_parse(struct cli *cli, char **words);

@@ -41,6 +41,17 @@ int cli_fail(const char *format, ...)
     return EXIT_GANGWAY;
 }
 
+bool set_error(gw_error *error, gw_code code, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(error->message, sizeof error->message, format, args);
+    va_end(args);
+    text_defuse(error->message, strlen(error->message));
+    error->code = code;
+    return false;
+}
+
 int cli_report(const struct cli *cli)
 {
     if (cli->error.code == GW_ERR_CANCELLED && cli_pending_signal())

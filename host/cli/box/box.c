@@ -1,29 +1,9 @@
-/* From BOX on the command line to a sandbox and its client. */
 #include "host/cli/box/box.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "host/cli/box/env_check.h"
-#include "protocol/base/encoding.h"
-
-bool box_fail(gw_error *error, gw_code code, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(error->message, sizeof error->message, format, args);
-    va_end(args);
-    text_defuse(error->message, strlen(error->message));
-    error->code = code;
-    return false;
-}
-
-struct box *box_of(struct cli *cli)
-{
-    if (!cli->box && !(cli->box = calloc(1, sizeof *cli->box)))
-        box_fail(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
-    return cli->box;
-}
 
 bool is_bridge_url(const char *box)
 {
@@ -92,8 +72,8 @@ gw_sandbox *cli_open_sandbox(struct cli *cli, const char *name)
     if (holds(cli, name))
         return cli_sandbox(cli);
     if (is_bridge_url(name)) {
-        box_fail(&cli->error, GW_ERR_INVALID, "`gangway %s` needs a sandbox's name, and not a URL",
-                 cli->command->name);
+        set_error(&cli->error, GW_ERR_INVALID, "`gangway %s` needs a sandbox's name, and not a URL",
+                  cli->command->name);
         return NULL;
     }
     gw_provider *provider = cli_provider(cli);
@@ -109,9 +89,9 @@ const char *cli_bridge_token(struct cli *cli)
         return NULL;
     const char *token = cli_setting(cli, "GANGWAY_TOKEN");
     if (!token)
-        box_fail(&cli->error, GW_ERR_UNAUTHORIZED,
-                 "a bridge's URL needs a token, but GANGWAY_TOKEN is not set; set it to the token "
-                 "whose hash the bridge was given");
+        set_error(&cli->error, GW_ERR_UNAUTHORIZED,
+                  "a bridge's URL needs a token, but GANGWAY_TOKEN is not set; set it to the token "
+                  "whose hash the bridge was given");
     return token;
 }
 

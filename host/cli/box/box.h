@@ -1,36 +1,38 @@
-/* What hangs from `cli->box`. It owns all of this, and cli_disconnect() frees it. */
-#ifndef HOST_CLI_BOX_BOX_H
-#define HOST_CLI_BOX_BOX_H
+/* From BOX on the command line to a sandbox and its client. `cli->box` owns the provider and the
+ * one sandbox that a command opens or creates, until cli_disconnect(). All that return a pointer
+ * give NULL with cli->error set. */
+#ifndef BOX_BOX_H
+#define BOX_BOX_H
 
-#include "host/cli/box/env_file.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/box/env.h"
 
-struct box {
-    gw_provider *provider;
-    gw_sandbox *sandbox;
-    gw_client *client;       /* if BOX was a URL */
-    struct standby *standby; /* for `sandbox`, once cli_connect() has reached it */
+bool is_bridge_url(const char *box);
+/* The link to BOX, a sandbox's name or a bridge's URL. main.c calls cli_disconnect() when the
+ * command returns. */
+gw_client *cli_connect(struct cli *cli, const char *box);
+void cli_disconnect(struct cli *cli);
 
-    /* Each --env-file is read once, since it may be a pipe. */
-    bool files_read;
-    struct variables from_files, places; /* as in struct env_sink */
-    gw_error file_error;
-    struct variables warned; /* the warnings about variables that have been given */
-};
+/* Set up from the environment, --env-file, --give-up and --ping. */
+gw_provider *cli_provider(struct cli *cli);
+/* The sandbox of this name, not yet connected. */
+gw_sandbox *cli_open_sandbox(struct cli *cli, const char *name);
+/* The one that was opened, connected to or created; NULL, without an error, if BOX was a URL. */
+gw_sandbox *cli_sandbox(const struct cli *cli);
+/* Hands a sandbox to `cli->box`, which closes the one before it. */
+void cli_hold_sandbox(struct cli *cli, gw_sandbox *sandbox);
+/* GANGWAY_TOKEN, which goes with a bridge's URL. */
+const char *cli_bridge_token(struct cli *cli);
 
-/* Makes it if need be; NULL with cli->error set. */
-struct box *box_of(struct cli *cli);
-/* False with cli->error set. */
-bool box_read_env_files(struct cli *cli);
 /* The settings of cli_provider(). */
 gw_provider_options box_provider_options(struct cli *cli);
-/* One that the caller owns, with those settings; NULL with cli->error set. */
+/* One that the caller owns, with those settings. */
 gw_provider *box_new_provider(struct cli *cli, gw_loop *loop);
 
-/* E2B_* and GANGWAY_*, which an env file gives to the command and not to the sandbox. */
-bool is_host_setting(const char *variable);
-bool is_bridge_url(const char *box);
-/* Fills in `error` as the library would, and returns false. */
-bool box_fail(gw_error *error, gw_code code, const char *format, ...) PRINTF_LIKE(3, 4);
+/* ---- standby.c ---- */
+
+/* Keeps cli_sandbox() from expiring while our output is blocked. cli_connect() does this. */
+struct standby *standby_start(struct cli *cli);
+/* Takes NULL. */
+void standby_stop(struct standby *standby);
 
 #endif

@@ -1,8 +1,8 @@
-/* --env and --env-file: what goes to the sandbox, and what stays to configure the host. */
+#include "host/cli/box/env.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/cli/box/box.h"
 #include "host/cli/box/env_check.h"
 
 const struct option_spec env_options[] = {
@@ -17,50 +17,6 @@ const struct option_spec settings_option[] = {
     {0},
 };
 
-static void warn(const char *message)
-{
-    cli_say("warning: %s", message);
-}
-
-/* Leaves any failure in box->file_error. */
-static struct box *read_files(struct cli *cli)
-{
-    struct box *box = box_of(cli);
-    if (!box || box->files_read)
-        return box;
-    box->files_read = true;
-    const char *const *path = cli_list(cli, "env-file");
-    const struct env_sink sink = {&box->from_files, &box->places, warn};
-    while (*path && env_file_read(&sink, *path, &box->file_error))
-        path++;
-    return box;
-}
-
-bool box_read_env_files(struct cli *cli)
-{
-    const struct box *box = read_files(cli);
-    if (box && box->file_error.code)
-        cli->error = box->file_error;
-    return box && !box->file_error.code;
-}
-
-const char *cli_setting(struct cli *cli, const char *name)
-{
-    const struct box *box = read_files(cli);
-    if (!box || box->file_error.code)
-        return NULL;
-    const char *value = variables_get(&box->from_files, name);
-    if (!value || !*value)
-        value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-bool is_host_setting(const char *variable)
-{
-    return strncmp(variable, "E2B_", strlen("E2B_")) == 0 ||
-           strncmp(variable, "GANGWAY_", strlen("GANGWAY_")) == 0;
-}
-
 static bool is_value_of(struct cli *cli, const char *secret_name, const char *value)
 {
     const char *secret = cli_setting(cli, secret_name);
@@ -72,25 +28,25 @@ static bool add_variable(struct cli *cli, struct variables *env, const char *var
 {
     size_t len = strcspn(variable, "=");
     if (len == 0)
-        return box_fail(&cli->error, GW_ERR_INVALID, "--env takes NAME or NAME=value");
+        return set_error(&cli->error, GW_ERR_INVALID, "--env takes NAME or NAME=value");
     if (gw_is_host_secret(variable))
-        return box_fail(&cli->error, GW_ERR_INVALID,
-                        "%.*s must never enter a sandbox; leave it out", (int)len, variable);
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "%.*s must never enter a sandbox; leave it out", (int)len, variable);
 
     const char *value =
         variable[len] ? variable + len + 1 : variables_get(&cli->box->from_files, variable);
     if (!value && !(value = getenv(variable)))
-        return box_fail(&cli->error, GW_ERR_INVALID,
-                        "--env %s passes on a variable that is not set here; export it, or write "
-                        "--env %s=value",
-                        variable, variable);
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "--env %s passes on a variable that is not set here; export it, or write "
+                         "--env %s=value",
+                         variable, variable);
     if (is_value_of(cli, "E2B_API_KEY", value) || is_value_of(cli, "GANGWAY_TOKEN", value))
-        return box_fail(&cli->error, GW_ERR_INVALID,
-                        "%.*s holds the E2B key or the bridge's token, which must never enter a "
-                        "sandbox; leave it out",
-                        (int)len, variable);
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "%.*s holds the E2B key or the bridge's token, which must never enter a "
+                         "sandbox; leave it out",
+                         (int)len, variable);
     return variables_set(env, variable, len, value) ||
-           box_fail(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
+           set_error(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
 }
 
 static bool gather(struct cli *cli, struct variables *env)
@@ -105,7 +61,7 @@ static bool gather(struct cli *cli, struct variables *env)
         if (!add_variable(cli, env, *variable))
             return false;
     if (!env->items && !(env->items = calloc(1, sizeof *env->items)))
-        return box_fail(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
+        return set_error(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
     return env_check_sent(cli, env);
 }
 

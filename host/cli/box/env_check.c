@@ -105,11 +105,11 @@ static bool check_expansion(struct cli *cli, const struct written *variable)
         return true;
     char sign = strchr(value, '$') ? '$' : '~';
     if (strcmp(name, "PATH") == 0 && !finds_system_programs(value))
-        return box_fail(&cli->error, GW_ERR_INVALID,
-                        "%s: %c is not expanded, so with this PATH the sandbox would find no "
-                        "program; leave PATH out, or write it in full, as in "
-                        "/home/user/bin:/usr/local/bin:/usr/bin:/bin",
-                        place, sign);
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "%s: %c is not expanded, so with this PATH the sandbox would find no "
+                         "program; leave PATH out, or write it in full, as in "
+                         "/home/user/bin:/usr/local/bin:/usr/bin:/bin",
+                         place, sign);
     if (is_news(cli, "expansion", variable))
         cli_say("warning: %s: %c is not expanded, so %s is taken just as it is written", place,
                 sign, name);

@@ -4,7 +4,7 @@
 #ifndef HOST_CLI_BOX_ENV_CHECK_H
 #define HOST_CLI_BOX_ENV_CHECK_H
 
-#include "host/cli/box/box.h"
+#include "host/cli/box/state.h"
 
 /* The files' E2B_* and GANGWAY_*. */
 void env_check_settings(struct cli *cli);

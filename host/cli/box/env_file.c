@@ -4,7 +4,7 @@
 #include <iconv.h>
 #include <string.h>
 
-#include "host/cli/box/box.h"
+#include "host/cli/base/cli.h"
 #include "protocol/base/encoding.h"
 
 #define FILE_MAX     (4 * MIB)
@@ -100,8 +100,8 @@ struct parser {
 
 static bool reject(const struct parser *parser, const char *why)
 {
-    return box_fail(parser->error, GW_ERR_INVALID, "%s, line %zu: %s", parser->path, parser->line,
-                    why);
+    return set_error(parser->error, GW_ERR_INVALID, "%s, line %zu: %s", parser->path, parser->line,
+                     why);
 }
 
 static void warn(struct parser *parser, const char *what)
@@ -283,8 +283,8 @@ bool env_text_read(const struct env_sink *sink, const char *path, const char *by
         .sink = sink, .path = path, .at = buf_text(&text), .line = 1, .error = error};
     bool read = is_text ? read_lines(&parser)
                 : text.failed
-                    ? box_fail(error, GW_ERR_NO_MEMORY, "out of memory")
-                    : box_fail(error, GW_ERR_INVALID, "%s is not text; save it as UTF-8", path);
+                    ? set_error(error, GW_ERR_NO_MEMORY, "out of memory")
+                    : set_error(error, GW_ERR_INVALID, "%s is not text; save it as UTF-8", path);
     buf_free(&parser.value);
     buf_free(&text);
     return read;
@@ -294,7 +294,8 @@ bool env_file_read(const struct env_sink *sink, const char *path, gw_error *erro
 {
     FILE *file = fopen(path, "rb");
     if (!file)
-        return box_fail(error, GW_ERR_IO, "cannot read the env file %s: %s", path, strerror(errno));
+        return set_error(error, GW_ERR_IO, "cannot read the env file %s: %s", path,
+                         strerror(errno));
     struct buf bytes = {.max = FILE_MAX};
     char chunk[4096];
     size_t len;
@@ -303,8 +304,8 @@ bool env_file_read(const struct env_sink *sink, const char *path, gw_error *erro
     int trouble = ferror(file) ? errno : bytes.failed ? EFBIG : 0;
     (void)fclose(file);
 
-    bool read = trouble ? box_fail(error, GW_ERR_IO, "cannot read the env file %s: %s", path,
-                                   strerror(trouble))
+    bool read = trouble ? set_error(error, GW_ERR_IO, "cannot read the env file %s: %s", path,
+                                    strerror(trouble))
                         : env_text_read(sink, path, buf_text(&bytes), bytes.len, error);
     buf_free(&bytes);
     return read;

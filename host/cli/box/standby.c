@@ -63,7 +63,7 @@ static bool set_up(struct standby *standby, struct cli *cli)
         return false;
     int trouble = start_thread(standby);
     return !trouble ||
-           box_fail(&cli->error, GW_ERR_IO, "cannot start a thread: %s", strerror(trouble));
+           set_error(&cli->error, GW_ERR_IO, "cannot start a thread: %s", strerror(trouble));
 }
 
 static void release(struct standby *standby)
@@ -78,7 +78,7 @@ struct standby *standby_start(struct cli *cli)
 {
     struct standby *standby = calloc(1, sizeof *standby);
     if (!standby)
-        box_fail(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
+        set_error(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
     else if (set_up(standby, cli))
         return standby;
     else

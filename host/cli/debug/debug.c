@@ -38,6 +38,9 @@ int cli_save(struct cli *cli, gw_client *client, const char *name, const char *p
 
 static int save(struct cli *cli)
 {
+    if (strcmp(cli->args[cli->arg_count - 1], "-") == 0)
+        return cli_fail(
+            "a recording cannot go to stdout; name a file, or write ./- for one named -");
     gw_client *client = cli_connect(cli, cli->args[0]);
     if (!client)
         return cli_report(cli);

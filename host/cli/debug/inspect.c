@@ -122,9 +122,9 @@ static bool has_job(struct cli *cli, struct subject *subject, const char *name)
             return true;
     }
     return !name ||
-           box_fail(&cli->error, GW_ERR_NOT_FOUND,
-                    "%s has no job or session named %s; leave the name out to see them all",
-                    subject->name, name);
+           set_error(&cli->error, GW_ERR_NOT_FOUND,
+                     "%s has no job or session named %s; leave the name out to see them all",
+                     subject->name, name);
 }
 
 static bool open_subject(struct cli *cli, struct subject *subject, gw_recording **recording)

@@ -5,7 +5,7 @@
 
 #include "host/cli/agent/agent.h"
 #include "host/cli/debug/debug.h"
-#include "host/cli/jobs/jobs.h"
+#include "host/cli/relay/view.h"
 #include "protocol/base/encoding.h"
 
 #define EXIT_INCOMPLETE 1

@@ -39,12 +39,12 @@ static bool add_named(struct cli *cli, struct buf *list, const char *variable)
     const char *value =
         variable[len] ? variable + len + 1 : value_given(cli_list(cli, "env"), variable);
     if (!value && !(value = cli_setting(cli, variable)))
-        return box_fail(&cli->error, GW_ERR_INVALID,
-                        "--mask takes a variable that is set here, or NAME=value");
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "--mask takes a variable that is set here, or NAME=value");
     if (strlen(value) < GW_SECRET_MIN)
-        return box_fail(&cli->error, GW_ERR_INVALID,
-                        "%.*s is too short to mask: under %d bytes, it would match by chance", len,
-                        variable, GW_SECRET_MIN);
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "%.*s is too short to mask: under %d bytes, it would match by chance", len,
+                         variable, GW_SECRET_MIN);
     add(list, value, strlen(value));
     return true;
 }
@@ -63,7 +63,7 @@ static bool gather(struct cli *cli, struct buf *list)
         if (!add_named(cli, list, *variable))
             return false;
     return buf_add(list, &(char *){NULL}, sizeof(char *)) ||
-           box_fail(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
+           set_error(&cli->error, GW_ERR_NO_MEMORY, "out of memory");
 }
 
 char **cli_secrets(struct cli *cli)

@@ -1,6 +1,6 @@
 /* The table of the file commands, with their options and help. */
+#include "host/cli/box/box.h"
 #include "host/cli/files/private.h"
-#include "host/cli/sandbox/sandbox.h"
 
 static const struct option_spec recursive_option[] = {
     {"recursive", 'r', OPTION_FLAG, NULL, "take in a directory and all that it holds"},

@@ -24,11 +24,9 @@ static bool show_patch(struct cli *cli, gw_project *project, uint64_t *size)
 {
     struct printing printing = {0};
     gw_code code = gw_diff(project, print_part, &printing, &cli->error);
-    if (printing.error != 0 && printing.error != EINTR) {
-        cli->error.code = printing.error == EPIPE ? GW_ERR_CLOSED : GW_ERR_IO;
-        (void)snprintf(cli->error.message, sizeof cli->error.message,
-                       "cannot write the patch to stdout: %s", strerror(printing.error));
-    }
+    if (printing.error != 0 && printing.error != EINTR)
+        set_error(&cli->error, printing.error == EPIPE ? GW_ERR_CLOSED : GW_ERR_IO,
+                  "cannot write the patch to stdout: %s", strerror(printing.error));
     (void)fflush(stdout);
     *size = printing.size;
     return code == GW_OK;

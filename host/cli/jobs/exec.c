@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include "host/cli/base/terminal.h"
+#include "host/cli/box/box.h"
+#include "host/cli/box/expiry.h"
 #include "host/cli/jobs/jobs.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/relay/relay.h"
+#include "host/cli/relay/view.h"
 
 const struct option_spec process_options[] = {
     {"cwd", 0, OPTION_TEXT, "DIR", "where to run, relative to the sandbox's working directory"},

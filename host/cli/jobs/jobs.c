@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "host/cli/agent/agent.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/box/box.h"
+#include "host/cli/relay/relay.h"
+#include "host/cli/relay/view.h"
 
 static const struct option_spec from_option[] = {
     {"from", 0, OPTION_NUMBER, "OFFSET",

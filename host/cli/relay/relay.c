@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "host/cli/base/terminal.h"
-#include "host/cli/jobs/jobs.h"
 #include "host/cli/relay/feed.h"
+#include "host/cli/relay/relay.h"
+#include "host/cli/relay/view.h"
 
 #define STILL_RELAYING   (-1)
 #define DETACH_KEY       "ctrl-]"

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "host/cli/files/files.h"
-#include "host/cli/jobs/jobs.h"
+#include "host/cli/relay/view.h"
 #include "protocol/wire/wire.h"
 
 #define CHANGES_SHOWN 200

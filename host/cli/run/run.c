@@ -8,6 +8,7 @@
 
 #include "host/cli/box/box.h"
 #include "host/cli/debug/debug.h"
+#include "host/cli/sandbox/sandbox.h"
 
 static const struct option_spec run_options[] = {
     {"push", 0, OPTION_TEXT, "DIR", "send this folder, less what git ignores, and work in it"},
@@ -34,10 +35,13 @@ static bool is_stdio(const char *path)
 static bool check_options(struct cli *cli)
 {
     if (cli_has(cli, "mask") && !cli_has(cli, "save"))
-        return misuse(cli, "--mask is for a recording, so it needs --save FILE");
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "--mask is for a recording, so it needs --save FILE");
     if (is_stdio(cli_text(cli, "save")))
-        return misuse(cli, "a recording cannot go to stdout; give --save a file");
-    return cli_number(cli, "step-timeout", 1) || misuse(cli, "--step-timeout must be more than 0");
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "a recording cannot go to stdout; give --save a file");
+    return cli_number(cli, "step-timeout", 1) ||
+           set_error(&cli->error, GW_ERR_INVALID, "--step-timeout must be more than 0");
 }
 
 /* A patch for stdout passes through a file, in which it is safe if stdout fails. */
@@ -45,10 +49,11 @@ static bool make_spool(struct run *run)
 {
     const char *folder = getenv("TMPDIR");
     if (!buf_printf(&run->spool, "%s/gangway-patch-XXXXXX", folder && *folder ? folder : "/tmp"))
-        return misuse(run->cli, "out of memory");
+        return set_error(&run->cli->error, GW_ERR_INVALID, "out of memory");
     int fd = mkstemp(run->spool.data);
     if (fd < 0)
-        return misuse(run->cli, "cannot make %s: %s", run->spool.data, strerror(errno));
+        return set_error(&run->cli->error, GW_ERR_INVALID, "cannot make %s: %s", run->spool.data,
+                         strerror(errno));
     close(fd);
     return true;
 }

@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "host/cli/base/flag_names.h"
+#include "host/cli/box/box.h"
+#include "host/cli/box/expiry.h"
 #include "host/cli/run/run.h"
-#include "host/cli/sandbox/sandbox.h"
 
 static bool is_json(const struct run *run)
 {

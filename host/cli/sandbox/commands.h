@@ -1,10 +1,10 @@
-/* The functions and options behind the table in sandbox.c, and what those commands share. */
+/* The functions and options behind the table in commands.c, and what those commands share. */
 #ifndef HOST_CLI_SANDBOX_COMMANDS_H
 #define HOST_CLI_SANDBOX_COMMANDS_H
 
-#include "host/cli/box/box.h"
+#include "host/cli/sandbox/sandbox.h"
 
-/* sandbox_create.c */
+/* create.c */
 extern const struct option_spec adopt_options[], network_options[];
 int command_new(struct cli *cli);
 int command_adopt(struct cli *cli);
@@ -12,7 +12,7 @@ int command_net(struct cli *cli);
 /* False with cli->error set. */
 bool parse_port(struct cli *cli, const char *text, uint16_t *port);
 
-/* sandbox_life.c */
+/* life.c */
 extern const struct option_spec destroy_options[], snapshot_options[], relaunch_options[];
 int command_pause(struct cli *cli);
 int command_resume(struct cli *cli);
@@ -21,7 +21,7 @@ int command_snapshot(struct cli *cli);
 int command_relaunch(struct cli *cli);
 int command_destroy(struct cli *cli);
 
-/* sandbox_show.c */
+/* show.c */
 extern const struct option_spec ls_options[], url_options[];
 int command_ls(struct cli *cli);
 int command_info(struct cli *cli);
@@ -31,16 +31,10 @@ int print_name(const struct cli *cli, gw_sandbox *sandbox);
 int print_state(const struct cli *cli, gw_sandbox *sandbox);
 int print_policy(const struct cli *cli, gw_sandbox *sandbox);
 
-struct phrase {
-    char text[96];
-};
-
-struct phrase span_of(uint64_t ms);
-
-/* sandbox_link.c */
+/* link.c */
 int command_link(struct cli *cli);
 
-/* sandbox_tools.c */
+/* tools.c */
 extern const struct option_spec bridge_options[];
 int command_bridge(struct cli *cli);
 int command_doctor(struct cli *cli);

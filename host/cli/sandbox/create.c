@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/cli/agent/agent.h"
+#include "host/cli/box/expiry.h"
 #include "host/cli/sandbox/commands.h"
 
 /* clang-format off */
@@ -41,7 +43,7 @@ bool parse_port(struct cli *cli, const char *text, uint16_t *port)
 {
     unsigned long number = strtoul(text, NULL, 10);
     if (text[strspn(text, "0123456789")] || number == 0 || number > UINT16_MAX)
-        return box_fail(&cli->error, GW_ERR_INVALID, "\"%s\" is not a port; use 1 to 65535", text);
+        return set_error(&cli->error, GW_ERR_INVALID, "\"%s\" is not a port; use 1 to 65535", text);
     *port = (uint16_t)number;
     return true;
 }
@@ -60,8 +62,8 @@ static bool read_ports(struct cli *cli, gw_sandbox_options *options, uint16_t po
     options->port_count = 1;
     for (const char *const *port = cli_list(cli, "port"); *port; port++) {
         if (options->port_count == PORTS_MAX)
-            return box_fail(&cli->error, GW_ERR_LIMIT, "a sandbox can list at most %d ports",
-                            PORTS_MAX);
+            return set_error(&cli->error, GW_ERR_LIMIT, "a sandbox can list at most %d ports",
+                             PORTS_MAX);
         if (!parse_port(cli, *port, &ports[options->port_count++]))
             return false;
     }
@@ -72,8 +74,8 @@ static bool read_kind(struct cli *cli, gw_sandbox_options *options)
 {
     const char *provider = cli_text(cli, "provider");
     if (provider && !gw_sandbox_kind_named(provider, &options->kind))
-        return box_fail(&cli->error, GW_ERR_INVALID, "--provider is e2b or local, not \"%s\"",
-                        provider);
+        return set_error(&cli->error, GW_ERR_INVALID, "--provider is e2b or local, not \"%s\"",
+                         provider);
     return true;
 }
 
@@ -81,14 +83,14 @@ static bool read_expiry(struct cli *cli, gw_sandbox_options *options)
 {
     const char *action = cli_text(cli, "on-expiry");
     if (cli_has(cli, "lifetime") && options->lifetime_ms == 0)
-        return box_fail(&cli->error, GW_ERR_INVALID, "--lifetime must be more than 0");
+        return set_error(&cli->error, GW_ERR_INVALID, "--lifetime must be more than 0");
     if (action && strcmp(action, "pause") == 0)
         options->flags |= GW_SANDBOX_PAUSE_ON_EXPIRY;
     else if (action && strcmp(action, "kill") == 0)
         options->flags |= GW_SANDBOX_KILL_ON_EXPIRY;
     else if (action)
-        return box_fail(&cli->error, GW_ERR_INVALID, "--on-expiry is pause or kill, not \"%s\"",
-                        action);
+        return set_error(&cli->error, GW_ERR_INVALID, "--on-expiry is pause or kill, not \"%s\"",
+                         action);
     return true;
 }
 

@@ -61,8 +61,8 @@ static bool check_echo(struct cli *cli)
         return false;
     bool echoed = output->result->status == 0 && strcmp(output->out, ECHOED "\n") == 0;
     if (!echoed)
-        box_fail(&cli->error, GW_ERR_PROVIDER, "echo printed \"%.100s\" in the sandbox: %s",
-                 output->out, output->result->message);
+        set_error(&cli->error, GW_ERR_PROVIDER, "echo printed \"%.100s\" in the sandbox: %s",
+                  output->out, output->result->message);
     gw_output_free(output);
     return echoed;
 }

@@ -100,6 +100,7 @@ describe('saving', { concurrency: 3 }, () => {
     assert.deepEqual(again, live.map((record) => ({ ...record, job: 'j' })));
 
     refused(await gangway('save', url, 'nope', 'j.gwr'), /no job or session named nope/);
+    refused(await gangway('save', url, '-'), /a recording cannot go to stdout/);
     refused(await gangway('save', url, 'j', '.'), /\. is not a regular file/);
     refused(await gangway('save', url, 'j', 'no/such/folder'), /cannot write no\/such\/folder/);
     assert.deepEqual(fs.readdirSync(gangway.cwd), ['j.gwr']);
