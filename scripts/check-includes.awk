@@ -1,6 +1,7 @@
 # Usage: awk -f check-includes.awk TABLE FILE...
 # Holds the includes of these C files to the table, whose form includes.txt describes. It finds a
 # cycle or a crowded folder only among the files that it is given.
+# A FILE named - is what `nm -APg` says of objects that are named like their sources.
 
 BEGIN {
     MODULES_MAX = 20
@@ -47,6 +48,12 @@ function find_cycles(node, trail,    at, i) {
 
 # ---- The table ----
 
+FILENAME == table && $1 == "only" {
+    for (i = 3; i <= NF; i++)
+        places[$2, ++place_count[$2]] = $i
+    next
+}
+
 FILENAME == table {
     sub(/#.*/, "")
     if (NF)
@@ -79,7 +86,10 @@ function row_of(path) {
     return path
 }
 
+# The public headers are one module, which users include as a whole.
 function module_of(path) {
+    if (path ~ /^host\/include\//)
+        return "host/include/gangway"
     sub(/\.[ch]$/, "", path)
     return path
 }
@@ -103,6 +113,21 @@ function may_use(name,    library) {
     return name !~ IO || !((row, "no-io") in says)
 }
 
+function may_include(path,    i) {
+    for (i = 1; i <= place_count[path] && index(FILENAME, places[path, i]) != 1; i++)
+        ;
+    return reaches(row, row_of(path)) && (!place_count[path] || i <= place_count[path])
+}
+
+FILENAME == "-" {
+    sub(/\.o:$/, ".c", $1)
+    if ($3 == "U")
+        uses[$1, $2]
+    else
+        home[$2] = $1
+    next
+}
+
 FNR == 1 {
     row = row_of(FILENAME)
     module = module_of(FILENAME)
@@ -115,13 +140,24 @@ row != "" && /^[ \t]*#[ \t]*include/ && match($0, /["<][^">]*[">]/) {
     header = substr($0, RSTART, RLENGTH)
     name = substr(header, 2, RLENGTH - 2)
     path = locate(name, header ~ /^"/)
-    if (name ~ /\.\.\// || !(path == "" ? may_use(name) : reaches(row, row_of(path))))
+    if (name ~ /\.\.\// || !(path == "" ? may_use(name) : may_include(path)))
         refuse(FILENAME ":" FNR, header " may not be included from " row " (see " table ")")
     else if (is_strict && path != "")
         link(module, module_of(path))
 }
 
+function check_call(source, name,    from) {
+    from = row_of(source)
+    if (name in home && !reaches(from, row_of(home[name])) &&
+        (name !~ /^gw_/ || reaches(from, "host/core/")))
+        refuse(source, name " of " home[name] " may not be used from " from " (see " table ")")
+}
+
 END {
+    for (use in uses) {
+        split(use, pair, SUBSEP)
+        check_call(pair[1], pair[2])
+    }
     for (folder in named)
         if (!(folder in rows))
             refuse(table ":" named[folder], folder " has no row")

@@ -1,7 +1,7 @@
 # The linters, over the whole tree or over FILES.
 
 .PHONY: lint format lint-tools lint-format lint-tidy lint-shell lint-js lint-includes lint-binaries
-.PHONY: lint-types
+.PHONY: lint-types lint-calls
 
 LINTED    := $(or $(FILES),.ci/run $(call under,protocol bridge host scripts tests,%.c %.h %.sh %.js %.mjs))
 LINTED_C  := $(filter %.c %.h,$(LINTED))
@@ -9,7 +9,7 @@ LINTED_SH := $(filter %.sh .ci/run,$(LINTED))
 LINTED_JS := $(filter %.js %.mjs,$(LINTED))
 TIDIED    := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINTED)))
 
-lint: lint-format lint-includes lint-shell lint-js lint-types lint-tidy $(if $(FILES),,lint-binaries)
+lint: lint-format lint-includes lint-shell lint-js lint-types lint-tidy $(if $(FILES),,lint-calls lint-binaries)
 
 lint-tools:
 	$Q scripts/packages.sh lint unit command
@@ -24,6 +24,11 @@ lint-format: lint-tools
 lint-includes:
 	$Q awk -f scripts/check-includes.awk scripts/includes.txt \
 		$(call under,protocol bridge host tests/fixtures,%.c %.h)
+
+# A public header would let any part of the library call any other.
+lint-calls: host-objects
+	$Q cd $(OBJ)/host && nm -APg $(patsubst %.c,%.o,$(LIBRARY_SRC) $(COMMAND_SRC)) >../symbols
+	$Q awk -f scripts/check-includes.awk scripts/includes.txt - <$(OBJ)/symbols
 
 lint-shell: lint-tools
 	$Q $(if $(LINTED_SH),shellcheck -x $(LINTED_SH))

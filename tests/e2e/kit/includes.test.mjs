@@ -57,10 +57,27 @@ test('an include that points up, sideways or out of its part is refused', async 
     ['bridge/os/a.c', '<jsmn.h>'],
     ['host/cli/a.c', '"host/link/client.h"'],
     ['host/cli/a.c', '<curl/curl.h>'],
+    ['host/cli/box/a.c', '"host/cli/sandbox/b.h"'],
+    ['host/sandbox/a.c', '"host/agent/b.h"'],
+    ['host/link/a.c', '<curl/curl.h>'],
+    ['host/link/a.c', '"host/core/http.h"'],
     ['protocol/wire/a.c', '<unistd.h>'],
   ]) {
     await assertFails(lint(t, { [file]: [header] }), new RegExp(`^${file}:2: ${header} may not be included`));
   }
+});
+
+test('a call may not point up, though a public header declares it', async (t) => {
+  const cwd = scratch(t);
+  fs.writeFileSync(join(cwd, 'table'), TABLE);
+  const call = (from, name, to) => {
+    fs.writeFileSync(join(cwd, 'symbols'), `${from}.o: ${name} U\n${from}.o: malloc U\n${to}.o: ${name} T 0 8\n`);
+    return run('sh', ['-c', 'awk -f "$0" table - <symbols', script], { cwd });
+  };
+  await assertPasses(call('host/files/a', 'gw_spawn', 'host/jobs/b'));
+  await assertPasses(call('host/cli/box/a', 'gw_spawn', 'host/jobs/b'));
+  await assertFails(call('host/jobs/a', 'gw_file_read', 'host/files/b'), /^host\/jobs\/a.c: gw_file_read of host\/files\/b.c/);
+  await assertFails(call('host/cli/box/a', 'job_spawn', 'host/jobs/b'), /job_spawn .* may not be used/);
 });
 
 test('system headers can be limited to those for files', async (t) => {
