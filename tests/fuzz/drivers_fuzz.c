@@ -5,7 +5,7 @@
  *
  * Events must be well formed, come in turns, and not depend on how the records are cut. Whatever
  * the agent has said, all that a driver writes to it must be lines of JSON. */
-#include "host/agent/decode/decoder.h"
+#include "host/agent/session/decoder.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NONCE    "0123456789abcdef0123456789abcdef"

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/agent/decode/decoder.h"
+#include "host/agent/session/decoder.h"
 
 #define WHOLE SIZE_MAX
 

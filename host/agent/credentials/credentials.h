@@ -3,7 +3,7 @@
 #ifndef HOST_AGENT_CREDENTIALS_CREDENTIALS_H
 #define HOST_AGENT_CREDENTIALS_CREDENTIALS_H
 
-#include "host/agent/decode/driver.h"
+#include "host/agent/drivers/driver.h"
 
 struct credentials {
     const char *chosen;      /* the variable that decided the kind; NULL if none was found */

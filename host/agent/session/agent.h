@@ -5,7 +5,7 @@
 #define HOST_AGENT_SESSION_AGENT_H
 
 #include "host/agent/credentials/model_proxy.h"
-#include "host/agent/decode/decoder.h"
+#include "host/agent/session/decoder.h"
 #include "host/agent/settings/sessions.h"
 #include "host/core/fiber.h"
 #include "host/jobs/control.h"

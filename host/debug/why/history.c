@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "host/agent/decode/decoder.h"
+#include "host/agent/session/decoder.h"
 #include "host/agent/session/checkpoint.h"
 #include "host/core/error.h"
 #include "protocol/base/signals.h"

@@ -2,7 +2,7 @@
 #ifndef HOST_AGENT_DRIVERS_ACP_ACP_H
 #define HOST_AGENT_DRIVERS_ACP_ACP_H
 
-#include "host/agent/decode/driver.h"
+#include "host/agent/drivers/driver.h"
 
 #define ACP_VERSION 1
 

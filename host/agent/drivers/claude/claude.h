@@ -2,7 +2,7 @@
 #ifndef HOST_AGENT_DRIVERS_CLAUDE_CLAUDE_H
 #define HOST_AGENT_DRIVERS_CLAUDE_CLAUDE_H
 
-#include "host/agent/decode/driver.h"
+#include "host/agent/drivers/driver.h"
 
 #define CLAUDE_HOST_SERVER "host" /* the MCP server that the host's tools appear under */
 

@@ -2,7 +2,7 @@
 #ifndef HOST_AGENT_DRIVERS_CODEX_CODEX_H
 #define HOST_AGENT_DRIVERS_CODEX_CODEX_H
 
-#include "host/agent/decode/driver.h"
+#include "host/agent/drivers/driver.h"
 
 enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENED };
 

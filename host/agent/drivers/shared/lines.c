@@ -1,4 +1,4 @@
-#include "host/agent/decode/driver.h"
+#include "host/agent/drivers/driver.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* Records in, events out: cuts a session's stdout and stdin into lines for its driver, and reads
  * the notes that hosts have left. Pure, like the drivers. A decoder owns its conversation, and
  * borrows one record at a time. */
-#ifndef HOST_AGENT_DECODE_DECODER_H
-#define HOST_AGENT_DECODE_DECODER_H
+#ifndef HOST_AGENT_SESSION_DECODER_H
+#define HOST_AGENT_SESSION_DECODER_H
 
-#include "host/agent/decode/driver.h"
+#include "host/agent/drivers/driver.h"
 
 #define AGENT_FORMAT   1 /* of a session's meta, notes and checkpoints */
 #define AGENT_LINE_MAX (64 * MIB)

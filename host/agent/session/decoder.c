@@ -1,4 +1,4 @@
-#include "host/agent/decode/decoder.h"
+#include "host/agent/session/decoder.h"
 
 #include <stdio.h>
 #include <stdlib.h>
