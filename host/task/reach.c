@@ -28,10 +28,9 @@ gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *
     bool is_reached = false;
     for (const struct driver *const *driver = drivers; *driver && !is_reached; driver++) {
         char host[HOST_SIZE];
-        options.agent = (*driver)->name;
-        if (!credentials_needed(options.agent) || (wanted && strcmp(wanted, options.agent) != 0))
+        if (!(*driver)->model || (wanted && strcmp(wanted, (*driver)->name) != 0))
             continue;
-        const char *url = credentials_model_url(&options);
+        const char *url = credentials_model_url(*driver, &options);
         take_host(url ? url : "", host);
         is_reached = !url || gw_sandbox_may_reach(sandbox, host);
         if (strcmp(buf_text(&blocked), host) != 0)

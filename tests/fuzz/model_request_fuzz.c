@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "host/agent/credentials/model_request.h"
+#include "host/agent/drivers/registry.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_target(const struct model_request *request, const struct model_api *api)
@@ -48,7 +49,9 @@ static void check_request(struct input input, const struct model_api *api)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-    check_request((struct input){data, len}, &anthropic_api);
-    check_request((struct input){data, len}, &openai_api);
+    for (const struct driver *const *driver = drivers; *driver; driver++) {
+        if ((*driver)->model)
+            check_request((struct input){data, len}, (*driver)->model->api);
+    }
     return 0;
 }

@@ -3,7 +3,7 @@
 #ifndef HOST_AGENT_CREDENTIALS_CREDENTIALS_H
 #define HOST_AGENT_CREDENTIALS_CREDENTIALS_H
 
-#include "host/agent/drivers/driver.h"
+#include "host/agent/drivers/registry.h"
 
 struct credentials {
     const char *chosen;      /* the variable that decided the kind; NULL if none was found */
@@ -16,15 +16,14 @@ struct credentials {
 };
 
 /* Looks in `env`, then in `credentials` or else the environment. False if memory ran out. */
-bool credentials_find(struct credentials *found, const gw_agent_options *options);
+bool credentials_find(struct credentials *found, const struct driver *driver,
+                      const gw_agent_options *options);
 void credentials_free(struct credentials *found);
 /* What `env` has for the variable that "NAME" or "NAME=value" names, or NULL. */
 const char *credentials_value(const struct credentials *found, const char *variable);
 
 /* Where the agent would call its model, even with no credential; NULL at a cloud provider. */
-const char *credentials_model_url(const gw_agent_options *options);
-/* False for an agent that is given none. */
-bool credentials_needed(const char *agent);
+const char *credentials_model_url(const struct driver *driver, const gw_agent_options *options);
 gw_code credentials_missing(const struct driver *driver, gw_error *error);
 /* Whether "NAME=value" holds, or selects, a credential for any agent. */
 bool is_credential(const char *assignment);

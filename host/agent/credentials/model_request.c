@@ -7,37 +7,11 @@
 #define DIGITS     "0123456789"
 #define WORD_CHARS DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-"
 
-static const char *const anthropic_routes[] = {
-    "POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models", NULL};
-static const char *const openai_routes[] = {"POST /alpha/search", /* first, to be left out */
-                                            "POST /responses", "POST /responses/compact",
-                                            "GET /models", NULL};
-
-const struct model_api anthropic_api = {"", anthropic_routes};
-const struct model_api openai_api = {"/v1", openai_routes + 1};
-const struct model_api openai_api_with_search = {"/v1", openai_routes};
-
-/* Gateways take headers that name another target or account, and would send the key after them. */
-static const char *const passed_headers[] = {"accept",
-                                             "content-type",
-                                             "content-encoding",
-                                             "user-agent",
-                                             "x-stainless-",
-                                             "anthropic-",
-                                             "x-app",
-                                             "x-claude-code-",
-                                             "x-client-request-id",
-                                             "openai-beta",
-                                             "originator",
-                                             "version",
-                                             "session_id",
-                                             "session-id",
-                                             "thread-id",
-                                             "conversation_id",
-                                             "x-codex-",
-                                             "x-openai-",
+/* Gateways take headers that name another target or account, and would send the key after them. So
+ * only these pass, and the API's own. */
+static const char *const common_headers[] = {"accept",     "content-type", "content-encoding",
+                                             "user-agent", "x-stainless-", "x-client-request-id",
                                              NULL};
-static const char *const passed_parameters[] = {"beta=", "limit=", "client_version="};
 
 static const struct objection none, malformed = {400, "the request is not well-formed HTTP/1.1"};
 
@@ -81,12 +55,12 @@ static char *take_line(char **rest, const char *end)
 /* ---- The request line ---- */
 
 /* `query` is what follows the path. */
-static bool is_known_query(const char *query)
+static bool is_known_query(const struct model_api *api, const char *query)
 {
     for (char separator = '?'; *query == separator; separator = '&') {
         const char *value = NULL;
-        for (size_t i = 0; i < COUNT_OF(passed_parameters) && !value; i++)
-            value = after(query + 1, passed_parameters[i]);
+        for (const char *const *name = api->parameters; *name && !value; name++)
+            value = after(query + 1, *name);
         if (!value)
             return false;
         query = value + strspn(value, WORD_CHARS ".");
@@ -94,11 +68,11 @@ static bool is_known_query(const char *query)
     return *query == '\0';
 }
 
-static bool follows_route(const char *method, const char *target, const char *route)
+/* What follows the route's path, or NULL if the request does not begin as the route does. */
+static const char *after_route(const char *method, const char *target, const char *route)
 {
     const char *path = after(route, method);
-    const char *query = path && *path == ' ' ? after(target, path + 1) : NULL;
-    return query && is_known_query(query);
+    return path && *path == ' ' ? after(target, path + 1) : NULL;
 }
 
 static struct objection read_request_line(struct model_request *request,
@@ -110,9 +84,11 @@ static struct objection read_request_line(struct model_request *request,
     *target++ = *version = '\0';
     request->is_post = strcmp(line, "POST") == 0;
     request->target = after(target, api->base_path);
-    for (const char *const *route = api->routes; request->target && *route; route++)
-        if (follows_route(line, request->target, *route))
+    for (const char *const *route = api->routes; request->target && *route; route++) {
+        const char *query = after_route(line, request->target, *route);
+        if (query && is_known_query(api, query))
             return none;
+    }
     return (struct objection){404, "the host relays only the model's own paths"};
 }
 
@@ -141,8 +117,8 @@ static const char *key_in(const char *line)
     return authorization ? after(authorization, "Bearer ") : value_of(line, "x-api-key");
 }
 
-static struct objection read_header(struct model_request *request, struct tally *tally,
-                                    const char *line)
+static struct objection read_header(struct model_request *request, const struct model_api *api,
+                                    struct tally *tally, const char *line)
 {
     const char *value;
     size_t name_len = strspn(line, WORD_CHARS "!#$%&'*+.^`|~");
@@ -159,7 +135,7 @@ static struct objection read_header(struct model_request *request, struct tally 
         request->expects_continue = true;
     else if (tally->passed == MODEL_HEADERS_MAX)
         return (struct objection){431, "the request has too many headers"};
-    else if (header_is_among(line, passed_headers))
+    else if (header_is_among(line, common_headers) || header_is_among(line, api->headers))
         request->headers[tally->passed++] = line;
     return none;
 }
@@ -173,6 +149,6 @@ struct objection model_request_read(struct model_request *request, const struct 
     char *line = take_line(&head, end);
     struct objection objection = line ? read_request_line(request, api, line) : malformed;
     while (!objection.status && (line = take_line(&head, end)) && *line)
-        objection = read_header(request, &tally, line);
+        objection = read_header(request, api, &tally, line);
     return objection.status || line ? objection : malformed;
 }

@@ -3,20 +3,12 @@
 #ifndef HOST_AGENT_CREDENTIALS_MODEL_REQUEST_H
 #define HOST_AGENT_CREDENTIALS_MODEL_REQUEST_H
 
+#include "host/agent/drivers/model.h"
 #include "protocol/base/base.h"
 
 #define MODEL_HEAD_MAX    (32 * KIB)
 #define MODEL_BODY_MAX    (64 * MIB)
 #define MODEL_HEADERS_MAX 64
-
-struct model_api {
-    const char *base_path;     /* that the CLI's base URL ends in */
-    const char *const *routes; /* "METHOD /path", below that */
-};
-
-extern const struct model_api anthropic_api, openai_api;
-/* Its search also opens any page, so it is no API for a sandbox whose network is closed. */
-extern const struct model_api openai_api_with_search;
 
 struct model_request {
     bool is_post;

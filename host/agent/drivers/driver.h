@@ -1,10 +1,12 @@
-/* A driver knows one agent's protocol: it turns lines into reports on a conversation, and commands
- * into lines. It does no I/O and has no state of its own, so the same journal always gives the same
- * events. Callers own every buffer. */
+/* A driver is all that Gangway knows of one agent: its protocol, its credentials, its release and
+ * its own interface. It turns lines into reports on a conversation, and commands into lines. It
+ * does no I/O and has no state of its own, so the same journal always gives the same events.
+ * Callers own every buffer. */
 #ifndef HOST_AGENT_DECODE_DRIVER_H
 #define HOST_AGENT_DECODE_DRIVER_H
 
 #include "host/agent/decode/conversation.h"
+#include "host/agent/drivers/model.h"
 #include "host/core/string_list.h"
 
 #define NONCE_LEN 32
@@ -23,9 +25,9 @@ enum ability {
 /* The options of one CLI process, with all that had to be looked up. */
 struct launch {
     const gw_agent_options *options;
-    const char *cwd;      /* absolute */
+    const char *cwd;      /* absolute, and with no symlink in it */
     const char *skills;   /* a folder that holds SKILLS_PATH, or NULL */
-    const char *mcp_file; /* for a CLI that would take its MCP servers as an argument, or NULL */
+    const char *mcp_file; /* that holds what the driver's `mcp_file` wrote, or NULL */
     const char *base_url; /* of the model's API; NULL to leave it to the CLI */
 };
 
@@ -43,11 +45,48 @@ struct answer {
     const char *input; /* JSON in place of the call's own, or NULL */
 };
 
+/* A sandbox's machine, which runs Linux. */
+struct cli_platform {
+    const char *machine, *cpu; /* as uname and as npm name it */
+    bool musl;
+};
+
+#define CLI_PATH_SIZE 96
+
+/* The release that Gangway is tested with, and installs. tests/package.json names the same one. */
+struct cli_release {
+    const char *version;
+    unsigned disk_mb; /* at the height of its install */
+    /* Names the npm package, as NAME@VERSION, that holds a native program, and that program's path
+     * in it. A CLI's main package would do too, but it takes the program as an optional dependency,
+     * and a failure to fetch one of those passes for success. */
+    void (*locate)(const struct cli_platform *platform, char package[CLI_PATH_SIZE],
+                   char program[CLI_PATH_SIZE]);
+};
+
+/* A CLI's own interface. It gets a configuration folder of its own, with one file in it. */
+struct cli_tui {
+    const char *folder_variable, *config_name;
+    /* Why it cannot take these options, or NULL. The member may be NULL too. */
+    const char *(*objection)(const gw_agent_options *options);
+    void (*command)(const struct launch *launch, struct string_list *argv, struct string_list *env);
+    /* Writes the file, so as to answer the questions of a first run. */
+    void (*config)(const struct launch *launch, const char *key, struct buf *out);
+};
+
 struct driver {
-    const char *name, *title;
+    const char *name;
+    const char *title; /* as a sentence names it */
     unsigned abilities;
     /* How long an interrupt is held back from a turn that shows no sign of having begun. */
     uint64_t uptake_ms;
+
+    const struct model_access *model;  /* NULL if the agent is given no credential */
+    const struct cli_release *release; /* NULL if the user must name the program */
+    const struct cli_tui *tui;         /* NULL if it has none */
+    /* For a CLI that would take its MCP servers as an argument, where anyone could read their
+     * secrets: writes a file of them. Else NULL. */
+    void (*mcp_file)(const char *servers, struct buf *out);
 
     /* Adds the arguments that follow the program, and the variables that it needs. */
     void (*command)(const struct conversation *talk, const struct launch *launch,
@@ -66,53 +105,5 @@ struct driver {
     void (*answer)(const struct request *request, const struct launch *launch,
                    const struct answer *answer, struct buf *out);
 };
-
-extern const struct driver claude_driver, codex_driver, acp_driver;
-/* Ends in NULL. The first is the default. */
-extern const struct driver *const drivers[];
-
-/* NULL if there is none of that name. */
-const struct driver *driver_named(const char *name);
-
-/* ---- What drivers share ---- */
-
-/* A row of a driver's table, which says what each type of message means. With neither `read` nor
- * `warning` it is routine: another message tells the same, or it has no bearing on the work. */
-struct meaning {
-    const char *type;
-    bool (*read)(struct conversation *talk, struct json message);
-    const char *warning, *member; /* the kind of warning that it is, and where its text is */
-};
-
-/* False if the table lacks the type, or its reader does not understand the message. */
-bool read_by_table(struct conversation *talk, const struct meaning *table, size_t count,
-                   const char *type, struct json message);
-/* `why` may be NULL. */
-void warn_of_mcp_server(struct conversation *talk, const char *name, const char *why);
-/* Has the request answered with an error, so that the CLI does not wait for ever. */
-void refuse_request(struct conversation *talk, struct json wire_id, const char *type);
-
-bool starts_with(const char *text, const char *prefix);
-/* 0 unless the value is an HTTP status. */
-int http_status(struct json value);
-/* Writes "name", "description" and "inputSchema" into an open object. */
-void put_tool(struct buf *out, const gw_tool *tool);
-/* Writes an array's element: {"type": TYPE, "text": TEXT}. */
-void put_text_block(struct buf *out, const char *type, const char *text);
-/* Writes the prompt as a string; a compaction becomes the command "/compact". */
-void put_prompt_text(struct buf *out, const char *key, const struct prompt *prompt);
-/* Parses JSON that the library wrote or has checked. Running out of memory fails `out`. */
-struct json parse_own(struct json_doc *doc, const char *text, struct buf *out);
-
-/* Each opens a line and the object "params" or "result" in it; line_end() closes both. Our request
- * ids are strings that say what was asked, with `nonce` (or "") to keep them apart. */
-void rpc_request(struct buf *out, const char *method, const char *purpose, const char *nonce);
-void rpc_notification(struct buf *out, const char *method);
-void rpc_result(struct buf *out, const char *wire_id);
-void line_end(struct buf *out);
-/* A whole line: "method not found". */
-void rpc_refuse(struct buf *out, const char *wire_id);
-/* Records an error reply's message as the reason why the handshake failed. */
-void rpc_note_refusal(struct conversation *talk, struct json error);
 
 #endif

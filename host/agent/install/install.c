@@ -87,8 +87,8 @@ static gw_code survey_take(struct survey *survey, gw_client *client,
 {
     const gw_job_options options = {
         .size = sizeof options,
-        .argv = (const char *[]){"/bin/sh", "-c", survey_script, "gangway-find", search->agent,
-                                 pinned_version(search->agent), NULL},
+        .argv = (const char *[]){"/bin/sh", "-c", survey_script, "gangway-find",
+                                 search->driver->name, search->driver->release->version, NULL},
         .env = search->env,
         .timeout_ms = SURVEY_TIMEOUT_MS,
         .grace_ms = SECOND_MS,
@@ -104,7 +104,7 @@ static gw_code survey_take(struct survey *survey, gw_client *client,
         code = fail(
             error, GW_ERR_SETUP,
             "could not look for %s in the sandbox: %s; gw_agent_options.program says where it is",
-            search->agent, output->result->message);
+            search->driver->name, output->result->message);
     gw_output_free(output);
     return code;
 }
@@ -293,7 +293,7 @@ static gw_code install_pinned(gw_client *client, const struct cli_search *search
                               .began = loop_now(client->loop),
                               .step = "making its folder",
                               .steps.max = COMPLAINT_KEPT};
-    gw_code code = check_means(survey, search->agent, &install.pin, error);
+    gw_code code = check_means(survey, search->driver->name, &install.pin, error);
     if (code)
         return code;
 
@@ -301,7 +301,7 @@ static gw_code install_pinned(gw_client *client, const struct cli_search *search
     const gw_job_options options = {
         .size = sizeof options,
         .argv = (const char *[]){"/bin/sh", "-c", install_script, "gangway-install", survey->folder,
-                                 search->agent, install.pin.package, install.pin.program,
+                                 search->driver->name, install.pin.package, install.pin.program,
                                  pnpm ? "pnpm" : "npm", NULL},
         .env = search->env,
         .timeout_ms = INSTALL_TIMEOUT_MS,
@@ -323,11 +323,11 @@ static gw_code choose(gw_client *client, struct cli_search *search, const struct
                       gw_error *error)
 {
     if (!*survey->installed && *survey->own && !search->pinned_only) {
-        search->unproven = !has_word(survey->version, pinned_version(search->agent));
+        search->unproven = !has_word(survey->version, search->driver->release->version);
         buf_add_text(&search->program, survey->own);
         return GW_OK;
     }
-    buf_printf(&search->program, "%s/%s", survey->folder, search->agent);
+    buf_printf(&search->program, "%s/%s", survey->folder, search->driver->name);
     return *survey->installed ? GW_OK : install_pinned(client, search, survey, error);
 }
 

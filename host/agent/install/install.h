@@ -3,16 +3,15 @@
 #ifndef HOST_AGENT_INSTALL_INSTALL_H
 #define HOST_AGENT_INSTALL_INSTALL_H
 
+#include "host/agent/drivers/driver.h"
 #include "host/link/client.h"
 
-/* ---- The pinned releases (install_pins.c) ---- */
+/* ---- The pinned releases (pins.c) ---- */
 
 #define PINNED_PNPM "10.33.0"
 
-/* A release for one platform. Its package holds a native program, so Node is needed only to fetch
- * it. It is installed under the alias PIN_ALIAS. */
-#define PIN_ALIAS "cli"
-
+/* A driver's release for one platform. Its package holds a native program, so Node is needed only
+ * to fetch it. */
 struct pin {
     const char *title, *version;
     unsigned disk_mb;  /* at the height of its install */
@@ -23,15 +22,13 @@ struct pin {
 /* `machine` is as uname has it. GW_ERR_UNSUPPORTED if there is no such release. */
 gw_code pin_for(struct pin *pin, const char *agent, const char *machine, bool musl,
                 gw_error *error);
-/* NULL if the agent has no pinned release. */
-const char *pinned_version(const char *agent);
 
 /* ---- In a sandbox (install.c) ---- */
 
 struct cli_search {
-    const char *agent;
-    const char *const *env; /* for the search and the install; ends in NULL */
-    bool pinned_only;       /* pass over a CLI of the sandbox's own */
+    const struct driver *driver; /* which has a release */
+    const char *const *env;      /* for the search and the install; ends in NULL */
+    bool pinned_only;            /* pass over a CLI of the sandbox's own */
 
     struct buf program; /* the result */
     bool unproven;      /* it is the sandbox's own, and not the pinned release */

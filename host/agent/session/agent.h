@@ -141,6 +141,10 @@ gw_code agent_greet(gw_agent *agent, gw_error *error);
 /* Makes the command and environment of a CLI, to which the caller adds the arguments. */
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
                        gw_error *error);
+/* Writes a file in `folder` that only its owner can read. `path`, unless NULL, gets its whole path,
+ * which holds until the next launch. */
+gw_code agent_write_private(gw_agent *agent, const char *name, const struct buf *text,
+                            const char **path, gw_error *error);
 void say_credential(const gw_agent *agent);
 
 /* ---- What the next CLI keeps (setup.c) ---- */

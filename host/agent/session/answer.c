@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/agent/decode/meaning.h"
 #include "host/agent/session/agent.h"
 
 #define UNSENT_MAX (32 * MIB) /* of answers that wait for the link */

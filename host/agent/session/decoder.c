@@ -42,13 +42,6 @@ void gw_decoder_free(gw_decoder *decoder)
 
 /* ---- A job's beginning and end ---- */
 
-const struct driver *driver_of_meta(struct json meta)
-{
-    if (json_u64_or(json_get(meta, "agent_format"), 0) != AGENT_FORMAT)
-        return NULL;
-    return driver_named(json_text(json_get(meta, "agent")));
-}
-
 /* An agent that accepts edits by a policy of its own asks only about those that lie outside it. */
 static gw_approve allowed_by_host(const gw_decoder *decoder, struct json meta)
 {
@@ -72,12 +65,17 @@ static void begin_job(gw_decoder *decoder, const char *job, struct json meta)
     decoder->input.skipping = decoder->output.skipping = false;
 }
 
+void decoder_begin(gw_decoder *decoder, const char *job, struct json meta)
+{
+    begin_job(decoder, job, meta);
+    decoder->record = NULL;
+    decoder->position = 0;
+}
+
 void gw_decoder_begin(gw_decoder *decoder, const char *job, const char *meta)
 {
     meta = meta ? meta : "";
-    begin_job(decoder, job, json_parse(&decoder->doc, meta, strlen(meta), JSON_DEPTH_MAX));
-    decoder->record = NULL;
-    decoder->position = 0;
+    decoder_begin(decoder, job, json_parse(&decoder->doc, meta, strlen(meta), JSON_DEPTH_MAX));
 }
 
 static void keep_tail(struct buf *tail, const char *data, size_t len)

@@ -4,9 +4,8 @@
 #ifndef HOST_AGENT_SESSION_DECODER_H
 #define HOST_AGENT_SESSION_DECODER_H
 
-#include "host/agent/drivers/driver.h"
+#include "host/agent/drivers/registry.h"
 
-#define AGENT_FORMAT   1 /* of a session's meta, notes and checkpoints */
 #define AGENT_LINE_MAX (64 * MIB)
 
 struct line_reader {
@@ -34,9 +33,8 @@ struct gw_decoder {
     const gw_event *requests[OUTSTANDING_MAX + 1], *calls[OUTSTANDING_MAX + 1];
 };
 
-/* The driver that a job's meta names, or NULL if the job is not a session's. */
-const struct driver *driver_of_meta(struct json meta);
-
+/* As gw_decoder_begin(), for meta that has been parsed. */
+void decoder_begin(gw_decoder *decoder, const char *job, struct json meta);
 /* Reads one more line of the record, or all of one that has no lines. */
 void decoder_step(gw_decoder *decoder);
 /* Between turns, with nothing half read: a later decoder can start here from the saved state. */

@@ -19,14 +19,15 @@ static void add_plain_environment(const gw_agent_options *options, struct string
 static gw_code find_program(gw_agent *agent, struct string_list *argv, gw_error *error)
 {
     const gw_agent_options *options = &agent->settings.options;
-    if (options->program || !pinned_version(options->agent)) {
+    const struct driver *driver = agent->settings.driver;
+    if (options->program || !driver->release) {
         string_list_add(argv, options->program);
         return GW_OK;
     }
     struct string_list env = {0};
     add_plain_environment(options, &env);
     struct cli_search search = {
-        .agent = options->agent, .env = string_list_items(&env), .pinned_only = agent->own_failed};
+        .driver = driver, .env = string_list_items(&env), .pinned_only = agent->own_failed};
     gw_code code = env.failed ? fail_no_memory(error) : install_find(agent->client, &search, error);
     agent->own_unproven = search.unproven;
     string_list_add(argv, search.program.data);
@@ -180,26 +181,33 @@ static gw_code upload_skills(gw_agent *agent, gw_error *error)
     return code;
 }
 
-/* The servers' settings often hold secrets, which in an argument anyone could read. */
+gw_code agent_write_private(gw_agent *agent, const char *name, const struct buf *text,
+                            const char **path, gw_error *error)
+{
+    const gw_write_options private = {.size = sizeof private, .mode = 0600};
+    const char *whole = string_list_printf(&agent->launch_texts, "%s/%s", agent->folder, name);
+    if (!whole || text->failed)
+        return fail_no_memory(error);
+    if (path)
+        *path = whole;
+    return gw_file_write(gw_client_view(agent->client), whole, &private, text->data, text->len,
+                         error);
+}
+
 static gw_code upload_mcp_servers(gw_agent *agent, gw_error *error)
 {
-    struct string_list *texts = &agent->launch_texts;
-    const char *path = string_list_printf(texts, "%s/mcp.json", agent->folder);
-    const char *config =
-        string_list_printf(texts, "{\"mcpServers\":%s}", agent->settings.options.mcp_servers);
-    if (!path || !config)
-        return fail_no_memory(error);
-    agent->launch.mcp_file = path;
-    const gw_write_options private = {.size = sizeof private, .mode = 0600};
-    return gw_file_write(gw_client_view(agent->client), path, &private, config, strlen(config),
-                         error);
+    struct buf text = {0};
+    agent->settings.driver->mcp_file(agent->settings.options.mcp_servers, &text);
+    gw_code code = agent_write_private(agent, "mcp.json", &text, &agent->launch.mcp_file, error);
+    buf_free(&text);
+    return code;
 }
 
 /* A credential that the sandbox has of its own could outrank the chosen one, so all are unset. */
 static void add_environment(gw_agent *agent, struct string_list *env)
 {
     const struct credentials *credentials = &agent->settings.credentials;
-    bool gets_one_kind = credentials_needed(agent->settings.driver->name);
+    bool gets_one_kind = agent->settings.driver->model != NULL;
     if (credentials->chosen)
         unset_credentials(env);
     for (const char *const *item = agent->settings.options.env; item && *item; item++) {
@@ -231,7 +239,7 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
         code = find_program(agent, argv, error);
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
-    if (code == GW_OK && settings->options.mcp_servers && settings->driver == &claude_driver)
+    if (code == GW_OK && settings->options.mcp_servers && settings->driver->mcp_file)
         code = upload_mcp_servers(agent, error);
     if (code == GW_OK)
         code = key_serve(agent, error);

@@ -6,15 +6,11 @@
 
 #include "host/agent/session/agent.h"
 
+#define SETUP_FILE     "setup.json"
 #define SETUP_VERSION  1
 #define SETUP_FILE_MAX (8 * MIB)
 #define PARTS_MAX      4096
 #define LOST_TEXT_MAX  600
-
-static const char *path_of(gw_agent *agent)
-{
-    return string_list_printf(&agent->launch_texts, "%s/setup.json", agent->folder);
-}
 
 /* What the user would call each part. */
 static void name_parts(const gw_agent_options *options, struct string_list *parts)
@@ -34,10 +30,11 @@ static void name_parts(const gw_agent_options *options, struct string_list *part
         string_list_printf(parts, "the variable %.*s", (int)strcspn(*item, "="), *item);
 }
 
-/* No model's key is ever written down, and any variable of an ACP agent may be one. */
+/* No model's key is ever written down, and if we do not know the agent's, any variable may be one.
+ */
 static bool may_be_kept(const struct settings *settings, const char *variable)
 {
-    return credentials_needed(settings->driver->name) && !is_credential(variable) &&
+    return settings->driver->model && !is_credential(variable) &&
            !credentials_value(&settings->credentials, variable);
 }
 
@@ -59,7 +56,7 @@ static void put_setup(const struct settings *settings, struct buf *out)
         if (may_be_kept(settings, *item))
             string_list_add(&env, *item);
     }
-    if (credentials_needed(settings->driver->name))
+    if (settings->driver->model)
         options.env = string_list_items(&env); /* each launch finds its own credentials */
     name_parts(&options, &parts);
 
@@ -81,13 +78,9 @@ gw_code setup_save(gw_agent *agent, gw_error *error)
 {
     if (!settings_signature(&agent->settings).setup)
         return GW_OK;
-    const gw_write_options private = {.size = sizeof private, .mode = 0600};
-    const char *path = path_of(agent);
     struct buf text = {0};
     put_setup(&agent->settings, &text);
-    gw_code code = !path || text.failed ? fail_no_memory(error)
-                                        : gw_file_write(gw_client_view(agent->client), path,
-                                                        &private, text.data, text.len, error);
+    gw_code code = agent_write_private(agent, SETUP_FILE, &text, NULL, error);
     buf_free(&text);
     return code;
 }
@@ -165,7 +158,7 @@ gw_code setup_recall(gw_agent *agent, gw_error *error)
     if (!had || given == had)
         return GW_OK;
     const gw_read_options limits = {.size = sizeof limits, .max_size = SETUP_FILE_MAX};
-    const char *path = path_of(agent);
+    const char *path = string_list_printf(&agent->launch_texts, "%s/" SETUP_FILE, agent->folder);
     if (!path)
         return fail_no_memory(error);
     char *text;

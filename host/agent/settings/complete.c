@@ -54,20 +54,25 @@ static gw_code fail_hearsay(const struct settings *settings, gw_error *error)
                 settings->options.session, settings->driver->title, settings->driver->name);
 }
 
+static bool knows_model(const struct driver *driver)
+{
+    return driver->model != NULL;
+}
+
 static gw_code check_key_on_host(const struct settings *settings, gw_error *error)
 {
     const struct credentials *found = &settings->credentials;
     if (settings->is_hearsay)
         return fail_hearsay(settings, error);
-    if (!credentials_needed(settings->driver->name))
-        return fail(
-            error, GW_ERR_UNSUPPORTED,
-            "GW_AGENT_KEY_ON_HOST works with claude and codex only, since there is no telling "
-            "which API an ACP agent calls");
+    if (!knows_model(settings->driver))
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "GW_AGENT_KEY_ON_HOST works with %s only, since there is no telling which API "
+                    "%s calls",
+                    driver_names(knows_model, " and ").text, settings->driver->title);
     if (!found->chosen)
         return fail(error, GW_ERR_UNAUTHORIZED,
                     "the session keeps its key on the host, which has none: set %s",
-                    settings->driver == &codex_driver ? "OPENAI_API_KEY" : "ANTHROPIC_API_KEY");
+                    settings->driver->model->usual_key);
     if (!found->header)
         return fail(
             error, GW_ERR_UNSUPPORTED,
@@ -82,11 +87,12 @@ gw_code settings_check_launch(const struct settings *settings, gw_error *error)
     const gw_agent_options *options = &settings->options;
     if (settings->is_hearsay)
         return fail_hearsay(settings, error);
-    if (settings->driver == &acp_driver && !options->program)
+    if (!settings->driver->release && !options->program)
         return fail(error, GW_ERR_INVALID,
-                    "say which ACP agent to run, with gw_agent_options.program and perhaps "
-                    "gw_agent_options.args");
-    if (credentials_needed(options->agent) && !settings->credentials.chosen &&
+                    "say which program %s is, with gw_agent_options.program and perhaps "
+                    "gw_agent_options.args",
+                    settings->driver->title);
+    if (knows_model(settings->driver) && !settings->credentials.chosen &&
         !(options->flags & GW_AGENT_OWN_LOGIN))
         return credentials_missing(settings->driver, error);
     return GW_OK;
@@ -98,7 +104,7 @@ gw_code settings_check_launch(const struct settings *settings, gw_error *error)
 static bool is_vouched_for(const struct driver *driver, const struct standing *standing)
 {
     if (!standing->route)
-        return !standing->has_others && driver == &claude_driver;
+        return !standing->has_others && driver == drivers[0];
     return standing->route == GW_AGENT_KEY_ON_HOST || !standing->guards_others;
 }
 
@@ -123,7 +129,9 @@ static gw_code find_key(struct settings *settings, bool is_named, struct json me
         options->flags |= choose_route(standing.route, route_named(json_get(meta, "key")));
     if (settings->is_hearsay || options->flags & GW_AGENT_OWN_LOGIN)
         return GW_OK;
-    return credentials_find(&settings->credentials, options) ? GW_OK : fail_no_memory(error);
+    return credentials_find(&settings->credentials, settings->driver, options)
+               ? GW_OK
+               : fail_no_memory(error);
 }
 
 gw_code settings_note(struct settings *settings, gw_error *error)
@@ -143,7 +151,7 @@ gw_code settings_note(struct settings *settings, gw_error *error)
 
 static void fill_in_defaults(gw_agent_options *options)
 {
-    options->agent = options->agent ? options->agent : claude_driver.name;
+    options->agent = options->agent ? options->agent : drivers[0]->name;
     options->session = options->session ? options->session : options->agent;
     if (!options->approve)
         options->approve = options->flags & GW_AGENT_ISOLATED ? GW_APPROVE_ALL : GW_APPROVE_ASK;

@@ -1,4 +1,5 @@
 /* What a session remembers of its settings, in the meta of its jobs. */
+#include "host/agent/drivers/shared/lines.h"
 #include "host/agent/settings/settings.h"
 #include "protocol/base/sha256.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/agent/session/decoder.h"
+#include "host/agent/decode/meaning.h"
 #include "host/core/error.h"
 
 struct json parse_meta(struct json_doc *doc, const gw_job_info *info)

@@ -34,9 +34,22 @@ static gw_code check_length(const char *text, const char *what, gw_error *error)
     return GW_OK;
 }
 
-/* A newline in it would cut a protocol line in two. */
+static gw_code check_mcp_servers(struct json servers, gw_error *error)
+{
+    JSON_EACH_MEMBER (name, servers) {
+        struct json server = json_next(name);
+        if (!is_plain_name(json_text(name), ID_SIZE) ||
+            !(json_text(json_get(server, "command")) || json_text(json_get(server, "url"))))
+            return fail(error, GW_ERR_INVALID,
+                        "the MCP server '%s' needs a plain name, and a \"command\" or a \"url\"",
+                        json_text_or(name, ""));
+    }
+    return GW_OK;
+}
+
+/* A newline in it would cut a protocol line in two. `check` may be NULL. */
 static gw_code keep_object(struct settings *settings, const char **json, const char *what,
-                           gw_error *error)
+                           gw_code (*check)(struct json object, gw_error *error), gw_error *error)
 {
     gw_code code = check_length(*json, what, error);
     if (code != GW_OK || !*json)
@@ -52,6 +65,8 @@ static gw_code keep_object(struct settings *settings, const char **json, const c
         code = fail(error, GW_ERR_INVALID, "%s must be a JSON object", what);
     else if (line.failed)
         code = fail_no_memory(error);
+    else if (check)
+        code = check(value, error);
     *json = string_list_add(&settings->texts, buf_text(&line));
     buf_free(&line);
     json_doc_free(&doc);
@@ -79,8 +94,9 @@ static gw_code keep_tool(struct settings *settings, size_t index, const gw_tool 
     if (settings->texts.failed)
         return fail_no_memory(error);
     code = check_length(tool->description, "a tool's description", error);
-    return code != GW_OK ? code
-                         : keep_object(settings, &tool->input_schema, "a tool's schema", error);
+    return code != GW_OK
+               ? code
+               : keep_object(settings, &tool->input_schema, "a tool's schema", NULL, error);
 }
 
 static gw_code keep_tools(struct settings *settings, gw_error *error)
@@ -103,22 +119,6 @@ static gw_code keep_tools(struct settings *settings, gw_error *error)
     return code;
 }
 
-static gw_code check_mcp_servers(const char *servers, gw_error *error)
-{
-    gw_code code = GW_OK;
-    struct json_doc doc = {0};
-    JSON_EACH_MEMBER (name, json_parse(&doc, servers, strlen(servers), JSON_DEPTH_MAX)) {
-        struct json server = json_next(name);
-        if (!is_plain_name(json_text(name), ID_SIZE) ||
-            !(json_text(json_get(server, "command")) || json_text(json_get(server, "url"))))
-            code = fail(error, GW_ERR_INVALID,
-                        "the MCP server '%s' needs a plain name, and a \"command\" or a \"url\"",
-                        json_text_or(name, ""));
-    }
-    json_doc_free(&doc);
-    return code;
-}
-
 static gw_code check_values(const gw_agent_options *options, gw_error *error)
 {
     if (options->session && !is_plain_name(options->session, SESSION_NAME_MAX))
@@ -126,8 +126,8 @@ static gw_code check_values(const gw_agent_options *options, gw_error *error)
                     "a session's name is up to %d letters, digits, '_' and '-', which '%s' is not",
                     SESSION_NAME_MAX, options->session);
     if (options->agent && !driver_named(options->agent))
-        return fail(error, GW_ERR_INVALID, "there is no agent '%s': use claude, codex or acp",
-                    options->agent);
+        return fail(error, GW_ERR_INVALID, "there is no agent '%s': use %s", options->agent,
+                    driver_names(NULL, " or ").text);
     if ((unsigned)options->approve > GW_APPROVE_ALL || (unsigned)options->since > GW_SINCE_START)
         return fail(error, GW_ERR_INVALID, "`approve` or `since` has a value that is not known");
     if (!isfinite(options->max_cost_usd) || options->max_cost_usd < 0)
@@ -155,11 +155,10 @@ gw_code settings_read(struct settings *settings, const gw_agent_options *given, 
     if (code == GW_OK)
         code = keep_tools(settings, error);
     if (code == GW_OK)
-        code = keep_object(settings, &options->output_schema, "the output schema", error);
+        code = keep_object(settings, &options->output_schema, "the output schema", NULL, error);
     if (code == GW_OK)
-        code = keep_object(settings, &options->mcp_servers, "the list of MCP servers", error);
-    if (code == GW_OK && options->mcp_servers)
-        code = check_mcp_servers(options->mcp_servers, error);
+        code = keep_object(settings, &options->mcp_servers, "the list of MCP servers",
+                           check_mcp_servers, error);
     if (code != GW_OK)
         return code;
 

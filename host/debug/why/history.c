@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "host/agent/session/decoder.h"
 #include "host/agent/session/checkpoint.h"
+#include "host/agent/session/decoder.h"
 #include "host/core/error.h"
 #include "protocol/base/signals.h"
 #include "protocol/wire/wire.h"
@@ -241,17 +241,12 @@ static gw_code begin(struct job_history *history, const char *id, struct json jo
     if (code || (code = gw_decoder_new(&history->decoder, error)))
         return code;
     gw_decoder *decoder = history->decoder;
-    struct buf meta = {0};
-    json_put_value(&meta, NULL, json_get(job, "meta"));
-    gw_decoder_begin(decoder, id, buf_text(&meta));
-    code = meta.failed ? fail_no_memory(error) : GW_OK;
-    buf_free(&meta);
-
+    decoder_begin(decoder, id, json_get(job, "meta"));
     decoder->position = decoder->driver ? checkpoint_before_last_turn(&decoder->talk, job)
                                         : json_u64_or(json_get(job, "recent"), 0);
     history->is_whole = decoder->position == 0;
     history->started_us = json_u64_or(json_get(job, "started_us"), 0);
-    return code;
+    return GW_OK;
 }
 
 static gw_code read_on(struct job_history *history, gw_client *client, const char *id,

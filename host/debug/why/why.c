@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/agent/session/decoder.h"
 #include "host/agent/settings/sessions.h"
 #include "host/debug/why/report.h"
 #include "host/link/client.h"

@@ -287,7 +287,7 @@ test('what cannot work is refused before anything starts', async (t) => {
   const acp = ['--agent', 'acp', '--agent-bin', 'x'];
   const refusals = [
     [['--agent', 'gemini'], /no agent 'gemini'/],
-    [['--agent', 'acp'], /which ACP agent/],
+    [['--agent', 'acp'], /which program the ACP agent is/],
     [['--agent', 'codex', '--max-cost', '1'], /Codex cannot be held to a cost/],
     [['--agent', 'codex', '--max-steps', '1'], /number of steps/],
     [[acp, '--max-tokens', '1'], /number of tokens/],

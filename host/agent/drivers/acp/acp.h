@@ -2,7 +2,10 @@
 #ifndef HOST_AGENT_DRIVERS_ACP_ACP_H
 #define HOST_AGENT_DRIVERS_ACP_ACP_H
 
-#include "host/agent/drivers/driver.h"
+#include "host/agent/decode/meaning.h"
+#include "host/agent/drivers/shared/lines.h"
+
+extern const struct driver acp_driver;
 
 #define ACP_VERSION 1
 

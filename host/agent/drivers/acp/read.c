@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "host/agent/drivers/acp/acp.h"
-#include "host/agent/drivers/claude/claude.h"
+#include "host/agent/drivers/shared/claude.h"
 
 /* ---- Updates ---- */
 

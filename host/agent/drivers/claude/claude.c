@@ -2,7 +2,25 @@
 #include "host/agent/drivers/claude/claude.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+
+#define VERSION "2.1.358"
+
+static void locate(const struct cli_platform *platform, char package[CLI_PATH_SIZE],
+                   char program[CLI_PATH_SIZE])
+{
+    (void)snprintf(package, CLI_PATH_SIZE, "@anthropic-ai/claude-code-linux-%s%s@" VERSION,
+                   platform->cpu, platform->musl ? "-musl" : "");
+    (void)snprintf(program, CLI_PATH_SIZE, "claude");
+}
+
+static const struct cli_release release = {.version = VERSION, .disk_mb = 500, .locate = locate};
+
+static void mcp_file(const char *servers, struct buf *out)
+{
+    buf_printf(out, "{\"mcpServers\":%s}", servers);
+}
 
 void claude_add_options(const struct launch *launch, struct string_list *argv,
                         struct string_list *env)
@@ -200,6 +218,10 @@ const struct driver claude_driver = {
     .title = "Claude Code",
     .abilities = CAN_CAP_COST | CAN_CAP_TOKENS | CAN_CAP_STEPS | CAN_FIT_SCHEMA | CAN_CALL_HOST |
                  CAN_LOAD_SKILLS | CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS,
+    .model = &claude_model,
+    .release = &release,
+    .tui = &claude_tui,
+    .mcp_file = mcp_file,
     .command = command,
     .read_output = claude_read_output,
     .read_input = claude_read_input,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "host/agent/drivers/claude/claude.h"
+#include "host/agent/drivers/shared/claude.h"
 
 #define HOST_PREFIX "mcp__" CLAUDE_HOST_SERVER "__"
 

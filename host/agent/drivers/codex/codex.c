@@ -4,6 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#define VERSION "0.177.3"
+
+static void locate(const struct cli_platform *platform, char package[CLI_PATH_SIZE],
+                   char program[CLI_PATH_SIZE])
+{
+    (void)snprintf(package, CLI_PATH_SIZE, "@openai/codex@" VERSION "-linux-%s", platform->cpu);
+    (void)snprintf(program, CLI_PATH_SIZE, "vendor/%s-unknown-linux-musl/bin/codex",
+                   platform->machine);
+}
+
+static const struct cli_release release = {.version = VERSION, .disk_mb = 600, .locate = locate};
+
 static void command(const struct conversation *talk, const struct launch *launch,
                     struct string_list *argv, struct string_list *env)
 {
@@ -257,6 +269,9 @@ const struct driver codex_driver = {
     .name = "codex",
     .title = "Codex",
     .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS,
+    .model = &codex_model,
+    .release = &release,
+    .tui = &codex_tui,
     .command = command,
     .read_output = codex_read_output,
     .read_input = codex_read_input,

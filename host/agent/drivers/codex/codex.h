@@ -2,7 +2,12 @@
 #ifndef HOST_AGENT_DRIVERS_CODEX_CODEX_H
 #define HOST_AGENT_DRIVERS_CODEX_CODEX_H
 
-#include "host/agent/drivers/driver.h"
+#include "host/agent/decode/meaning.h"
+#include "host/agent/drivers/shared/lines.h"
+
+extern const struct driver codex_driver;
+extern const struct model_access codex_model;
+extern const struct cli_tui codex_tui;
 
 enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENED };
 
@@ -13,11 +18,11 @@ enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENE
 bool codex_read_output(struct conversation *talk, struct json line);
 void codex_read_input(struct conversation *talk, struct json line);
 
-/* ---- What each notification means (codex_notify.c) ---- */
+/* ---- What each notification means (notify.c) ---- */
 
 bool codex_read_notification(struct conversation *talk, const char *method, struct json params);
 
-/* ---- Threads and turns (codex_turn.c) ---- */
+/* ---- Threads and turns (turn.c) ---- */
 
 bool codex_is_own_thread(const struct conversation *talk, struct json params);
 /* The subagent whose thread the message is about, or NULL. */
@@ -34,7 +39,7 @@ bool codex_read_thread_status(struct conversation *talk, struct json params);
 bool codex_read_usage(struct conversation *talk, struct json params);
 bool codex_read_error(struct conversation *talk, struct json params);
 
-/* ---- Items (codex_items.c) ---- */
+/* ---- Items (items.c) ---- */
 
 bool codex_read_item_started(struct conversation *talk, struct json params);
 bool codex_read_item_completed(struct conversation *talk, struct json params);

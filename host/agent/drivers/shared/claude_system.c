@@ -1,5 +1,5 @@
 /* What each of Claude Code's messages of the type "system" means. */
-#include "host/agent/drivers/claude/claude.h"
+#include "host/agent/drivers/shared/claude.h"
 
 void claude_warn_of_start(struct conversation *talk, struct json init)
 {

@@ -5,7 +5,7 @@
  * background shell. With a CLI that does not say "idle", we count the subagents ourselves. */
 #include <string.h>
 
-#include "host/agent/drivers/claude/claude.h"
+#include "host/agent/drivers/shared/claude.h"
 
 void claude_end_if_over(struct conversation *talk)
 {
