@@ -12,9 +12,9 @@
 
 enum { LANE_STDIN, LANE_STDOUT, LANE_STDERR, LANE_WHOLE_TEXTS, LANES };
 
-struct lane {
+struct mask_lane {
     struct buf text, masked;
-    struct scan scan;
+    struct mask_scan scan;
     size_t given;     /* where the first record that is still queued starts */
     size_t released;  /* by a flush, though it may be undecided */
     size_t undecided; /* how much the last scan left */
@@ -28,7 +28,7 @@ struct queued {
 
 struct gw_masker {
     struct secrets secrets;
-    struct lane lanes[LANES];
+    struct mask_lane lanes[LANES];
     struct list queue;
     size_t held; /* bytes in the queue */
     struct queued *given;
@@ -69,13 +69,14 @@ void gw_masker_apply(const gw_masker *masker, char *text, size_t len)
     char *original = malloc(len + 1);
     if (original)
         memcpy(original, text, len);
-    secrets_scan(&masker->secrets, &(struct scan){0}, original ? original : text, text, len, true);
+    secrets_scan(&masker->secrets, &(struct mask_scan){0}, original ? original : text, text, len,
+                 true);
     free(original);
 }
 
 /* ---- Lanes ---- */
 
-static struct lane *lane_of(gw_masker *masker, gw_record_type type)
+static struct mask_lane *lane_of(gw_masker *masker, gw_record_type type)
 {
     return &masker->lanes[type == GW_RECORD_STDIN    ? LANE_STDIN
                           : type == GW_RECORD_STDOUT ? LANE_STDOUT
@@ -83,7 +84,8 @@ static struct lane *lane_of(gw_masker *masker, gw_record_type type)
                                                      : LANE_WHOLE_TEXTS];
 }
 
-static void scan_lane(const gw_masker *masker, struct lane *lane, struct scan *scan, bool is_whole)
+static void scan_lane(const gw_masker *masker, struct mask_lane *lane, struct mask_scan *scan,
+                      bool is_whole)
 {
     secrets_scan(&masker->secrets, scan, buf_text(&lane->text), lane->masked.data, lane->text.len,
                  is_whole);
@@ -91,13 +93,13 @@ static void scan_lane(const gw_masker *masker, struct lane *lane, struct scan *s
 }
 
 /* Nothing that comes later continues what the lane has. */
-static void finish_lane(const gw_masker *masker, struct lane *lane)
+static void finish_lane(const gw_masker *masker, struct mask_lane *lane)
 {
     scan_lane(masker, lane, &lane->scan, true);
     lane->scan.in_delta = false;
 }
 
-static void compact_lane(struct lane *lane)
+static void compact_lane(struct mask_lane *lane)
 {
     size_t done = min_u64(lane->given, lane->scan.at);
     if (done <= lane->text.len / 2)
@@ -117,7 +119,7 @@ static bool breaks_streams(gw_record_type type)
            type == GW_RECORD_EXITED;
 }
 
-static bool enqueue(gw_masker *masker, struct lane *lane, const gw_record *record)
+static bool enqueue(gw_masker *masker, struct mask_lane *lane, const gw_record *record)
 {
     if (!buf_reserve(&lane->text, record->len) || !buf_reserve(&lane->masked, record->len))
         return false;
@@ -139,7 +141,7 @@ static bool enqueue(gw_masker *masker, struct lane *lane, const gw_record *recor
 
 gw_code gw_masker_feed(gw_masker *masker, const gw_record *record, gw_error *error)
 {
-    struct lane *lane = lane_of(masker, record->type);
+    struct mask_lane *lane = lane_of(masker, record->type);
     compact_lane(lane);
     if (!enqueue(masker, lane, record))
         return fail_no_memory(error);
@@ -158,11 +160,11 @@ gw_code gw_masker_feed(gw_masker *masker, const gw_record *record, gw_error *err
 
 void gw_masker_flush(gw_masker *masker)
 {
-    for (struct lane *lane = masker->lanes; lane < masker->lanes + LANES; lane++) {
+    for (struct mask_lane *lane = masker->lanes; lane < masker->lanes + LANES; lane++) {
         if (lane->released == lane->text.len)
             continue;
         scan_lane(masker, lane, &lane->scan, false);
-        struct scan trial = lane->scan;
+        struct mask_scan trial = lane->scan;
         scan_lane(masker, lane, &trial, true);
         lane->released = lane->text.len;
     }
@@ -176,7 +178,7 @@ const gw_record *gw_masker_next(gw_masker *masker)
     if (!first)
         return NULL;
     size_t len = first->record.len;
-    struct lane *lane = lane_of(masker, first->record.type);
+    struct mask_lane *lane = lane_of(masker, first->record.type);
     if (lane->given + len > max_u64(lane->scan.at, lane->released))
         return NULL;
 

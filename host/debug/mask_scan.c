@@ -353,8 +353,8 @@ static bool may_begin_secret(const struct secrets *secrets, struct cursor text, 
            (may_go_on_later || secrets->is_second[first][second / 8] >> second % 8 & 1);
 }
 
-void secrets_scan(const struct secrets *secrets, struct scan *scan, const char *text, char *masked,
-                  size_t len, bool is_whole)
+void secrets_scan(const struct secrets *secrets, struct mask_scan *scan, const char *text,
+                  char *masked, size_t len, bool is_whole)
 {
     struct cursor rest = {text + (secrets->encoded.len ? scan->at : len), text + len};
     while (rest.at < rest.end) {

@@ -16,14 +16,14 @@ bool secrets_add(struct secrets *secrets, const char *value);
 void secrets_free(struct secrets *secrets);
 
 /* How far a text that is still growing has been dealt with. Zero it at the start. */
-struct scan {
+struct mask_scan {
     size_t at;
     bool in_delta; /* in a JSON string that a later one may continue */
 };
 
 /* Writes '*' into `masked`, which may be `text` itself, wherever `text` has a secret. Unless the
  * text `is_whole`, it stops at the first place that only more text can decide. */
-void secrets_scan(const struct secrets *secrets, struct scan *scan, const char *text, char *masked,
-                  size_t len, bool is_whole);
+void secrets_scan(const struct secrets *secrets, struct mask_scan *scan, const char *text,
+                  char *masked, size_t len, bool is_whole);
 
 #endif

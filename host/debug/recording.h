@@ -11,11 +11,11 @@
 enum { RECORDING_AT_VERSION = 8, RECORDING_AT_TIME = 12, RECORDING_HEADER_LEN = 20 };
 
 /* Stored values: never renumber. Types from the first of these on are never a journal's. */
-enum entry_type {
-    ENTRY_JOB = 240,       /* its description */
-    ENTRY_GAP = 241,       /* 8 bytes: the offset at which the journal goes on */
-    ENTRY_DIAGNOSIS = 242, /* JSON */
-    ENTRY_END = 243,       /* empty */
+enum recording_entry {
+    RECORDING_JOB = 240,       /* its description */
+    RECORDING_GAP = 241,       /* 8 bytes: the offset at which the journal goes on */
+    RECORDING_DIAGNOSIS = 242, /* JSON */
+    RECORDING_END = 243,       /* empty */
 };
 
 #endif

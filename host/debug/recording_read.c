@@ -34,7 +34,7 @@ struct gw_recording {
     char damage[160];
 };
 
-struct reader {
+struct recording_reader {
     int fd;
     uint64_t position; /* of the next entry */
     struct record entry;
@@ -42,7 +42,7 @@ struct reader {
 };
 
 struct gw_playback {
-    struct reader reader;
+    struct recording_reader reader;
     uint64_t end, from;
     gw_record record;
 };
@@ -50,7 +50,7 @@ struct gw_playback {
 /* ---- Entries ---- */
 
 /* GW_END if the file ends first. */
-static gw_code read_more(struct reader *reader, size_t len, gw_error *error)
+static gw_code read_more(struct recording_reader *reader, size_t len, gw_error *error)
 {
     char *room = buf_reserve(&reader->bytes, len);
     if (!room)
@@ -68,18 +68,18 @@ static gw_code read_more(struct reader *reader, size_t len, gw_error *error)
     return GW_OK;
 }
 
-static const char *payload_of(const struct reader *reader)
+static const char *payload_of(const struct recording_reader *reader)
 {
     return reader->bytes.data + RECORD_HEADER_LEN;
 }
 
-static bool is_sound(struct reader *reader)
+static bool is_sound(struct recording_reader *reader)
 {
     const struct record *entry = &reader->entry;
     if (record_parse((uint8_t *)reader->bytes.data, reader->bytes.len, &reader->entry) !=
         RECORD_WHOLE)
         return false;
-    if (entry->type == ENTRY_GAP)
+    if (entry->type == RECORDING_GAP)
         return entry->len == 8 && load_u64((const uint8_t *)payload_of(reader)) <= OFFSET_MAX;
     return entry->type != GW_RECORD_GAP;
 }
@@ -90,7 +90,7 @@ static gw_code fail_damaged(uint64_t position, gw_error *error)
 }
 
 /* GW_END if the file ends first, and GW_ERR_PROTOCOL at damage. */
-static gw_code read_entry(struct reader *reader, gw_error *error)
+static gw_code read_entry(struct recording_reader *reader, gw_error *error)
 {
     buf_clear(&reader->bytes);
     gw_code code = read_more(reader, RECORD_HEADER_LEN, error);
@@ -107,7 +107,7 @@ static gw_code read_entry(struct reader *reader, gw_error *error)
 }
 
 /* For what was there when the recording was opened. */
-static gw_code read_known_entry(struct reader *reader, gw_error *error)
+static gw_code read_known_entry(struct recording_reader *reader, gw_error *error)
 {
     gw_code code = read_entry(reader, error);
     return code == GW_END ? fail_damaged(reader->position, error) : code;
@@ -120,7 +120,8 @@ static struct extent *extent_of(const gw_recording *recording, size_t index)
     return (struct extent *)(void *)recording->extents.data + index;
 }
 
-static gw_code add_job(gw_recording *recording, const struct reader *reader, gw_error *error)
+static gw_code add_job(gw_recording *recording, const struct recording_reader *reader,
+                       gw_error *error)
 {
     if ((recording->description_bytes += KIB + reader->entry.len) > DESCRIPTIONS_MAX)
         return fail(error, GW_ERR_LIMIT, "the recording has more jobs than a sandbox can have");
@@ -144,21 +145,23 @@ static gw_code add_job(gw_recording *recording, const struct reader *reader, gw_
     return GW_OK;
 }
 
-static gw_code index_entry(gw_recording *recording, const struct reader *reader, gw_error *error)
+static gw_code index_entry(gw_recording *recording, const struct recording_reader *reader,
+                           gw_error *error)
 {
     unsigned type = reader->entry.type;
-    if (type == ENTRY_JOB)
+    if (type == RECORDING_JOB)
         return add_job(recording, reader, error);
     if (recording->list.count == 0)
-        return type >= ENTRY_END ? GW_OK : GW_ERR_PROTOCOL;
+        return type >= RECORDING_END ? GW_OK : GW_ERR_PROTOCOL;
     struct extent *extent = extent_of(recording, recording->list.count - 1);
-    if (type == ENTRY_DIAGNOSIS)
+    if (type == RECORDING_DIAGNOSIS)
         extent->diagnosis = extent->end;
     extent->end = reader->position;
     return GW_OK;
 }
 
-static gw_code index_entries(gw_recording *recording, struct reader *reader, gw_error *error)
+static gw_code index_entries(gw_recording *recording, struct recording_reader *reader,
+                             gw_error *error)
 {
     gw_code code;
     uint64_t position;
@@ -166,7 +169,7 @@ static gw_code index_entries(gw_recording *recording, struct reader *reader, gw_
         position = reader->position;
         if (!(code = read_entry(reader, error)))
             code = index_entry(recording, reader, error);
-    } while (!code && reader->entry.type != ENTRY_END);
+    } while (!code && reader->entry.type != RECORDING_END);
     if (code != GW_END && code != GW_ERR_PROTOCOL)
         return code;
     (void)snprintf(recording->damage, sizeof recording->damage,
@@ -176,8 +179,8 @@ static gw_code index_entries(gw_recording *recording, struct reader *reader, gw_
     return GW_OK;
 }
 
-static gw_code read_header(gw_recording *recording, struct reader *reader, const char *path,
-                           gw_error *error)
+static gw_code read_header(gw_recording *recording, struct recording_reader *reader,
+                           const char *path, gw_error *error)
 {
     struct stat file;
     if (reader->fd < 0 || fstat(reader->fd, &file) < 0)
@@ -205,7 +208,7 @@ gw_code gw_recording_open(const char *path, gw_recording **recording, gw_error *
         return fail_no_memory(error);
     made->info.jobs = &made->list;
     made->fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK); /* it may be a FIFO */
-    struct reader reader = {.fd = made->fd};
+    struct recording_reader reader = {.fd = made->fd};
     gw_code code = read_header(made, &reader, path, error);
     if (!code)
         code = index_entries(made, &reader, error);
@@ -257,8 +260,8 @@ gw_code gw_recording_why(const gw_recording *recording, const char *name, gw_dia
     const gw_job_info *job = choose_job(&recording->list, name);
     if (!job)
         return fail_to_choose(name, "recording", error);
-    struct reader reader = {.fd = recording->fd,
-                            .position = find_extent(recording, job->id)->diagnosis};
+    struct recording_reader reader = {.fd = recording->fd,
+                                      .position = find_extent(recording, job->id)->diagnosis};
     if (!reader.position)
         return fail(error, GW_ERR_NOT_FOUND, "the recording has no diagnosis of job %s", job->id);
     gw_code code = read_known_entry(&reader, error);
@@ -284,16 +287,16 @@ gw_code gw_playback_open(const gw_recording *recording, const char *job, uint64_
 }
 
 /* False if the entry is no part of the journal. */
-static bool take_record(const struct reader *reader, gw_record *record)
+static bool take_record(const struct recording_reader *reader, gw_record *record)
 {
     const struct record *entry = &reader->entry;
     uint64_t offset = record->next;
-    if (entry->type == ENTRY_GAP) {
+    if (entry->type == RECORDING_GAP) {
         uint64_t next = max_u64(offset, load_u64((const uint8_t *)payload_of(reader)));
         *record = (gw_record){.type = GW_RECORD_GAP, .offset = offset, .next = next, .data = ""};
         return true;
     }
-    if (entry->type >= ENTRY_JOB)
+    if (entry->type >= RECORDING_JOB)
         return false;
     *record = (gw_record){.type = (gw_record_type)entry->type,
                           .offset = offset,

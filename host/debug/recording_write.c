@@ -91,7 +91,7 @@ static gw_code begin_file(struct writer *writer, const char *path, gw_error *err
 static gw_code end_file(struct writer *writer, gw_code code, gw_error *error)
 {
     if (!code)
-        put_entry(writer, ENTRY_END, 0, "", 0);
+        put_entry(writer, RECORDING_END, 0, "", 0);
     if ((fflush(writer->file) != 0 || fsync(fileno(writer->file)) < 0) && !writer->failure)
         writer->failure = errno;
     if (fclose(writer->file) != 0 && !writer->failure)
@@ -129,7 +129,7 @@ static gw_code put_description(struct writer *writer, const gw_job_info *info, g
     bool is_made = json_exists(reply) && !text.failed;
     if (is_made) {
         gw_masker_apply(writer->masker, text.data, text.len);
-        put_entry(writer, ENTRY_JOB, 0, text.data, text.len);
+        put_entry(writer, RECORDING_JOB, 0, text.data, text.len);
         writer->has_job = true;
     }
     json_doc_free(&doc);
@@ -143,8 +143,8 @@ static void put_masked_records(struct writer *writer)
     for (const gw_record *record; (record = gw_masker_next(writer->masker));) {
         uint8_t next[8];
         store_u64(next, record->next);
-        if (record->type == GW_RECORD_GAP || (unsigned)record->type >= ENTRY_JOB)
-            put_entry(writer, ENTRY_GAP, 0, next, sizeof next);
+        if (record->type == GW_RECORD_GAP || (unsigned)record->type >= RECORDING_JOB)
+            put_entry(writer, RECORDING_GAP, 0, next, sizeof next);
         else
             put_entry(writer, record->type, record->time_us, record->data, record->len);
     }
@@ -173,7 +173,7 @@ static gw_code put_diagnosis(struct writer *writer, const char *id, gw_error *er
     gw_diagnosis *diagnosis;
     gw_code code = diagnose(writer->client, id, &options, &diagnosis, error);
     if (!code && strlen(diagnosis->json) <= RECORD_PAYLOAD_MAX)
-        put_entry(writer, ENTRY_DIAGNOSIS, diagnosis->time_us, diagnosis->json,
+        put_entry(writer, RECORDING_DIAGNOSIS, diagnosis->time_us, diagnosis->json,
                   strlen(diagnosis->json));
     gw_diagnosis_free(diagnosis);
     /* The journal is worth having without it. */

@@ -14,7 +14,7 @@ struct plan {
     gw_agent_options agent;
     const char *const *environment; /* the process's, which its threads must not read later */
 
-    struct settings agent_copy;
+    struct agent_settings agent_copy;
     struct string_list texts, lists[PLAN_LISTS_MAX];
     struct buf ports;
     const char *real_push; /* absolute, and without symlinks */

@@ -94,10 +94,10 @@ static void write_lines(gw_decoder *decoder, uint8_t mark, struct buf *out)
     static const gw_tool tool = {.name = "add", .description = "Adds."};
     static const gw_tool *const tools[] = {&tool, NULL};
     static const gw_agent_options options = {.model = "m", .tools = tools, .mcp_servers = "{}"};
-    static const struct launch launch = {.options = &options, .cwd = "/work"};
+    static const struct cli_launch launch = {.options = &options, .cwd = "/work"};
     const struct driver *driver = decoder->driver;
     const struct conversation *talk = &decoder->talk;
-    const struct request *request = LIST_HEAD_ITEM(struct request, &talk->requests, link);
+    const struct cli_request *request = LIST_HEAD_ITEM(struct cli_request, &talk->requests, link);
 
     if (mark == 'g')
         driver->greet(talk, &launch, out);
@@ -106,7 +106,8 @@ static void write_lines(gw_decoder *decoder, uint8_t mark, struct buf *out)
     else if (mark == 'i')
         driver->interrupt(talk, NONCE, out);
     else if (request)
-        driver->answer(request, &launch, &(struct answer){.yes = mark == 'y', .text = "so"}, out);
+        driver->answer(request, &launch, &(struct cli_answer){.yes = mark == 'y', .text = "so"},
+                       out);
 }
 
 static void speak(struct reading *reading, uint8_t mark)

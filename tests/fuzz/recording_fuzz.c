@@ -47,9 +47,9 @@ struct sample {
 
 static unsigned type_of(uint8_t letter)
 {
-    static const char own[] = "JGDE"; /* from ENTRY_JOB on */
+    static const char own[] = "JGDE"; /* from RECORDING_JOB on */
     const char *found = letter ? strchr(own, letter) : NULL;
-    return found ? ENTRY_JOB + (unsigned)(found - own) : letter < 0x80 ? letter % 16 : letter;
+    return found ? RECORDING_JOB + (unsigned)(found - own) : letter < 0x80 ? letter % 16 : letter;
 }
 
 static void add_line(struct sample *sample, struct input line)
@@ -67,8 +67,8 @@ static void add_line(struct sample *sample, struct input line)
         buf_add(&sample->file, header, sizeof header);
     }
     buf_add(&sample->file, line.data, line.len);
-    sample->has_end |= record.type == ENTRY_END;
-    if (record.type < ENTRY_JOB && !sample->has_end)
+    sample->has_end |= record.type == RECORDING_END;
+    if (record.type < RECORDING_JOB && !sample->has_end)
         tell_record(&sample->records, record.type, line.data, line.len);
 }
 

@@ -112,7 +112,7 @@ static void a_tear_or_a_flipped_bit_costs_nothing_before_it(void **state)
             assert_int_equal(read_all(copy, sample_len, &is_damaged), before);
             assert_true(is_damaged);
         }
-        before += entry.type < ENTRY_JOB || entry.type == ENTRY_GAP;
+        before += entry.type < RECORDING_JOB || entry.type == RECORDING_GAP;
         at = end;
     }
     assert_int_equal(read_all(sample, sample_len, &is_damaged), before);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "host/core/error.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/entry.h"
 
 #define LEDGER_VERSION 1
 #define ENTRY_MAX      KIB
@@ -27,26 +29,27 @@ uint64_t route_named(struct json name)
 
 /* ---- Reading ---- */
 
-static bool read_entry(const char *line, const char *agent, struct standing *standing)
+static bool read_entry(const char *line, const char *agent, struct ledger_summary *summary)
 {
     struct json_doc doc = {0};
     struct json entry = json_parse(&doc, line, strlen(line), JSON_DEPTH_MAX);
     uint64_t route = route_named(json_get(entry, "key"));
     bool is_known = route && json_u64_or(json_get(entry, "version"), 0) == LEDGER_VERSION;
     if (json_is(json_get(entry, "agent"), agent)) {
-        standing->route = route;
+        summary->route = route;
     } else {
-        standing->has_others = true;
-        standing->guards_others |= route == GW_AGENT_KEY_ON_HOST;
+        summary->has_others = true;
+        summary->guards_others |= route == GW_AGENT_KEY_ON_HOST;
     }
     json_doc_free(&doc);
     return is_known;
 }
 
 /* A line that is not understood may be the one that kept a key here, so none is passed over. */
-gw_code ledger_read(const char *path, const char *agent, struct standing *standing, gw_error *error)
+gw_code ledger_read(const char *path, const char *agent, struct ledger_summary *summary,
+                    gw_error *error)
 {
-    *standing = (struct standing){0};
+    *summary = (struct ledger_summary){0};
     FILE *file = path ? fopen(path, "re") : NULL;
     if (!file)
         return !path || errno == ENOENT || errno == ENOTDIR
@@ -54,7 +57,7 @@ gw_code ledger_read(const char *path, const char *agent, struct standing *standi
                    : fail_errno(error, errno, "cannot read %s", path);
     gw_code code = GW_OK;
     for (char line[ENTRY_MAX]; !code && fgets(line, sizeof line, file);)
-        if (!read_entry(line, agent, standing))
+        if (!read_entry(line, agent, summary))
             code = fail(error, GW_ERR_UNSUPPORTED,
                         "%s is damaged, or from a later Gangway; remove it, and say again how the "
                         "agent gets its key",
@@ -68,19 +71,19 @@ gw_code ledger_read(const char *path, const char *agent, struct standing *standi
 /* ---- Writing ---- */
 
 /* Opening the file tells what went wrong here. */
-static void make_parents(const char *path)
+static void make_folder_of(const char *path)
 {
     struct buf folder = {0};
-    for (const char *c = path; *c && !folder.failed; buf_add_char(&folder, *c++))
-        if (*c == '/' && folder.len)
-            (void)mkdir(folder.data, S_IRWXU);
+    struct fault unused = {0};
+    if (buf_add(&folder, path, (size_t)(path_name(path) - path)))
+        (void)make_directories(buf_text(&folder), S_IRWXU, &unused);
     buf_free(&folder);
 }
 
 /* Gives an errno value. One write keeps the line apart from those of other processes. */
 static int append(const char *path, const struct buf *line)
 {
-    make_parents(path);
+    make_folder_of(path);
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return errno;

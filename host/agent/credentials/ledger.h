@@ -16,14 +16,14 @@ const char *route_name(uint64_t route);
 uint64_t route_named(struct json name);
 
 /* What a ledger says that bears on one agent. */
-struct standing {
+struct ledger_summary {
     uint64_t route;     /* its latest */
     bool has_others;    /* agents */
     bool guards_others; /* the key of one of those has been kept on the host */
 };
 
 /* A missing file is an empty ledger. So is a NULL `path`, and it stays so. */
-gw_code ledger_read(const char *path, const char *agent, struct standing *standing,
+gw_code ledger_read(const char *path, const char *agent, struct ledger_summary *summary,
                     gw_error *error);
 gw_code ledger_add(const char *path, const char *agent, uint64_t route, gw_error *error);
 

@@ -6,7 +6,7 @@
 #define WARNING_MAX        (4 * KIB)
 #define EARLY_WARNINGS_MAX 64
 
-static const struct turn fresh_turn = {.usage.cost_usd = -1, .estimate.cost_usd = -1};
+static const struct turn_state fresh_turn = {.usage.cost_usd = -1, .estimate.cost_usd = -1};
 
 void conversation_init(struct conversation *talk)
 {
@@ -124,7 +124,7 @@ void emit_first(struct conversation *talk, const gw_event *event)
 
 void announce_requests(struct conversation *talk)
 {
-    LIST_EACH (struct request, request, &talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
         if (request->kind != REQUEST_CHORE)
             queue_event(talk, event_hold(&request->event));
     }

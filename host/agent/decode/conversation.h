@@ -18,7 +18,7 @@ enum request_kind {
 };
 
 /* A question from the CLI, from when it is asked until its answer is in the journal. */
-struct request {
+struct cli_request {
     struct list link;
     enum request_kind kind;
     char id[REQUEST_ID_SIZE]; /* JOB:OFFSET */
@@ -56,7 +56,7 @@ struct terms {
 enum activity { ACTIVITY_UNTOLD, ACTIVITY_BUSY, ACTIVITY_IDLE };
 
 /* Reset when a turn begins. */
-struct turn {
+struct turn_state {
     bool active;
     bool engaged;             /* the CLI has taken it up */
     bool begun;               /* or has said that it is doing so */
@@ -106,7 +106,7 @@ struct conversation {
     uint64_t files_turn; /* the last turn whose changed files have been told */
 
     struct terms next_terms, terms; /* of the prompt that is to come, and of the turn */
-    struct turn turn;
+    struct turn_state turn;
     struct buf answer, failure, output; /* the last is the answer that fits a schema */
     struct buf schema;                  /* where it is for us to check that */
     struct list calls, requests, subagents, events;
@@ -199,10 +199,10 @@ void abandon_calls(struct conversation *talk, gw_outcome turn_outcome);
 /* `about` describes the call, and `context` is kept for the answer. False if there is no room. */
 bool report_request(struct conversation *talk, enum request_kind kind, struct json wire_id,
                     gw_event about, struct json context);
-struct request *find_request(const struct conversation *talk, const char *id);
-struct request *find_wire_request(const struct conversation *talk, struct json wire_id);
+struct cli_request *find_request(const struct conversation *talk, const char *id);
+struct cli_request *find_wire_request(const struct conversation *talk, struct json wire_id);
 /* Takes a NULL request. */
-void settle_request(struct conversation *talk, struct request *request, gw_outcome outcome);
+void settle_request(struct conversation *talk, struct cli_request *request, gw_outcome outcome);
 void withdraw_requests(struct conversation *talk);
 
 /* ---- Subagents (outstanding.c) ---- */

@@ -22,7 +22,7 @@ static const char *explain(gw_outcome outcome)
 }
 
 /* A turn that was told to stop ends for that reason, whatever the CLI makes of it. */
-static gw_event judged(const struct turn *turn, gw_event end)
+static gw_event judged(const struct turn_state *turn, gw_event end)
 {
     if (end.outcome == GW_TURN_COMPLETED)
         return end;
@@ -41,7 +41,7 @@ static gw_event judged(const struct turn *turn, gw_event end)
 
 void report_end(struct conversation *talk, gw_event end)
 {
-    struct turn *turn = &talk->turn;
+    struct turn_state *turn = &talk->turn;
     if (!turn->active)
         return;
     abandon_calls(talk, end.outcome);
@@ -64,7 +64,7 @@ void report_end(struct conversation *talk, gw_event end)
 
 void note_ending(struct conversation *talk, gw_event end)
 {
-    struct turn *turn = &talk->turn;
+    struct turn_state *turn = &talk->turn;
     if (!turn->active || turn->outcome > GW_TURN_COMPLETED)
         return;
     turn->outcome = end.outcome;
@@ -89,7 +89,7 @@ void note_failure(struct conversation *talk, const char *format, ...)
 
 void report_noted_end(struct conversation *talk)
 {
-    const struct turn *turn = &talk->turn;
+    const struct turn_state *turn = &talk->turn;
     if (talk->terms.schema && !talk->output.len)
         note_failure(talk, "the agent gave no answer that fits the output schema");
     report_end(talk, (gw_event){.outcome = turn->outcome,

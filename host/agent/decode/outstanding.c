@@ -21,7 +21,7 @@ static struct held_event *hold_outstanding(struct conversation *talk, gw_event e
     return held;
 }
 
-static void forget_request(struct conversation *talk, struct request *request)
+static void forget_request(struct conversation *talk, struct cli_request *request)
 {
     list_remove(&request->link);
     talk->request_count--;
@@ -32,7 +32,7 @@ static void forget_request(struct conversation *talk, struct request *request)
 
 void outstanding_free(struct conversation *talk)
 {
-    LIST_EACH (struct request, request, &talk->requests, link)
+    LIST_EACH (struct cli_request, request, &talk->requests, link)
         forget_request(talk, request);
     event_list_clear(&talk->calls);
     forget_subagents(talk);
@@ -100,7 +100,7 @@ void report_call(struct conversation *talk, gw_event call, bool announced)
 /* Claude Code does not take back its request when it gives up on a call of a host tool. */
 static void withdraw_tool_request(struct conversation *talk, const char *call_id)
 {
-    LIST_EACH (struct request, request, &talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
         const char *its_call = request->event.call_id;
         if (request->kind == REQUEST_TOOL && its_call && strcmp(its_call, call_id) == 0)
             forget_request(talk, request);
@@ -154,7 +154,7 @@ bool report_request(struct conversation *talk, enum request_kind kind, struct js
     enum json_type type = json_type(wire_id);
     if ((type != JSON_STRING && type != JSON_NUMBER) || len >= ID_SIZE)
         return false;
-    struct request *request = calloc(1, sizeof *request);
+    struct cli_request *request = calloc(1, sizeof *request);
     talk->out_of_memory |= !request;
     if (!request)
         return false;
@@ -186,27 +186,27 @@ bool report_request(struct conversation *talk, enum request_kind kind, struct js
     return true;
 }
 
-struct request *find_request(const struct conversation *talk, const char *id)
+struct cli_request *find_request(const struct conversation *talk, const char *id)
 {
-    LIST_EACH (struct request, request, &talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
         if (strcmp(request->id, id) == 0)
             return request;
     }
     return NULL;
 }
 
-struct request *find_wire_request(const struct conversation *talk, struct json wire_id)
+struct cli_request *find_wire_request(const struct conversation *talk, struct json wire_id)
 {
     size_t len = 0;
     const char *source = json_exists(wire_id) ? json_source(wire_id, &len) : "";
-    LIST_EACH (struct request, request, &talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
         if (strlen(request->wire_id) == len && memcmp(request->wire_id, source, len) == 0)
             return request;
     }
     return NULL;
 }
 
-void settle_request(struct conversation *talk, struct request *request, gw_outcome outcome)
+void settle_request(struct conversation *talk, struct cli_request *request, gw_outcome outcome)
 {
     if (!request)
         return;
@@ -223,7 +223,7 @@ void settle_request(struct conversation *talk, struct request *request, gw_outco
 
 void withdraw_requests(struct conversation *talk)
 {
-    LIST_EACH (struct request, request, &talk->requests, link)
+    LIST_EACH (struct cli_request, request, &talk->requests, link)
         settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
 }
 

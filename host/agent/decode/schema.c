@@ -7,7 +7,7 @@
 #define DEPTH_MAX (2 * JSON_DEPTH_MAX)
 #define STEPS_MAX (32 * MIB)
 
-struct check {
+struct schema_check {
     struct json root;
     struct buf path;    /* to the value at hand, and after a misfit to that one */
     const char *broken; /* the keyword */
@@ -15,20 +15,20 @@ struct check {
     size_t depth, steps;
 };
 
-static bool fits(struct check *check, struct json schema, struct json value);
+static bool fits(struct schema_check *check, struct json schema, struct json value);
 
-static bool spend(struct check *check, size_t steps)
+static bool spend(struct schema_check *check, size_t steps)
 {
     check->steps += steps;
     return check->steps < STEPS_MAX;
 }
 
-static struct json member(struct check *check, struct json object, const char *name)
+static struct json member(struct schema_check *check, struct json object, const char *name)
 {
     return spend(check, 1 + json_count(object)) ? json_get(object, name) : (struct json){0};
 }
 
-static bool breaks(struct check *check, const char *keyword)
+static bool breaks(struct schema_check *check, const char *keyword)
 {
     check->broken = keyword;
     check->missing = NULL;
@@ -37,7 +37,7 @@ static bool breaks(struct check *check, const char *keyword)
 
 /* ---- Single values ---- */
 
-static bool are_equal(struct check *check, struct json a, struct json b)
+static bool are_equal(struct schema_check *check, struct json a, struct json b)
 {
     size_t len = 0, other_len = 0;
     const char *text = json_string(a, &len), *other = json_string(b, &other_len);
@@ -68,7 +68,7 @@ static bool has_type(struct json value, struct json type)
     return json_is(type, names[json_type(value)]) || (json_is(type, "integer") && is_whole);
 }
 
-static bool fits_type(struct check *check, struct json types, struct json value)
+static bool fits_type(struct schema_check *check, struct json types, struct json value)
 {
     JSON_EACH (type, types) {
         if (spend(check, 1) && has_type(value, type))
@@ -77,7 +77,7 @@ static bool fits_type(struct check *check, struct json types, struct json value)
     return has_type(value, types);
 }
 
-static bool is_among(struct check *check, struct json choices, struct json value)
+static bool is_among(struct schema_check *check, struct json choices, struct json value)
 {
     JSON_EACH (choice, choices) {
         if (are_equal(check, choice, value))
@@ -87,7 +87,7 @@ static bool is_among(struct check *check, struct json choices, struct json value
 }
 
 /* A number itself, a string's characters, or a container's items. */
-static double size_of(struct check *check, struct json value)
+static double size_of(struct schema_check *check, struct json value)
 {
     size_t len = 0, size = json_count(value);
     const char *text = json_string(value, &len);
@@ -96,7 +96,7 @@ static double size_of(struct check *check, struct json value)
     return json_double_or(value, (double)size);
 }
 
-static bool fits_bound(struct check *check, struct json keyword, struct json value)
+static bool fits_bound(struct schema_check *check, struct json keyword, struct json value)
 {
     static const struct {
         const char *keyword;
@@ -120,7 +120,7 @@ static bool fits_bound(struct check *check, struct json keyword, struct json val
 
 /* ---- Containers ---- */
 
-static bool fits_members(struct check *check, struct json schema, struct json object)
+static bool fits_members(struct schema_check *check, struct json schema, struct json object)
 {
     struct json properties = member(check, schema, "properties");
     struct json others = member(check, schema, "additionalProperties");
@@ -145,7 +145,7 @@ static bool fits_members(struct check *check, struct json schema, struct json ob
     return true;
 }
 
-static bool fits_items(struct check *check, struct json schema, struct json array)
+static bool fits_items(struct schema_check *check, struct json schema, struct json array)
 {
     struct json own = json_first(member(check, schema, "prefixItems"), JSON_ARRAY);
     struct json others = member(check, schema, "items");
@@ -163,7 +163,7 @@ static bool fits_items(struct check *check, struct json schema, struct json arra
 /* ---- Schemas within schemas ---- */
 
 /* Missing, which admits anything, unless the reference is "#" or such as "#/$defs/NAME". */
-static struct json resolve(struct check *check, const char *reference)
+static struct json resolve(struct schema_check *check, const char *reference)
 {
     struct json schema = *reference == '#' ? check->root : (struct json){0};
     for (const char *at = reference + 1; json_exists(schema) && *at;) {
@@ -177,7 +177,7 @@ static struct json resolve(struct check *check, const char *reference)
     return schema;
 }
 
-static bool fits_any(struct check *check, struct json schemas, struct json value)
+static bool fits_any(struct schema_check *check, struct json schemas, struct json value)
 {
     size_t len = check->path.len;
     JSON_EACH (schema, schemas) {
@@ -188,7 +188,7 @@ static bool fits_any(struct check *check, struct json schemas, struct json value
     return false;
 }
 
-static bool fits_all(struct check *check, struct json schemas, struct json value)
+static bool fits_all(struct schema_check *check, struct json schemas, struct json value)
 {
     JSON_EACH (schema, schemas) {
         if (!fits(check, schema, value))
@@ -198,7 +198,7 @@ static bool fits_all(struct check *check, struct json schemas, struct json value
 }
 
 /* "oneOf" is taken as "anyOf", since its choices may differ only by a keyword that we pass over. */
-static bool fits_keyword(struct check *check, struct json keyword, struct json value)
+static bool fits_keyword(struct schema_check *check, struct json keyword, struct json value)
 {
     struct json given = json_next(keyword);
     if (json_is(keyword, "$ref"))
@@ -219,7 +219,7 @@ static bool fits_keyword(struct check *check, struct json keyword, struct json v
     return holds || breaks(check, json_text(keyword));
 }
 
-static bool fits(struct check *check, struct json schema, struct json value)
+static bool fits(struct schema_check *check, struct json schema, struct json value)
 {
     if (check->depth == DEPTH_MAX)
         check->steps = STEPS_MAX;
@@ -241,7 +241,7 @@ static bool fits(struct check *check, struct json schema, struct json value)
 
 bool schema_admits(struct json schema, struct json value, struct buf *why)
 {
-    struct check check = {.root = schema};
+    struct schema_check check = {.root = schema};
     bool holds = fits(&check, schema, value) && check.steps < STEPS_MAX;
     const char *where = check.path.len ? check.path.data : "it";
     if (check.steps >= STEPS_MAX)

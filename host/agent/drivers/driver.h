@@ -23,7 +23,7 @@ enum ability {
 };
 
 /* The options of one CLI process, with all that had to be looked up. */
-struct launch {
+struct cli_launch {
     const gw_agent_options *options;
     const char *cwd;      /* absolute, and with no symlink in it */
     const char *skills;   /* a folder that holds SKILLS_PATH, or NULL */
@@ -39,7 +39,7 @@ struct prompt {
     bool compact;      /* then `text` is the instructions, or "" */
 };
 
-struct answer {
+struct cli_answer {
     bool yes;          /* allowed, or succeeded */
     const char *text;  /* why it is denied, or the tool's output */
     const char *input; /* JSON in place of the call's own, or NULL */
@@ -69,9 +69,10 @@ struct cli_tui {
     const char *folder_variable, *config_name;
     /* Why it cannot take these options, or NULL. The member may be NULL too. */
     const char *(*objection)(const gw_agent_options *options);
-    void (*command)(const struct launch *launch, struct string_list *argv, struct string_list *env);
+    void (*command)(const struct cli_launch *launch, struct string_list *argv,
+                    struct string_list *env);
     /* Writes the file, so as to answer the questions of a first run. */
-    void (*config)(const struct launch *launch, const char *key, struct buf *out);
+    void (*config)(const struct cli_launch *launch, const char *key, struct buf *out);
 };
 
 struct driver {
@@ -89,7 +90,7 @@ struct driver {
     void (*mcp_file)(const char *servers, struct buf *out);
 
     /* Adds the arguments that follow the program, and the variables that it needs. */
-    void (*command)(const struct conversation *talk, const struct launch *launch,
+    void (*command)(const struct conversation *talk, const struct cli_launch *launch,
                     struct string_list *argv, struct string_list *env);
 
     /* False for a line that it does not understand. */
@@ -98,12 +99,13 @@ struct driver {
 
     /* Each appends whole lines. `greet` is called once at each talk->step, and returns false when
      * the handshake is over. `interrupt` returns false if it is too early to say. */
-    bool (*greet)(const struct conversation *talk, const struct launch *launch, struct buf *out);
-    void (*prompt)(const struct conversation *talk, const struct launch *launch,
+    bool (*greet)(const struct conversation *talk, const struct cli_launch *launch,
+                  struct buf *out);
+    void (*prompt)(const struct conversation *talk, const struct cli_launch *launch,
                    const struct prompt *prompt, struct buf *out);
     bool (*interrupt)(const struct conversation *talk, const char *nonce, struct buf *out);
-    void (*answer)(const struct request *request, const struct launch *launch,
-                   const struct answer *answer, struct buf *out);
+    void (*answer)(const struct cli_request *request, const struct cli_launch *launch,
+                   const struct cli_answer *answer, struct buf *out);
 };
 
 #endif

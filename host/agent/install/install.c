@@ -34,7 +34,7 @@ static const char survey_script[] =
     "own=$(command -v \"$agent\") && say own \"$own\" && say version \"$(\"$own\" --version)\"\n";
 
 /* A string is "" and a size is UINT64_MAX if the sandbox did not say. */
-struct survey {
+struct cli_survey {
     char *text; /* which the strings point into */
     const char *folder, *installed, *machine, *own, *version;
     bool musl, has_pnpm, has_npm;
@@ -58,7 +58,7 @@ static uint64_t megabytes(const char *kilobytes)
     return end == kilobytes ? UINT64_MAX : value / KIB;
 }
 
-static bool survey_read(struct survey *survey, const char *output)
+static bool survey_read(struct cli_survey *survey, const char *output)
 {
     size_t len = strlen(output);
     char *text = strdup(output);
@@ -66,7 +66,7 @@ static bool survey_read(struct survey *survey, const char *output)
         return false;
     for (char *end = text; (end = strchr(end, '\n'));)
         *end++ = '\0';
-    *survey = (struct survey){
+    *survey = (struct cli_survey){
         .text = text,
         .folder = value_of(text, len, "folder"),
         .installed = value_of(text, len, "installed"),
@@ -82,7 +82,7 @@ static bool survey_read(struct survey *survey, const char *output)
     return true;
 }
 
-static gw_code survey_take(struct survey *survey, gw_client *client,
+static gw_code survey_take(struct cli_survey *survey, gw_client *client,
                            const struct cli_search *search, gw_error *error)
 {
     const gw_job_options options = {
@@ -120,7 +120,7 @@ static bool has_word(const char *text, const char *word)
     return false;
 }
 
-static gw_code check_means(const struct survey *survey, const char *agent, struct pin *pin,
+static gw_code check_means(const struct cli_survey *survey, const char *agent, struct pin *pin,
                            gw_error *error)
 {
     if (!survey->has_pnpm && !survey->has_npm)
@@ -287,7 +287,7 @@ static gw_code conclude(struct install *install, const gw_result *result, gw_err
 }
 
 static gw_code install_pinned(gw_client *client, const struct cli_search *search,
-                              const struct survey *survey, gw_error *error)
+                              const struct cli_survey *survey, gw_error *error)
 {
     struct install install = {.loop = client->loop,
                               .began = loop_now(client->loop),
@@ -319,7 +319,7 @@ static gw_code install_pinned(gw_client *client, const struct cli_search *search
     return code;
 }
 
-static gw_code choose(gw_client *client, struct cli_search *search, const struct survey *survey,
+static gw_code choose(gw_client *client, struct cli_search *search, const struct cli_survey *survey,
                       gw_error *error)
 {
     if (!*survey->installed && *survey->own && !search->pinned_only) {
@@ -333,7 +333,7 @@ static gw_code choose(gw_client *client, struct cli_search *search, const struct
 
 gw_code install_find(gw_client *client, struct cli_search *search, gw_error *error)
 {
-    struct survey survey = {0};
+    struct cli_survey survey = {0};
     buf_clear(&search->program);
     search->unproven = false;
     gw_code code = survey_take(&survey, client, search, error);

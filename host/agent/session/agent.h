@@ -19,7 +19,7 @@ struct startup {
     uint64_t deadline;
 };
 
-struct watch {
+struct turn_watch {
     uint64_t turn; /* that the times below belong to */
     uint64_t began, heard;
     bool stall_told;
@@ -49,9 +49,9 @@ struct errand {
 
 struct gw_agent {
     gw_client *client;
-    struct settings settings;
-    struct settings kept; /* owns the set-up that `settings` took over from the CLI before */
-    struct launch launch;
+    struct agent_settings settings;
+    struct agent_settings kept; /* owns the set-up that `settings` took over from the CLI before */
+    struct cli_launch launch;
     const char *folder; /* the session's own in the sandbox, outside the project and the home */
     struct string_list launch_texts;
     struct signature running; /* of the CLI that `job` is */
@@ -77,7 +77,7 @@ struct gw_agent {
     struct errand errand;
     struct fiber *starter; /* a gw_agent_start() whose timeout has passed */
     struct startup startup;
-    struct watch watch;
+    struct turn_watch watch;
     struct file_scan files;
     uv_timer_t alarm;
 };
@@ -157,7 +157,7 @@ gw_code setup_save(gw_agent *agent, gw_error *error);
 /* ---- The key that stays here (key_on_host.c) ---- */
 
 /* The first two do nothing for a handle that passes its key on. */
-gw_code key_check(const struct settings *settings, gw_error *error);
+gw_code key_check(const struct agent_settings *settings, gw_error *error);
 /* Serves the session's model calls from now on. */
 gw_code key_serve(gw_agent *agent, gw_error *error);
 void key_add_dummy(gw_agent *agent, struct string_list *env);
@@ -166,7 +166,7 @@ void key_add_dummy(gw_agent *agent, struct string_list *env);
 
 #define DENIED "The user denied this action."
 
-static inline bool is_routine(const struct request *request)
+static inline bool is_routine(const struct cli_request *request)
 {
     return request->kind == REQUEST_CHORE || request->event.automatic;
 }

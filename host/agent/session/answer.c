@@ -9,8 +9,8 @@
 #define UNSENT_MAX (32 * MIB) /* of answers that wait for the link */
 #define RESEND_MS  SECOND_MS
 
-static gw_code send_answer(gw_agent *agent, struct request *request, const struct answer *answer,
-                           gw_error *error)
+static gw_code send_answer(gw_agent *agent, struct cli_request *request,
+                           const struct cli_answer *answer, gw_error *error)
 {
     struct buf lines = {0};
     agent->settings.driver->answer(request, &agent->launch, answer, &lines);
@@ -21,13 +21,14 @@ static gw_code send_answer(gw_agent *agent, struct request *request, const struc
 
 /* ---- Unasked ---- */
 
-static gw_code post_answer(gw_agent *agent, struct request *request, gw_error *error)
+static gw_code post_answer(gw_agent *agent, struct cli_request *request, gw_error *error)
 {
     if (agent->client->mux.outbox.bytes > UNSENT_MAX)
         return fail(error, GW_ERR_LIMIT,
                     "the agent asks faster than the link can answer: stop it with `gangway kill`");
     struct buf lines = {0};
-    agent->settings.driver->answer(request, &agent->launch, &(struct answer){.yes = true}, &lines);
+    agent->settings.driver->answer(request, &agent->launch, &(struct cli_answer){.yes = true},
+                                   &lines);
     gw_code code = agent_post(agent, request->id, &lines, error);
     if (code == GW_OK) {
         request->answered = true;
@@ -41,7 +42,7 @@ static gw_code post_answer(gw_agent *agent, struct request *request, gw_error *e
 gw_code answer_routine(gw_agent *agent, uint64_t *wake, gw_error *error)
 {
     bool has_backlog = agent->client->mux.outbox.bytes > 0;
-    LIST_EACH (struct request, request, &agent->talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &agent->talk->requests, link) {
         if (!is_routine(request) || (request->answered && !request->resend_at))
             continue;
         uint64_t now = loop_now(agent->client->loop);
@@ -74,7 +75,7 @@ static bool is_past(const gw_agent *agent, const char *id)
 }
 
 static gw_code answer_by_id(gw_agent *agent, const char *id, enum request_kind kind,
-                            const struct answer *answer, gw_error *error)
+                            const struct cli_answer *answer, gw_error *error)
 {
     if (!id)
         return fail(error, GW_ERR_INVALID, "an answer needs the id of its request");
@@ -82,7 +83,7 @@ static gw_code answer_by_id(gw_agent *agent, const char *id, enum request_kind k
                                                  : agent_catch_up(agent, error);
     if (code != GW_OK)
         return code;
-    struct request *request = find_request(agent->talk, id);
+    struct cli_request *request = find_request(agent->talk, id);
     if (request && request->kind != kind)
         return fail(error, GW_ERR_INVALID, "%s is not %s", id,
                     kind == REQUEST_TOOL ? "a call of a host tool" : "a request for approval");
@@ -98,7 +99,7 @@ gw_code gw_agent_allow(gw_agent *agent, const char *id, const char *input, gw_er
 {
     const struct driver *driver = agent->settings.driver;
     if (!input)
-        return answer_by_id(agent, id, REQUEST_APPROVAL, &(struct answer){.yes = true}, error);
+        return answer_by_id(agent, id, REQUEST_APPROVAL, &(struct cli_answer){.yes = true}, error);
     if (!(driver->abilities & CAN_REPLACE_INPUT))
         return fail(error, GW_ERR_UNSUPPORTED, "%s cannot be given another input", driver->title);
 
@@ -106,7 +107,7 @@ gw_code gw_agent_allow(gw_agent *agent, const char *id, const char *input, gw_er
     struct buf line = {0};
     struct json value = json_parse(&doc, input, strlen(input), JSON_DEPTH_MAX / 2);
     json_put_value(&line, NULL, value);
-    const struct answer answer = {.yes = true, .input = line.data};
+    const struct cli_answer answer = {.yes = true, .input = line.data};
     gw_code code = json_type(value) != JSON_OBJECT
                        ? fail(error, GW_ERR_INVALID, "a call's input must be a JSON object")
                    : line.failed ? fail_no_memory(error)
@@ -118,13 +119,13 @@ gw_code gw_agent_allow(gw_agent *agent, const char *id, const char *input, gw_er
 
 gw_code gw_agent_deny(gw_agent *agent, const char *id, const char *reason, gw_error *error)
 {
-    const struct answer answer = {.text = reason && *reason ? reason : DENIED};
+    const struct cli_answer answer = {.text = reason && *reason ? reason : DENIED};
     return answer_by_id(agent, id, REQUEST_APPROVAL, &answer, error);
 }
 
 gw_code gw_agent_tool_result(gw_agent *agent, const char *id, const char *output, bool failed,
                              gw_error *error)
 {
-    const struct answer answer = {.yes = !failed, .text = output ? output : ""};
+    const struct cli_answer answer = {.yes = !failed, .text = output ? output : ""};
     return answer_by_id(agent, id, REQUEST_TOOL, &answer, error);
 }

@@ -13,7 +13,7 @@
 
 /* ---- The errand ---- */
 
-static void errand_begin(gw_agent *agent, enum errand_kind kind, const struct request *request)
+static void errand_begin(gw_agent *agent, enum errand_kind kind, const struct cli_request *request)
 {
     agent->errand.kind = kind;
     memcpy(agent->errand.id, request->id, sizeof request->id);
@@ -26,7 +26,7 @@ void errand_drop(gw_agent *agent)
     agent->errand = (struct errand){0};
 }
 
-static gw_code send_claim(gw_agent *agent, const struct request *request, gw_error *error)
+static gw_code send_claim(gw_agent *agent, const struct cli_request *request, gw_error *error)
 {
     char key[REQUEST_ID_SIZE + 8];
     struct buf note = {0};
@@ -41,7 +41,7 @@ static gw_code send_claim(gw_agent *agent, const struct request *request, gw_err
     return code;
 }
 
-static gw_code errand_send(gw_agent *agent, const struct request *request, gw_error *error)
+static gw_code errand_send(gw_agent *agent, const struct cli_request *request, gw_error *error)
 {
     struct errand *errand = &agent->errand;
     if (errand->kind == ERRAND_CLAIM)
@@ -53,7 +53,7 @@ static gw_code errand_send(gw_agent *agent, const struct request *request, gw_er
 }
 
 /* Its key makes it safe to send again to a bridge that has forgotten this client. */
-static gw_code errand_await(gw_agent *agent, const struct request *request, uint64_t deadline,
+static gw_code errand_await(gw_agent *agent, const struct cli_request *request, uint64_t deadline,
                             gw_error *error)
 {
     struct call *call = &agent->errand.send.call;
@@ -76,7 +76,7 @@ gw_code errand_finish(gw_agent *agent, uint64_t deadline, gw_error *error)
     struct errand *errand = &agent->errand;
     if (errand->kind == ERRAND_NONE)
         return GW_OK;
-    struct request *request = find_request(agent->talk, errand->id);
+    struct cli_request *request = find_request(agent->talk, errand->id);
     gw_code code = request ? errand_await(agent, request, deadline, error) : GW_OK;
     if (code != GW_OK && !errand->send.call.done)
         return code;
@@ -97,7 +97,8 @@ gw_code errand_finish(gw_agent *agent, uint64_t deadline, gw_error *error)
     return is_settled ? GW_OK : code;
 }
 
-static gw_code claim(gw_agent *agent, struct request *request, uint64_t deadline, gw_error *error)
+static gw_code claim(gw_agent *agent, struct cli_request *request, uint64_t deadline,
+                     gw_error *error)
 {
     request->served = true; /* so that the note, when it is read, is not taken for another's */
     errand_begin(agent, ERRAND_CLAIM, request);
@@ -105,9 +106,9 @@ static gw_code claim(gw_agent *agent, struct request *request, uint64_t deadline
 }
 
 /* The request may have been withdrawn meanwhile, or answered by the callback's own call. */
-static void begin_answer(gw_agent *agent, const char *id, const struct answer *answer)
+static void begin_answer(gw_agent *agent, const char *id, const struct cli_answer *answer)
 {
-    struct request *request = find_request(agent->talk, id);
+    struct cli_request *request = find_request(agent->talk, id);
     if (!request || request->answered)
         return;
     request->answered = true;
@@ -145,7 +146,7 @@ gw_code claim_for_caller(gw_agent *agent, gw_event *event, uint64_t deadline, gw
     if (!tool || tool->run)
         return GW_OK;
     gw_code code = GW_OK;
-    struct request *request;
+    struct cli_request *request;
     while ((request = find_request(agent->talk, event->id)) && !request->event.claimed &&
            agent_is_behind(agent) && code == GW_OK)
         code = agent_advance(agent, deadline, error);
@@ -166,7 +167,7 @@ static void run_tool(gw_agent *agent, const gw_event *request)
     if (call.output.failed)
         gw_tool_reply(&call, "The tool ran, but its output was more than 8 MiB.", true);
     begin_answer(agent, request->id,
-                 &(struct answer){.yes = !call.failed, .text = buf_text(&call.output)});
+                 &(struct cli_answer){.yes = !call.failed, .text = buf_text(&call.output)});
     buf_free(&call.output);
 }
 
@@ -178,10 +179,10 @@ static void run_approver(gw_agent *agent, const gw_event *request)
     gw_decision decision = options->approver(options->approver_user, request);
     if (decision != GW_LEAVE_PENDING)
         begin_answer(agent, request->id,
-                     &(struct answer){.yes = decision == GW_ALLOW, .text = DENIED});
+                     &(struct cli_answer){.yes = decision == GW_ALLOW, .text = DENIED});
 }
 
-static bool is_for_callback(const gw_agent *agent, const struct request *request)
+static bool is_for_callback(const gw_agent *agent, const struct cli_request *request)
 {
     bool is_consumer = agent_is_consumer(agent);
     if (request->answered || (is_consumer && is_routine(request)))
@@ -192,16 +193,16 @@ static bool is_for_callback(const gw_agent *agent, const struct request *request
     return request->kind == REQUEST_TOOL && is_consumer && (!tool || tool->run);
 }
 
-static struct request *next_for_callback(const gw_agent *agent)
+static struct cli_request *next_for_callback(const gw_agent *agent)
 {
-    LIST_EACH (struct request, request, &agent->talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &agent->talk->requests, link) {
         if (is_for_callback(agent, request))
             return request;
     }
     return NULL;
 }
 
-static gw_code serve_request(gw_agent *agent, struct request *request, uint64_t deadline,
+static gw_code serve_request(gw_agent *agent, struct cli_request *request, uint64_t deadline,
                              gw_error *error)
 {
     bool is_tool = request->kind == REQUEST_TOOL;
@@ -222,7 +223,7 @@ static gw_code serve_request(gw_agent *agent, struct request *request, uint64_t 
 gw_code answer_by_callback(gw_agent *agent, uint64_t deadline, gw_error *error)
 {
     gw_code code = GW_OK;
-    struct request *request;
+    struct cli_request *request;
     while (code == GW_OK && list_is_empty(&agent->talk->events) && !agent->starter &&
            (request = next_for_callback(agent)))
         code = serve_request(agent, request, deadline, error);

@@ -141,7 +141,7 @@ static void read_note(struct conversation *talk, struct json note)
     uint64_t turn = json_u64_or(json_get(note, "turn"), 0);
     bool of_this_turn = turn == talk->turn_number;
     if (json_is(kind, "claim")) {
-        struct request *request = find_request(talk, json_text_or(json_get(note, "id"), ""));
+        struct cli_request *request = find_request(talk, json_text_or(json_get(note, "id"), ""));
         if (request && !request->served)
             request->event.claimed = true;
     } else if (json_is(kind, "checkpoint") && talk->adrift) {
@@ -363,7 +363,7 @@ const gw_agent_status *gw_decoder_describe(gw_decoder *decoder)
 {
     const struct conversation *talk = &decoder->talk;
     const gw_event **listed = decoder->requests;
-    LIST_EACH (struct request, request, &talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
         if (request->kind != REQUEST_CHORE && !request->answered)
             *listed++ = &request->event;
     }

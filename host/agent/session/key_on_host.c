@@ -1,13 +1,13 @@
 /* GW_AGENT_KEY_ON_HOST: a handle's model proxy, and what the CLI is given in place of the key. */
 #include "host/agent/session/agent.h"
 
-static bool keeps_key(const struct settings *settings)
+static bool keeps_key(const struct agent_settings *settings)
 {
     uint64_t flags = settings->options.flags;
     return flags & GW_AGENT_KEY_ON_HOST && !(flags & GW_AGENT_OBSERVE);
 }
 
-static struct model_proxy_options proxy_options(const struct settings *settings)
+static struct model_proxy_options proxy_options(const struct agent_settings *settings)
 {
     const struct credentials *credentials = &settings->credentials;
     const struct model_access *model = settings->driver->model;
@@ -21,7 +21,7 @@ static struct model_proxy_options proxy_options(const struct settings *settings)
     };
 }
 
-gw_code key_check(const struct settings *settings, gw_error *error)
+gw_code key_check(const struct agent_settings *settings, gw_error *error)
 {
     if (!keeps_key(settings))
         return GW_OK;
@@ -40,7 +40,7 @@ gw_code key_serve(gw_agent *agent, gw_error *error)
 
 void key_add_dummy(gw_agent *agent, struct string_list *env)
 {
-    const struct settings *settings = &agent->settings;
+    const struct agent_settings *settings = &agent->settings;
     agent->launch.base_url =
         string_list_add(&agent->launch_texts, model_proxy_base_url(agent->proxy));
     env->failed |= !agent->launch.base_url;

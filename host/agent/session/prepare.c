@@ -51,7 +51,7 @@ static gw_code check_skills(const char *const *skills, gw_error *error)
     return code;
 }
 
-static gw_code check_launch(const struct settings *settings, const char *const *skills,
+static gw_code check_launch(const struct agent_settings *settings, const char *const *skills,
                             gw_error *error)
 {
     gw_code code = settings_check_launch(settings, error);
@@ -60,7 +60,7 @@ static gw_code check_launch(const struct settings *settings, const char *const *
     return code == GW_OK ? check_skills(skills, error) : code;
 }
 
-static gw_code check_new(struct settings *settings, const gw_agent_options *options,
+static gw_code check_new(struct agent_settings *settings, const gw_agent_options *options,
                          gw_error *error)
 {
     gw_code code = settings_read(settings, options, error);
@@ -69,7 +69,7 @@ static gw_code check_new(struct settings *settings, const gw_agent_options *opti
 
 gw_code gw_agent_check(const gw_agent_options *options, gw_error *error)
 {
-    struct settings settings = {0};
+    struct agent_settings settings = {0};
     gw_code code = check_new(&settings, options, error);
     if (code == GW_OK)
         code = check_launch(&settings, settings.options.skills, error);
@@ -225,9 +225,9 @@ static void add_environment(gw_agent *agent, struct string_list *env)
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
                        gw_error *error)
 {
-    const struct settings *settings = &agent->settings;
+    const struct agent_settings *settings = &agent->settings;
     string_list_free(&agent->launch_texts);
-    agent->launch = (struct launch){.options = &settings->options};
+    agent->launch = (struct cli_launch){.options = &settings->options};
     gw_code code = check_launch(settings, own_skills(agent), error);
     if (code == GW_OK)
         code = settings_note(&agent->settings, error);
@@ -250,7 +250,7 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
 
 void say_credential(const gw_agent *agent)
 {
-    const struct settings *settings = &agent->settings;
+    const struct agent_settings *settings = &agent->settings;
     const char *chosen = settings->credentials.chosen;
     bool on_host = settings->options.flags & GW_AGENT_KEY_ON_HOST;
     loop_log(agent->client->loop, GW_LOG_INFO, "starting %s with %s%s", settings->driver->title,

@@ -21,7 +21,7 @@ static gw_code check_prompt(const gw_agent *agent, const struct prompt *prompt, 
 /* A turn that is being stopped would take a prompt down with it. */
 static gw_code await_stop(gw_agent *agent, gw_error *error)
 {
-    const struct turn *turn = &agent->talk->turn;
+    const struct turn_state *turn = &agent->talk->turn;
     gw_code code = agent_catch_up(agent, error);
     if (code == GW_OK && turn->active && turn->stopping)
         code = stop_turn(agent, turn->stopping, error);

@@ -32,7 +32,7 @@ static void name_parts(const gw_agent_options *options, struct string_list *part
 
 /* No model's key is ever written down, and if we do not know the agent's, any variable may be one.
  */
-static bool may_be_kept(const struct settings *settings, const char *variable)
+static bool may_be_kept(const struct agent_settings *settings, const char *variable)
 {
     return settings->driver->model && !is_credential(variable) &&
            !credentials_value(&settings->credentials, variable);
@@ -48,7 +48,7 @@ static void put_texts(struct buf *out, const char *key, const char *const *texts
     json_close_array(out);
 }
 
-static void put_setup(const struct settings *settings, struct buf *out)
+static void put_setup(const struct agent_settings *settings, struct buf *out)
 {
     gw_agent_options options = settings->options;
     struct string_list env = {0}, parts = {0};
@@ -111,7 +111,7 @@ static gw_code take_over(gw_agent *agent, struct json saved, gw_error *error)
         .mcp_servers = json_text(json_get(saved, "mcp_servers")),
     };
     settings_free(&agent->kept);
-    agent->kept = (struct settings){0};
+    agent->kept = (struct agent_settings){0};
     gw_code code = env.failed || skills.failed ? fail_no_memory(error)
                                                : settings_read(&agent->kept, &given, error);
     string_list_free(&env);

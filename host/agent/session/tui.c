@@ -16,7 +16,7 @@ static gw_code write_config(gw_agent *agent, struct string_list *env, gw_error *
     return code;
 }
 
-static gw_code check_tui(const struct settings *settings, gw_error *error)
+static gw_code check_tui(const struct agent_settings *settings, gw_error *error)
 {
     const gw_agent_options *options = &settings->options;
     const struct cli_tui *tui = settings->driver->tui;

@@ -23,7 +23,7 @@ static gw_code send_interrupt(gw_agent *agent, gw_error *error)
     if (code != GW_OK || !agent->settings.driver->interrupt(agent->talk, nonce, &lines))
         return code;
     agent->watch.interrupt_sent = true;
-    LIST_EACH (struct request, request, &agent->talk->requests, link)
+    LIST_EACH (struct cli_request, request, &agent->talk->requests, link)
         request->answered |= request->kind != REQUEST_CHORE;
     LIST_EACH (struct subagent, subagent, &agent->talk->subagents, link)
         subagent->interrupted = *subagent->turn_id;
@@ -32,7 +32,7 @@ static gw_code send_interrupt(gw_agent *agent, gw_error *error)
 
 gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error)
 {
-    struct watch *watch = &agent->watch;
+    struct turn_watch *watch = &agent->watch;
     if (watch->stopping_turn == agent->talk->turn_number)
         return GW_OK;
     watch->stopping_turn = agent->talk->turn_number;
@@ -59,7 +59,7 @@ static bool is_interrupt_due(const gw_agent *agent)
 
 static gw_code press_stop(gw_agent *agent, uint64_t now, uint64_t *wake, gw_error *error)
 {
-    struct watch *watch = &agent->watch;
+    struct turn_watch *watch = &agent->watch;
     if (now < watch->stop_deadline) {
         *wake = min_u64(*wake, now < watch->held_until ? watch->held_until : watch->stop_deadline);
         return is_interrupt_due(agent) ? send_interrupt(agent, error) : GW_OK;
@@ -107,7 +107,7 @@ static void tell_stall(struct call *call)
 
 static gw_code watch_silence(gw_agent *agent, uint64_t now, uint64_t *wake, gw_error *error)
 {
-    struct watch *watch = &agent->watch;
+    struct turn_watch *watch = &agent->watch;
     uint64_t due = after(watch->heard, agent->settings.options.stall_ms);
     if (watch->stall_told || agent->talk->request_count)
         return GW_OK;
@@ -131,11 +131,11 @@ static gw_code watch_silence(gw_agent *agent, uint64_t now, uint64_t *wake, gw_e
 static gw_outcome reason_to_stop(const gw_agent *agent, uint64_t now, uint64_t *wake)
 {
     const gw_agent_options *options = &agent->settings.options;
-    const struct turn *turn = &agent->talk->turn;
+    const struct turn_state *turn = &agent->talk->turn;
     uint64_t tokens = usage_tokens(&turn->usage) + usage_tokens(&turn->estimate);
     uint64_t due = options->timeout_ms ? after(agent->watch.began, options->timeout_ms) : NEVER;
     if (turn->refused_status)
-        return GW_TURN_UNAUTHORIZED; /* retrying cannot mend a key */
+        return GW_TURN_UNAUTHORIZED; /* no retry makes a bad key good */
     if (options->max_tokens && tokens >= options->max_tokens)
         return GW_TURN_MAX_TOKENS;
     /* The CLI's own cap leaves out its subagents. */
@@ -149,7 +149,7 @@ static gw_outcome reason_to_stop(const gw_agent *agent, uint64_t now, uint64_t *
 
 gw_code watch_turn(gw_agent *agent, uint64_t *wake, gw_error *error)
 {
-    struct watch *watch = &agent->watch;
+    struct turn_watch *watch = &agent->watch;
     uint64_t turn = agent->talk->turn_number, now = loop_now(agent->client->loop);
     if (agent->startup.under_way && now < agent->startup.deadline)
         *wake = agent->startup.deadline;

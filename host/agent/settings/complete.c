@@ -6,7 +6,7 @@
 
 /* ---- Refusals ---- */
 
-static gw_code check_abilities(const struct settings *settings, gw_error *error)
+static gw_code check_abilities(const struct agent_settings *settings, gw_error *error)
 {
     const gw_agent_options *options = &settings->options;
     const struct {
@@ -46,7 +46,7 @@ static gw_code check_detachable(const gw_agent_options *options, gw_error *error
     return GW_OK;
 }
 
-static gw_code fail_hearsay(const struct settings *settings, gw_error *error)
+static gw_code fail_unconfirmed(const struct agent_settings *settings, gw_error *error)
 {
     return fail(error, GW_ERR_UNAUTHORIZED,
                 "the session %s would be with %s, which this machine will not give a key unasked: "
@@ -59,11 +59,11 @@ static bool knows_model(const struct driver *driver)
     return driver->model != NULL;
 }
 
-static gw_code check_key_on_host(const struct settings *settings, gw_error *error)
+static gw_code check_key_on_host(const struct agent_settings *settings, gw_error *error)
 {
     const struct credentials *found = &settings->credentials;
-    if (settings->is_hearsay)
-        return fail_hearsay(settings, error);
+    if (settings->is_unconfirmed)
+        return fail_unconfirmed(settings, error);
     if (!knows_model(settings->driver))
         return fail(error, GW_ERR_UNSUPPORTED,
                     "GW_AGENT_KEY_ON_HOST works with %s only, since there is no telling which API "
@@ -82,11 +82,11 @@ static gw_code check_key_on_host(const struct settings *settings, gw_error *erro
     return GW_OK;
 }
 
-gw_code settings_check_launch(const struct settings *settings, gw_error *error)
+gw_code settings_check_launch(const struct agent_settings *settings, gw_error *error)
 {
     const gw_agent_options *options = &settings->options;
-    if (settings->is_hearsay)
-        return fail_hearsay(settings, error);
+    if (settings->is_unconfirmed)
+        return fail_unconfirmed(settings, error);
     if (!settings->driver->release && !options->program)
         return fail(error, GW_ERR_INVALID,
                     "say which program %s is, with gw_agent_options.program and perhaps "
@@ -101,11 +101,11 @@ gw_code settings_check_launch(const struct settings *settings, gw_error *error)
 /* ---- The key ---- */
 
 /* An agent that is passed its variables could be passed another's key among them. */
-static bool is_vouched_for(const struct driver *driver, const struct standing *standing)
+static bool is_vouched_for(const struct driver *driver, const struct ledger_summary *summary)
 {
-    if (!standing->route)
-        return !standing->has_others && driver == drivers[0];
-    return standing->route == GW_AGENT_KEY_ON_HOST || !standing->guards_others;
+    if (!summary->route)
+        return !summary->has_others && driver == drivers[0];
+    return summary->route == GW_AGENT_KEY_ON_HOST || !summary->guards_others;
 }
 
 /* The sandbox's word can hold a key back, but never gets it one that the ledger withholds. */
@@ -116,29 +116,31 @@ static uint64_t choose_route(uint64_t noted, uint64_t claimed)
     return claimed ? claimed : GW_AGENT_PASS_KEY;
 }
 
-static gw_code find_key(struct settings *settings, bool is_named, struct json meta, gw_error *error)
+static gw_code find_key(struct agent_settings *settings, bool is_named, struct json meta,
+                        gw_error *error)
 {
     gw_agent_options *options = &settings->options;
-    struct standing standing;
-    gw_code code = ledger_read(options->ledger, options->agent, &standing, error);
+    struct ledger_summary summary;
+    gw_code code = ledger_read(options->ledger, options->agent, &summary, error);
     if (code != GW_OK)
         return code;
-    settings->noted_route = standing.route;
-    settings->is_hearsay = !is_named && !is_vouched_for(settings->driver, &standing);
+    settings->noted_route = summary.route;
+    settings->is_unconfirmed = !is_named && !is_vouched_for(settings->driver, &summary);
     if (!(options->flags & KEY_ROUTES))
-        options->flags |= choose_route(standing.route, route_named(json_get(meta, "key")));
-    if (settings->is_hearsay || options->flags & GW_AGENT_OWN_LOGIN)
+        options->flags |= choose_route(summary.route, route_named(json_get(meta, "key")));
+    if (settings->is_unconfirmed || options->flags & GW_AGENT_OWN_LOGIN)
         return GW_OK;
     return credentials_find(&settings->credentials, settings->driver, options)
                ? GW_OK
                : fail_no_memory(error);
 }
 
-gw_code settings_note(struct settings *settings, gw_error *error)
+gw_code settings_note(struct agent_settings *settings, gw_error *error)
 {
     const gw_agent_options *options = &settings->options;
     uint64_t route = options->flags & KEY_ROUTES;
-    if (options->flags & GW_AGENT_OBSERVE || settings->is_hearsay || route == settings->noted_route)
+    if (options->flags & GW_AGENT_OBSERVE || settings->is_unconfirmed ||
+        route == settings->noted_route)
         return GW_OK;
     gw_code code = ledger_add(options->ledger, options->agent, route, error);
     if (code == GW_OK)
@@ -161,7 +163,7 @@ static void fill_in_defaults(gw_agent_options *options)
         options->stall_ms = WAIT_DEFAULT_MS;
 }
 
-gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error)
+gw_code settings_complete(struct agent_settings *settings, struct json meta, gw_error *error)
 {
     gw_agent_options *options = &settings->options;
     bool is_named = options->agent != NULL;

@@ -3,13 +3,13 @@
 #include "host/agent/settings/settings.h"
 #include "protocol/base/sha256.h"
 
-static void recall_text(struct settings *settings, const char **text, struct json saved)
+static void recall_text(struct agent_settings *settings, const char **text, struct json saved)
 {
     if (!*text)
         *text = string_list_add(&settings->texts, json_bytes_text(saved));
 }
 
-void settings_recall(struct settings *settings, struct json meta)
+void settings_recall(struct agent_settings *settings, struct json meta)
 {
     gw_agent_options *options = &settings->options;
     recall_text(settings, &options->session, json_get(meta, "session"));
@@ -57,7 +57,7 @@ static uint32_t digest(struct buf *text)
     return value;
 }
 
-struct signature settings_signature(const struct settings *settings)
+struct signature settings_signature(const struct agent_settings *settings)
 {
     const gw_agent_options *options = &settings->options;
     struct signature signature;
@@ -84,7 +84,7 @@ struct signature settings_signature(const struct settings *settings)
     return signature;
 }
 
-void settings_save(const struct settings *settings, struct buf *out)
+void settings_save(const struct agent_settings *settings, struct buf *out)
 {
     struct signature signature = settings_signature(settings);
     put_remembered(&settings->options, out);

@@ -16,7 +16,7 @@ bool is_plain_name(const char *text, size_t max)
     return len > 0 && len <= max && strspn(text, NAME_CHARACTERS) == len;
 }
 
-static void keep_text(struct settings *settings, const char **text)
+static void keep_text(struct agent_settings *settings, const char **text)
 {
     *text = string_list_add(&settings->texts, *text);
 }
@@ -48,7 +48,7 @@ static gw_code check_mcp_servers(struct json servers, gw_error *error)
 }
 
 /* A newline in it would cut a protocol line in two. `check` may be NULL. */
-static gw_code keep_object(struct settings *settings, const char **json, const char *what,
+static gw_code keep_object(struct agent_settings *settings, const char **json, const char *what,
                            gw_code (*check)(struct json object, gw_error *error), gw_error *error)
 {
     gw_code code = check_length(*json, what, error);
@@ -73,7 +73,7 @@ static gw_code keep_object(struct settings *settings, const char **json, const c
     return code;
 }
 
-static gw_code keep_tool(struct settings *settings, size_t index, const gw_tool *given,
+static gw_code keep_tool(struct agent_settings *settings, size_t index, const gw_tool *given,
                          gw_error *error)
 {
     gw_tool *tool = &settings->tools[index];
@@ -99,7 +99,7 @@ static gw_code keep_tool(struct settings *settings, size_t index, const gw_tool 
                : keep_object(settings, &tool->input_schema, "a tool's schema", NULL, error);
 }
 
-static gw_code keep_tools(struct settings *settings, gw_error *error)
+static gw_code keep_tools(struct agent_settings *settings, gw_error *error)
 {
     const gw_tool *const *given = settings->options.tools;
     size_t count = 0;
@@ -140,13 +140,14 @@ static gw_code check_values(const gw_agent_options *options, gw_error *error)
     return check_length(options->instructions, "the instructions", error);
 }
 
-bool settings_ran_out(const struct settings *settings)
+bool settings_ran_out(const struct agent_settings *settings)
 {
     return settings->texts.failed || settings->args.failed || settings->env.failed ||
            settings->skills.failed;
 }
 
-gw_code settings_read(struct settings *settings, const gw_agent_options *given, gw_error *error)
+gw_code settings_read(struct agent_settings *settings, const gw_agent_options *given,
+                      gw_error *error)
 {
     gw_agent_options *options = &settings->options;
     gw_code code = options_read(options, sizeof *options, given, error);
@@ -173,7 +174,7 @@ gw_code settings_read(struct settings *settings, const gw_agent_options *given, 
     return settings_ran_out(settings) ? fail_no_memory(error) : GW_OK;
 }
 
-void settings_free(struct settings *settings)
+void settings_free(struct agent_settings *settings)
 {
     credentials_free(&settings->credentials);
     string_list_free(&settings->texts);

@@ -8,11 +8,11 @@
 
 #define SESSION_NAME_MAX 48
 
-struct settings {
+struct agent_settings {
     gw_agent_options options; /* lists that are empty are NULL, and JSON is on one line */
     const struct driver *driver;
     struct credentials credentials;
-    bool is_hearsay;      /* only the sandbox says that this agent is wanted, so it gets no key */
+    bool is_unconfirmed;  /* only the sandbox says that this agent is wanted, so it gets no key */
     uint64_t noted_route; /* as the ledger has it */
 
     struct string_list texts, args, env, skills;
@@ -30,21 +30,22 @@ struct signature {
 bool is_plain_name(const char *text, size_t max);
 
 /* Copies a caller's options into zeroed settings. Free them whatever happens. */
-gw_code settings_read(struct settings *settings, const gw_agent_options *given, gw_error *error);
+gw_code settings_read(struct agent_settings *settings, const gw_agent_options *given,
+                      gw_error *error);
 /* Fills the gaps from the ledger, from the meta of the session's last job, which may be missing,
  * and then with defaults. Refuses what the agent cannot do. */
-gw_code settings_complete(struct settings *settings, struct json meta, gw_error *error);
+gw_code settings_complete(struct agent_settings *settings, struct json meta, gw_error *error);
 /* Whether there is all that it takes to launch the CLI. */
-gw_code settings_check_launch(const struct settings *settings, gw_error *error);
+gw_code settings_check_launch(const struct agent_settings *settings, gw_error *error);
 /* Brings the ledger up to date. Call it before a key is passed or relayed. */
-gw_code settings_note(struct settings *settings, gw_error *error);
-bool settings_ran_out(const struct settings *settings); /* of memory */
-void settings_free(struct settings *settings);
+gw_code settings_note(struct agent_settings *settings, gw_error *error);
+bool settings_ran_out(const struct agent_settings *settings); /* of memory */
+void settings_free(struct agent_settings *settings);
 
-struct signature settings_signature(const struct settings *settings);
+struct signature settings_signature(const struct agent_settings *settings);
 /* Writes the members of a job's meta that the next two read back. */
-void settings_save(const struct settings *settings, struct buf *out);
-void settings_recall(struct settings *settings, struct json meta);
+void settings_save(const struct agent_settings *settings, struct buf *out);
+void settings_recall(struct agent_settings *settings, struct json meta);
 struct signature signature_of_meta(struct json meta);
 
 #endif

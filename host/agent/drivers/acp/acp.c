@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static void command(const struct conversation *talk, const struct launch *launch,
+static void command(const struct conversation *talk, const struct cli_launch *launch,
                     struct string_list *argv, struct string_list *env)
 {
     (void)talk, (void)argv;
@@ -73,7 +73,7 @@ static void put_claude_options(struct buf *out)
     json_close_object(out);
 }
 
-static void open_session(const struct conversation *talk, const struct launch *launch,
+static void open_session(const struct conversation *talk, const struct cli_launch *launch,
                          struct json capabilities, struct buf *out)
 {
     if (*talk->id) {
@@ -148,7 +148,7 @@ static bool set_model(const struct conversation *talk, const char *model, struct
     return true;
 }
 
-static bool greet_with(const struct conversation *talk, const struct launch *launch,
+static bool greet_with(const struct conversation *talk, const struct cli_launch *launch,
                        struct json offers, struct buf *out)
 {
     const gw_agent_options *options = launch->options;
@@ -173,7 +173,7 @@ static bool greet_with(const struct conversation *talk, const struct launch *lau
     }
 }
 
-static bool greet(const struct conversation *talk, const struct launch *launch, struct buf *out)
+static bool greet(const struct conversation *talk, const struct cli_launch *launch, struct buf *out)
 {
     struct json_doc doc = {0};
     bool more = greet_with(talk, launch, parse_own(&doc, buf_text(&talk->offers), out), out);
@@ -181,7 +181,7 @@ static bool greet(const struct conversation *talk, const struct launch *launch, 
     return more;
 }
 
-static void prompt(const struct conversation *talk, const struct launch *launch,
+static void prompt(const struct conversation *talk, const struct cli_launch *launch,
                    const struct prompt *prompt, struct buf *out)
 {
     const char *instructions = launch->options->instructions;
@@ -200,7 +200,7 @@ static void prompt(const struct conversation *talk, const struct launch *launch,
 }
 
 /* With a NULL `option`, the question is called off. */
-static void put_outcome(struct buf *out, const struct request *request, const char *option)
+static void put_outcome(struct buf *out, const struct cli_request *request, const char *option)
 {
     rpc_result(out, request->wire_id);
     json_open_object(out, "outcome");
@@ -219,7 +219,7 @@ static bool interrupt(const struct conversation *talk, const char *nonce, struct
     rpc_notification(out, "session/cancel");
     json_put_text(out, "sessionId", talk->id);
     line_end(out);
-    LIST_EACH (struct request, request, &talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
         if (request->kind == REQUEST_APPROVAL && !request->answered)
             put_outcome(out, request, NULL);
     }
@@ -235,8 +235,8 @@ static const char *option_of_kind(struct json options, const char *kind)
     return NULL;
 }
 
-static void answer(const struct request *request, const struct launch *launch,
-                   const struct answer *answer, struct buf *out)
+static void answer(const struct cli_request *request, const struct cli_launch *launch,
+                   const struct cli_answer *answer, struct buf *out)
 {
     (void)launch;
     if (request->kind != REQUEST_APPROVAL) {

@@ -11,7 +11,7 @@
 /* A message that has no id lasts until a tool call breaks it off. */
 static bool read_chunk(struct conversation *talk, struct json update, gw_event_type type)
 {
-    struct turn *turn = &talk->turn;
+    struct turn_state *turn = &talk->turn;
     turn->engaged = true;
     char id[ID_SIZE];
     set_id(id, json_text(json_get(update, "messageId")));
@@ -268,7 +268,7 @@ bool acp_read_output(struct conversation *talk, struct json line)
     return json_is(method, "_claude/sdkMessage") && read_notice(talk, json_get(params, "message"));
 }
 
-static gw_outcome read_choice(const struct request *request, struct json chosen)
+static gw_outcome read_choice(const struct cli_request *request, struct json chosen)
 {
     const gw_event *asked = &request->asked->event;
     const char *id = json_text(chosen);
@@ -297,7 +297,7 @@ void acp_read_input(struct conversation *talk, struct json line)
         talk->turn.finished = false;
         return;
     }
-    struct request *request = json_exists(method) ? NULL : find_wire_request(talk, id);
+    struct cli_request *request = json_exists(method) ? NULL : find_wire_request(talk, id);
     struct json chosen = json_get(json_get(json_get(line, "result"), "outcome"), "optionId");
     if (request)
         settle_request(talk, request, read_choice(request, chosen));

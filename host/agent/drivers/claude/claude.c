@@ -22,7 +22,7 @@ static void mcp_file(const char *servers, struct buf *out)
     buf_printf(out, "{\"mcpServers\":%s}", servers);
 }
 
-void claude_add_options(const struct launch *launch, struct string_list *argv,
+void claude_add_options(const struct cli_launch *launch, struct string_list *argv,
                         struct string_list *env)
 {
     const gw_agent_options *options = launch->options;
@@ -60,7 +60,7 @@ static void add_caps(const gw_agent_options *options, struct string_list *argv)
     }
 }
 
-static void command(const struct conversation *talk, const struct launch *launch,
+static void command(const struct conversation *talk, const struct cli_launch *launch,
                     struct string_list *argv, struct string_list *env)
 {
     static const char *const fixed[] = {
@@ -97,7 +97,7 @@ static void open_request(struct buf *out, const char *subtype, const char *id)
     json_put_text(out, "subtype", subtype);
 }
 
-static bool greet(const struct conversation *talk, const struct launch *launch, struct buf *out)
+static bool greet(const struct conversation *talk, const struct cli_launch *launch, struct buf *out)
 {
     const gw_agent_options *options = launch->options;
     if (talk->ready)
@@ -116,7 +116,7 @@ static bool greet(const struct conversation *talk, const struct launch *launch, 
     return true;
 }
 
-static void prompt(const struct conversation *talk, const struct launch *launch,
+static void prompt(const struct conversation *talk, const struct cli_launch *launch,
                    const struct prompt *prompt, struct buf *out)
 {
     (void)talk, (void)launch;
@@ -138,7 +138,7 @@ static bool interrupt(const struct conversation *talk, const char *nonce, struct
     return true;
 }
 
-static void put_decision(struct buf *out, const struct answer *answer)
+static void put_decision(struct buf *out, const struct cli_answer *answer)
 {
     json_put_text(out, "behavior", answer->yes ? "allow" : "deny");
     if (!answer->yes)
@@ -147,8 +147,8 @@ static void put_decision(struct buf *out, const struct answer *answer)
         json_put_source(out, "updatedInput", answer->input, strlen(answer->input));
 }
 
-static void put_mcp_result(struct buf *out, struct json message, const struct launch *launch,
-                           const struct answer *answer)
+static void put_mcp_result(struct buf *out, struct json message, const struct cli_launch *launch,
+                           const struct cli_answer *answer)
 {
     struct json method = json_get(message, "method");
     if (json_is(method, "initialize")) {
@@ -174,8 +174,8 @@ static void put_mcp_result(struct buf *out, struct json message, const struct la
     }
 }
 
-static void put_mcp_response(struct buf *out, struct json message, const struct launch *launch,
-                             const struct answer *answer)
+static void put_mcp_response(struct buf *out, struct json message, const struct cli_launch *launch,
+                             const struct cli_answer *answer)
 {
     json_open_object(out, "mcp_response");
     json_put_text(out, "jsonrpc", "2.0");
@@ -190,8 +190,8 @@ static void put_mcp_response(struct buf *out, struct json message, const struct 
     json_close_object(out);
 }
 
-static void answer(const struct request *request, const struct launch *launch,
-                   const struct answer *answer, struct buf *out)
+static void answer(const struct cli_request *request, const struct cli_launch *launch,
+                   const struct cli_answer *answer, struct buf *out)
 {
     struct json_doc doc = {0};
     struct json message = parse_own(&doc, request->asked->event.text, out);

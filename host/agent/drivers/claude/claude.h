@@ -12,7 +12,7 @@ extern const struct cli_tui claude_tui;
 #define CLAUDE_HOST_SERVER "host" /* the MCP server that the host's tools appear under */
 
 /* Those that its own interface takes too. */
-void claude_add_options(const struct launch *launch, struct string_list *argv,
+void claude_add_options(const struct cli_launch *launch, struct string_list *argv,
                         struct string_list *env);
 bool claude_read_output(struct conversation *talk, struct json line);
 void claude_read_input(struct conversation *talk, struct json line);

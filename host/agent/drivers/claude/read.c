@@ -179,7 +179,7 @@ static bool read_request(struct conversation *talk, struct json line)
 
 static bool read_cancel(struct conversation *talk, struct json line)
 {
-    struct request *request = find_wire_request(talk, json_get(line, "request_id"));
+    struct cli_request *request = find_wire_request(talk, json_get(line, "request_id"));
     settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
     return true;
 }

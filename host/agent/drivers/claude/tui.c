@@ -5,14 +5,15 @@
 
 #define KEY_TAIL_LEN 20 /* by which Claude Code remembers that a key may be used */
 
-static void command(const struct launch *launch, struct string_list *argv, struct string_list *env)
+static void command(const struct cli_launch *launch, struct string_list *argv,
+                    struct string_list *env)
 {
     claude_add_options(launch, argv, env);
     if (launch->options->instructions)
         string_list_printf(argv, "--append-system-prompt=%s", launch->options->instructions);
 }
 
-static void config(const struct launch *launch, const char *key, struct buf *out)
+static void config(const struct cli_launch *launch, const char *key, struct buf *out)
 {
     json_open_object(out, NULL);
     json_put_bool(out, "hasCompletedOnboarding", true);

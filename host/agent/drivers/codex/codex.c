@@ -16,7 +16,7 @@ static void locate(const struct cli_platform *platform, char package[CLI_PATH_SI
 
 static const struct cli_release release = {.version = VERSION, .disk_mb = 600, .locate = locate};
 
-static void command(const struct conversation *talk, const struct launch *launch,
+static void command(const struct conversation *talk, const struct cli_launch *launch,
                     struct string_list *argv, struct string_list *env)
 {
     (void)talk, (void)env;
@@ -116,7 +116,7 @@ static void put_tools(struct buf *out, const gw_tool *const *tools)
     json_close_array(out);
 }
 
-static void open_thread(const struct conversation *talk, const struct launch *launch,
+static void open_thread(const struct conversation *talk, const struct cli_launch *launch,
                         struct buf *out)
 {
     const gw_agent_options *options = launch->options;
@@ -173,7 +173,7 @@ static void add_skills(const char *folder, struct buf *out)
     buf_free(&root);
 }
 
-static bool greet(const struct conversation *talk, const struct launch *launch, struct buf *out)
+static bool greet(const struct conversation *talk, const struct cli_launch *launch, struct buf *out)
 {
     switch ((enum codex_step)talk->step) {
     case CODEX_START:
@@ -195,7 +195,7 @@ static bool greet(const struct conversation *talk, const struct launch *launch, 
 }
 
 /* During a turn, a second turn/start steers it. */
-static void prompt(const struct conversation *talk, const struct launch *launch,
+static void prompt(const struct conversation *talk, const struct cli_launch *launch,
                    const struct prompt *prompt, struct buf *out)
 {
     const char *schema = launch->options->output_schema;
@@ -232,7 +232,7 @@ static void interrupt_thread(const char *thread, const char *turn, const char *n
 
 static bool interrupt(const struct conversation *talk, const char *nonce, struct buf *out)
 {
-    const struct turn *turn = &talk->turn;
+    const struct turn_state *turn = &talk->turn;
     bool is_between = turn->finished && !turn->awaiting;
     if (!turn->engaged && !is_between)
         return false;
@@ -244,8 +244,8 @@ static bool interrupt(const struct conversation *talk, const char *nonce, struct
     return true;
 }
 
-static void answer(const struct request *request, const struct launch *launch,
-                   const struct answer *answer, struct buf *out)
+static void answer(const struct cli_request *request, const struct cli_launch *launch,
+                   const struct cli_answer *answer, struct buf *out)
 {
     (void)launch;
     if (request->kind == REQUEST_CHORE) {

@@ -5,7 +5,7 @@
 
 static bool read_resolved(struct conversation *talk, struct json params)
 {
-    struct request *request = find_wire_request(talk, json_get(params, "requestId"));
+    struct cli_request *request = find_wire_request(talk, json_get(params, "requestId"));
     settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
     return true;
 }

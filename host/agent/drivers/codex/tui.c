@@ -10,7 +10,8 @@ static const char *objection(const gw_agent_options *options)
     return NULL;
 }
 
-static void command(const struct launch *launch, struct string_list *argv, struct string_list *env)
+static void command(const struct cli_launch *launch, struct string_list *argv,
+                    struct string_list *env)
 {
     (void)env;
     const gw_agent_options *options = launch->options;
@@ -38,7 +39,7 @@ static void put_toml(struct buf *out, const char *before, const char *text, cons
     buf_free(&quoted);
 }
 
-static void config(const struct launch *launch, const char *key, struct buf *out)
+static void config(const struct cli_launch *launch, const char *key, struct buf *out)
 {
     (void)key;
     put_toml(out, "developer_instructions = ", launch->options->instructions, "");

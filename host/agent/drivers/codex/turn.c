@@ -108,7 +108,7 @@ static void note_output(struct conversation *talk)
 /* A prompt that came too late to steer gets a turn of its own, which is still ours. */
 static void end_if_over(struct conversation *talk)
 {
-    const struct turn *turn = &talk->turn;
+    const struct turn_state *turn = &talk->turn;
     bool goes_on = turn->outcome == GW_TURN_COMPLETED && turn->awaiting;
     if (!turn->active || !turn->finished || goes_on || subagents_are_working(talk))
         return;
@@ -156,7 +156,7 @@ bool codex_read_turn_completed(struct conversation *talk, struct json params)
         end_subagent(talk, subagent, read_ending(turn));
         return true;
     }
-    LIST_EACH (struct request, request, &talk->requests, link) {
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
         if (request->kind != REQUEST_CHORE && !request->event.parent_id)
             settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
     }
@@ -203,7 +203,7 @@ bool codex_read_turn_started(struct conversation *talk, struct json params)
 
 bool codex_read_prompt_reply(struct conversation *talk, struct json line)
 {
-    struct turn *turn = &talk->turn;
+    struct turn_state *turn = &talk->turn;
     struct json error = json_get(line, "error");
     const char *id = json_text(json_get(json_get(json_get(line, "result"), "turn"), "id"));
     const char *message = json_text_or(json_get(error, "message"), "error");

@@ -9,7 +9,7 @@
 
 void claude_end_if_over(struct conversation *talk)
 {
-    const struct turn *turn = &talk->turn;
+    const struct turn_state *turn = &talk->turn;
     bool busy = talk->activity == ACTIVITY_UNTOLD ? subagents_are_working(talk)
                                                   : talk->activity == ACTIVITY_BUSY;
     if (!turn->active || !turn->finished || turn->awaiting || (turn->delegated && busy))
@@ -50,7 +50,7 @@ bool claude_read_state(struct conversation *talk, struct json line)
 /* A prompt that is interrupted while it waits in the queue never gets a result. */
 bool claude_read_lifecycle(struct conversation *talk, struct json line)
 {
-    struct turn *turn = &talk->turn;
+    struct turn_state *turn = &talk->turn;
     if (json_is(json_get(line, "state"), "cancelled") && !turn->engaged &&
         json_is(json_get(line, "command_uuid"), turn->prompt_id)) {
         note_ending(talk, (gw_event){.outcome = GW_TURN_INTERRUPTED});
@@ -164,7 +164,7 @@ static gw_outcome read_outcome(struct json result)
 }
 
 /* A prompt that came too late to join the CLI's turn gets one of its own, which is still ours. */
-static bool covers_last_prompt(const struct turn *turn, struct json result)
+static bool covers_last_prompt(const struct turn_state *turn, struct json result)
 {
     struct json covered = json_get(result, "user_message_uuids");
     JSON_EACH (id, covered) {
@@ -229,7 +229,7 @@ static void read_failure(struct conversation *talk, struct json line, gw_outcome
 
 bool claude_read_result(struct conversation *talk, struct json line)
 {
-    struct turn *turn = &talk->turn;
+    struct turn_state *turn = &talk->turn;
     if (json_is(json_get(line, "startup_failure_reason"), "resume_target_not_found")) {
         talk->forgotten = true;
         set_id(talk->id, NULL);
