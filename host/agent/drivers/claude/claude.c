@@ -17,9 +17,29 @@ static void locate(const struct cli_platform *platform, char package[CLI_PATH_SI
 
 static const struct cli_release release = {.version = VERSION, .disk_mb = 500, .locate = locate};
 
+/* It skips a server that has a URL and no type. */
+static void put_mcp_server(struct buf *out, const char *name, struct json server)
+{
+    json_open_object(out, name);
+    JSON_EACH_MEMBER (key, server) {
+        if (json_text(key) && json_is_set(json_next(key)))
+            json_put_value(out, json_text(key), json_next(key));
+    }
+    if (!json_is_set(json_get(server, "type")) && !json_is_set(json_get(server, "command")))
+        json_put_text(out, "type", "http");
+    json_close_object(out);
+}
+
 static void mcp_file(const char *servers, struct buf *out)
 {
-    buf_printf(out, "{\"mcpServers\":%s}", servers);
+    struct json_doc doc = {0};
+    json_open_object(out, NULL);
+    json_open_object(out, "mcpServers");
+    JSON_EACH_MEMBER (name, parse_own(&doc, servers, out))
+        put_mcp_server(out, json_text(name), json_next(name));
+    json_close_object(out);
+    json_close_object(out);
+    json_doc_free(&doc);
 }
 
 void claude_add_options(const struct cli_launch *launch, struct string_list *argv,
