@@ -8,7 +8,7 @@ import { startAgentBox } from '../fixtures/agents.mjs';
 import { waitFor } from '../fixtures/harness.mjs';
 import { assertRefused, box, plant, relayed, sh } from '../fixtures/trees.mjs';
 
-for (const [kind, name] of Object.entries({ claude: 'CLAUDE.md', codex: 'AGENTS.md' })) {
+for (const [kind, name] of Object.entries({ claude: 'CLAUDE.md', codex: 'AGENTS.md', acp: 'CLAUDE.md' })) {
   test(`${kind} follows the instructions above a worktree's subfolder, and commits as the user`, async (t) => {
     const { gangway, url, dir, model, agent } = await startAgentBox(t, kind);
     plant(gangway.env.HOME, { '.gitconfig': '[user]\nname = Ann\nemail = ann@example.test\n[commit]\ngpgsign' });
@@ -27,7 +27,12 @@ for (const [kind, name] of Object.entries({ claude: 'CLAUDE.md', codex: 'AGENTS.
     const asked = JSON.stringify(model.requests());
     assert.match(asked, /Rule of the top.*Rule of the packages/);
     assert.doesNotMatch(asked, /Rule of a sibling/);
-    if (kind === 'claude') assert.match(asked, /Rule in a folder/);
+    if (kind !== 'codex') assert.match(asked, /Rule in a folder/);
+    if (kind === 'acp') {
+      // Claude's adapter would find the way by itself, but another agent may take the path as it is.
+      const { stdout } = await gangway.ok('logs', url, 'acp.1', '--json');
+      assert.ok(stdout.replaceAll('\\', '').includes(`"cwd":"${fs.realpathSync(join(dir, 'app'))}"`));
+    }
     const commit = sh(join(dir, 'app'), `git show --format='%an <%ae> %s' --name-status`);
     assert.equal(commit, 'Ann <ann@example.test> second\n\nM\tpkg/app/code\n');
     sh(join(gangway.cwd, 'linked'), 'git apply', (await gangway.ok('diff', url)).stdout);

@@ -1,11 +1,14 @@
 /* What a CLI needs before it can be launched: its program, its files and its environment. */
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/agent/install/install.h"
 #include "host/agent/session/agent.h"
+
+#define RESOLVE_TIMEOUT_MS (20 * SECOND_MS)
 
 /* A search or an install may need a proxy or a registry, but never the model's credential. */
 static void add_plain_environment(const gw_agent_options *options, struct string_list *env)
@@ -130,6 +133,34 @@ gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_
     return code;
 }
 
+/* A pushed subfolder is a symlink into its repository. From that path an agent would miss the
+ * instructions above the folder, and would not know a folder that it was told to trust. A path that
+ * leads nowhere is left as it is, for the launch to complain of. */
+static gw_code resolve_cwd(gw_agent *agent, gw_error *error)
+{
+    char id[] = "resolve-01234567";
+    const gw_job_options options = {
+        .size = sizeof options,
+        .id = id,
+        .argv = (const char *[]){"/bin/sh", "-c", "cd -P -- \"$1\" && pwd -P", "gangway-resolve",
+                                 agent->launch.cwd, NULL},
+        .timeout_ms = RESOLVE_TIMEOUT_MS,
+    };
+    gw_output *output;
+    gw_code code = random_hex(strchr(id, '0'), 8, error);
+    if (code != GW_OK)
+        return code;
+    code = gw_run(gw_client_view(agent->client), &options, NULL, 0, &output, error);
+    job_forget(agent->client, id);
+    if (code != GW_OK)
+        return code;
+    if (output->result->status == 0 && *output->out == '/' && output->out_len <= PATH_MAX)
+        agent->launch.cwd = string_list_printf(&agent->launch_texts, "%.*s",
+                                               (int)(output->out_len - strlen("\n")), output->out);
+    gw_output_free(output);
+    return agent->launch.cwd ? GW_OK : fail_no_memory(error);
+}
+
 /* The hello is at hand only while the link is up. */
 static gw_code find_folders(gw_agent *agent, gw_error *error)
 {
@@ -150,7 +181,7 @@ static gw_code find_folders(gw_agent *agent, gw_error *error)
     if (!agent->folder || !agent->launch.cwd)
         return fail_no_memory(error);
     agent->files.at_home = home && strcmp(home, agent->launch.cwd) == 0;
-    return GW_OK;
+    return *cwd ? resolve_cwd(agent, error) : GW_OK;
 }
 
 /* Those that were kept are in the sandbox already, and their paths are only its word. */

@@ -65,7 +65,10 @@ for (const [kind, ready] of [['claude', /bypass.*permissions/], ['codex', /gpt-/
       await waitFor(() => asked(word));
       await waitFor(() => stripVTControlCharacters(terminal.stdout).replaceAll(' ', '').includes(`said:${word}`));
     };
-    const first = atTerminal(t, box, '--tui', '--approve', 'all');
+    // As a pushed subfolder is. The folder that is trusted must be the one that the CLI sees.
+    fs.mkdirSync(join(box.dir, 'tree/app'), { recursive: true });
+    fs.symlinkSync('tree/app', join(box.dir, 'app'));
+    const first = atTerminal(t, box, '--tui', '--approve', 'all', '--cwd', 'app');
     await first.waitForOutput(ready);
     await say(first, 'aardvark');
     await first.stop();

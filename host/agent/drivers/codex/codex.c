@@ -129,8 +129,7 @@ static void open_thread(const struct conversation *talk, const struct cli_launch
         if (options->tools)
             put_tools(out, options->tools);
     }
-    /* Its own, as the kernel has it: from a symlink's path it would miss each AGENTS.md above. */
-    json_put_text(out, "cwd", ".");
+    json_put_text(out, "cwd", launch->cwd);
     json_put_text(out, "model", options->model);
     json_put_text(out, "modelProvider", launch->base_url ? CODEX_PROVIDER : NULL);
     json_put_text(out, "developerInstructions", options->instructions);
