@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "host/core/error.h"
-#include "host/debug/mask_scan.h"
+#include "host/debug/mask/scan.h"
 #include "protocol/base/list.h"
 
 #define HELD_MAX    (16 * MIB)

@@ -1,7 +1,7 @@
 /* Backslashes are left out of a secret and skipped in the text, which makes every depth of JSON
  * escaping look alike. Where a delta's string ends inside a secret, the match goes on in a later
  * delta. That needs no knowledge of any agent, beyond the keys under which deltas travel. */
-#include "host/debug/mask_scan.h"
+#include "host/debug/mask/scan.h"
 
 #include <ctype.h>
 #include <gangway.h>
