@@ -3,8 +3,9 @@
 #ifndef HOST_CLI_AGENT_DRIVE_H
 #define HOST_CLI_AGENT_DRIVE_H
 
-#include "host/cli/agent/agent.h"
 #include "host/cli/agent/input.h"
+#include "host/cli/agent/options.h"
+#include "host/cli/agent/view.h"
 
 struct drive {
     struct cli *cli;
@@ -26,8 +27,6 @@ struct drive {
     uint64_t turns;
 };
 
-/* ---- agent_drive.c ---- */
-
 /* Chooses the view and the input from --json and the terminal. False with cli->error set. */
 bool drive_open(struct drive *drive, struct cli *cli, gw_client *client, const char *box,
                 const gw_agent_options *options);
@@ -36,26 +35,9 @@ void drive_close(struct drive *drive);
 int drive_prompt(struct drive *drive, const struct agent_plan *plan, bool compact);
 int drive_follow(struct drive *drive);
 
-/* ---- agent_input.c ---- */
+/* ---- Lines of stdin (commands.c) ---- */
 
 /* Acts on one line of stdin. What fails in it is reported, and does not end the drive. */
 void take_line(struct drive *drive, const char *line, size_t len);
-
-/* ---- agent_options.c ---- */
-
-/* The path is for free(), and may be NULL. False with cli->error set. */
-bool find_ledger(struct cli *cli, const char *box, char **path);
-
-/* ---- agent_session.c ---- */
-
-int approve_command(struct cli *cli);
-int interrupt_command(struct cli *cli);
-
-/* ---- agent_view.c ---- */
-
-/* None of these ends the line. */
-void print_plain(FILE *file, const char *text);
-void print_call(FILE *file, const gw_event *call);
-void print_usage(FILE *file, const gw_usage *usage);
 
 #endif

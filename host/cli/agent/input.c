@@ -6,7 +6,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "host/cli/agent/drive.h"
+#include "host/cli/agent/view.h"
 
 #define INPUT_CHUNK     (64 * KIB)
 #define LINE_LEN_MAX    (128 * MIB)

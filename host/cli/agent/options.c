@@ -1,10 +1,9 @@
-/* The options that `agent` and `run` share, read into the library's. */
+#include "host/cli/agent/options.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/cli/agent/agent.h"
-#include "host/cli/agent/drive.h"
 #include "host/cli/box/box.h"
 
 extern char **environ;

@@ -1,5 +1,5 @@
 /* The warning for a network policy that keeps an agent from its model. */
-#include "host/cli/agent/agent.h"
+#include "host/cli/agent/options.h"
 #include "host/cli/box/box.h"
 
 void cli_warn_if_cut_off(struct cli *cli, const char *agent)

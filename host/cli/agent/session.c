@@ -1,4 +1,3 @@
-/* Commands on a session that exists: `approve`, `interrupt`, and those that take one for a job. */
 #include "host/cli/agent/session.h"
 
 #include <stdlib.h>

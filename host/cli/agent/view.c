@@ -1,12 +1,11 @@
-/* Events as a person reads them. All that came from the sandbox goes through print_untrusted(). */
+#include "host/cli/agent/view.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/cli/agent/agent.h"
-#include "host/cli/agent/drive.h"
 #include "host/cli/files/files.h"
 
 #define BRIEF_WIDTH   160
