@@ -1,4 +1,12 @@
-/* Filling in a caller's gw_error, and reading a caller's option struct. Owns nothing. */
+/* Filling in a caller's gw_error, and reading a caller's option struct. Owns nothing.
+ *
+ * The library has one idiom for errors. A function that can fail returns a gw_code, and takes a
+ * `gw_error *`, which may be NULL, last. Where a failure arises, `return fail(...)` words it once,
+ * naming options as C does; callers test the code for truth, as in `if (code)`, and hand it up.
+ * GW_AGAIN and GW_END are no failures, and need no message.
+ *
+ * Code in the manner of protocol/ returns false and fills in a `struct fault`. Its first caller
+ * that has a gw_error turns that into one, with fail_with_fault(). */
 #ifndef HOST_CORE_ERROR_H
 #define HOST_CORE_ERROR_H
 

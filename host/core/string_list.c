@@ -28,10 +28,11 @@ const char *string_list_add(struct string_list *list, const char *text)
     return text ? string_list_printf(list, "%s", text) : NULL;
 }
 
-void string_list_add_all(struct string_list *list, const char *const *texts)
+bool string_list_add_all(struct string_list *list, const char *const *texts)
 {
     for (; texts && *texts; texts++)
         string_list_add(list, *texts);
+    return !list->failed;
 }
 
 const char *const *string_list_items(const struct string_list *list)

@@ -11,11 +11,13 @@ struct string_list {
     bool failed;
 };
 
+#define NO_STRINGS string_list_items(&(const struct string_list){0})
+
 /* Each returns the list's copy, or NULL if memory ran out. A NULL `text` adds nothing. */
 const char *string_list_add(struct string_list *list, const char *text);
 const char *string_list_printf(struct string_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
-/* `texts` ends in NULL, or is NULL. */
-void string_list_add_all(struct string_list *list, const char *const *texts);
+/* `texts` ends in NULL, or is NULL. False if the list has failed. */
+bool string_list_add_all(struct string_list *list, const char *const *texts);
 /* Never NULL. */
 const char *const *string_list_items(const struct string_list *list);
 void string_list_free(struct string_list *list);

@@ -1,4 +1,4 @@
-/* Owned strings, owned lists of them that end in NULL, and checks on what they hold. */
+/* Owned strings, and checks on what they hold. */
 #ifndef HOST_CORE_TEXT_H
 #define HOST_CORE_TEXT_H
 
@@ -17,17 +17,5 @@ bool text_starts(const char *text, const char *prefix);
 /* These are false for NULL and for "". A word is printable ASCII without spaces. */
 bool text_is_made_of(const char *text, const char *allowed);
 bool text_is_word(const char *text);
-
-/* A NULL list is an empty one. */
-size_t texts_count(const char *const *list);
-bool texts_add(char ***list, const char *format, ...) PRINTF_LIKE(2, 3);
-bool texts_add_all(char ***list, const char *const *more);
-void texts_free(char ***list);
-
-static inline const char *const *texts_view(char *const *list)
-{
-    static const char *const none[] = {NULL};
-    return list ? (const char *const *)list : none;
-}
 
 #endif

@@ -109,8 +109,8 @@ const char *gw_sandbox_secret(const gw_sandbox *sandbox, size_t index)
     for (size_t i = 0; i < COUNT_OF(tokens); i++)
         if (tokens[i] && index-- == 0)
             return tokens[i];
-    if (index >= texts_count(texts_view(saved->headers)))
+    if (index >= saved->headers.count)
         return NULL;
-    const char *header = saved->headers[index], *value = header + strcspn(header, ":");
+    const char *header = saved->headers.items[index], *value = header + strcspn(header, ":");
     return value + strspn(value, ": ");
 }

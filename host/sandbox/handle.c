@@ -61,7 +61,7 @@ static gw_code aim(gw_sandbox *sandbox, gw_error *error)
         .size = sizeof options,
         .url = sandbox->url,
         .token = sandbox->saved.token,
-        .headers = texts_view(sandbox->headers),
+        .headers = string_list_items(&sandbox->headers),
         .user = sandbox,
         .give_up_ms = sandbox->provider->give_up_ms,
         .ping_ms = sandbox->provider->ping_ms,
@@ -193,7 +193,7 @@ gw_code gw_sandbox_endpoint(gw_sandbox *sandbox, uint16_t port, const gw_endpoin
         return code;
     sandbox->endpoint = (gw_endpoint){
         .url = sandbox->url,
-        .headers = texts_view(sandbox->headers),
+        .headers = string_list_items(&sandbox->headers),
         .host_url = text_or(sandbox->host_url, sandbox->url),
     };
     *endpoint = &sandbox->endpoint;
@@ -264,7 +264,7 @@ void gw_sandbox_close(gw_sandbox *sandbox)
     detach(sandbox);
     gw_client_free(sandbox->client);
     saved_free(&sandbox->saved);
-    texts_free(&sandbox->headers);
+    string_list_free(&sandbox->headers);
     buf_free(&sandbox->info_json);
     free(sandbox->url);
     free(sandbox->host_url);

@@ -95,7 +95,7 @@ struct gw_sandbox {
 
     /* Behind what the caller is lent. */
     char *url, *host_url, *snapshot_id;
-    char **headers;
+    struct string_list headers;
     gw_endpoint endpoint;
     gw_metrics metrics;
     struct buf info_json;

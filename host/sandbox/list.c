@@ -23,11 +23,11 @@ static gw_code add_saved(struct listing *listing, const char *name, gw_error *er
 
 static gw_code load_saved(struct listing *listing, gw_error *error)
 {
-    char **names = NULL;
+    struct string_list names = {0};
     gw_code code = store_names(listing->provider->home, &names, error);
-    for (const char *const *name = texts_view(names); *name && !code; name++)
+    for (const char *const *name = string_list_items(&names); *name && !code; name++)
         code = add_saved(listing, *name, error);
-    texts_free(&names);
+    string_list_free(&names);
     listing->saved_count = listing->count;
     return code;
 }

@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <sys/socket.h>
 
+#include "host/core/string_list.h"
 #include "host/core/text.h"
 
 #define ALL          "all"
@@ -126,8 +127,8 @@ static gw_code read_policy(gw_network_policy *policy, const gw_network_policy *g
     gw_code code = options_read(policy, sizeof *policy, given, error);
     if (code)
         return code;
-    policy->allow = policy->allow ? policy->allow : texts_view(NULL);
-    policy->deny = policy->deny ? policy->deny : texts_view(NULL);
+    policy->allow = policy->allow ? policy->allow : NO_STRINGS;
+    policy->deny = policy->deny ? policy->deny : NO_STRINGS;
     return check_entries(policy, error);
 }
 

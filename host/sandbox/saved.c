@@ -45,13 +45,13 @@ static const struct field {
     {"headers", FIELD_TEXTS, offsetof(struct saved, headers)},
 };
 
-static void write_texts(struct buf *out, const char *key, char *const *texts)
+static void write_texts(struct buf *out, const char *key, const struct string_list *texts)
 {
-    if (!texts)
+    if (texts->count == 0)
         return;
     json_open_array(out, key);
-    for (; *texts; texts++)
-        json_put_bytes_text(out, NULL, *texts);
+    for (size_t i = 0; i < texts->count; i++)
+        json_put_bytes_text(out, NULL, texts->items[i]);
     json_close_array(out);
 }
 
@@ -68,7 +68,7 @@ static void write_field(struct buf *out, const struct field *field, const void *
         break;
     }
     case FIELD_TEXTS:
-        write_texts(out, field->key, *(char **const *)member);
+        write_texts(out, field->key, member);
         break;
     case FIELD_NUMBER:
         if (*(const uint64_t *)member)
@@ -134,7 +134,7 @@ static bool read_field(struct json value, enum field_type type, void *member)
         return saved_set_object(member, value);
     case FIELD_TEXTS:
         JSON_EACH (item, value)
-            if (!texts_add(member, "%s", text_or(json_bytes_text(item), "")))
+            if (!string_list_add(member, text_or(json_bytes_text(item), "")))
                 return false;
         break;
     case FIELD_NUMBER:
@@ -181,7 +181,7 @@ void saved_free(struct saved *saved)
         if (fields[i].type == FIELD_TEXT || fields[i].type == FIELD_OBJECT)
             free(*(char **)member);
         else if (fields[i].type == FIELD_TEXTS)
-            texts_free(member);
+            string_list_free(member);
     }
     *saved = (struct saved){0};
 }

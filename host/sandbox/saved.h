@@ -4,6 +4,7 @@
 #define HOST_SANDBOX_SAVED_H
 
 #include "host/core/error.h"
+#include "host/core/string_list.h"
 
 #define SAVED_VERSION 1
 #define PORTS_MAX     64
@@ -35,12 +36,12 @@ struct saved {
     bool may_have_twins; /* a create request went unanswered, and may have made another */
 
     /* local */
-    char **env;
+    struct string_list env;
     uint64_t pid;
 
     /* linked */
     char *url;
-    char **headers;
+    struct string_list headers;
 };
 
 /* Keeps a copy of `value` if it is an object, and else NULL. False if memory is short. */

@@ -2,16 +2,16 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "host/core/loop.h"
 #include "host/core/text.h"
 #include "protocol/disk/disk.h"
+#include "protocol/disk/draft.h"
+#include "protocol/disk/remove.h"
 
 #define RECORD_MAX   (16 * MIB)
 #define NAME_LEN_MAX 63
@@ -51,85 +51,43 @@ static gw_code spare_name(char name[SPARE_LEN + 2], gw_error *error)
     return random_hex(name + 1, SPARE_LEN, error);
 }
 
-gw_code replace_file(const char *path, const void *data, size_t len, mode_t mode, gw_error *error)
+static gw_code make_folder(const char *path, gw_error *error)
 {
-    char suffix[SPARE_LEN + 2], draft[PATH_MAX + sizeof suffix];
-    gw_code code = spare_name(suffix, error);
-    if (code)
-        return code;
-    (void)snprintf(draft, sizeof draft, "%s%s", path, suffix);
-
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0)
-        return fail_errno(error, errno, "cannot write %s", path);
-    int trouble = write_all(fd, data, len) ? 0 : errno;
-    if (close(fd) != 0 && !trouble)
-        trouble = errno;
-    if (!trouble && rename(draft, path) != 0)
-        trouble = errno;
-    if (!trouble)
+    struct fault fault = {0};
+    if (make_directories(path, S_IRWXU, &fault))
         return GW_OK;
-    unlink(draft);
-    return fail_errno(error, trouble, "cannot write %s", path);
+    return fail(error, fail_with_fault(NULL, &fault), "GANGWAY_HOME must be writable: %s",
+                fault.message);
 }
 
-/* Follows no link and leaves no device, since a local sandbox's jobs made some of this. */
-static bool remove_tree(int parent, const char *name, dev_t device)
-{
-    struct stat status;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT;
-    if (!S_ISDIR(status.st_mode))
-        return unlinkat(parent, name, 0) == 0;
-    if (status.st_dev != device)
-        return false;
-
-    (void)fchmodat(parent, name, S_IRWXU, 0); /* package caches are often read-only */
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder) {
-        if (fd >= 0)
-            close(fd);
-        return false;
-    }
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            remove_tree(fd, entry->d_name, device);
-    closedir(folder);
-    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
-}
-
-static bool remove_folder(const char *path)
-{
-    struct stat status;
-    return lstat(path, &status) == 0 && remove_tree(AT_FDCWD, path, status.st_dev);
-}
-
-static gw_code make_folders(char *path, gw_error *error)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        (void)mkdir(path, S_IRWXU); /* the last one says what is wrong */
-        *slash = '/';
-    }
-    if (mkdir(path, S_IRWXU) != 0)
-        return fail_errno(error, errno, "GANGWAY_HOME must be writable, but %s cannot be made",
-                          path);
-    return GW_OK;
-}
-
+/* Whatever the change, it is flushed: a file that was not could replace a good one and be empty
+ * after a crash. Most commands change nothing, and so write nothing. */
 static gw_code write_record(const char *home, const char *folder, const struct saved *saved,
-                            gw_error *error)
+                            const struct saved *stored, gw_error *error)
 {
     char path[PATH_MAX];
-    struct buf text = {0};
+    struct buf text = {0}, before = {0};
+    struct fault fault = {0};
     saved_write(saved, &text);
+    if (stored)
+        saved_write(stored, &before);
     gw_code code =
         text.failed ? fail_no_memory(error) : store_path(home, folder, RECORD_FILE, path, error);
-    if (!code)
-        code = replace_file(path, text.data, text.len, S_IRUSR | S_IWUSR, error);
+    if (!code && strcmp(buf_text(&text), buf_text(&before)) != 0 &&
+        !replace_file(path, text.data, text.len, S_IRUSR | S_IWUSR, true, &fault))
+        code = fail_with_fault(error, &fault);
     buf_free(&text);
+    buf_free(&before);
     return code;
+}
+
+/* The new name, and the folder of names, which may be new too. Nothing is undone if this fails:
+ * the name is in use already, and the record is whole. */
+static void flush_names(const char *home)
+{
+    char path[PATH_MAX];
+    if (store_path(home, "", "", path, NULL) == GW_OK)
+        (void)(flush_directory(path) && flush_directory(home));
 }
 
 static gw_code claim(const char *draft, const char *path, const char *name, gw_error *error)
@@ -149,26 +107,14 @@ gw_code store_add(const char *home, const struct saved *saved, gw_error *error)
     gw_code code;
     if ((code = spare_name(spare, error)) || (code = store_path(home, spare, "", draft, error)) ||
         (code = store_path(home, saved->name, "", path, error)) ||
-        (code = make_folders(draft, error)))
+        (code = make_folder(draft, error)))
         return code;
-    if ((code = write_record(home, spare, saved, error)) ||
+    if ((code = write_record(home, spare, saved, NULL, error)) ||
         (code = claim(draft, path, saved->name, error)))
-        remove_folder(draft);
+        remove_own_tree(draft, &(struct fault){0});
+    else
+        flush_names(home);
     return code;
-}
-
-static gw_code read_file(const char *path, struct buf *text, gw_error *error)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_errno(error, errno, "cannot read %s", path);
-    char chunk[4096];
-    ssize_t len;
-    while ((len = read(fd, chunk, sizeof chunk)) > 0 && buf_add(text, chunk, (size_t)len))
-        continue;
-    int trouble = len < 0 ? errno : text->failed ? EFBIG : 0;
-    close(fd);
-    return trouble ? fail_errno(error, trouble, "cannot read %s", path) : GW_OK;
 }
 
 gw_code store_load(const char *home, const char *name, struct saved *saved, gw_error *error)
@@ -177,8 +123,8 @@ gw_code store_load(const char *home, const char *name, struct saved *saved, gw_e
     struct buf text = {.max = RECORD_MAX};
     gw_error cause;
     gw_code code = store_path(home, name, RECORD_FILE, path, error);
-    if (!code)
-        code = read_file(path, &text, error);
+    if (!code && !load_path(path, &text))
+        code = fail_errno(error, errno, "cannot read %s", path);
     if (!code && saved_read(saved, buf_text(&text), text.len, &cause))
         code = fail(error, cause.code, "cannot use %s: %s", path, cause.message);
     /* The folder says what the name is, even if someone has renamed it. */
@@ -188,43 +134,45 @@ gw_code store_load(const char *home, const char *name, struct saved *saved, gw_e
     return code;
 }
 
-static gw_code is_current(const char *home, const struct saved *saved, bool *current,
-                          gw_error *error)
+/* GW_ERR_NOT_FOUND also if the name now stands for another sandbox. */
+static gw_code load_current(const char *home, const struct saved *saved, struct saved *stored,
+                            gw_error *error)
 {
-    struct saved stored = {0};
-    gw_code code = store_load(home, saved->name, &stored, error);
-    *current = !code && strcmp(stored.tag, saved->tag) == 0;
-    saved_free(&stored);
-    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
+    gw_code code = store_load(home, saved->name, stored, error);
+    return !code && strcmp(stored->tag, saved->tag) != 0 ? GW_ERR_NOT_FOUND : code;
 }
 
 gw_code store_update(const char *home, const struct saved *saved, gw_error *error)
 {
-    bool current;
-    gw_code code = is_current(home, saved, &current, error);
-    if (current)
-        code = write_record(home, saved->name, saved, error);
+    struct saved stored = {0};
+    gw_code code = load_current(home, saved, &stored, error);
+    if (!code)
+        code = write_record(home, saved->name, saved, &stored, error);
+    saved_free(&stored);
     return code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
 
 gw_code store_remove(const char *home, const struct saved *saved, gw_error *error)
 {
     char spare[SPARE_LEN + 2], path[PATH_MAX], removed[PATH_MAX];
-    bool current;
-    gw_code code = is_current(home, saved, &current, error);
-    if (!current || (code = spare_name(spare, error)) ||
+    struct saved stored = {0};
+    gw_code code = load_current(home, saved, &stored, error);
+    saved_free(&stored);
+    if (code == GW_ERR_NOT_FOUND)
+        return GW_OK;
+    if (code || (code = spare_name(spare, error)) ||
         (code = store_path(home, spare, "", removed, error)) ||
         (code = store_path(home, saved->name, "", path, error)))
         return code;
     if (rename(path, removed) != 0)
         return errno == ENOENT ? GW_OK : fail_errno(error, errno, "cannot remove %s", path);
-    if (!remove_folder(removed))
+    if (!remove_own_tree(removed, &(struct fault){0}))
         return fail(error, GW_ERR_IO, "%s is forgotten, but some of its files remain in %s",
                     saved->name, removed);
     return GW_OK;
 }
 
-gw_code store_names(const char *home, char ***names, gw_error *error)
+gw_code store_names(const char *home, struct string_list *names, gw_error *error)
 {
     char path[PATH_MAX];
     gw_code code = store_path(home, "", "", path, error);
@@ -234,7 +182,7 @@ gw_code store_names(const char *home, char ***names, gw_error *error)
     if (!folder)
         return errno == ENOENT ? GW_OK : fail_errno(error, errno, "cannot read %s", path);
     for (const struct dirent *entry; !code && (entry = readdir(folder));)
-        if (is_name(entry->d_name) && !texts_add(names, "%s", entry->d_name))
+        if (is_name(entry->d_name) && !string_list_add(names, entry->d_name))
             code = fail_no_memory(error);
     closedir(folder);
     return code;

@@ -1,10 +1,10 @@
 /* The saved names: a folder HOME/sandboxes/NAME for each, holding sandbox.json. Every change is one
- * rename, so any number of processes can share the store without a lock. Owns nothing. */
+ * rename, so any number of processes can share the store without a lock. What is saved is flushed
+ * to disk. Owns nothing. */
 #ifndef HOST_SANDBOX_STORE_H
 #define HOST_SANDBOX_STORE_H
 
 #include <limits.h>
-#include <sys/types.h>
 
 #include "host/sandbox/saved.h"
 
@@ -22,10 +22,7 @@ gw_code store_load(const char *home, const char *name, struct saved *saved, gw_e
 /* These two do nothing if the name has been forgotten, or now stands for another sandbox. */
 gw_code store_update(const char *home, const struct saved *saved, gw_error *error);
 gw_code store_remove(const char *home, const struct saved *saved, gw_error *error);
-/* Adds every name to a list of texts. */
-gw_code store_names(const char *home, char ***names, gw_error *error);
-
-/* Replaces the file at `path` as a whole. */
-gw_code replace_file(const char *path, const void *data, size_t len, mode_t mode, gw_error *error);
+/* Adds every name to the list. */
+gw_code store_names(const char *home, struct string_list *names, gw_error *error);
 
 #endif

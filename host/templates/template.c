@@ -11,7 +11,8 @@ static gw_code add_agent(struct recipe *recipe, const char *agent, gw_error *err
     gw_code code = pin_for(&pin, agent, arm ? "aarch64" : "x86_64", false, error);
     if (code)
         return code;
-    bool added = texts_add(&recipe->as_root,
+    bool added =
+        string_list_printf(&recipe->as_root,
                            "npm install --ignore-scripts --prefix /opt/gangway/%s %s"
                            " && npm cache clean --force"
                            " && ln -sf /opt/gangway/%s/%s /usr/local/bin/%s && %s --version",
@@ -25,7 +26,8 @@ static gw_code write_recipe(struct recipe *recipe, const gw_template_options *op
     gw_code code = recipe_read(recipe, options, error);
     if (code)
         return code;
-    if (!texts_add(&recipe->as_root, "npm install -g pnpm@" PINNED_PNPM " && pnpm --version"))
+    if (!string_list_printf(&recipe->as_root,
+                            "npm install -g pnpm@" PINNED_PNPM " && pnpm --version"))
         return fail_no_memory(error);
     for (const char *const *agent = recipe->options.agents; agent && *agent && !code; agent++)
         code = add_agent(recipe, *agent, error);

@@ -76,6 +76,29 @@ bool load_file(int directory, const char *name, struct buf *out)
     return loaded;
 }
 
+bool load_path(const char *path, struct buf *out)
+{
+    int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    bool loaded = fd >= 0 && load_rest(fd, out);
+    if (out->failed && out->max)
+        errno = EFBIG;
+    close_fd(&fd);
+    return loaded;
+}
+
+bool flush_fd(int fd)
+{
+    return fsync(fd) == 0 || errno == EINVAL; /* that file system has no such thing */
+}
+
+bool flush_directory(const char *path)
+{
+    int fd = open(path, OPEN_DIRECTORY);
+    bool flushed = fd >= 0 && flush_fd(fd);
+    close_fd(&fd);
+    return flushed;
+}
+
 /* Makes each directory that the first `len` bytes of `path` name. */
 static bool make_up_to(const char *path, size_t len, mode_t mode, struct fault *fault)
 {

@@ -25,6 +25,11 @@ bool copy_rest(int from, int to);
 bool load_rest(int fd, struct buf *out);
 /* Appends a regular file's content to `out`. Anything else, a symlink too, is ENOENT. */
 bool load_file(int directory, const char *name, struct buf *out);
+/* Appends all that `path` gives, which may be a link or a pipe. Past `out->max` it is EFBIG. */
+bool load_path(const char *path, struct buf *out);
+/* Waits until a file's content, or a directory's names, would outlast a loss of power. */
+bool flush_fd(int fd);
+bool flush_directory(const char *path);
 /* As `mkdir -p`, but each directory that it makes gets `mode`, less the umask. A name that is taken
  * is left as it is, whatever it names. */
 bool make_directories(const char *path, mode_t mode, struct fault *fault);

@@ -248,6 +248,37 @@ void draft_close(struct draft *draft)
     buf_free(&draft->path);
 }
 
+static int open_parent(const char *path)
+{
+    struct buf parent = {0};
+    errno = ENOMEM;
+    int fd = buf_printf(&parent, "%.*s.", (int)(path_name(path) - path), path)
+                 ? open(parent.data, OPEN_DIRECTORY)
+                 : -1;
+    int error = errno;
+    buf_free(&parent);
+    errno = error;
+    return fd;
+}
+
+bool replace_file(const char *path, const void *data, size_t len, mode_t mode, bool durable,
+                  struct fault *fault)
+{
+    int directory = open_parent(path);
+    if (directory < 0)
+        return fault_set_errno(fault, errno, "cannot write %s", path);
+    struct drafting drafting = {0};
+    struct draft draft;
+    bool ok = draft_open_in(&draft, &drafting, directory, path, mode, fault) &&
+              ((write_all(draft.fd, data, len) && (!durable || flush_fd(draft.fd))) ||
+               cannot_write(&draft, fault)) &&
+              draft_commit(&draft, NULL, fault) &&
+              (!durable || flush_fd(directory) || cannot_write(&draft, fault));
+    draft_close(&draft);
+    close_fd(&directory);
+    return ok;
+}
+
 bool draft_symlink(struct drafting *drafting, int directory, const char *path, const char *target)
 {
     struct draft draft = {

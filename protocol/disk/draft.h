@@ -51,6 +51,10 @@ bool draft_open_in(struct draft *draft, struct drafting *drafting, int directory
 bool draft_commit(struct draft *draft, const struct timespec *mtime, struct fault *fault);
 void draft_close(struct draft *draft);
 
+/* Puts a whole file at `path`, in a directory that exists. If `durable`, it is then on the disk. */
+bool replace_file(const char *path, const void *data, size_t len, mode_t mode, bool durable,
+                  struct fault *fault);
+
 /* Replaces a name with a symlink in one step. `directory` and `path` are as for draft_open_in().
  * A failure leaves its cause in errno. */
 bool draft_symlink(struct drafting *drafting, int directory, const char *path, const char *target);

@@ -6,6 +6,7 @@
 
 #include "host/cli/base/cli.h"
 #include "protocol/base/encoding.h"
+#include "protocol/disk/disk.h"
 
 #define FILE_MAX     (4 * MIB)
 #define WARNINGS_MAX 10
@@ -292,21 +293,11 @@ bool env_text_read(const struct env_sink *sink, const char *path, const char *by
 
 bool env_file_read(const struct env_sink *sink, const char *path, gw_error *error)
 {
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return set_error(error, GW_ERR_IO, "cannot read the env file %s: %s", path,
-                         strerror(errno));
     struct buf bytes = {.max = FILE_MAX};
-    char chunk[4096];
-    size_t len;
-    while ((len = fread(chunk, 1, sizeof chunk, file)) > 0 && buf_add(&bytes, chunk, len))
-        continue;
-    int trouble = ferror(file) ? errno : bytes.failed ? EFBIG : 0;
-    (void)fclose(file);
-
-    bool read = trouble ? set_error(error, GW_ERR_IO, "cannot read the env file %s: %s", path,
-                                    strerror(trouble))
-                        : env_text_read(sink, path, buf_text(&bytes), bytes.len, error);
+    bool read =
+        load_path(path, &bytes)
+            ? env_text_read(sink, path, buf_text(&bytes), bytes.len, error)
+            : set_error(error, GW_ERR_IO, "cannot read the env file %s: %s", path, strerror(errno));
     buf_free(&bytes);
     return read;
 }

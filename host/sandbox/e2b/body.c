@@ -44,7 +44,7 @@ static gw_code pass_through(struct buf *body, struct json object, const struct m
 
 static gw_code put_env(struct buf *body, const char *const *env, gw_error *error)
 {
-    if (!texts_count(env))
+    if (!env || !*env)
         return GW_OK;
     json_open_object(body, "envVars");
     for (; *env; env++) {

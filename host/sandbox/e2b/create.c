@@ -34,32 +34,34 @@ static gw_code collect_id(void *ids, const struct e2b_request *request, struct j
 {
     const char *id = json_text(json_get(item, "sandboxID"));
     (void)request;
-    return !text_is_made_of(id, TEXT_ALNUM) || texts_add(ids, "%s", id) ? GW_OK
+    return !text_is_made_of(id, TEXT_ALNUM) || string_list_add(ids, id) ? GW_OK
                                                                         : fail_no_memory(error);
 }
 
 /* Lists all that our create requests have made. */
-static gw_code find_tagged(gw_sandbox *sandbox, char ***ids, gw_error *error)
+static gw_code find_tagged(gw_sandbox *sandbox, struct string_list *ids, bool *got_no_list,
+                           gw_error *error)
 {
     struct search search = {.key = META_TAG,
                             .value = sandbox->saved.tag,
                             .shielded = true,
                             .found = collect_id,
                             .arg = ids};
+    search.got_no_list = got_no_list;
     return e2b_search(sandbox->provider, &search, error);
 }
 
 static gw_code kill_twins(gw_sandbox *sandbox, gw_error *error)
 {
-    char **ids = NULL;
-    gw_code code = sandbox->saved.may_have_twins ? find_tagged(sandbox, &ids, error) : GW_OK;
-    for (const char *const *id = texts_view(ids); *id && !code; id++) {
+    struct string_list ids = {0};
+    gw_code code = sandbox->saved.may_have_twins ? find_tagged(sandbox, &ids, NULL, error) : GW_OK;
+    for (const char *const *id = string_list_items(&ids); *id && !code; id++) {
         if (strcmp(*id, text_or(sandbox->saved.id, "")) != 0)
             code = kill_by_id(sandbox->provider, *id, error);
         if (code == GW_ERR_NOT_FOUND)
             code = GW_OK;
     }
-    texts_free(&ids);
+    string_list_free(&ids);
     return code;
 }
 
@@ -180,13 +182,14 @@ static gw_code send_create(struct creation *creation, gw_error *error)
  * nothing is to be seen. */
 static gw_code recover(struct creation *creation, gw_error *error)
 {
-    char **ids = NULL;
-    gw_code code = GW_AGAIN, listed = find_tagged(creation->sandbox, &ids, NULL);
+    struct string_list ids = {0};
+    bool got_no_list = false;
+    gw_code code = GW_AGAIN, listed = find_tagged(creation->sandbox, &ids, &got_no_list, NULL);
     /* A server that answers neither as E2B does is not E2B, and has made nothing. */
-    creation->unsure |= !(is_success(&creation->request) && listed == GW_ERR_PROTOCOL);
-    if (!listed && ids && !(code = e2b_note_id(creation->sandbox, ids[0], error)))
+    creation->unsure |= !(is_success(&creation->request) && got_no_list);
+    if (!listed && ids.count && !(code = e2b_note_id(creation->sandbox, ids.items[0], error)))
         code = e2b_connect(creation->sandbox, creation->term_ms, error);
-    texts_free(&ids);
+    string_list_free(&ids);
     return code;
 }
 

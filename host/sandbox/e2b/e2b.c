@@ -27,17 +27,18 @@ static bool write_address(gw_sandbox *sandbox, uint16_t port, const char *scheme
 {
     const struct saved *saved = &sandbox->saved;
     const char *gateway = e2b_gateway(sandbox);
-    texts_free(&sandbox->headers);
+    string_list_free(&sandbox->headers);
     if (!text_printf(&sandbox->host_url, "%ss://%u-%s.%s%s", scheme, port, saved->id,
                      e2b_domain(sandbox), path) ||
         (saved->traffic_token &&
-         !texts_add(&sandbox->headers, "e2b-traffic-access-token: %s", saved->traffic_token)))
+         !string_list_printf(&sandbox->headers, "e2b-traffic-access-token: %s",
+                             saved->traffic_token)))
         return false;
     if (!gateway || !text_starts(gateway, "http"))
         return text_set(&sandbox->url, sandbox->host_url);
     return text_printf(&sandbox->url, "%s%s%s", scheme, gateway + strlen("http"), path) &&
-           texts_add(&sandbox->headers, "E2b-Sandbox-Id: %s", saved->id) &&
-           texts_add(&sandbox->headers, "E2b-Sandbox-Port: %u", port);
+           string_list_printf(&sandbox->headers, "E2b-Sandbox-Id: %s", saved->id) &&
+           string_list_printf(&sandbox->headers, "E2b-Sandbox-Port: %u", port);
 }
 
 static gw_code e2b_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
@@ -62,7 +63,7 @@ static gw_code probe_bridge(gw_sandbox *sandbox, gw_error *error)
     struct e2b_request request = {.timeout_ms = PROBE_TIMEOUT_MS};
     if (!write_address(sandbox, sandbox->saved.ports[0], "http", "/health"))
         return fail_no_memory(error);
-    for (const char *const *header = texts_view(sandbox->headers); *header; header++)
+    for (const char *const *header = string_list_items(&sandbox->headers); *header; header++)
         e2b_request_header(&request, "%s", *header);
     gw_code code = e2b_request_start(&request, sandbox->provider->loop, sandbox->url, error);
     if (!code)

@@ -43,8 +43,11 @@ static void write_query(struct buf *query, const struct search *search, const ch
 static gw_code visit_page(const struct search *search, const struct e2b_request *request,
                           gw_error *error)
 {
-    if (json_type(request->json) != JSON_ARRAY)
-        return fail(error, GW_ERR_PROTOCOL,
+    bool is_list = json_type(request->json) == JSON_ARRAY;
+    if (search->got_no_list)
+        *search->got_no_list = !is_list;
+    if (!is_list)
+        return fail(error, GW_ERR_PROVIDER,
                     "E2B's list of sandboxes is no list; check E2B_API_URL");
     JSON_EACH (item, request->json) {
         gw_code code;

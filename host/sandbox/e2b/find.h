@@ -11,9 +11,10 @@ struct search {
     gw_code (*found)(void *arg, const struct e2b_request *request, struct json item,
                      gw_error *error);
     void *arg;
+    bool *got_no_list; /* optional: set if that is why the search failed */
 };
 
-/* Visits every match, running or paused, newest first. GW_ERR_PROTOCOL if the answer is no list. */
+/* Visits every match, running or paused, newest first. */
 gw_code e2b_search(gw_provider *provider, const struct search *search, gw_error *error);
 gw_code e2b_list(struct listing *listing, const struct sandbox_kind *kind, gw_error *error);
 

@@ -42,19 +42,19 @@ static gw_code take(gw_sandbox *sandbox, const char *name, bool with_memory, cha
     return code;
 }
 
-static bool add_lines(char ***lines, const char *text)
+static bool add_lines(struct string_list *lines, const char *text)
 {
     for (size_t len; *(text += strspn(text, "\n")); text += len) {
         len = strcspn(text, "\n");
-        if (!texts_add(lines, "%.*s", (int)len, text))
+        if (!string_list_printf(lines, "%.*s", (int)len, text))
             return false;
     }
     return true;
 }
 
 /* Runs a script that must succeed. `lines`, unless NULL, gets what it printed. */
-static gw_code run_step(gw_sandbox *sandbox, const char *text, const char *step, char ***lines,
-                        gw_error *error)
+static gw_code run_step(gw_sandbox *sandbox, const char *text, const char *step,
+                        struct string_list *lines, gw_error *error)
 {
     struct script script = {.text = text};
     gw_code code = envd_run(sandbox, &script, error);
@@ -73,7 +73,7 @@ struct detour {
     gw_sandbox *original;
     const char *name;
     const struct cleaning *cleaning;
-    char **env;
+    struct string_list env;
     char draft[sizeof DRAFT_PREFIX + DRAFT_DIGITS]; /* names the draft, and the copy too */
 };
 
@@ -83,7 +83,7 @@ static gw_code make_copy(const struct detour *detour, gw_sandbox *copy, gw_error
     const gw_sandbox_options options = {.size = sizeof options,
                                         .name = detour->draft,
                                         .template_name = detour->draft,
-                                        .env = texts_view(detour->env),
+                                        .env = string_list_items(&detour->env),
                                         .network = &closed,
                                         .flags = GW_SANDBOX_TEMPORARY};
     gw_error cause;
@@ -145,7 +145,8 @@ static gw_code take_cleaned(struct detour *detour, gw_error *error)
 }
 
 /* A request to envd could wake it if it is paused. Finding its address fetches envd's token. */
-static gw_code survey(gw_sandbox *sandbox, const char *script, char ***env, gw_error *error)
+static gw_code survey(gw_sandbox *sandbox, const char *script, struct string_list *env,
+                      gw_error *error)
 {
     const gw_endpoint *bridge;
     gw_code code;
@@ -162,8 +163,9 @@ gw_code e2b_snapshot(gw_sandbox *sandbox, const char *name, const struct cleanin
         .original = sandbox, .name = name, .cleaning = cleaning, .draft = DRAFT_PREFIX};
     gw_code code = cleaning ? survey(sandbox, cleaning->survey, &detour.env, error) : GW_OK;
     if (!code)
-        code = cleaning && detour.env ? take_cleaned(&detour, error)
-                                      : take(sandbox, name, true, &sandbox->snapshot_id, error);
-    texts_free(&detour.env);
+        code = cleaning && detour.env.count
+                   ? take_cleaned(&detour, error)
+                   : take(sandbox, name, true, &sandbox->snapshot_id, error);
+    string_list_free(&detour.env);
     return code;
 }

@@ -6,9 +6,9 @@ static gw_code linked_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error
         return fail(error, GW_ERR_UNSUPPORTED,
                     "%s is only a link to a bridge, so its other ports have no known address",
                     sandbox->saved.name);
-    texts_free(&sandbox->headers);
+    string_list_free(&sandbox->headers);
     if (!text_set(&sandbox->url, sandbox->saved.url) ||
-        !texts_add_all(&sandbox->headers, texts_view(sandbox->saved.headers)))
+        !string_list_add_all(&sandbox->headers, string_list_items(&sandbox->saved.headers)))
         return fail_no_memory(error);
     return GW_OK;
 }
@@ -52,7 +52,7 @@ static gw_code link_to(gw_sandbox *sandbox, const char *name, const gw_client_op
         (code = handle_init(sandbox, &linked_kind, name, error)))
         return code;
     if (!text_set(&saved->url, bridge.url) || !text_set(&saved->token, bridge.token) ||
-        !texts_add_all(&saved->headers, bridge.headers))
+        !string_list_add_all(&saved->headers, bridge.headers))
         return fail_no_memory(error);
     if ((code = handle_connect(sandbox, error)))
         return code;

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "host/core/string_list.h"
 #include "host/core/text.h"
 #include "host/core/timing.h"
 
@@ -122,11 +123,11 @@ gw_code child_run(struct child *child, gw_loop *loop, const char *directory,
                   const char *const *argv, const char *const *env, gw_error *error)
 {
     const char *shell[] = {SHELL, "-c", wrapper, directory, NULL};
-    char **words = NULL;
+    struct string_list words = {0};
     buf_clear(&child->output);
-    gw_code code = texts_add_all(&words, shell) && texts_add_all(&words, argv)
-                       ? run(child, loop, texts_view(words), env, error)
+    gw_code code = string_list_add_all(&words, shell) && string_list_add_all(&words, argv)
+                       ? run(child, loop, string_list_items(&words), env, error)
                        : fail_no_memory(error);
-    texts_free(&words);
+    string_list_free(&words);
     return code;
 }

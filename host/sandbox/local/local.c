@@ -15,6 +15,7 @@
 #include "host/sandbox/listing.h"
 #include "host/sandbox/local/child.h"
 #include "host/sandbox/network.h"
+#include "protocol/disk/draft.h"
 #include "protocol/wire/wire.h"
 
 #define LAUNCH_ATTEMPTS 3
@@ -56,13 +57,13 @@ static bool is_set_in(const char *const *env, const char *variable)
     return false;
 }
 
-static bool gather_env(char ***env, const char *const *own)
+static bool gather_env(struct string_list *env, const char *const *own)
 {
     for (char **variable = environ; variable && *variable; variable++)
         if (is_inherited(*variable) && !is_set_in(own, *variable) &&
-            !texts_add(env, "%s", *variable))
+            !string_list_add(env, *variable))
             return false;
-    return texts_add_all(env, own);
+    return string_list_add_all(env, own);
 }
 
 /* Runs `gangway-bridge VERB --state DIR`, with the hash of `token` if that is not NULL. */
@@ -82,7 +83,7 @@ static gw_code command_bridge(const gw_sandbox *sandbox, const char *verb, const
 
     const char *argv[] = {
         files.program, verb, "--state", files.state, token ? "--token-sha256" : NULL, hash, NULL};
-    code = child_run(child, sandbox->provider->loop, "/", argv, texts_view(NULL), error);
+    code = child_run(child, sandbox->provider->loop, "/", argv, NO_STRINGS, error);
     if (code || child->status == 0 || child->status == BRIDGE_EXIT_NOT_RUNNING)
         return code;
     return fail(error, GW_ERR_IO, "`gangway-bridge %s` failed for sandbox %s: %s", verb,
@@ -95,10 +96,12 @@ static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, g
     struct bridge_files files;
     size_t size;
     const void *executable = gw_bridge_executable(&size);
-    gw_code code;
-    if ((code = find_files(sandbox, &files, error)) ||
-        (code = replace_file(files.program, executable, size, S_IRWXU, error)))
+    struct fault fault = {0};
+    gw_code code = find_files(sandbox, &files, error);
+    if (code)
         return code;
+    if (!replace_file(files.program, executable, size, S_IRWXU, false, &fault))
+        return fail_with_fault(error, &fault);
 
     char hash[SHA256_HEX_LEN + 1], digits[8];
     token_hash(saved->token, hash);
@@ -107,12 +110,12 @@ static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, g
     const char *argv[] = {files.program, "--daemon", "--port", digits, "--bind", "127.0.0.1",
                           "--state", files.state, "--token-sha256", hash, NULL};
     /* clang-format on */
-    char **env = NULL;
-    code = gather_env(&env, texts_view(saved->env))
-               ? child_run(child, sandbox->provider->loop, saved->directory, argv, texts_view(env),
-                           error)
+    struct string_list env = {0};
+    code = gather_env(&env, string_list_items(&saved->env))
+               ? child_run(child, sandbox->provider->loop, saved->directory, argv,
+                           string_list_items(&env), error)
                : fail_no_memory(error);
-    texts_free(&env);
+    string_list_free(&env);
     return code;
 }
 
@@ -172,7 +175,7 @@ static gw_code local_plan(gw_sandbox *sandbox, const gw_sandbox_options *options
                     "a local sandbox cannot have a network policy; that takes E2B");
     if (uname(&machine) < 0)
         return fail_errno(error, errno, "cannot tell what machine this is");
-    if (!texts_add_all(&sandbox->saved.env, options->env))
+    if (!string_list_add_all(&sandbox->saved.env, options->env))
         return fail_no_memory(error);
     return executable_check_fit(machine.sysname, machine.machine, "this machine", error);
 }

@@ -51,7 +51,7 @@ gw_code recipe_read(struct recipe *recipe, const gw_template_options *given, gw_
 
 void recipe_free(struct recipe *recipe)
 {
-    texts_free(&recipe->as_root);
+    string_list_free(&recipe->as_root);
 }
 
 /* ---- For the API ---- */
@@ -83,7 +83,7 @@ void recipe_put_build(const struct recipe *recipe, const char *layer_hash, struc
     json_put_text(out, "fromTemplate", options->from_template);
     json_put_bool(out, "force", options->flags & GW_TEMPLATE_NO_CACHE);
     json_open_array(out, "steps");
-    put_commands(out, texts_view(recipe->as_root), "root");
+    put_commands(out, string_list_items(&recipe->as_root), "root");
     put_commands(out, options->setup, "user");
     put_step(
         out, "COPY",
@@ -136,7 +136,7 @@ gw_code recipe_print(const struct recipe *recipe, char **dockerfile, gw_error *e
                "FROM %s\n",
                options->name, (unsigned)options->cpus, (unsigned)options->memory_mb,
                options->from_image);
-    print_commands(&out, texts_view(recipe->as_root), "root");
+    print_commands(&out, string_list_items(&recipe->as_root), "root");
     print_commands(&out, options->setup, "user");
     buf_add_text(&out, "COPY --chown=root " TEMPLATE_BRIDGE_FILE " " TEMPLATE_BRIDGE_PATH "\n");
     *dockerfile = buf_take(&out);

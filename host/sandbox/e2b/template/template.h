@@ -2,6 +2,7 @@
 #ifndef HOST_SANDBOX_E2B_TEMPLATE_TEMPLATE_H
 #define HOST_SANDBOX_E2B_TEMPLATE_TEMPLATE_H
 
+#include "host/core/string_list.h"
 #include "host/sandbox/e2b/api.h"
 #include "protocol/base/sha256.h"
 
@@ -14,7 +15,7 @@
  * bridge spoils no other step in E2B's cache. */
 struct recipe {
     gw_template_options options; /* with the defaults filled in; its strings are borrowed */
-    char **as_root;
+    struct string_list as_root;
 };
 
 /* It leaves `as_root` empty, for the caller to fill. Free the recipe whatever happens. */
