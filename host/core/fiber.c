@@ -131,7 +131,7 @@ gw_code fiber_run(struct fiber **fiber, uint64_t deadline, gw_error *error)
     struct fiber *it = *fiber;
     while (it->state != FIBER_ENDED) {
         gw_code code = it->state == FIBER_WAITS ? wait_for_it(it, deadline, error) : GW_OK;
-        if (code != GW_OK)
+        if (code)
             return code;
         resume(it);
     }

@@ -7,7 +7,7 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-struct waiter {
+struct loop_waiter {
     ready_fn *ready;
     void *arg;
     bool has_timed_out;
@@ -68,7 +68,7 @@ static bool take_cancel(gw_loop *loop)
     return cancelled;
 }
 
-static bool is_ready(const struct waiter *wait)
+static bool is_ready(const struct loop_waiter *wait)
 {
     return wait->ready && wait->ready(wait->arg);
 }
@@ -95,7 +95,7 @@ static void on_wait_timer(uv_timer_t *timer)
     CONTAINER_OF(timer, gw_loop, wait_timer)->wait->has_timed_out = true;
 }
 
-static gw_code run_until_ready(gw_loop *loop, struct waiter *wait, gw_error *error)
+static gw_code run_until_ready(gw_loop *loop, struct loop_waiter *wait, gw_error *error)
 {
     do {
         if (take_cancel(loop))
@@ -109,7 +109,7 @@ static gw_code run_until_ready(gw_loop *loop, struct waiter *wait, gw_error *err
 
 gw_code loop_wait(gw_loop *loop, ready_fn *ready, void *arg, int timeout_ms, gw_error *error)
 {
-    struct waiter wait = {.ready = ready, .arg = arg};
+    struct loop_waiter wait = {.ready = ready, .arg = arg};
     if (loop->wait || loop->in_log)
         return fail(error, GW_ERR_INVALID, "the library was called from one of its own callbacks");
     if (is_ready(&wait))
@@ -148,7 +148,7 @@ int gw_loop_timeout(gw_loop *loop)
 
 gw_code gw_loop_step(gw_loop *loop, int timeout_ms)
 {
-    struct waiter wait = {0};
+    struct loop_waiter wait = {0};
     if (loop->wait || loop->in_log)
         return GW_ERR_INVALID;
     if (loop->guest)

@@ -23,7 +23,7 @@ struct gw_loop {
     uv_async_t wakeup;
     uv_timer_t wait_timer;
     uv_prepare_t before_sleep;
-    struct waiter *wait;
+    struct loop_waiter *wait;
     atomic_bool cancelled;
     struct callback *callback; /* the innermost that is running */
     struct loop_guest *guest;  /* while one runs */

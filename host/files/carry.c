@@ -128,7 +128,7 @@ gw_code carry_up(const struct carrying *carrying, const struct extras *extras,
     json_put_bytes_text(&members, "path", carrying->to);
     json_put_bytes_text(&members, "name", carrying->name);
     gw_code code = file_op_start(&op, "fs.put", &members, FILE_OP_SENDS, error);
-    if (code == GW_OK) {
+    if (!code) {
         struct tree tree;
         bool ok = tree_open(&tree, carrying->from, 0, &op.channel, NULL) &&
                   (!extras || send_extras(&op, extras));
@@ -153,7 +153,7 @@ static gw_code ask(struct file_op *op, const char *top, const struct manifest *w
     json_put_bool(&members, "digests", digests);
     unsigned flags = FILE_OP_SENDS | FILE_OP_RECEIVES | FILE_OP_BURST | FILE_OP_EAGER;
     gw_code code = file_op_start(op, "fs.get", &members, flags, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     bool ok = true;
     for (size_t i = 0; ok && i < wanted->count; i++) {
@@ -215,7 +215,7 @@ gw_code carry_down(const struct carrying *carrying, gw_error *error)
     begin(&op, carrying);
     bool fetches = op.progress.total_files > 0;
     gw_code code = fetches ? ask(&op, carrying->from, carrying->steps, false, error) : GW_OK;
-    if (code == GW_OK && !(take_steps(&op, carrying) && (!fetches || file_op_finish(&op))))
+    if (!code && !(take_steps(&op, carrying) && (!fetches || file_op_finish(&op))))
         code = file_op_explain(&op, error);
     file_op_close(&op);
     return code;
@@ -227,7 +227,7 @@ gw_code fetch_digests(gw_client *client, const char *top, const struct manifest 
     struct file_op op;
     file_op_init(&op, client);
     gw_code code = wanted->count > 0 ? ask(&op, top, wanted, true, error) : GW_OK;
-    for (size_t i = 0; code == GW_OK && i < wanted->count; i++) {
+    for (size_t i = 0; !code && i < wanted->count; i++) {
         struct entry answer;
         if (!read_answer(&op.channel, manifest_at(wanted, i)->path, &answer) ||
             !manifest_add(found, &answer, &op.channel.fault))

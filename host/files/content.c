@@ -24,7 +24,7 @@ gw_code gw_reader_open(gw_view *view, const char *path, const gw_read_options *o
     gw_read_options range;
     *reader = NULL;
     gw_code code = options_read(&range, sizeof range, options, error);
-    if (code != GW_OK || (code = loop_admit(view->client->loop, NULL, error)) != GW_OK)
+    if (code || (code = loop_admit(view->client->loop, NULL, error)))
         return code;
     gw_reader *made = calloc(1, sizeof *made);
     if (!made)
@@ -38,7 +38,7 @@ gw_code gw_reader_open(gw_view *view, const char *path, const gw_read_options *o
     put_unless_zero(&members, "lines", range.line_count);
     file_op_init(&made->op, view->client);
     code = file_op_start(&made->op, "fs.read", &members, FILE_OP_RECEIVES, error);
-    if (code == GW_OK)
+    if (!code)
         *reader = made;
     else
         gw_reader_close(made);
@@ -78,7 +78,7 @@ static gw_code read_into(gw_reader *reader, struct buf *content, const char *pat
     const void *data;
     size_t len;
     gw_code code;
-    while ((code = gw_reader_next(reader, &data, &len, GW_FOREVER, error)) == GW_OK) {
+    while (!(code = gw_reader_next(reader, &data, &len, GW_FOREVER, error))) {
         if (len > content->max - content->len)
             return fail(error, GW_ERR_LIMIT,
                         "%s is larger than %zu bytes; read a range, or use gw_reader_open()", path,
@@ -96,7 +96,7 @@ gw_code gw_file_read(gw_view *view, const char *path, const gw_read_options *opt
     gw_reader *reader = NULL;
     *data = NULL;
     gw_code code = options_read(&limits, sizeof limits, options, error);
-    if (code == GW_OK)
+    if (!code)
         code = gw_reader_open(view, path, options, &reader, error);
     if (!reader)
         return code;
@@ -105,8 +105,8 @@ gw_code gw_file_read(gw_view *view, const char *path, const gw_read_options *opt
     code = read_into(reader, &content, path, error);
     gw_reader_close(reader);
     if (len)
-        *len = code == GW_OK ? content.len : 0;
-    if (code == GW_OK && !(*data = buf_take(&content)))
+        *len = !code ? content.len : 0;
+    if (!code && !(*data = buf_take(&content)))
         code = fail_no_memory(error);
     buf_free(&content);
     return code;
@@ -125,7 +125,7 @@ gw_code gw_writer_open(gw_view *view, const char *path, const gw_write_options *
     gw_write_options how;
     *writer = NULL;
     gw_code code = options_read(&how, sizeof how, options, error);
-    if (code != GW_OK || (code = loop_admit(view->client->loop, NULL, error)) != GW_OK)
+    if (code || (code = loop_admit(view->client->loop, NULL, error)))
         return code;
     gw_writer *made = calloc(1, sizeof *made);
     if (!made)
@@ -138,7 +138,7 @@ gw_code gw_writer_open(gw_view *view, const char *path, const gw_write_options *
     json_put_bool(&members, "exclusive", how.flags & GW_WRITE_EXCLUSIVE);
     file_op_init(&made->op, view->client);
     code = file_op_start(&made->op, "fs.write", &members, FILE_OP_SENDS, error);
-    if (code == GW_OK)
+    if (!code)
         *writer = made;
     else
         gw_writer_close(made);
@@ -189,7 +189,7 @@ gw_code gw_file_write(gw_view *view, const char *path, const gw_write_options *o
 {
     gw_writer *writer;
     gw_code code = gw_writer_open(view, path, options, &writer, error);
-    if (writer && (code = gw_writer_write(writer, data, len, error)) == GW_OK)
+    if (writer && !(code = gw_writer_write(writer, data, len, error)))
         code = gw_writer_commit(writer, GW_FOREVER, error);
     gw_writer_close(writer);
     return code;

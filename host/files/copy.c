@@ -43,7 +43,7 @@ static gw_code copy_begin(struct copy *copy, const gw_copy_options *options, gw_
 {
     copy->callbacks.view = copy->view;
     gw_code code = copy_options_read(&copy->options, &copy->callbacks, options, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     if (!copy->from || !*copy->from || !copy->to || !*copy->to)
         return fail(error, GW_ERR_INVALID, "a path is empty");
@@ -94,7 +94,7 @@ static gw_code upload_file(const struct copy *copy, struct file_op *op, gw_error
         json_put_bytes_text(&members, "name", buf_text(&copy->name));
         json_put_u64(&members, "mode", status.st_mode & PERMISSION_BITS);
         code = file_op_start(op, "fs.write", &members, FILE_OP_SENDS, error);
-        if (code == GW_OK)
+        if (!code)
             code = finish_file(op, send_content(&op->channel, fd, UINT64_MAX, NULL, copy->from),
                                error);
     }
@@ -167,9 +167,9 @@ static gw_code scan_both(struct copy *copy, bool upward, gw_error *error)
     struct file_op op;
     file_op_init(&op, client);
     gw_code code = scan_sandbox_start(&op, &there, error);
-    if (code == GW_OK)
+    if (!code)
         code = forgive_absence(scan_host(client, &here, ours, error), !upward);
-    if (code == GW_OK)
+    if (!code)
         code = forgive_absence(scan_sandbox_collect(&op, &there, theirs, error), upward);
     file_op_close(&op);
     return code;
@@ -182,7 +182,7 @@ static gw_code scan_both_included(struct copy *copy, bool upward, gw_error *erro
     struct walk source = walk_of(copy, false), target = walk_of(copy, true);
     gw_code code = scan_included(upward ? scan_host : scan_sandbox, client, &source, include,
                                  &copy->source, error);
-    if (code != GW_OK || copy->target.count == 0)
+    if (code || copy->target.count == 0)
         return code;
     return scan_included(upward ? scan_sandbox : scan_host, client, &target, include, &copy->target,
                          error);
@@ -207,7 +207,7 @@ static gw_code spare(struct copy *copy, bool upward, gw_error *error)
         .deletes = has_flag(copy, GW_COPY_DELETE),
     };
     gw_code code = spare_repositories(&sparing, error);
-    if (code == GW_OK && syncs && has_flag(copy, GW_COPY_GITIGNORE))
+    if (!code && syncs && has_flag(copy, GW_COPY_GITIGNORE))
         code = spare_ignored(&sparing, error);
     buf_free(&top);
     return code;
@@ -220,8 +220,8 @@ static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
                     "%s is a directory; copy it with -r (GW_COPY_RECURSIVE), or sync it",
                     copy->from);
     gw_code code = scan_both(copy, upward, error);
-    if (code != GW_OK || (code = scan_both_included(copy, upward, error)) != GW_OK ||
-        (code = spare(copy, upward, error)) != GW_OK)
+    if (code || (code = scan_both_included(copy, upward, error)) ||
+        (code = spare(copy, upward, error)))
         return code;
 
     uint32_t mode_bits = upward ? MODE_BITS : MODE_BITS & ~(uint32_t)(S_ISUID | S_ISGID);
@@ -253,7 +253,7 @@ gw_code gw_upload(gw_view *view, const char *from, const char *to, const gw_copy
     struct stat status;
     file_op_init(&op, view->client);
     gw_code code = copy_begin(&copy, options, error);
-    if (code == GW_OK)
+    if (!code)
         code = stat(from, &status) == 0 && S_ISDIR(status.st_mode) ? copy_tree(&copy, true, error)
                                                                    : upload_file(&copy, &op, error);
     file_op_close(&op);
@@ -267,13 +267,13 @@ static gw_code download(struct copy *copy, struct file_op *op, gw_error *error)
     struct buf members = {0};
     json_put_bytes_text(&members, "path", copy->from);
     gw_code code = file_op_start(op, "fs.read", &members, FILE_OP_RECEIVES, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     gw_file_info *info;
     code = gw_file_stat(copy->view, copy->from, GW_STAT_FOLLOW, &info, error);
     if (error && (code == GW_ERR_NOT_FOUND || code == GW_ERR_NOT_ALLOWED))
         fail(error, code, "in the sandbox: %s", error->message);
-    if (code == GW_OK)
+    if (!code)
         code = info->type == GW_FILE_DIRECTORY ? copy_tree(copy, false, error)
                                                : download_file(copy, op, info, error);
     gw_file_info_free(info);
@@ -287,7 +287,7 @@ gw_code gw_download(gw_view *view, const char *from, const char *to, const gw_co
     struct file_op op;
     file_op_init(&op, view->client);
     gw_code code = copy_begin(&copy, options, error);
-    if (code == GW_OK)
+    if (!code)
         code = download(&copy, &op, error);
     file_op_close(&op);
     copy_end(&copy);

@@ -24,7 +24,7 @@ gw_code copy_options_read(gw_copy_options *options, struct copy_callbacks *callb
                           const gw_copy_options *given, gw_error *error)
 {
     gw_code code = options_read(options, sizeof *options, given, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     callbacks->given = *options;
     options->on_change = options->on_change ? on_change : NULL;

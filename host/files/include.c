@@ -49,11 +49,11 @@ gw_code scan_included(scan_fn *scan, gw_client *client, const struct walk *walk,
     struct manifest all = {0};
     gw_code code = join_patterns(include, &lines, error);
     ignore_fence(buf_text(&lines), &exclude);
-    if (code == GW_OK && !(buf_printf(&exclude, "%s\n.git\n", walk->exclude) &&
-                           ignore_add(&patterns, buf_text(&lines), 0)))
+    if (!code && !(buf_printf(&exclude, "%s\n.git\n", walk->exclude) &&
+                   ignore_add(&patterns, buf_text(&lines), 0)))
         code = fail_no_memory(error);
     struct walk wider = {.top = walk->top, .exclude = exclude.data, .lenient = true};
-    if (code == GW_OK && (code = scan(client, &wider, &all, error)) == GW_OK) {
+    if (!code && !(code = scan(client, &wider, &all, error))) {
         pick(&patterns, &all);
         code = add_picked(manifest, &all, error);
     }

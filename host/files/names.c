@@ -54,9 +54,9 @@ gw_code gw_file_stat(gw_view *view, const char *path, uint32_t flags, gw_file_in
     json_put_bool(&members, "follow", flags & GW_STAT_FOLLOW);
     struct call call = {0};
     gw_code code = call_run(&call, view->client, "fs.stat", &members, error);
-    *info = code == GW_OK && path ? copy_info(info_of(call.reply, path)) : NULL;
+    *info = !code && path ? copy_info(info_of(call.reply, path)) : NULL;
     call_end(&call);
-    return code == GW_OK && !*info ? fail_no_memory(error) : code;
+    return !code && !*info ? fail_no_memory(error) : code;
 }
 
 void gw_file_info_free(gw_file_info *info)
@@ -141,7 +141,7 @@ gw_code gw_listing_open(gw_view *view, const char *path, gw_listing **listing, g
     made->client = view->client;
     json_put_bytes_text(&made->path, "path", path);
     gw_code code = made->path.failed ? fail_no_memory(error) : ask_for_page(made, NULL, error);
-    if (code == GW_OK && (code = call_wait(&made->page, GW_FOREVER, error)) == GW_OK)
+    if (!code && !(code = call_wait(&made->page, GW_FOREVER, error)))
         *listing = made;
     else
         gw_listing_close(made);
@@ -154,12 +154,11 @@ static gw_code turn_pages(gw_listing *listing, int timeout_ms, gw_error *error)
     gw_loop *loop = listing->client->loop;
     uint64_t deadline = deadline_after(loop, timeout_ms);
     gw_code code = GW_OK;
-    while (code == GW_OK && !json_exists(listing->next)) {
+    while (!code && !json_exists(listing->next)) {
         if (listing->page_is_read) {
             const char *cursor = json_text(json_get(listing->page.reply, "cursor"));
             code = cursor ? ask_for_page(listing, cursor, error) : GW_END;
-        } else if ((code = call_wait(&listing->page, timeout_until(loop, deadline), error)) ==
-                   GW_OK) {
+        } else if (!(code = call_wait(&listing->page, timeout_until(loop, deadline), error))) {
             listing->next = json_first(json_get(listing->page.reply, "entries"), JSON_ARRAY);
             listing->page_is_read = true;
         }
@@ -174,7 +173,7 @@ gw_code gw_listing_next(gw_listing *listing, const gw_file_info **info, int time
     if (loop_admit(listing->client->loop, listing, error))
         return GW_ERR_INVALID;
     gw_code code = json_exists(listing->next) ? GW_OK : turn_pages(listing, timeout_ms, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     /* Callers will join the name to a path of their own. */
     const char *name = json_bytes_text(json_get(listing->next, "name"));

@@ -110,7 +110,7 @@ gw_code scan_sandbox(gw_client *client, const struct walk *walk, struct manifest
     struct file_op op;
     file_op_init(&op, client);
     gw_code code = scan_sandbox_start(&op, walk, error);
-    if (code == GW_OK)
+    if (!code)
         code = scan_sandbox_collect(&op, walk, manifest, error);
     file_op_close(&op);
     return code;

@@ -69,14 +69,14 @@ static gw_code spare_hidden_in_sandbox(const struct sparing *sparing, gw_error *
     struct manifest doubtful = {0}, found = {0};
     struct fault fault;
     gw_code code = GW_OK;
-    for (size_t i = 0; code == GW_OK && i < sparing->host->count; i++) {
+    for (size_t i = 0; !code && i < sparing->host->count; i++) {
         const struct entry *entry = manifest_at(sparing->host, i);
         if (lacks(sparing->sandbox, entry->path) && !manifest_add(&doubtful, entry, &fault))
             code = fail_with_fault(error, &fault);
     }
-    if (code == GW_OK)
+    if (!code)
         code = fetch_digests(sparing->client, sparing->sandbox_top, &doubtful, &found, error);
-    if (code == GW_OK)
+    if (!code)
         code = spare_untracked(sparing, &found, error);
     manifest_free(&doubtful);
     manifest_free(&found);
@@ -86,7 +86,7 @@ static gw_code spare_hidden_in_sandbox(const struct sparing *sparing, gw_error *
 static gw_code drop_marked(const struct sparing *sparing, gw_error *error)
 {
     gw_code code = scan_drop_marked(sparing->host, error);
-    return code == GW_OK ? scan_drop_marked(sparing->sandbox, error) : code;
+    return code ? code : scan_drop_marked(sparing->sandbox, error);
 }
 
 gw_code spare_ignored(const struct sparing *sparing, gw_error *error)
@@ -94,9 +94,9 @@ gw_code spare_ignored(const struct sparing *sparing, gw_error *error)
     gw_code code = GW_OK;
     if (!sparing->upward || sparing->deletes)
         code = spare_hidden_on_host(sparing, error);
-    if (code == GW_OK && (sparing->upward || sparing->deletes))
+    if (!code && (sparing->upward || sparing->deletes))
         code = spare_hidden_in_sandbox(sparing, error);
-    return code == GW_OK ? drop_marked(sparing, error) : code;
+    return code ? code : drop_marked(sparing, error);
 }
 
 gw_code spare_repositories(const struct sparing *sparing, gw_error *error)

@@ -25,14 +25,14 @@ static gw_code begin(struct file_op *op, const char *path, const char *const *ex
 {
     struct buf members = {0}, lines = {0};
     gw_code code = join_patterns(exclude, &lines, error);
-    if (code == GW_OK) {
+    if (!code) {
         json_put_bytes_text(&members, "path", path);
         put_patterns(&members, "exclude", (const char *[]){lines.data, NULL});
         code = file_op_start(op, "fs.watch", &members, FILE_OP_RECEIVES, error);
     }
     buf_free(&lines);
     struct entry ready;
-    return code != GW_OK || entry_read(&op->channel, &ready) ? code : file_op_explain(op, error);
+    return code || entry_read(&op->channel, &ready) ? code : file_op_explain(op, error);
 }
 
 gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *options,
@@ -41,7 +41,7 @@ gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *o
     gw_watch_options how;
     *watch = NULL;
     gw_code code = options_read(&how, sizeof how, options, error);
-    if (code != GW_OK || (code = loop_admit(view->client->loop, NULL, error)) != GW_OK)
+    if (code || (code = loop_admit(view->client->loop, NULL, error)))
         return code;
     gw_watch *made = calloc(1, sizeof *made);
     if (!made)
@@ -49,7 +49,7 @@ gw_code gw_watch_open(gw_view *view, const char *path, const gw_watch_options *o
 
     file_op_init(&made->op, view->client);
     code = begin(&made->op, path, how.exclude, error);
-    if (code == GW_OK)
+    if (!code)
         *watch = made;
     else
         gw_watch_close(made);

@@ -10,7 +10,7 @@
 #define BATCH_LEN (64 * KIB)
 #define FIELD_MAX (256 * KIB) /* of an event; page/rows.js holds no more than this either */
 
-struct feed {
+struct event_feed {
     gw_client *client;
     gw_job *job; /* or else `playback` */
     gw_playback *playback;
@@ -28,7 +28,7 @@ struct feed {
     bool has_told; /* that it has caught up, since the last piece */
 };
 
-static gw_code open_journal(struct feed *feed, const struct subject *subject, const char *job,
+static gw_code open_journal(struct event_feed *feed, const struct subject *subject, const char *job,
                             gw_error *error)
 {
     if (subject->recording) {
@@ -42,10 +42,10 @@ static gw_code open_journal(struct feed *feed, const struct subject *subject, co
     return gw_attach(subject->client, job, &options, &feed->job, error);
 }
 
-gw_code feed_open(const struct subject *subject, const char *job, bool follow, struct feed **out,
-                  gw_error *error)
+gw_code feed_open(const struct subject *subject, const char *job, bool follow,
+                  struct event_feed **out, gw_error *error)
 {
-    struct feed *feed = *out = calloc(1, sizeof *feed);
+    struct event_feed *feed = *out = calloc(1, sizeof *feed);
     if (!feed)
         return NO_MEMORY(error);
     feed->client = subject->client;
@@ -60,7 +60,7 @@ gw_code feed_open(const struct subject *subject, const char *job, bool follow, s
     return code;
 }
 
-void feed_close(struct feed *feed)
+void feed_close(struct event_feed *feed)
 {
     if (!feed)
         return;
@@ -73,7 +73,7 @@ void feed_close(struct feed *feed)
 
 /* ---- Records in ---- */
 
-static gw_code read_journal(struct feed *feed, const gw_record **record, gw_error *error)
+static gw_code read_journal(struct event_feed *feed, const gw_record **record, gw_error *error)
 {
     if (feed->playback)
         return gw_playback_next(feed->playback, record, error);
@@ -85,14 +85,14 @@ static gw_code read_journal(struct feed *feed, const gw_record **record, gw_erro
     return code == GW_ERR_CANCELLED || gw_client_ready(feed->client, 0, NULL) ? GW_AGAIN : code;
 }
 
-static bool has_fallen_silent(struct feed *feed)
+static bool has_fallen_silent(struct event_feed *feed)
 {
     if (!feed->silent_since_ms)
         feed->silent_since_ms = steady_ms();
     return steady_ms() - feed->silent_since_ms >= FEED_SILENCE_MS;
 }
 
-static gw_code take_record(struct feed *feed, gw_error *error)
+static gw_code take_record(struct event_feed *feed, gw_error *error)
 {
     feed->used = 0;
     while (!(feed->record = gw_masker_next(feed->masker))) {
@@ -149,7 +149,7 @@ static void put_piece(struct buf *out, const gw_record *piece, uint64_t offset)
 
 /* The decoder gets one line at a time, so that the page knows the very line behind each event. Each
  * byte keeps its place in the journal, from which an approval's id is made. */
-static void decode_piece(struct feed *feed, struct buf *out)
+static void decode_piece(struct event_feed *feed, struct buf *out)
 {
     const gw_record *record = feed->record;
     gw_record *piece = &feed->piece;
@@ -229,7 +229,7 @@ static void put_caught_up(struct buf *out, const gw_agent_status *status)
 
 /* ---- Both together ---- */
 
-static gw_code step(struct feed *feed, struct buf *out, gw_error *error)
+static gw_code step(struct event_feed *feed, struct buf *out, gw_error *error)
 {
     if (!feed->is_decoding) {
         gw_code code = feed->record ? GW_OK : take_record(feed, error);
@@ -245,7 +245,7 @@ static gw_code step(struct feed *feed, struct buf *out, gw_error *error)
     return code == GW_AGAIN ? GW_OK : code;
 }
 
-gw_code feed_fill(struct feed *feed, struct buf *out, gw_error *error)
+gw_code feed_fill(struct event_feed *feed, struct buf *out, gw_error *error)
 {
     gw_code code = GW_OK;
     for (size_t start = out->len; code == GW_OK && out->len - start < BATCH_LEN && !out->failed;)

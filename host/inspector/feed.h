@@ -15,16 +15,16 @@
 /* How long a live job must be silent before what may be the start of a secret is let out. */
 #define FEED_SILENCE_MS 100
 
-struct feed;
+struct event_feed;
 
 /* Without `follow` the feed ends where the journal ends now, and feed_fill() waits for it. */
-gw_code feed_open(const struct subject *subject, const char *job, bool follow, struct feed **out,
-                  gw_error *error);
-void feed_close(struct feed *feed);
+gw_code feed_open(const struct subject *subject, const char *job, bool follow,
+                  struct event_feed **out, gw_error *error);
+void feed_close(struct event_feed *feed);
 
 /* Appends some whole lines, whatever it returns. GW_OK: there may be more at once. GW_AGAIN: ask
  * again when the loop has run, and at the latest after FEED_SILENCE_MS. Anything else is the end.
  */
-gw_code feed_fill(struct feed *feed, struct buf *out, gw_error *error);
+gw_code feed_fill(struct event_feed *feed, struct buf *out, gw_error *error);
 
 #endif

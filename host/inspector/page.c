@@ -65,10 +65,10 @@ static void allow_only(struct buf *policy, const char *directive, const char *te
     buf_add_char(policy, '\'');
 }
 
-bool page_make(struct page *page, bool is_served)
+bool page_make(struct inspector_page *page, bool is_served)
 {
     struct buf script = {0}, *policy = &page->policy;
-    *page = (struct page){0};
+    *page = (struct inspector_page){0};
     join_modules(&script);
 
     buf_add_text(policy, "default-src 'none'; base-uri 'none'; form-action 'none'; "
@@ -89,7 +89,7 @@ bool page_make(struct page *page, bool is_served)
     return is_whole;
 }
 
-void page_free(struct page *page)
+void page_free(struct inspector_page *page)
 {
     buf_free(&page->html);
     buf_free(&page->policy);

@@ -5,14 +5,14 @@
 
 #include "protocol/base/buf.h"
 
-struct page {
+struct inspector_page {
     struct buf html;   /* a whole document, to which blocks of data may still be added */
     struct buf policy; /* its Content-Security-Policy, which is also in `html` */
 };
 
 /* A page that is served may reach its server; any other may reach nothing. False if memory ran out.
  * Free it in either case. */
-bool page_make(struct page *page, bool is_served);
-void page_free(struct page *page);
+bool page_make(struct inspector_page *page, bool is_served);
+void page_free(struct inspector_page *page);
 
 #endif

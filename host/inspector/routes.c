@@ -14,7 +14,7 @@
 
 struct route;
 
-struct request {
+struct http_request {
     struct site *site;
     struct MHD_Connection *connection;
     const struct route *route;
@@ -24,15 +24,15 @@ struct request {
 struct route {
     const char *method, *path;
     bool needs_key;
-    enum MHD_Result (*serve)(struct request *request);
+    enum MHD_Result (*serve)(struct http_request *request);
 };
 
-static const char *header(const struct request *request, const char *name)
+static const char *header(const struct http_request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-static const char *job_asked_for(const struct request *request)
+static const char *job_asked_for(const struct http_request *request)
 {
     const char *job =
         MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "job");
@@ -41,7 +41,7 @@ static const char *job_asked_for(const struct request *request)
 
 /* ---- Responses ---- */
 
-static enum MHD_Result send_response(const struct request *request, unsigned status,
+static enum MHD_Result send_response(const struct http_request *request, unsigned status,
                                      const char *type, struct MHD_Response *response)
 {
     const char *const headers[][2] = {
@@ -64,15 +64,15 @@ static enum MHD_Result send_response(const struct request *request, unsigned sta
     return result;
 }
 
-static enum MHD_Result send_text(const struct request *request, unsigned status, const char *type,
-                                 const char *text)
+static enum MHD_Result send_text(const struct http_request *request, unsigned status,
+                                 const char *type, const char *text)
 {
     return send_response(
         request, status, type,
         MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
 }
 
-static enum MHD_Result send_failure(const struct request *request, const gw_error *error)
+static enum MHD_Result send_failure(const struct http_request *request, const gw_error *error)
 {
     switch (error->code) {
     case GW_ERR_INVALID:
@@ -91,19 +91,19 @@ static enum MHD_Result send_failure(const struct request *request, const gw_erro
 /* ---- The routes ---- */
 
 /* The page holds no data, so it needs no key. */
-static enum MHD_Result serve_page(struct request *request)
+static enum MHD_Result serve_page(struct http_request *request)
 {
     return send_text(request, MHD_HTTP_OK, "text/html; charset=utf-8",
                      buf_text(&request->site->page.html));
 }
 
 /* Browsers ask for this unbidden, and complain of a 404. */
-static enum MHD_Result serve_no_icon(struct request *request)
+static enum MHD_Result serve_no_icon(struct http_request *request)
 {
     return send_text(request, MHD_HTTP_NO_CONTENT, TEXT, "");
 }
 
-static enum MHD_Result serve_key(struct request *request)
+static enum MHD_Result serve_key(struct http_request *request)
 {
     struct guard *guard = &request->site->guard;
     if (!guard_spend_secret(guard, header(request, "Authorization")))
@@ -126,7 +126,7 @@ static gw_code put_findings(struct subject *subject, const char *id, struct buf 
     return job ? subject_put_why(subject, job, out, error) : GW_OK;
 }
 
-static enum MHD_Result serve_survey(struct request *request)
+static enum MHD_Result serve_survey(struct http_request *request)
 {
     struct site *site = request->site;
     struct buf survey = {.max = SURVEY_MAX};
@@ -148,7 +148,7 @@ static enum MHD_Result serve_survey(struct request *request)
     return result;
 }
 
-static enum MHD_Result serve_feed(struct request *request)
+static enum MHD_Result serve_feed(struct http_request *request)
 {
     struct site *site = request->site;
     struct MHD_Response *response;
@@ -180,7 +180,7 @@ static gw_code pass_answer(struct site *site, struct json answer, gw_error *erro
     return code;
 }
 
-static enum MHD_Result serve_answer(struct request *request)
+static enum MHD_Result serve_answer(struct http_request *request)
 {
     struct json_doc doc = {0};
     gw_error error;
@@ -199,7 +199,7 @@ static const struct route routes[] = {
 /* ---- Requests ---- */
 
 /* Finds the route, or else refuses, before any of the body is read. */
-static enum MHD_Result admit(struct request *request, const char *method, const char *path)
+static enum MHD_Result admit(struct http_request *request, const char *method, const char *path)
 {
     const struct guard *guard = &request->site->guard;
     const char *host = header(request, "Host"), *origin = header(request, "Origin");
@@ -228,11 +228,12 @@ enum MHD_Result route_request(void *user, struct MHD_Connection *connection, con
                               size_t *upload_len, void **state)
 {
     (void)version;
-    struct request *request = *state;
+    struct http_request *request = *state;
     if (!request) {
         if (!(request = *state = malloc(sizeof *request)))
             return MHD_NO;
-        *request = (struct request){.site = user, .connection = connection, .body.max = BODY_MAX};
+        *request =
+            (struct http_request){.site = user, .connection = connection, .body.max = BODY_MAX};
         return admit(request, method, path);
     }
     if (*upload_len) {
@@ -247,7 +248,7 @@ void forget_request(void *user, struct MHD_Connection *connection, void **state,
                     enum MHD_RequestTerminationCode why)
 {
     (void)user, (void)connection, (void)why;
-    struct request *request = *state;
+    struct http_request *request = *state;
     if (request)
         buf_free(&request->body);
     free(request);

@@ -10,7 +10,7 @@ struct site {
     gw_loop *loop;
     struct subject *subject;
     struct guard guard;
-    struct page page;
+    struct inspector_page page;
     struct list streams;
 };
 

@@ -59,7 +59,7 @@ static gw_code write_why(struct subject *subject, const gw_job_info *job, size_t
 static gw_code write_feed(const struct subject *subject, const gw_job_info *job, size_t place,
                           FILE *file, gw_error *error)
 {
-    struct feed *feed;
+    struct event_feed *feed;
     struct buf lines = {0};
     fprintf(file, BLOCK("feed-%zu"), place);
     gw_code code = feed_open(subject, job->id, false, &feed, error);
@@ -75,7 +75,7 @@ static gw_code write_feed(const struct subject *subject, const gw_job_info *job,
 
 gw_code saved_page_write(struct subject *subject, const char *name, FILE *file, gw_error *error)
 {
-    struct page page;
+    struct inspector_page page;
     const gw_job_list *jobs = NULL;
     gw_code code = page_make(&page, false) ? subject_list(subject, &jobs, error) : NO_MEMORY(error);
     if (code == GW_OK) {

@@ -8,23 +8,23 @@
 
 #define BLOCK_LEN (64 * KIB)
 
-struct stream {
+struct http_stream {
     struct list link;
     struct MHD_Connection *connection;
-    struct feed *feed; /* NULL once it has ended */
+    struct event_feed *feed; /* NULL once it has ended */
     struct buf lines;
     size_t sent;
     bool is_asleep;
 };
 
-static void end_feed(struct stream *stream)
+static void end_feed(struct http_stream *stream)
 {
     feed_close(stream->feed);
     stream->feed = NULL;
 }
 
 /* True if there is something to send, or the end. */
-static bool has_news(struct stream *stream)
+static bool has_news(struct http_stream *stream)
 {
     if (stream->sent < stream->lines.len || !stream->feed)
         return true;
@@ -40,7 +40,7 @@ static bool has_news(struct stream *stream)
 static ssize_t read_stream(void *user, uint64_t position, char *block, size_t room)
 {
     (void)position;
-    struct stream *stream = user;
+    struct http_stream *stream = user;
     if (!has_news(stream)) {
         stream->is_asleep = true;
         MHD_suspend_connection(stream->connection);
@@ -56,7 +56,7 @@ static ssize_t read_stream(void *user, uint64_t position, char *block, size_t ro
 
 static void free_stream(void *user)
 {
-    struct stream *stream = user;
+    struct http_stream *stream = user;
     list_remove(&stream->link);
     feed_close(stream->feed);
     buf_free(&stream->lines);
@@ -65,7 +65,7 @@ static void free_stream(void *user)
 
 /* The daemon does not watch a sleeping connection. A reader sends nothing more, so a socket that is
  * readable has been closed. */
-static void end_if_deserted(struct stream *stream)
+static void end_if_deserted(struct http_stream *stream)
 {
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(stream->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
@@ -76,7 +76,7 @@ static void end_if_deserted(struct stream *stream)
 static size_t count_feeds(struct list *streams)
 {
     size_t count = 0;
-    LIST_EACH (struct stream, stream, streams, link) {
+    LIST_EACH (struct http_stream, stream, streams, link) {
         end_if_deserted(stream);
         count += stream->feed != NULL;
     }
@@ -91,7 +91,7 @@ gw_code stream_respond(struct list *streams, struct MHD_Connection *connection,
         return FAILURE(error, GW_ERR_LIMIT,
                        "%d tabs are following jobs already; close one, and reload this one",
                        STREAMS_MAX);
-    struct stream *stream = calloc(1, sizeof *stream);
+    struct http_stream *stream = calloc(1, sizeof *stream);
     if (!stream)
         return NO_MEMORY(error);
     stream->connection = connection;
@@ -111,7 +111,7 @@ gw_code stream_respond(struct list *streams, struct MHD_Connection *connection,
 bool streams_wake(struct list *streams)
 {
     bool woke = false;
-    LIST_EACH (struct stream, stream, streams, link) {
+    LIST_EACH (struct http_stream, stream, streams, link) {
         if (!stream->is_asleep)
             continue;
         end_if_deserted(stream);
@@ -126,7 +126,7 @@ bool streams_wake(struct list *streams)
 
 void streams_end(struct list *streams)
 {
-    LIST_EACH (struct stream, stream, streams, link)
+    LIST_EACH (struct http_stream, stream, streams, link)
         end_feed(stream);
     streams_wake(streams);
 }

@@ -10,7 +10,7 @@ struct output {
     struct buf out, err;
 };
 
-struct feed {
+struct run_input {
     gw_job *job;
     const char *data;
     size_t len;
@@ -27,7 +27,7 @@ void gw_output_free(gw_output *output)
     free(whole);
 }
 
-static gw_code feed_some(struct feed *feed, gw_error *error)
+static gw_code feed_some(struct run_input *feed, gw_error *error)
 {
     size_t len = min_u64(feed->len, gw_job_room(feed->job));
     gw_code code = len ? gw_job_write(feed->job, feed->data, len, error) : GW_OK;
@@ -53,7 +53,7 @@ static gw_code collect(struct output *whole, const gw_job *job, const gw_record 
 }
 
 /* With an id the job may be an earlier call's, and have the start of this input already. */
-static gw_code skip_what_it_has(struct feed *feed, gw_error *error)
+static gw_code skip_what_it_has(struct run_input *feed, gw_error *error)
 {
     gw_job *job = feed->job;
     uint64_t had = json_u64_or(json_get(job->opening.reply, "stdin_bytes"), 0);
@@ -71,7 +71,8 @@ static gw_code skip_what_it_has(struct feed *feed, gw_error *error)
 }
 
 /* The caller abandons the handle after a failure, so one on a job that is not ours is closed. */
-static gw_code start(struct feed *feed, gw_view *view, gw_job_options *options, gw_error *error)
+static gw_code start(struct run_input *feed, gw_view *view, gw_job_options *options,
+                     gw_error *error)
 {
     bool may_be_repeat = options->id && feed->len > 0;
     options->size = sizeof *options;
@@ -90,7 +91,7 @@ static gw_code start(struct feed *feed, gw_view *view, gw_job_options *options, 
 }
 
 /* A job that does not read all its input is no failure, so feeding just stops. */
-static gw_code pump(struct feed *feed, struct output *whole, gw_error *error)
+static gw_code pump(struct run_input *feed, struct output *whole, gw_error *error)
 {
     gw_job *job = feed->job;
     gw_code code;
@@ -124,7 +125,7 @@ gw_code gw_run(gw_view *view, const gw_job_options *given_options, const void *i
         return fail_no_memory(error);
     *whole = (struct output){.out.max = COLLECTED_MAX, .err.max = COLLECTED_MAX};
 
-    struct feed feed = {.data = input ? input : "", .len = input ? input_len : 0};
+    struct run_input feed = {.data = input ? input : "", .len = input ? input_len : 0};
     if ((code = start(&feed, view, &options, error)) || (code = pump(&feed, whole, error))) {
         gw_job_abandon(feed.job);
         gw_output_free(&whole->output);

@@ -116,7 +116,7 @@ gw_code file_op_start(struct file_op *op, const char *name, struct buf *members,
         json_put_u64(members, "output", output = client_new_stream_id(op->client));
     gw_code code = call_start(&op->call, op->client, name, members, error);
     buf_free(members);
-    if (code != GW_OK)
+    if (code)
         return code;
     op->flags = flags;
     open_stream(op, &op->input, input, STREAM_SENDS);

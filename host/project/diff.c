@@ -43,9 +43,8 @@ static gw_code make_patch(gw_project *project, const struct manifest *tree, stru
 {
     char snapshot[OBJECT_ID_SIZE];
     gw_code code = snapshot_take(project, tree, snapshot, error);
-    if (code != GW_OK ||
-        (code = patch_choose(project, tree, snapshot, &patch->contents, error)) != GW_OK ||
-        (code = find_work_outside(project, error)) != GW_OK)
+    if (code || (code = patch_choose(project, tree, snapshot, &patch->contents, error)) ||
+        (code = find_work_outside(project, error)))
         return code;
     struct git_run run = {patch_script, .input = &patch->contents.index, .sink = pass_on,
                           .user = patch};
@@ -71,10 +70,10 @@ gw_code gw_diff(gw_project *project, gw_sink_fn *sink, void *user, gw_error *err
     struct patch patch = {.project = project, .sink = sink, .user = user};
     struct result result = {0};
     gw_code code = gw_project_can_diff(project, error);
-    if (code == GW_OK && (code = result_find(project, &result, error)) == GW_OK)
+    if (!code && !(code = result_find(project, &result, error)))
         code = make_patch(project, &result.tree, &patch, error);
-    project->patch_has_gaps = code != GW_OK || patch.contents.left_out > 0 ||
-                              project->has_work_outside || patch.size >= APPLY_SIZE_MAX;
+    project->patch_has_gaps = code || patch.contents.left_out > 0 || project->has_work_outside ||
+                              patch.size >= APPLY_SIZE_MAX;
     result_free(&result);
     buf_free(&patch.contents.index);
     return code;
@@ -106,7 +105,7 @@ gw_code gw_diff_save(gw_project *project, const char *path, uint64_t *size, gw_e
     struct patch_file file = {.path = path};
     gw_code code = GW_OK;
     if (draft_open(&file.draft, &drafting, path, DRAFT_MODE_DEFAULT, DRAFT_FOLLOW, &file.fault) &&
-        (code = gw_diff(project, write_patch, &file, error)) == GW_OK)
+        !(code = gw_diff(project, write_patch, &file, error)))
         draft_commit(&file.draft, NULL, &file.fault);
     draft_close(&file.draft);
     project->patch_has_gaps |= fault_is_set(&file.fault);

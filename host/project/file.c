@@ -70,7 +70,7 @@ gw_code project_file_save(gw_view *view, const char *path, uint32_t flags,
     struct buf bytes = {0};
     gw_write_options options = {.size = sizeof options, .flags = flags};
     gw_code code = project_file_encode(members, lists, count, &bytes, error);
-    if (code == GW_OK)
+    if (!code)
         code = gw_file_write(view, path, &options, bytes.data, bytes.len, error);
     buf_free(&bytes);
     return code;
@@ -109,12 +109,12 @@ gw_code project_file_load(gw_view *view, const char *path, struct project_file *
     struct buf bytes = {0};
     struct memory file = {.channel.ops = &memory_ops, .bytes = &bytes};
     gw_code code = gw_file_read(view, path, NULL, &bytes.data, &bytes.len, error);
-    bool ok = code == GW_OK && decode_header(&file.channel, record);
+    bool ok = !code && decode_header(&file.channel, record);
     for (size_t i = 0; ok && i < count; i++)
         ok = decode_list(&file.channel, &lists[i]);
     channel_free(&file.channel);
     buf_free(&bytes);
-    return ok || code != GW_OK ? code : project_file_damaged(path, error);
+    return ok || code ? code : project_file_damaged(path, error);
 }
 
 void project_file_free(struct project_file *record)

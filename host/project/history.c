@@ -42,15 +42,14 @@ static gw_code add_mark(gw_project *project, const char *path, gw_author by, con
     struct mark mark = {.by = by};
     struct fault fault = {0};
     gw_code code = project_file_time(project->view, path, &mark.time, error);
-    if (code == GW_OK &&
-        !(manifest_apply(&history->seen, changes, false, &fault) &&
-          (by != GW_BY_AGENT || manifest_apply(&history->work, changes, true, &fault))))
+    if (!code && !(manifest_apply(&history->seen, changes, false, &fault) &&
+                   (by != GW_BY_AGENT || manifest_apply(&history->work, changes, true, &fault))))
         code = fail_with_fault(error, &fault);
-    if (code == GW_OK && !buf_add(&history->marks, &mark, sizeof mark))
+    if (!code && !buf_add(&history->marks, &mark, sizeof mark))
         code = fail_no_memory(error);
     if (by == GW_BY_AGENT)
         (void)snprintf(history->snapshot, sizeof history->snapshot, "%s", snapshot);
-    if (code != GW_OK)
+    if (code)
         project_history_free(history);
     return code;
 }
@@ -61,9 +60,9 @@ static gw_code read_next_mark(gw_project *project, gw_error *error)
     struct project_file record = {0};
     struct manifest changes = {0};
     gw_code code = name_next_mark(project, path, error);
-    if (code == GW_OK)
+    if (!code)
         code = project_file_load(project->view, path, &record, &changes, 1, error);
-    if (code == GW_OK) {
+    if (!code) {
         gw_author by = author_named(json_text(json_get(record.header, "by")));
         const char *snapshot = json_text(json_get(record.header, "snapshot"));
         code = by && snapshot && (!*snapshot || is_object_id(snapshot))
@@ -85,7 +84,7 @@ static gw_code begin(gw_project *project, gw_error *error)
         return fail_with_fault(error, &fault);
     gw_code code =
         project_file_time(project->view, project->record.data, &history->pushed_at, error);
-    history->is_begun = code == GW_OK;
+    history->is_begun = !code;
     return code;
 }
 
@@ -93,7 +92,7 @@ static gw_code begin(gw_project *project, gw_error *error)
 static gw_code catch_up(gw_project *project, gw_error *error)
 {
     gw_code code = project->history.is_begun ? GW_OK : begin(project, error);
-    while (code == GW_OK)
+    while (!code)
         code = read_next_mark(project, error);
     return code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
@@ -104,10 +103,10 @@ gw_code result_find(gw_project *project, struct result *result, gw_error *error)
 {
     struct fault fault = {0};
     gw_code code = catch_up(project, error);
-    if (code == GW_OK)
+    if (!code)
         code = survey(project, GW_BY_AGENT, &result->unmarked, error);
-    if (code == GW_OK && !(manifest_apply(&result->tree, &project->history.work, false, &fault) &&
-                           manifest_apply(&result->tree, &result->unmarked, true, &fault)))
+    if (!code && !(manifest_apply(&result->tree, &project->history.work, false, &fault) &&
+                   manifest_apply(&result->tree, &result->unmarked, true, &fault)))
         code = fail_with_fault(error, &fault);
     return code;
 }
@@ -131,7 +130,7 @@ gw_code gw_project_changes(gw_project *project, void (*each)(void *user, const g
     struct result result = {0};
     gw_code code = result_find(project, &result, error);
     struct pairing pairing = {.left = &project->shared, .right = &result.tree};
-    for (const struct entry *was, *now; code == GW_OK && next_pair(&pairing, &was, &now);) {
+    for (const struct entry *was, *now; !code && next_pair(&pairing, &was, &now);) {
         if (entry_is_leaf(now) && !entry_same(was, now))
             each(user, &(gw_change){entry_is_leaf(was) ? GW_CHANGE_CHANGED : GW_CHANGE_ADDED, false,
                                     now->path});
@@ -152,11 +151,11 @@ static gw_code write_mark(gw_project *project, gw_author by, const char *snapsho
     json_put_text(&members, "by", author_names[by]);
     json_put_text(&members, "snapshot", snapshot);
     gw_code code = name_next_mark(project, path, error);
-    if (code == GW_OK)
+    if (!code)
         code =
             project_file_save(project->view, path, GW_WRITE_EXCLUSIVE, &members, changes, 1, error);
     buf_free(&members);
-    return code == GW_OK ? add_mark(project, path, by, snapshot, changes, error) : code;
+    return code ? code : add_mark(project, path, by, snapshot, changes, error);
 }
 
 static gw_code mark(gw_project *project, gw_author by, gw_error *error)
@@ -165,14 +164,14 @@ static gw_code mark(gw_project *project, gw_author by, gw_error *error)
     char snapshot[OBJECT_ID_SIZE] = "";
     gw_code code =
         by == GW_BY_AGENT ? result_find(project, &result, error) : catch_up(project, error);
-    if (code == GW_OK && by != GW_BY_AGENT)
+    if (!code && by != GW_BY_AGENT)
         code = survey(project, by, &result.unmarked, error);
     size_t count = history_count(&project->history);
     bool repeats = result.unmarked.count == 0 && count > 0 &&
                    history_at(&project->history, count - 1)->by == by;
-    if (code == GW_OK && !repeats && by == GW_BY_AGENT && project->diff_problem.len == 0)
+    if (!code && !repeats && by == GW_BY_AGENT && project->diff_problem.len == 0)
         code = snapshot_take(project, &result.tree, snapshot, error);
-    if (code == GW_OK && !repeats)
+    if (!code && !repeats)
         code = write_mark(project, by, snapshot, &result.unmarked, error);
     result_free(&result);
     return code;

@@ -36,7 +36,7 @@ static gw_code find_written(const gw_project *project, const struct buf *top,
     gw_code code = top->failed || exclude->failed
                        ? fail_no_memory(error)
                        : scan_sandbox(project->view->client, &walk, &listed, error);
-    for (size_t i = 0; code == GW_OK && first->len == 0 && i < listed.count; i++) {
+    for (size_t i = 0; !code && first->len == 0 && i < listed.count; i++) {
         const struct entry *entry = manifest_at(&listed, i);
         if (entry_is_leaf(entry) &&
             history_author_at(&project->history, entry->ctime) == GW_BY_AGENT &&
@@ -54,7 +54,7 @@ static gw_code look_above(gw_project *project, gw_error *error)
     for (const char *at = buf_text(&project->lineage.prefix); *at; at++)
         buf_printf(&exclude, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at == '\n' ? '?' : *at);
     gw_code code = find_top(project, &top, error);
-    if (code == GW_OK && top.len > 0)
+    if (!code && top.len > 0)
         code = find_written(project, &top, &exclude, &first, error);
     if (first.len > 0)
         loop_log(project_loop(project), GW_LOG_WARNING,
@@ -91,7 +91,7 @@ gw_code find_work_outside(gw_project *project, gw_error *error)
 {
     project->has_work_outside = false;
     gw_code code = look_above(project, error);
-    return code == GW_OK ? look_in_worktrees(project, error) : code;
+    return code ? code : look_in_worktrees(project, error);
 }
 
 bool gw_project_has_work_outside(const gw_project *project)

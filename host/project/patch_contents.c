@@ -126,7 +126,7 @@ static gw_code list_files(struct choice *choice, const char *snapshot, gw_error 
     const struct buf *listing = &choice->listing;
     struct git_run run = {list_script, {snapshot}, .output = &choice->listing};
     gw_code code = git_run(choice->project, &run, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     size_t at = 0;
     const char *line;
@@ -161,7 +161,7 @@ static gw_code find_crlf_texts(struct choice *choice, gw_error *error)
     }
     struct git_run run = {line_ends_script, .input = &index, .output = &listing};
     gw_code code = index.len > 0 || index.failed ? git_run(choice->project, &run, error) : GW_OK;
-    for (size_t at = 0; code == GW_OK && at < listing.len;) {
+    for (size_t at = 0; !code && at < listing.len;) {
         const char *line = next_field(&listing, &at), *path = strstr(line, "\ta/");
         struct file *file = path ? find_file(choice, path + strlen("\ta/")) : NULL;
         if (file)
@@ -230,7 +230,7 @@ static gw_code convert(const struct choice *choice, const struct file *file, str
 static gw_code choose_files(struct choice *choice, gw_error *error)
 {
     gw_code code = GW_OK;
-    for (size_t i = 0; code == GW_OK && i < file_count(choice); i++) {
+    for (size_t i = 0; !code && i < file_count(choice); i++) {
         struct file *file = file_at(choice, i);
         struct buf complaint = {0};
         if (is_reserved(file->path))
@@ -239,12 +239,12 @@ static gw_code choose_files(struct choice *choice, gw_error *error)
             leave_out(choice, file->path, "which git passes through a filter, as for Git LFS");
         } else if (has_unsure_line_ends(file)) {
             leave_out(choice, file->path, "which is binary, though git converts its line ends");
-        } else if ((code = convert(choice, file, &file->old, &complaint, error)) == GW_OK &&
-                   (code = convert(choice, file, &file->fresh, &complaint, error)) == GW_OK &&
+        } else if (!(code = convert(choice, file, &file->old, &complaint, error)) &&
+                   !(code = convert(choice, file, &file->fresh, &complaint, error)) &&
                    complaint.len == 0) {
             add_side(&choice->contents->index, 'a', &file->old, file->path);
             add_side(&choice->contents->index, 'b', &file->fresh, file->path);
-        } else if (code == GW_OK) {
+        } else if (!code) {
             leave_out(choice, file->path, "which is not in its working-tree-encoding");
         }
         buf_free(&complaint);
@@ -271,8 +271,8 @@ gw_code patch_choose(const gw_project *project, const struct manifest *tree, con
 {
     struct choice choice = {.project = project, .contents = contents};
     gw_code code = list_files(&choice, snapshot, error);
-    if (code == GW_OK && (code = find_crlf_texts(&choice, error)) == GW_OK &&
-        (code = choose_files(&choice, error)) == GW_OK)
+    if (!code && !(code = find_crlf_texts(&choice, error)) &&
+        !(code = choose_files(&choice, error)))
         name_refused(&choice, tree);
     if (contents->left_out > NAMED_MAX)
         loop_log(project_loop(project), GW_LOG_WARNING, "the patch leaves out %zu more files",

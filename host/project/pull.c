@@ -48,14 +48,14 @@ static bool conflict(struct pull *pull, const struct entry *entry)
     return true;
 }
 
-struct search {
+struct pull_search {
     const struct pull *pull;
     bool found;
 };
 
 static enum walk_verdict find_stayer(void *user, const struct sighting *seen)
 {
-    struct search *search = user;
+    struct pull_search *search = user;
     const struct entry *theirs = manifest_find(&search->pull->theirs, seen->entry.path);
     search->found |= !theirs;
     return search->found ? WALK_PAST : WALK_ON;
@@ -64,7 +64,7 @@ static enum walk_verdict find_stayer(void *user, const struct sighting *seen)
 /* Whether our directory holds anything, ignored or not, that the pull would leave there. */
 static bool holds_more(struct pull *pull, const char *directory, bool *found)
 {
-    struct search search = {.pull = pull};
+    struct pull_search search = {.pull = pull};
     struct walk walk = {
         .top = pull->to,
         .start = directory,
@@ -125,13 +125,13 @@ static gw_code judge_all(struct pull *pull, gw_error *error)
     gw_code code = tree_open(&tree, pull->to, 0, channel, NULL)
                        ? pulled_load(&pull->pulled, pull->project, pull->to, &tree, error)
                        : file_op_explain(&pull->local, error);
-    bool ok = code == GW_OK && manifest_changes(&pull->pulled.shared, &pull->result.tree,
-                                                &pull->theirs, fault_of(pull));
+    bool ok = !code && manifest_changes(&pull->pulled.shared, &pull->result.tree, &pull->theirs,
+                                        fault_of(pull));
     for (size_t i = 0; ok && i < pull->theirs.count; i++)
         ok = channel->ops->pulse(channel) && judge(pull, &tree, manifest_at(&pull->theirs, i));
     tree_close(&tree);
     if (!ok)
-        return code == GW_OK ? file_op_explain(&pull->local, error) : code;
+        return code ? code : file_op_explain(&pull->local, error);
     if (pull->conflicts == 0)
         return GW_OK;
     return fail(error, GW_ERR_CONFLICT,
@@ -240,11 +240,10 @@ static gw_code carry_all(struct pull *pull, gw_error *error)
     char id[17];
     struct buf kept = {0};
     gw_code code = random_hex(id, sizeof id - 1, error);
-    if (code != GW_OK || !buf_printf(&kept, "%s/kept.%s", project->home.data, id))
-        return code != GW_OK ? code : fail_no_memory(error);
+    if (code || !buf_printf(&kept, "%s/kept.%s", project->home.data, id))
+        return code ? code : fail_no_memory(error);
     code = snapshot_restore(project, &pull->displaced, path_name(kept.data), error);
-    if (code == GW_OK &&
-        (code = carry(pull, gw_project_directory(project), &pull->steps, error)) == GW_OK)
+    if (!code && !(code = carry(pull, gw_project_directory(project), &pull->steps, error)))
         code = carry(pull, kept.data, &pull->displaced, error);
 
     struct buf members = {0};
@@ -263,7 +262,7 @@ static gw_code note(struct pull *pull, const struct manifest *pending, gw_error 
     gw_code code = pulled_save(&pull->pulled, pull->project, pending, &trouble);
     if (code == GW_ERR_CANCELLED)
         return fail_as(error, &trouble);
-    if (code != GW_OK && pending->count == 0)
+    if (code && pending->count == 0)
         loop_log(project_loop(pull->project), GW_LOG_WARNING,
                  "the files were pulled, but not recorded as such: %s", trouble.message);
     return GW_OK;
@@ -284,16 +283,16 @@ static gw_code remember(struct pull *pull, gw_error *error)
 static gw_code bring_back(struct pull *pull, gw_error *error)
 {
     gw_code code = result_find(pull->project, &pull->result, error);
-    if (code != GW_OK || (code = find_work_outside(pull->project, error)) != GW_OK ||
-        (code = judge_all(pull, error)) != GW_OK || (code = plan(pull, error)) != GW_OK)
+    if (code || (code = find_work_outside(pull->project, error)) ||
+        (code = judge_all(pull, error)) || (code = plan(pull, error)))
         return code;
     announce(pull);
     if ((pull->options.flags & GW_COPY_DRY_RUN) ||
         (pull->theirs.count == 0 && !pull->pulled.is_stale))
         return GW_OK;
-    if (pull->after.count > 0 && (code = note(pull, &pull->theirs, error)) == GW_OK)
+    if (pull->after.count > 0 && !(code = note(pull, &pull->theirs, error)))
         code = carry_all(pull, error);
-    return code == GW_OK ? remember(pull, error) : code;
+    return code ? code : remember(pull, error);
 }
 
 gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
@@ -304,9 +303,9 @@ gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *opti
     pull.callbacks = (struct copy_callbacks){.view = project->view, .project = project};
     gw_code code = to ? copy_options_read(&pull.options, &pull.callbacks, options, error)
                       : fail(error, GW_ERR_INVALID, "there is no directory to pull into");
-    if (code == GW_OK && pull.options.exclude)
+    if (!code && pull.options.exclude)
         code = fail(error, GW_ERR_INVALID, "a pull excludes what its push did, and takes no more");
-    if (code == GW_OK)
+    if (!code)
         code = bring_back(&pull, error);
     file_op_close(&pull.local);
     result_free(&pull.result);

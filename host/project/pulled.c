@@ -60,10 +60,10 @@ gw_code pulled_load(struct pulled *pulled, const gw_project *project, const char
     struct manifest lists[LIST_COUNT] = {0};
     struct fault *fault = &tree->channel->fault;
     gw_code code = locate(pulled, project, to, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     code = project_file_load(project->view, pulled->path.data, &record, lists, LIST_COUNT, error);
-    if (code == GW_OK || code == GW_ERR_NOT_FOUND)
+    if (!code || code == GW_ERR_NOT_FOUND)
         code = manifest_apply(&pulled->shared, &project->shared, false, fault) &&
                        manifest_apply(&pulled->shared, &lists[SETTLED], false, fault) &&
                        settle(pulled, &lists[PENDING], tree)

@@ -22,8 +22,8 @@ static gw_code write_files(gw_view *view, struct small_file *files, size_t count
 {
     gw_code code = GW_OK;
     for (struct small_file *file = files; code <= GW_AGAIN && file < files + count; file++)
-        if ((code = gw_writer_open(view, file->path, NULL, &file->writer, error)) == GW_OK &&
-            (code = gw_writer_write(file->writer, file->data, file->len, error)) == GW_OK)
+        if (!(code = gw_writer_open(view, file->path, NULL, &file->writer, error)) &&
+            !(code = gw_writer_write(file->writer, file->data, file->len, error)))
             code = gw_writer_commit(file->writer, 0, error);
     for (struct small_file *file = files; file < files + count; file++) {
         if (code <= GW_AGAIN)
@@ -48,7 +48,7 @@ static gw_code save(const gw_project *project, gw_error *error)
         {LATEST, project->directory.data, project->directory.len, NULL},
         {PROJECT_STORE "/.gitignore", "*\n", strlen("*\n"), NULL},
     };
-    if (code == GW_OK)
+    if (!code)
         code = write_files(project->view, files, COUNT_OF(files), error);
     buf_free(&members);
     buf_free(&bytes);
@@ -114,9 +114,9 @@ gw_code project_begin(gw_project *project, const char *from, gw_error *error)
     gw_code code = ok ? gw_file_remove(project->view, project->home.data,
                                        GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error)
                       : fail_no_memory(error);
-    if (code == GW_OK && (code = send_user_attributes(project, error)) == GW_OK)
+    if (!code && !(code = send_user_attributes(project, error)))
         code = snapshot_begin(project, error);
-    return code == GW_OK ? save(project, error) : code;
+    return code ? code : save(project, error);
 }
 
 /* ---- Finding ---- */
@@ -135,13 +135,12 @@ static gw_code load(gw_project *project, gw_error *error)
     if (code == GW_ERR_NOT_FOUND)
         fail(error, code, "%s was not pushed to this sandbox; `gangway push` does that",
              gw_project_directory(project));
-    if (code == GW_OK && !(take_text(record.header, "exclude", &project->exclude) &&
-                           take_text(record.header, "prefix", &project->lineage.prefix) &&
-                           take_text(record.header, "rules", &project->lineage.rules) &&
-                           take_text(record.header, "diff_problem", &project->diff_problem)))
+    if (!code && !(take_text(record.header, "exclude", &project->exclude) &&
+                   take_text(record.header, "prefix", &project->lineage.prefix) &&
+                   take_text(record.header, "rules", &project->lineage.rules) &&
+                   take_text(record.header, "diff_problem", &project->diff_problem)))
         code = project_file_damaged(path, error);
-    if (code == GW_OK && !take_text(record.header, "origin", &project->origin) &&
-        project->origin.failed)
+    if (!code && !take_text(record.header, "origin", &project->origin) && project->origin.failed)
         code = fail_no_memory(error);
     project_file_free(&record);
     return code;
@@ -158,12 +157,12 @@ gw_code gw_project_open(gw_view *view, const char *directory, gw_project **proje
         return fail(error, code,
                     "nothing was pushed to this sandbox; a push "
                     "records what to compare with");
-    if (code != GW_OK)
+    if (code)
         return code;
     gw_project *made = project_new(view, directory ? directory : latest);
     free(latest);
     code = made ? load(made, error) : fail_no_memory(error);
-    if (code == GW_OK)
+    if (!code)
         *project = made;
     else
         gw_project_close(made);
@@ -176,9 +175,9 @@ static gw_code list_directories(gw_view *view, const char *path, struct buf *nam
     gw_listing *listing;
     const gw_file_info *info;
     gw_code code = gw_listing_open(view, path, &listing, error);
-    if (code != GW_OK)
+    if (code)
         return code;
-    while (!names->failed && (code = gw_listing_next(listing, &info, GW_FOREVER, error)) == GW_OK)
+    while (!names->failed && !(code = gw_listing_next(listing, &info, GW_FOREVER, error)))
         if (info->type == GW_FILE_DIRECTORY)
             buf_add(names, info->name, strlen(info->name) + 1);
     gw_listing_close(listing);
@@ -202,7 +201,7 @@ static gw_code find_directory(gw_view *view, const char *id, const struct buf *g
     gw_code code = buf_printf(&path, PROJECT_PUSHES "/%s/record", id)
                        ? project_file_load(view, path.data, &record, NULL, 0, error)
                        : fail_no_memory(error);
-    if (code == GW_OK)
+    if (!code)
         (void)take_text(record.header, "directory", directory);
     project_file_free(&record);
     buf_free(&path);
@@ -214,12 +213,12 @@ gw_code gw_project_list(gw_view *view, void (*each)(void *user, const char *dire
 {
     struct buf ids = {.max = MIB}, guesses = {.max = 16 * MIB};
     gw_code code = list_directories(view, PROJECT_PUSHES, &ids, error);
-    if (code == GW_OK)
+    if (!code)
         code = list_directories(view, ".", &guesses, error);
-    for (size_t at = 0; code == GW_OK && at < ids.len; at += strlen(ids.data + at) + 1) {
+    for (size_t at = 0; !code && at < ids.len; at += strlen(ids.data + at) + 1) {
         struct buf directory = {0};
         code = find_directory(view, ids.data + at, &guesses, &directory, error);
-        if (code == GW_OK && directory.len > 0)
+        if (!code && directory.len > 0)
             each(user, directory.data);
         buf_free(&directory);
     }

@@ -18,7 +18,7 @@ static gw_code drain(gw_job *job, const struct git_run *run, struct buf *complai
 {
     const gw_record *record;
     gw_code code;
-    while ((code = gw_job_next(job, &record, GW_FOREVER, error)) == GW_OK) {
+    while (!(code = gw_job_next(job, &record, GW_FOREVER, error))) {
         if (record->type == GW_RECORD_STDERR)
             buf_add(complaint, record->data, min_u64(record->len, COMPLAINT_MAX - complaint->len));
         if (record->type != GW_RECORD_STDOUT)
@@ -70,13 +70,13 @@ gw_code git_run(const gw_project *project, const struct git_run *run, gw_error *
     if (run->input && run->input->failed)
         return fail_no_memory(error);
     gw_code code = gw_spawn(project->view, &options, &job, error);
-    if (code != GW_OK)
+    if (code)
         return code;
     struct buf complaint = {0};
-    if ((code = feed(job, run->input, error)) == GW_OK)
+    if (!(code = feed(job, run->input, error)))
         code = drain(job, run, run->complaint ? run->complaint : &complaint, error);
     dismiss(project->view->client, job);
-    if (code == GW_OK && complaint.len > 0)
+    if (!code && complaint.len > 0)
         code = fail(error, GW_ERR_IO, "in the sandbox: git failed at the changes to %s: %s",
                     gw_project_directory(project), complaint.data);
     buf_free(&complaint);
@@ -97,7 +97,7 @@ gw_code git_run_for_id(const gw_project *project, struct git_run run, char id[OB
     gw_code code = git_run(project, &run, error);
     (void)snprintf(id, OBJECT_ID_SIZE, "%.*s", (int)excess(output.len, 1), buf_text(&output));
     buf_free(&output);
-    if (code == GW_OK && !is_object_id(id) && !(run.complaint && run.complaint->len > 0))
+    if (!code && !is_object_id(id) && !(run.complaint && run.complaint->len > 0))
         return fail(error, GW_ERR_IO, "the sandbox's git did not name what it had stored");
     return code;
 }

@@ -10,7 +10,7 @@
 #define MAGIC_MAX     8
 #define READS_AT_ONCE 32
 
-struct survey {
+struct project_survey {
     const gw_project *project;
     const struct project_history *history;
     gw_author by;
@@ -90,7 +90,7 @@ static bool has_twin(const struct buf *twins, const struct entry *entry)
                    sizeof(struct entry *), compare_looks);
 }
 
-static gw_code find_suspects(struct survey *survey, gw_error *error)
+static gw_code find_suspects(struct project_survey *survey, gw_error *error)
 {
     struct manifest listed = {0};
     struct buf twins = {0};
@@ -98,7 +98,7 @@ static gw_code find_suspects(struct survey *survey, gw_error *error)
                        ? scan(survey->project, &listed, error)
                        : fail_no_memory(error);
     struct pairing pairing = {.left = &survey->history->seen, .right = &listed};
-    for (const struct entry *known, *now; code == GW_OK && next_pair(&pairing, &known, &now);) {
+    for (const struct entry *known, *now; !code && next_pair(&pairing, &known, &now);) {
         struct entry suspect = now ? *now : entry_missing(known->path);
         bool is_touched = !looks_untouched(survey->history, known, now);
         if (!*suspect.path || is_in_git(suspect.path) || !(is_touched || has_twin(&twins, now)))
@@ -113,7 +113,7 @@ static gw_code find_suspects(struct survey *survey, gw_error *error)
 }
 
 /* True of what a set-up or a check made while it was ignored, and a change of rules now shows. */
-static bool is_uncovered(const struct survey *survey, const struct entry *now)
+static bool is_uncovered(const struct project_survey *survey, const struct entry *now)
 {
     if (!survey->has_new_rules || manifest_find(&survey->history->seen, now->path))
         return false;
@@ -135,7 +135,7 @@ static uint64_t digest_limit(const struct manifest *files)
     }
 }
 
-static bool is_worth_examining(const struct survey *survey, const struct entry *suspect,
+static bool is_worth_examining(const struct project_survey *survey, const struct entry *suspect,
                                uint64_t limit, uint32_t readable)
 {
     bool is_in_work = manifest_find(&survey->history->work, suspect->path);
@@ -149,7 +149,7 @@ static bool is_worth_examining(const struct survey *survey, const struct entry *
 }
 
 /* Of a set-up's or a check's files, it reads only those whose mode has the bit `readable`. */
-static gw_code examine(struct survey *survey, uint32_t readable, gw_error *error)
+static gw_code examine(struct project_survey *survey, uint32_t readable, gw_error *error)
 {
     struct manifest wanted = {0};
     uint64_t limit = digest_limit(&survey->suspects);
@@ -173,7 +173,7 @@ static bool is_shut(const struct entry *entry)
     return entry->type == ENTRY_DIRECTORY && (~entry->mode & (S_IRUSR | S_IXUSR));
 }
 
-static gw_code judge(struct survey *survey, struct manifest *changes, gw_error *error)
+static gw_code judge(struct project_survey *survey, struct manifest *changes, gw_error *error)
 {
     struct pairing pairing = {.left = &survey->suspects, .right = &survey->examined};
     for (const struct entry *suspect, *examined; next_pair(&pairing, &suspect, &examined);) {
@@ -242,7 +242,7 @@ static gw_code peek_finish(const struct peek *peek, gw_error *error)
     const void *start;
     size_t len;
     gw_code code = gw_reader_next(peek->reader, &start, &len, GW_FOREVER, error);
-    if (code == GW_OK && is_compiled(peek->change->path, start, len))
+    if (!code && is_compiled(peek->change->path, start, len))
         peek->change->action = ACTION_SETTLE;
     return code == GW_END || code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
@@ -250,16 +250,16 @@ static gw_code peek_finish(const struct peek *peek, gw_error *error)
 static gw_code disown_rebuilt(const gw_project *project, struct manifest *changes, gw_error *error)
 {
     gw_code code = GW_OK;
-    for (size_t next = 0; code == GW_OK && next < changes->count;) {
+    for (size_t next = 0; !code && next < changes->count;) {
         struct peek peeks[READS_AT_ONCE] = {0};
         size_t count = 0;
-        for (; code == GW_OK && count < READS_AT_ONCE && next < changes->count; next++) {
+        for (; !code && count < READS_AT_ONCE && next < changes->count; next++) {
             peeks[count].change = manifest_at(changes, next);
             if (is_remade(&project->history, peeks[count].change))
                 code = peek_start(project, &peeks[count++], error);
         }
         for (size_t i = 0; i < count; i++) {
-            if (code == GW_OK)
+            if (!code)
                 code = peek_finish(&peeks[i], error);
             gw_reader_close(peeks[i].reader);
         }
@@ -269,14 +269,14 @@ static gw_code disown_rebuilt(const gw_project *project, struct manifest *change
 
 gw_code survey(const gw_project *project, gw_author by, struct manifest *changes, gw_error *error)
 {
-    struct survey survey = {.project = project, .history = &project->history, .by = by};
+    struct project_survey survey = {.project = project, .history = &project->history, .by = by};
     gw_code code = find_suspects(&survey, error);
-    if (code == GW_OK && (code = examine(&survey, S_IRUSR, error)) == GW_ERR_NOT_ALLOWED &&
+    if (!code && (code = examine(&survey, S_IRUSR, error)) == GW_ERR_NOT_ALLOWED &&
         by != GW_BY_AGENT)
         code = examine(&survey, S_IROTH, error); /* some are another user's, as after sudo */
-    if (code == GW_OK)
+    if (!code)
         code = judge(&survey, changes, error);
-    if (code == GW_OK && by == GW_BY_AGENT)
+    if (!code && by == GW_BY_AGENT)
         code = disown_rebuilt(project, changes, error);
     manifest_free(&survey.suspects);
     manifest_free(&survey.examined);

@@ -20,7 +20,7 @@ enum state {
 };
 
 struct cleaning;
-struct listing;
+struct sandbox_listing;
 
 /* A provider: all that tells one kind of sandbox from another. kinds.c lists them. */
 struct sandbox_kind {
@@ -49,7 +49,8 @@ struct sandbox_kind {
      * GW_ERR_NOT_FOUND. */
     gw_code (*find)(gw_sandbox *sandbox, const char *name, gw_error *error);
     /* Learns the states of this kind's sandboxes in a listing, and adds any that it should. */
-    gw_code (*list)(struct listing *listing, const struct sandbox_kind *kind, gw_error *error);
+    gw_code (*list)(struct sandbox_listing *listing, const struct sandbox_kind *kind,
+                    gw_error *error);
     /* Adds members to its JSON. */
     void (*describe)(const gw_sandbox *sandbox, struct buf *out);
     /* Fills in the handle's `metrics`. */

@@ -7,7 +7,7 @@
 #include "host/sandbox/metadata.h"
 
 /* One record that is damaged, or that another process has just removed, does not hide the rest. */
-static gw_code add_saved(struct listing *listing, const char *name, gw_error *error)
+static gw_code add_saved(struct sandbox_listing *listing, const char *name, gw_error *error)
 {
     gw_error cause;
     gw_sandbox *sandbox = handle_new(listing->provider);
@@ -21,7 +21,7 @@ static gw_code add_saved(struct listing *listing, const char *name, gw_error *er
     return GW_OK;
 }
 
-static gw_code load_saved(struct listing *listing, gw_error *error)
+static gw_code load_saved(struct sandbox_listing *listing, gw_error *error)
 {
     struct string_list names = {0};
     gw_code code = store_names(listing->provider->home, &names, error);
@@ -32,7 +32,7 @@ static gw_code load_saved(struct listing *listing, gw_error *error)
     return code;
 }
 
-static gw_code ask_providers(struct listing *listing, gw_error *error)
+static gw_code ask_providers(struct sandbox_listing *listing, gw_error *error)
 {
     gw_code code = GW_OK;
     for (const struct sandbox_kind *const *kind = sandbox_kinds; *kind && !code; kind++)
@@ -53,11 +53,11 @@ gw_code gw_sandboxes_matching(gw_provider *provider, uint32_t flags, const char 
                               gw_sandbox_list **list, gw_error *error)
 {
     *list = NULL;
-    struct listing *listing = malloc(sizeof *listing);
+    struct sandbox_listing *listing = malloc(sizeof *listing);
     if (!listing)
         return fail_no_memory(error);
-    *listing =
-        (struct listing){.provider = provider, .metadata = metadata, .all = flags & GW_LIST_ALL};
+    *listing = (struct sandbox_listing){
+        .provider = provider, .metadata = metadata, .all = flags & GW_LIST_ALL};
 
     gw_code code = metadata_check(metadata, error);
     if (!code)

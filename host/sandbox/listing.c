@@ -4,7 +4,7 @@
 
 #include "host/sandbox/metadata.h"
 
-gw_code listing_add(struct listing *listing, gw_sandbox *sandbox, gw_error *error)
+gw_code listing_add(struct sandbox_listing *listing, gw_sandbox *sandbox, gw_error *error)
 {
     if (!metadata_has(sandbox->saved.metadata, listing->metadata)) {
         gw_sandbox_close(sandbox);
@@ -20,7 +20,7 @@ gw_code listing_add(struct listing *listing, gw_sandbox *sandbox, gw_error *erro
     return GW_OK;
 }
 
-bool listing_has(const struct listing *listing, const struct sandbox_kind *kind)
+bool listing_has(const struct sandbox_listing *listing, const struct sandbox_kind *kind)
 {
     for (size_t i = 0; i < listing->count; i++)
         if (listing->items[i]->kind == kind)
@@ -28,7 +28,8 @@ bool listing_has(const struct listing *listing, const struct sandbox_kind *kind)
     return false;
 }
 
-gw_code listing_refresh(struct listing *listing, const struct sandbox_kind *kind, gw_error *error)
+gw_code listing_refresh(struct sandbox_listing *listing, const struct sandbox_kind *kind,
+                        gw_error *error)
 {
     gw_code code = GW_OK;
     for (size_t i = 0; i < listing->count && !code; i++)
@@ -41,7 +42,7 @@ void gw_sandbox_list_free(gw_sandbox_list *list)
 {
     if (!list)
         return;
-    struct listing *listing = CONTAINER_OF(list, struct listing, list);
+    struct sandbox_listing *listing = CONTAINER_OF(list, struct sandbox_listing, list);
     for (size_t i = 0; i < listing->count; i++)
         gw_sandbox_close(listing->items[i]);
     free(listing->items);

@@ -4,7 +4,7 @@
 
 #include "host/sandbox/handle.h"
 
-struct listing {
+struct sandbox_listing {
     gw_sandbox_list list;
     gw_provider *provider;
     const char *const *metadata; /* the pairs that each must have */
@@ -14,9 +14,10 @@ struct listing {
 };
 
 /* Takes over the handle, and closes it unless it has the metadata. */
-gw_code listing_add(struct listing *listing, gw_sandbox *sandbox, gw_error *error);
-bool listing_has(const struct listing *listing, const struct sandbox_kind *kind);
+gw_code listing_add(struct sandbox_listing *listing, gw_sandbox *sandbox, gw_error *error);
+bool listing_has(const struct sandbox_listing *listing, const struct sandbox_kind *kind);
 /* Asks after each one of this kind whose state is unknown. */
-gw_code listing_refresh(struct listing *listing, const struct sandbox_kind *kind, gw_error *error);
+gw_code listing_refresh(struct sandbox_listing *listing, const struct sandbox_kind *kind,
+                        gw_error *error);
 
 #endif

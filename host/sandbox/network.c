@@ -16,14 +16,14 @@
 
 /* ---- Addresses and names ---- */
 
-struct range {
+struct address_range {
     int family;
     unsigned bits;
     uint8_t address[16];
 };
 
 /* An address, with or without a prefix length. */
-static bool range_parse(struct range *range, const char *text)
+static bool range_parse(struct address_range *range, const char *text)
 {
     char address[INET6_ADDRSTRLEN];
     size_t len = strcspn(text, "/");
@@ -46,13 +46,13 @@ static bool range_parse(struct range *range, const char *text)
 
 static bool is_range(const char *text)
 {
-    struct range range;
+    struct address_range range;
     return range_parse(&range, text);
 }
 
 static bool range_holds(const char *outer_text, const char *inner_text)
 {
-    struct range outer, inner;
+    struct address_range outer, inner;
     if (!range_parse(&outer, outer_text) || !range_parse(&inner, inner_text) ||
         outer.family != inner.family || outer.bits > inner.bits)
         return false;

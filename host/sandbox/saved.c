@@ -10,7 +10,7 @@
 enum field_type { FIELD_TEXT, FIELD_OBJECT, FIELD_TEXTS, FIELD_NUMBER, FIELD_FLAG };
 
 /* The keys are a stored format: they stay as they are, whatever the members are called. */
-static const struct field {
+static const struct saved_field {
     const char *key;
     enum field_type type;
     size_t offset;
@@ -56,7 +56,7 @@ static void write_texts(struct buf *out, const char *key, const struct string_li
 }
 
 /* What is empty, zero or false is left out. */
-static void write_field(struct buf *out, const struct field *field, const void *member)
+static void write_field(struct buf *out, const struct saved_field *field, const void *member)
 {
     switch (field->type) {
     case FIELD_TEXT:

@@ -18,24 +18,24 @@ struct gw_forward {
     char address[64]; /* empty for loopback */
     uint16_t local_port, remote_port;
 
-    struct listener *remote; /* it listens, or else `local` does */
+    struct tunnel_listener *remote; /* it listens, or else `local` does */
     struct tcp_socket local;
     uv_timer_t rest;
     struct list connections;
     size_t connection_count;
 };
 
-struct connection {
+struct forwarded_connection {
     struct list node;
     gw_forward *forward;
-    struct tunnel tunnel;
+    struct host_tunnel tunnel;
     struct tcp_socket socket;
     enum { IDLE, DIALLING, DIALLING_IPV6, CARRYING } state;
 };
 
 /* ---- A connection ---- */
 
-static void destroy(struct connection *connection, const struct fault *why)
+static void destroy(struct forwarded_connection *connection, const struct fault *why)
 {
     gw_forward *forward = connection->forward;
     tunnel_close(&connection->tunnel, why);
@@ -46,16 +46,16 @@ static void destroy(struct connection *connection, const struct fault *why)
     tcp_want(&forward->local, true, false);
 }
 
-static void break_off(struct tunnel *tunnel)
+static void break_off(struct host_tunnel *tunnel)
 {
     struct fault why;
     fault_set(&why, FAULT_CLOSED, "the connection was broken off");
-    destroy(CONTAINER_OF(tunnel, struct connection, tunnel), &why);
+    destroy(CONTAINER_OF(tunnel, struct forwarded_connection, tunnel), &why);
 }
 
 static int socket_of(struct duplex *duplex)
 {
-    return CONTAINER_OF(duplex, struct connection, tunnel.duplex)->socket.fd;
+    return CONTAINER_OF(duplex, struct forwarded_connection, tunnel.duplex)->socket.fd;
 }
 
 static ptrdiff_t receive(struct duplex *duplex, void *out, size_t len)
@@ -75,7 +75,7 @@ static void half_close(struct duplex *duplex)
     (void)shutdown(socket_of(duplex), SHUT_WR); /* if it is broken, reading will say so */
 }
 
-static void pump(struct connection *connection)
+static void pump(struct forwarded_connection *connection)
 {
     static const struct duplex_socket socket = {receive, transmit, half_close};
     struct duplex_wish wish =
@@ -88,7 +88,7 @@ static void pump(struct connection *connection)
         break_off(&connection->tunnel);
 }
 
-static int dial(struct connection *connection, const char *host)
+static int dial(struct forwarded_connection *connection, const char *host)
 {
     const gw_forward *forward = connection->forward;
     tcp_close(&connection->socket, false);
@@ -96,7 +96,7 @@ static int dial(struct connection *connection, const char *host)
 }
 
 /* A server that binds "localhost" may have been given either loopback address. */
-static void on_dial_failed(struct connection *connection, int error)
+static void on_dial_failed(struct forwarded_connection *connection, int error)
 {
     const gw_forward *forward = connection->forward;
     if (error == ECONNREFUSED && !forward->address[0] && connection->state == DIALLING) {
@@ -111,7 +111,8 @@ static void on_dial_failed(struct connection *connection, int error)
 
 static void on_socket(struct tcp_socket *socket)
 {
-    struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
+    struct forwarded_connection *connection =
+        CONTAINER_OF(socket, struct forwarded_connection, socket);
     int error = connection->state == CARRYING ? 0 : tcp_dial_result(socket);
     if (!duplex_take_connect_result(&connection->tunnel.duplex, error)) {
         on_dial_failed(connection, error);
@@ -121,9 +122,10 @@ static void on_socket(struct tcp_socket *socket)
     pump(connection);
 }
 
-static void on_tunnel(struct tunnel *tunnel)
+static void on_tunnel(struct host_tunnel *tunnel)
 {
-    struct connection *connection = CONTAINER_OF(tunnel, struct connection, tunnel);
+    struct forwarded_connection *connection =
+        CONTAINER_OF(tunnel, struct forwarded_connection, tunnel);
     const gw_forward *forward = connection->forward;
     if (fault_is_set(&tunnel->refusal)) {
         loop_log(forward->client->loop, GW_LOG_WARNING, "%s", tunnel->refusal.message);
@@ -138,9 +140,9 @@ static void on_tunnel(struct tunnel *tunnel)
     }
 }
 
-static struct tunnel *new_connection(void *forward)
+static struct host_tunnel *new_connection(void *forward)
 {
-    struct connection *connection = calloc(1, sizeof *connection);
+    struct forwarded_connection *connection = calloc(1, sizeof *connection);
     if (!connection)
         return NULL;
     connection->forward = forward;
@@ -161,11 +163,12 @@ static void end_rest(uv_timer_t *timer)
 /* False if we are short of something: the caller stays in its queue, and would spin the loop. */
 static bool take_caller(gw_forward *forward)
 {
-    struct tunnel *tunnel =
+    struct host_tunnel *tunnel =
         forward->connection_count < CONNECTIONS_MAX ? new_connection(forward) : NULL;
     if (!tunnel)
         return false;
-    struct connection *connection = CONTAINER_OF(tunnel, struct connection, tunnel);
+    struct forwarded_connection *connection =
+        CONTAINER_OF(tunnel, struct forwarded_connection, tunnel);
     int error = tcp_accept(&connection->socket, &forward->local);
     if (error || tunnel_connect(tunnel, forward->client, forward->remote_port, NULL)) {
         break_off(tunnel);
@@ -305,7 +308,7 @@ void gw_forward_close(gw_forward *forward)
         return;
     tcp_close(&forward->local, false);
     listener_close(forward->remote, false);
-    LIST_EACH (struct connection, connection, &forward->connections, node)
+    LIST_EACH (struct forwarded_connection, connection, &forward->connections, node)
         break_off(&connection->tunnel);
     client_flush(forward->client);
     uv_close((uv_handle_t *)&forward->rest, free_forward);

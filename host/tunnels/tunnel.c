@@ -7,12 +7,12 @@
 #define ACCEPTS_AHEAD 4
 #define RETRY_MS      500
 
-static void top_up_after(struct listener *listener, uint64_t ms);
+static void top_up_after(struct tunnel_listener *listener, uint64_t ms);
 
 /* ---- Tunnels ---- */
 
 /* A refusal closes the streams too, but it is the reply that says why. */
-static void on_stream(struct tunnel *tunnel)
+static void on_stream(struct host_tunnel *tunnel)
 {
     if (tunnel->is_open)
         tunnel->changed(tunnel);
@@ -20,15 +20,15 @@ static void on_stream(struct tunnel *tunnel)
 
 static void on_in(struct stream *stream)
 {
-    on_stream(CONTAINER_OF(stream, struct tunnel, duplex.in));
+    on_stream(CONTAINER_OF(stream, struct host_tunnel, duplex.in));
 }
 
 static void on_out(struct stream *stream)
 {
-    on_stream(CONTAINER_OF(stream, struct tunnel, duplex.out));
+    on_stream(CONTAINER_OF(stream, struct host_tunnel, duplex.out));
 }
 
-static void on_accept_refused(struct listener *listener, struct tunnel *tunnel)
+static void on_accept_refused(struct tunnel_listener *listener, struct host_tunnel *tunnel)
 {
     const struct fault *why = &tunnel->refusal;
     bool may_pass = fault_is(why, FAULT_OUTCOME_UNKNOWN) || fault_is(why, FAULT_LIMIT);
@@ -40,8 +40,8 @@ static void on_accept_refused(struct listener *listener, struct tunnel *tunnel)
 
 static void on_reply(struct call *call)
 {
-    struct tunnel *tunnel = CONTAINER_OF(call, struct tunnel, opening);
-    struct listener *listener = tunnel->listener;
+    struct host_tunnel *tunnel = CONTAINER_OF(call, struct host_tunnel, opening);
+    struct tunnel_listener *listener = tunnel->listener;
     tunnel->refusal = call->fault;
     tunnel->is_open = !fault_is_set(&call->fault);
     call_end(call);
@@ -57,8 +57,8 @@ static void on_reply(struct call *call)
 }
 
 /* Frees `members`. */
-static gw_code ask(struct tunnel *tunnel, gw_client *client, const char *op, struct buf *members,
-                   gw_error *error)
+static gw_code ask(struct host_tunnel *tunnel, gw_client *client, const char *op,
+                   struct buf *members, gw_error *error)
 {
     static const struct stream_ops in_ops = {.changed = on_in}, out_ops = {.changed = on_out};
     uint32_t up = client_new_stream_id(client), down = client_new_stream_id(client);
@@ -74,16 +74,17 @@ static gw_code ask(struct tunnel *tunnel, gw_client *client, const char *op, str
     return GW_OK;
 }
 
-gw_code tunnel_connect(struct tunnel *tunnel, gw_client *client, uint16_t port, gw_error *error)
+gw_code tunnel_connect(struct host_tunnel *tunnel, gw_client *client, uint16_t port,
+                       gw_error *error)
 {
     struct buf members = {0};
     json_put_u64(&members, "port", port);
     return ask(tunnel, client, "tunnel.connect", &members, error);
 }
 
-void tunnel_close(struct tunnel *tunnel, const struct fault *why)
+void tunnel_close(struct host_tunnel *tunnel, const struct fault *why)
 {
-    struct listener *listener = tunnel->listener;
+    struct tunnel_listener *listener = tunnel->listener;
     call_end(&tunnel->opening);
     duplex_close(&tunnel->duplex, why);
     if (!listener)
@@ -97,7 +98,7 @@ void tunnel_close(struct tunnel *tunnel, const struct fault *why)
 
 /* ---- Listeners ---- */
 
-static struct buf name_and_epoch(const struct listener *listener)
+static struct buf name_and_epoch(const struct tunnel_listener *listener)
 {
     struct buf members = {0};
     json_put_text(&members, "name", listener->name);
@@ -105,9 +106,9 @@ static struct buf name_and_epoch(const struct listener *listener)
     return members;
 }
 
-static bool accept_one(struct listener *listener)
+static bool accept_one(struct tunnel_listener *listener)
 {
-    struct tunnel *tunnel = listener->ops->make(listener->owner);
+    struct host_tunnel *tunnel = listener->ops->make(listener->owner);
     if (!tunnel)
         return false;
     tunnel->listener = listener;
@@ -123,7 +124,7 @@ static bool accept_one(struct listener *listener)
 
 static void top_up(uv_timer_t *timer)
 {
-    struct listener *listener = CONTAINER_OF(timer, struct listener, top_up);
+    struct tunnel_listener *listener = CONTAINER_OF(timer, struct tunnel_listener, top_up);
     while (!listener->failure.code && listener->waiting_count < ACCEPTS_AHEAD &&
            listener->tunnel_count < listener->ops->tunnels_max) {
         if (!accept_one(listener)) {
@@ -134,12 +135,12 @@ static void top_up(uv_timer_t *timer)
 }
 
 /* Never at once: a tunnel may be closing because its whole conversation is being thrown away. */
-static void top_up_after(struct listener *listener, uint64_t ms)
+static void top_up_after(struct tunnel_listener *listener, uint64_t ms)
 {
     uv_timer_start(&listener->top_up, top_up, ms, 0);
 }
 
-static gw_code take_name(struct listener *listener, const struct listener_options *options,
+static gw_code take_name(struct tunnel_listener *listener, const struct listener_options *options,
                          gw_error *error)
 {
     struct buf members = {0};
@@ -161,13 +162,14 @@ static gw_code take_name(struct listener *listener, const struct listener_option
 }
 
 gw_code listener_open(gw_client *client, const struct listener_options *options,
-                      struct listener **listener, gw_error *error)
+                      struct tunnel_listener **listener, gw_error *error)
 {
     *listener = NULL;
-    struct listener *made = malloc(sizeof *made);
+    struct tunnel_listener *made = malloc(sizeof *made);
     if (!made)
         return fail_no_memory(error);
-    *made = (struct listener){.client = client, .ops = options->ops, .owner = options->owner};
+    *made =
+        (struct tunnel_listener){.client = client, .ops = options->ops, .owner = options->owner};
     gw_code code = take_name(made, options, error);
     if (code) {
         free(made);
@@ -182,14 +184,14 @@ gw_code listener_open(gw_client *client, const struct listener_options *options,
 
 static void free_listener(uv_handle_t *timer)
 {
-    free(CONTAINER_OF(timer, struct listener, top_up));
+    free(CONTAINER_OF(timer, struct tunnel_listener, top_up));
 }
 
-void listener_close(struct listener *listener, bool keep_port)
+void listener_close(struct tunnel_listener *listener, bool keep_port)
 {
     if (!listener)
         return;
-    LIST_EACH (struct tunnel, tunnel, &listener->tunnels, in_listener)
+    LIST_EACH (struct host_tunnel, tunnel, &listener->tunnels, in_listener)
         listener->ops->discard(tunnel);
     if (!keep_port && !listener->failure.code) {
         struct buf members = name_and_epoch(listener);

@@ -9,29 +9,30 @@
 
 #define LISTENER_LABEL_MAX 128
 
-struct tunnel {
+struct host_tunnel {
     struct duplex duplex;
     bool is_open;         /* the bridge has its socket */
     struct fault refusal; /* or it never will */
     /* Either of those, or a stream, has changed. Runs in the loop, and may close the tunnel. */
-    void (*changed)(struct tunnel *tunnel);
+    void (*changed)(struct host_tunnel *tunnel);
 
     /* private */
     struct call opening;
-    struct listener *listener;
+    struct tunnel_listener *listener;
     struct list in_listener;
 };
 
 /* Asks for a connection to a loopback port. Data may follow at once. */
-gw_code tunnel_connect(struct tunnel *tunnel, gw_client *client, uint16_t port, gw_error *error);
+gw_code tunnel_connect(struct host_tunnel *tunnel, gw_client *client, uint16_t port,
+                       gw_error *error);
 /* Unless `duplex.out` has ended and all arrived, the sandbox's side is reset. */
-void tunnel_close(struct tunnel *tunnel, const struct fault *why);
+void tunnel_close(struct host_tunnel *tunnel, const struct fault *why);
 
 struct listener_ops {
     /* A zeroed tunnel with `changed` set, which hears of nothing until it is open; or NULL. */
-    struct tunnel *(*make)(void *owner);
+    struct host_tunnel *(*make)(void *owner);
     /* Closes and frees one, open or not. */
-    void (*discard)(struct tunnel *tunnel);
+    void (*discard)(struct host_tunnel *tunnel);
     size_t tunnels_max; /* further callers wait in the sandbox */
 };
 
@@ -43,7 +44,7 @@ struct listener_options {
     void *owner;
 };
 
-struct listener {
+struct tunnel_listener {
     uint16_t port;
     char cookie[LISTENER_LABEL_MAX + 1];
     gw_error failure; /* set once it takes no more callers, for good */
@@ -61,9 +62,9 @@ struct listener {
 
 /* Takes the name over from whichever client served it. Blocks. */
 gw_code listener_open(gw_client *client, const struct listener_options *options,
-                      struct listener **listener, gw_error *error);
+                      struct tunnel_listener **listener, gw_error *error);
 /* Discards its tunnels, and frees it. With `keep_port`, callers wait for the next client that takes
  * the name. Takes NULL. */
-void listener_close(struct listener *listener, bool keep_port);
+void listener_close(struct tunnel_listener *listener, bool keep_port);
 
 #endif

@@ -11,7 +11,7 @@
 enum { HEADER_LEN = 12, EXTENSION_HEADER_LEN = 8, SHORT_HASH_LEN = 20 };
 enum { DELETED = 1, REPLACED = 2 };
 
-struct span {
+struct index_span {
     const uint8_t *at, *end;
 };
 
@@ -98,7 +98,8 @@ static bool read_entry(struct index_reader *reader, struct git_entry *entry)
 }
 
 /* True if they leave just room for the checksum. `link` is the one of a split index. */
-static bool read_extensions(struct index_reader *reader, struct git_index *index, struct span *link)
+static bool read_extensions(struct index_reader *reader, struct git_index *index,
+                            struct index_span *link)
 {
     size_t left = (size_t)(reader->end - reader->at);
     while (left >= EXTENSION_HEADER_LEN + reader->hash_len) {
@@ -107,7 +108,7 @@ static bool read_extensions(struct index_reader *reader, struct git_index *index
         if (len > left - EXTENSION_HEADER_LEN)
             return false;
         if (memcmp(header, "link", 4) == 0)
-            *link = (struct span){body, body + len};
+            *link = (struct index_span){body, body + len};
         index->is_sparse |= memcmp(header, "sdir", 4) == 0;
         left -= EXTENSION_HEADER_LEN + len;
     }
@@ -116,7 +117,7 @@ static bool read_extensions(struct index_reader *reader, struct git_index *index
 
 /* An index that does not fit `hash_len` stays empty. One that ran out of memory says so. */
 static bool parse(const struct buf *file, size_t hash_len, struct git_index *index,
-                  struct span *link)
+                  struct index_span *link)
 {
     const uint8_t *data = (const uint8_t *)file->data;
     if (file->len < HEADER_LEN || memcmp(data, "DIRC", 4) != 0)
@@ -131,7 +132,7 @@ static bool parse(const struct buf *file, size_t hash_len, struct git_index *ind
     for (struct git_entry entry; left > 0 && read_entry(&reader, &entry); left--)
         add_entry(index, &entry, buf_text(&reader.name));
     buf_free(&reader.name);
-    *link = (struct span){0};
+    *link = (struct index_span){0};
     index->hash_len = hash_len;
     if (left == 0 && read_extensions(&reader, index, link))
         return true;
@@ -148,7 +149,7 @@ static void mark_word(uint64_t word, size_t first, uint8_t *marks, size_t count,
 }
 
 /* An EWAH bitmap: each leading word tells of a run of like words, and of how many plain follow. */
-static bool read_bitmap(struct span *link, uint8_t *marks, size_t count, uint8_t mark)
+static bool read_bitmap(struct index_span *link, uint8_t *marks, size_t count, uint8_t mark)
 {
     const size_t frame = 3 * sizeof(uint32_t);
     size_t left = (size_t)(link->end - link->at);
@@ -193,7 +194,7 @@ static void merge(const struct git_index *shared, const uint8_t *marks,
     }
 }
 
-static bool join_shared(int git, struct span link, struct git_index *index)
+static bool join_shared(int git, struct index_span link, struct git_index *index)
 {
     size_t hash_len = index->hash_len;
     if ((size_t)(link.end - link.at) <= hash_len)
@@ -204,7 +205,7 @@ static bool join_shared(int git, struct span link, struct git_index *index)
 
     struct git_index changes = *index, shared = {0};
     struct buf file = {0};
-    struct span unused;
+    struct index_span unused;
     *index = (struct git_index){0};
     bool is_read = load_file(git, name, &file) && parse(&file, hash_len, &shared, &unused);
     size_t count = git_index_count(&shared);
@@ -225,7 +226,7 @@ static bool join_shared(int git, struct span link, struct git_index *index)
 bool git_index_read(int git, struct git_index *index)
 {
     struct buf file = {0};
-    struct span link;
+    struct index_span link;
     bool is_read = load_file(git, "index", &file) && (parse(&file, SHORT_HASH_LEN, index, &link) ||
                                                       parse(&file, GIT_HASH_MAX, index, &link));
     bool ok = !file.failed && is_whole(index) && (!is_read || join_shared(git, link, index));

@@ -9,7 +9,7 @@
 
 #define ENVELOPE_MAX 96
 
-struct letter {
+struct outbox_entry {
     struct list node;
     uint64_t seq;
     size_t len;
@@ -24,13 +24,13 @@ void outbox_init(struct outbox *outbox)
 
 void outbox_reset(struct outbox *outbox)
 {
-    LIST_EACH (struct letter, letter, &outbox->letters, node)
+    LIST_EACH (struct outbox_entry, letter, &outbox->letters, node)
         free(letter);
     outbox_init(outbox);
 }
 
 /* The letter has room for ENVELOPE_MAX bytes and the members. */
-static bool compose(struct letter *letter, const char *op, const char *members, size_t len)
+static bool compose(struct outbox_entry *letter, const char *op, const char *members, size_t len)
 {
     int start = snprintf(letter->text, ENVELOPE_MAX, "{\"seq\":%" PRIu64 ",\"op\":\"%s\"%s",
                          letter->seq, op, len > 0 ? "," : "");
@@ -47,7 +47,7 @@ uint64_t outbox_add(struct outbox *outbox, const char *op, const struct buf *mem
     static const struct buf none;
     if (!members)
         members = &none;
-    struct letter *letter =
+    struct outbox_entry *letter =
         members->failed ? NULL : malloc(sizeof *letter + ENVELOPE_MAX + members->len);
     if (!letter)
         return 0;
@@ -63,14 +63,14 @@ uint64_t outbox_add(struct outbox *outbox, const char *op, const struct buf *mem
     return ++outbox->last_seq;
 }
 
-static bool is_half_sent(const struct outbox *outbox, const struct letter *letter)
+static bool is_half_sent(const struct outbox *outbox, const struct outbox_entry *letter)
 {
     return outbox->cursor == &letter->node && outbox_is_mid_message(outbox);
 }
 
 void outbox_withdraw(struct outbox *outbox, uint64_t seq)
 {
-    LIST_EACH (struct letter, letter, &outbox->letters, node) {
+    LIST_EACH (struct outbox_entry, letter, &outbox->letters, node) {
         if (letter->seq != seq || is_half_sent(outbox, letter))
             continue;
         outbox->bytes -= letter->len;
@@ -81,7 +81,7 @@ void outbox_withdraw(struct outbox *outbox, uint64_t seq)
 
 static void drop_acknowledged(struct outbox *outbox)
 {
-    LIST_EACH (struct letter, letter, &outbox->letters, node) {
+    LIST_EACH (struct outbox_entry, letter, &outbox->letters, node) {
         if (letter->seq > outbox->acked_seq || is_half_sent(outbox, letter))
             break;
         if (outbox->cursor == &letter->node)
@@ -112,7 +112,7 @@ size_t outbox_next(struct outbox *outbox, uint8_t *out, size_t size)
 {
     if (outbox->cursor == &outbox->letters)
         return 0;
-    const struct letter *letter = CONTAINER_OF(outbox->cursor, struct letter, node);
+    const struct outbox_entry *letter = CONTAINER_OF(outbox->cursor, struct outbox_entry, node);
     size_t len = min_u64(size, letter->len - outbox->cursor_sent);
     memcpy(out, letter->text + outbox->cursor_sent, len);
     outbox->cursor_sent += len;

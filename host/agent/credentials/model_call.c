@@ -13,7 +13,7 @@
 
 struct model_call {
     struct model_proxy *proxy;
-    struct tunnel tunnel;
+    struct host_tunnel tunnel;
     enum { READING_HEAD, READING_BODY, CALLING, STREAMING, ANSWERED } state;
 
     struct buf head, body;
@@ -41,7 +41,7 @@ static void release_request(struct model_call *call)
     buf_free(&call->error_body);
 }
 
-void model_call_discard(struct tunnel *tunnel)
+void model_call_discard(struct host_tunnel *tunnel)
 {
     struct model_call *call = CONTAINER_OF(tunnel, struct model_call, tunnel);
     release_request(call);
@@ -330,7 +330,7 @@ static bool is_over(const struct model_call *call)
                                    : has_hung_up || duplex->out.peer_closed;
 }
 
-static void on_tunnel(struct tunnel *tunnel)
+static void on_tunnel(struct host_tunnel *tunnel)
 {
     struct model_call *call = CONTAINER_OF(tunnel, struct model_call, tunnel);
     struct stream *in = &tunnel->duplex.in;
@@ -348,7 +348,7 @@ static void on_tunnel(struct tunnel *tunnel)
         resume_upstream(call);
 }
 
-struct tunnel *model_call_new(void *proxy)
+struct host_tunnel *model_call_new(void *proxy)
 {
     struct model_call *call = calloc(1, sizeof *call);
     if (!call)

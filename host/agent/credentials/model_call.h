@@ -12,7 +12,7 @@
 
 struct model_proxy {
     gw_loop *loop;
-    struct listener *listener;
+    struct tunnel_listener *listener;
     const struct model_api *api;
     struct buf upstream, key;
     struct buf own_headers; /* lines that each end in a NUL */
@@ -22,7 +22,7 @@ struct model_proxy {
 };
 
 /* For the listener_ops of a proxy. */
-struct tunnel *model_call_new(void *proxy);
-void model_call_discard(struct tunnel *tunnel);
+struct host_tunnel *model_call_new(void *proxy);
+void model_call_discard(struct host_tunnel *tunnel);
 
 #endif

@@ -124,7 +124,7 @@ static bool check_expansion(struct cli *cli, const struct written *variable)
 static const char *const e2b_addresses[] = {"E2B_API_URL", "E2B_DOMAIN", "E2B_SANDBOX_URL", NULL};
 
 /* The ways from an agent to its model. A proxy lies on all of them. */
-static const struct route {
+static const struct env_route {
     const char *agent;
     const char *needs; /* a variable that turns this way on, or NULL */
     const char *const *addresses;
@@ -183,7 +183,7 @@ static const char *first_set(struct cli *cli, const char *const *names)
 
 /* An agent is given its key unasked, and its address anew, but a new sandbox keeps its proxy for
  * the agents to come. Any other job has a key only if that is sent. */
-static bool is_taken(struct cli *cli, const struct route *route, bool is_proxy)
+static bool is_taken(struct cli *cli, const struct env_route *route, bool is_proxy)
 {
     const char *agent = cli_text(cli, "agent");
     if (!cli_takes(cli, "agent"))
@@ -196,7 +196,7 @@ static void check_routes(struct cli *cli, const struct variables *sent,
                          const struct written *address)
 {
     bool is_proxy = matches_any(PROXIES, address->name);
-    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+    for (const struct env_route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (!is_proxy && !matches_any(route->addresses, address->name))
             continue;
         const char *key = first_set(cli, route->keys);

@@ -91,7 +91,7 @@ static bool is_curly_quote(const char *text)
 
 /* ---- Values ---- */
 
-struct parser {
+struct env_parser {
     const struct env_sink *sink;
     const char *path, *at;
     size_t line, warnings; /* `line` is where the present assignment starts */
@@ -99,13 +99,13 @@ struct parser {
     gw_error *error;
 };
 
-static bool reject(const struct parser *parser, const char *why)
+static bool reject(const struct env_parser *parser, const char *why)
 {
     return set_error(parser->error, GW_ERR_INVALID, "%s, line %zu: %s", parser->path, parser->line,
                      why);
 }
 
-static void warn(struct parser *parser, const char *what)
+static void warn(struct env_parser *parser, const char *what)
 {
     if (!parser->sink->warn || ++parser->warnings > WARNINGS_MAX + 1)
         return;
@@ -116,7 +116,7 @@ static void warn(struct parser *parser, const char *what)
     parser->sink->warn(message);
 }
 
-static bool read_bare(struct parser *parser)
+static bool read_bare(struct env_parser *parser)
 {
     const char *start = parser->at, *end = start;
     while (!ends_line(parser->at)) {
@@ -139,7 +139,7 @@ static char unescape(char c, const char *escapes)
 
 /* Node has only \n, and dotenv also \r. They part ways over a value that escapes a quote, and that
  * was written for a reader with all the usual escapes. */
-static void add_unescaped(struct parser *parser, const char *from, const char *end)
+static void add_unescaped(struct env_parser *parser, const char *from, const char *end)
 {
     static const char usual[] = "nrt\"\\$`";
     const char *escapes = memchr(from, '"', (size_t)(end - from)) ? usual : "nr";
@@ -174,7 +174,7 @@ static const char *closing_quote(const char *opening)
     return closes_value(c) ? c : first;
 }
 
-static bool read_value(struct parser *parser)
+static bool read_value(struct env_parser *parser)
 {
     const char *start = parser->at = past_blanks(parser->at);
     if (is_curly_quote(start))
@@ -199,7 +199,7 @@ static bool read_value(struct parser *parser)
 
 /* ---- Lines ---- */
 
-static bool store(struct parser *parser, const char *name, size_t len, const char *value,
+static bool store(struct env_parser *parser, const char *name, size_t len, const char *value,
                   const char *place)
 {
     return (variables_set(parser->sink->values, name, len, value) &&
@@ -207,7 +207,7 @@ static bool store(struct parser *parser, const char *name, size_t len, const cha
            reject(parser, "out of memory");
 }
 
-static bool read_assignment(struct parser *parser, const char *name, size_t len)
+static bool read_assignment(struct env_parser *parser, const char *name, size_t len)
 {
     if (!read_value(parser))
         return false;
@@ -223,7 +223,7 @@ static bool read_assignment(struct parser *parser, const char *name, size_t len)
 }
 
 /* A name alone takes its value from the environment, as with docker. */
-static bool inherit(struct parser *parser, const char *name, size_t len)
+static bool inherit(struct env_parser *parser, const char *name, size_t len)
 {
     const char *value = shell_value(name, len);
     if (value)
@@ -235,7 +235,7 @@ static bool inherit(struct parser *parser, const char *name, size_t len)
     return true;
 }
 
-static bool read_line(struct parser *parser)
+static bool read_line(struct env_parser *parser)
 {
     const char *name = parser->at;
     size_t keyword_len = match(name, "export");
@@ -259,7 +259,7 @@ static bool read_line(struct parser *parser)
     return true;
 }
 
-static bool read_lines(struct parser *parser)
+static bool read_lines(struct env_parser *parser)
 {
     while (*parser->at) {
         const char *start = parser->at = past_blanks(parser->at);
@@ -280,7 +280,7 @@ bool env_text_read(const struct env_sink *sink, const char *path, const char *by
 {
     struct buf text = {0};
     bool is_text = decode(&text, bytes, len);
-    struct parser parser = {
+    struct env_parser parser = {
         .sink = sink, .path = path, .at = buf_text(&text), .line = 1, .error = error};
     bool read = is_text ? read_lines(&parser)
                 : text.failed

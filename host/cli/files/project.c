@@ -60,13 +60,13 @@ static const char *local_directory(const struct cli *cli)
 }
 
 /* The push that a command is about. */
-struct subject {
+struct project_subject {
     struct cli *cli;
     gw_view *view;
     gw_project *project;
 };
 
-static bool open_subject(struct subject *subject)
+static bool open_subject(struct project_subject *subject)
 {
     struct cli *cli = subject->cli;
     subject->view = open_view(cli, cli->args[0]);
@@ -82,7 +82,7 @@ static void count_change(void *user, const gw_change *change)
 
 static void mention_if_changed(void *user, const char *directory)
 {
-    const struct subject *subject = user;
+    const struct project_subject *subject = user;
     const char *latest = gw_project_directory(subject->project);
     gw_project *other = NULL;
     size_t count = 0;
@@ -96,7 +96,7 @@ static void mention_if_changed(void *user, const char *directory)
 }
 
 /* One who named no project, and got nothing, may have meant another than the latest. */
-static void point_to_others(struct subject *subject)
+static void point_to_others(struct project_subject *subject)
 {
     if (!cli_has(subject->cli, "project"))
         (void)gw_project_list(subject->view, mention_if_changed, subject, NULL);
@@ -105,7 +105,7 @@ static void point_to_others(struct subject *subject)
 int run_diff(struct cli *cli)
 {
     const char *file = cli_text(cli, "patch");
-    struct subject subject = {.cli = cli};
+    struct project_subject subject = {.cli = cli};
     uint64_t size;
     bool ok = open_subject(&subject) && save_patch(cli, subject.project, file ? file : "-", &size);
     if (ok && size == 0)
@@ -121,7 +121,7 @@ int run_pull(struct cli *cli)
     struct meter meter;
     gw_copy_options options = meter_start_for(&meter, cli, 0);
     meter.list = meter.list == LIST_NOTHING ? LIST_TEXT : meter.list;
-    struct subject subject = {.cli = cli};
+    struct project_subject subject = {.cli = cli};
     bool ok = open_subject(&subject) &&
               pull(cli, subject.project, local_directory(cli), &options, &meter);
     if (ok && meter.added + meter.changed + meter.removed == 0)

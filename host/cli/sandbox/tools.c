@@ -72,7 +72,7 @@ static bool check_destroy(struct cli *cli)
     return !gw_sandbox_destroy(cli_sandbox(cli), &cli->error);
 }
 
-static const struct check {
+static const struct doctor_check {
     const char *name, *description;
     bool (*run)(struct cli *cli);
 } checks[] = {
@@ -81,7 +81,8 @@ static const struct check {
     {"destroy", "destroy the sandbox", check_destroy},
 };
 
-static int print_check(const struct cli *cli, const struct check *check, bool passed, uint64_t ms)
+static int print_check(const struct cli *cli, const struct doctor_check *check, bool passed,
+                       uint64_t ms)
 {
     if (!cli_has(cli, "json"))
         return print_line("%-6s  %s (%" PRIu64 " ms)", passed ? "ok" : "failed", check->description,

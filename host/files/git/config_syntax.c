@@ -7,13 +7,13 @@
 #define BLANKS          " \t\r"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 
-struct parser {
+struct config_parser {
     const char *at;
     struct buf key, value;
     size_t section_len; /* how much of the key is the section, with its dot */
 };
 
-static bool read_word(struct parser *parser, const char *characters)
+static bool read_word(struct config_parser *parser, const char *characters)
 {
     size_t len = strspn(parser->at, characters);
     for (size_t i = 0; i < len; i++) {
@@ -24,7 +24,7 @@ static bool read_word(struct parser *parser, const char *characters)
     return len > 0;
 }
 
-static bool read_subsection(struct parser *parser)
+static bool read_subsection(struct config_parser *parser)
 {
     buf_add_char(&parser->key, '.');
     for (parser->at++; *parser->at != '"'; parser->at++) {
@@ -37,7 +37,7 @@ static bool read_subsection(struct parser *parser)
     return true;
 }
 
-static bool read_section(struct parser *parser)
+static bool read_section(struct config_parser *parser)
 {
     buf_truncate(&parser->key, 0);
     parser->at++;
@@ -51,7 +51,7 @@ static bool read_section(struct parser *parser)
 }
 
 /* What follows a backslash. Before the end of a line, it joins the next. */
-static bool read_escape(struct parser *parser)
+static bool read_escape(struct config_parser *parser)
 {
     static const char written[] = "ntb\\\"", meant[] = "\n\t\b\\\"";
     parser->at += strncmp(parser->at, "\r\n", 2) == 0;
@@ -66,7 +66,7 @@ static bool read_escape(struct parser *parser)
     return true;
 }
 
-static bool read_value(struct parser *parser)
+static bool read_value(struct config_parser *parser)
 {
     struct buf *value = &parser->value;
     size_t kept = 0; /* without the blanks at its end */
@@ -86,7 +86,7 @@ static bool read_value(struct parser *parser)
     return !quoted;
 }
 
-static bool read_setting(struct parser *parser)
+static bool read_setting(struct config_parser *parser)
 {
     buf_truncate(&parser->key, parser->section_len);
     buf_truncate(&parser->value, 0);
@@ -111,7 +111,7 @@ static bool refuse(const char *text, const char *at, const char *shown, struct f
 bool git_config_parse(const char *text, const char *shown, git_setting_fn *take, void *user,
                       struct fault *fault)
 {
-    struct parser parser = {.at = text};
+    struct config_parser parser = {.at = text};
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         parser.at += strlen(BYTE_ORDER_MARK);
     bool ok = true;

@@ -16,7 +16,7 @@ static const char *const looked_for[] = {
     ".editorconfig",      ".gitignore",      ".gitmodules", ".gitattributes",
 };
 
-struct search {
+struct above_search {
     const char *top;
     struct buf folder; /* from the top */
     struct ignore exclude;
@@ -28,7 +28,7 @@ static bool is_within(const char *path, const char *directory)
     return strcmp(path, directory) == 0 || path_is_below(path, directory);
 }
 
-static bool is_looked_for(const struct search *search, const char *path)
+static bool is_looked_for(const struct above_search *search, const char *path)
 {
     /* The first name that leaves the way to the folder. */
     const char *name = path;
@@ -42,7 +42,7 @@ static bool is_looked_for(const struct search *search, const char *path)
 }
 
 /* With `or_on_the_way`, also a directory that leads to such a path. */
-static bool is_named(const struct search *search, const char *path, bool or_on_the_way)
+static bool is_named(const struct above_search *search, const char *path, bool or_on_the_way)
 {
     const char *start = buf_text(&search->named);
     for (const char *at = start; at < start + search->named.len; at += strlen(at) + 1)
@@ -62,7 +62,7 @@ static bool is_repository(const struct sighting *seen)
 
 static enum walk_verdict choose(void *user, const struct sighting *seen)
 {
-    const struct search *search = user;
+    const struct above_search *search = user;
     const char *path = seen->entry.path;
     bool is_directory = seen->entry.type == ENTRY_DIRECTORY;
     if (!*path || path_is_below(search->folder.data, path))
@@ -75,7 +75,7 @@ static enum walk_verdict choose(void *user, const struct sighting *seen)
 }
 
 /* Notes where `target` leads from beside `file`, if that is elsewhere in the repository. */
-static void follow(struct search *search, const char *file, const char *target, size_t len,
+static void follow(struct above_search *search, const char *file, const char *target, size_t len,
                    bool only_files)
 {
     struct buf path = {0};
@@ -96,7 +96,7 @@ static void follow(struct search *search, const char *file, const char *target, 
 }
 
 /* Instructions take in another file with @PATH. */
-static void follow_imports(struct search *search, const char *file)
+static void follow_imports(struct above_search *search, const char *file)
 {
     struct buf path = {0}, text = {0};
     if (buf_printf(&path, "%s/%s", search->top, file) && load_file(AT_FDCWD, path.data, &text))
@@ -111,7 +111,7 @@ static void follow_imports(struct search *search, const char *file)
     buf_free(&text);
 }
 
-static void follow_all(struct search *search, const struct manifest *found)
+static void follow_all(struct above_search *search, const struct manifest *found)
 {
     for (size_t i = 0; i < found->count; i++) {
         const struct entry *entry = manifest_at(found, i);
@@ -123,7 +123,7 @@ static void follow_all(struct search *search, const struct manifest *found)
     }
 }
 
-static gw_code find(gw_client *client, struct search *search, const struct walk *inner,
+static gw_code find(gw_client *client, struct above_search *search, const struct walk *inner,
                     struct manifest *found, gw_error *error)
 {
     struct walk walk = {
@@ -137,7 +137,7 @@ static gw_code find(gw_client *client, struct search *search, const struct walk 
         size_t known = search->named.len;
         manifest_free(found);
         gw_code code = scan_host(client, &walk, found, error);
-        if (code != GW_OK)
+        if (code)
             return code;
         follow_all(search, found);
         if (search->named.failed)
@@ -178,13 +178,13 @@ gw_code add_what_is_above(gw_client *client, const struct walk *walk, struct man
                           gw_error *error)
 {
     const struct lineage *lineage = walk->lineage;
-    struct search search = {.top = lineage->top.data};
+    struct above_search search = {.top = lineage->top.data};
     struct manifest found = {0};
     gw_code code = buf_add(&search.folder, lineage->prefix.data, lineage->prefix.len - 1) &&
                            ignore_add(&search.exclude, walk->exclude, 0)
                        ? find(client, &search, walk, &found, error)
                        : fail_no_memory(error);
-    if (code == GW_OK)
+    if (!code)
         code = graft(&found, search.folder.data, files, error);
     manifest_free(&found);
     ignore_free(&search.exclude);

@@ -78,9 +78,9 @@ static gw_code list_files(struct push *push, gw_error *error)
         .user_rules = user_rules,
     };
     gw_code code = scan_host(client, &walk, &push->files, error);
-    if (code == GW_OK)
+    if (!code)
         code = scan_included(scan_host, client, &walk, push->options.include, &push->files, error);
-    if (code == GW_OK && *push->folder)
+    if (!code && *push->folder)
         code = add_what_is_above(client, &walk, &push->files, error);
     buf_free(&exclude);
     return code;
@@ -133,7 +133,7 @@ static gw_code add_repositories(struct push *push, gw_error *error)
     struct ignore exclude = {0};
     gw_code code =
         ignore_add(&exclude, buf_text(&push->exclude), 0) ? GW_OK : fail_no_memory(error);
-    for (size_t i = 0; code == GW_OK && i < push->repositories.count; i++)
+    for (size_t i = 0; !code && i < push->repositories.count; i++)
         if (is_wanted(push, &exclude, &push->repositories.items[i]))
             code = add_repository(push, &exclude, &push->repositories.items[i], error);
     ignore_free(&exclude);
@@ -207,7 +207,7 @@ static gw_code claim(struct push *push, gw_error *error)
     buf_add(directory, name, len);
     gw_code code =
         take_name(push, directory, push->to ? 1 : NAME_ATTEMPTS, make_directory, NULL, error);
-    if (code == GW_OK && directory->len > len)
+    if (!code && directory->len > len)
         loop_log(push->view->client->loop, GW_LOG_WARNING,
                  "%s is in the sandbox already, so this push makes another project, %s; "
                  "`gangway sync` updates one that is there",
@@ -222,7 +222,7 @@ static gw_code link_to_folder(struct push *push, gw_error *error)
     struct buf tree = {0}, target = {0};
     buf_printf(&tree, "%s" TREE_SUFFIX, push->directory.data);
     gw_code code = take_name(push, &tree, NAME_ATTEMPTS, move_there, push->directory.data, error);
-    if (code == GW_OK)
+    if (!code)
         code = buf_printf(&target, "%s/%s", path_name(tree.data), push->folder)
                    ? take_name(push, &push->directory, push->to ? 1 : NAME_ATTEMPTS, make_symlink,
                                target.data, error)
@@ -293,7 +293,7 @@ gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_o
     push.callbacks.view = view;
     gw_code code = from ? copy_options_read(&push.options, &push.callbacks, options, error)
                         : fail(error, GW_ERR_INVALID, "there is no directory to push");
-    if (code == GW_OK && (code = run(&push, project, error)) != GW_OK) {
+    if (!code && (code = run(&push, project, error))) {
         gw_project_close(*project);
         *project = NULL;
     }

@@ -152,9 +152,9 @@ gw_code withhold_secrets(const struct withholding *how, struct manifest *files, 
     struct sieve sieve = {.how = how, .files = files};
     struct buf lines = {0};
     gw_code code = join_patterns(how->options->include, &lines, error);
-    if (code == GW_OK && !ignore_add(&sieve.include, buf_text(&lines), 0))
+    if (!code && !ignore_add(&sieve.include, buf_text(&lines), 0))
         code = fail_no_memory(error);
-    if (code == GW_OK) {
+    if (!code) {
         sift(&sieve);
         code = sieve.path.failed ? fail_no_memory(error) : scan_drop_marked(files, error);
     }

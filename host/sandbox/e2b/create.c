@@ -42,11 +42,11 @@ static gw_code collect_id(void *ids, const struct e2b_request *request, struct j
 static gw_code find_tagged(gw_sandbox *sandbox, struct string_list *ids, bool *got_no_list,
                            gw_error *error)
 {
-    struct search search = {.key = META_TAG,
-                            .value = sandbox->saved.tag,
-                            .shielded = true,
-                            .found = collect_id,
-                            .arg = ids};
+    struct e2b_search search = {.key = META_TAG,
+                                .value = sandbox->saved.tag,
+                                .shielded = true,
+                                .found = collect_id,
+                                .arg = ids};
     search.got_no_list = got_no_list;
     return e2b_search(sandbox->provider, &search, error);
 }

@@ -161,7 +161,7 @@ static const char login_wrapper[] =
     "tail -c 4096 \"$out\"; tail -c 4096 \"$err\" >&2; rm -f \"$out\" \"$err\"\n"
     "exit $status";
 
-struct process {
+struct envd_process {
     struct e2b_request request;
     struct script *script;
     struct buf sent, pending;
@@ -183,7 +183,7 @@ static void keep_tail(struct buf *output, struct json base64)
         buf_drop_front(output, output->len - OUTPUT_KEPT);
 }
 
-static void take_event(struct process *process, struct json event)
+static void take_event(struct envd_process *process, struct json event)
 {
     struct json data = json_get(event, "data"), end = json_get(event, "end");
     process->heard = true;
@@ -198,7 +198,7 @@ static void take_event(struct process *process, struct json event)
     }
 }
 
-static void take_envelope(struct process *process, uint8_t flags, const char *text, size_t len)
+static void take_envelope(struct envd_process *process, uint8_t flags, const char *text, size_t len)
 {
     struct json message = json_parse(&process->doc, text, len, ENVELOPE_DEPTH_MAX);
     struct json refusal = json_get(message, "error");
@@ -212,7 +212,7 @@ static void take_envelope(struct process *process, uint8_t flags, const char *te
 
 static bool on_stream(struct e2b_request *request, const char *data, size_t len)
 {
-    struct process *process = CONTAINER_OF(request, struct process, request);
+    struct envd_process *process = CONTAINER_OF(request, struct envd_process, request);
     struct buf *pending = &process->pending;
     if (!buf_add(pending, data, len))
         return false;
@@ -247,7 +247,7 @@ static void put_start(struct buf *out, const struct script *script)
 }
 
 /* Asks to start the script, or once it has a pid, to follow it again. */
-static bool write_call(struct process *process)
+static bool write_call(struct envd_process *process)
 {
     struct buf call = {0};
     json_open_object(&call, NULL);
@@ -270,7 +270,7 @@ static bool write_call(struct process *process)
 }
 
 /* There is no Connect-Timeout-Ms, because envd would kill the process when that had passed. */
-static gw_code follow(gw_sandbox *sandbox, struct process *process, gw_error *error)
+static gw_code follow(gw_sandbox *sandbox, struct envd_process *process, gw_error *error)
 {
     struct e2b_request *request = &process->request;
     e2b_request_rewind(request);
@@ -289,7 +289,7 @@ static gw_code follow(gw_sandbox *sandbox, struct process *process, gw_error *er
                     process->pid ? "/process.Process/Connect" : "/process.Process/Start", error);
 }
 
-static bool may_follow_again(const struct process *process)
+static bool may_follow_again(const struct envd_process *process)
 {
     const struct e2b_request *request = &process->request;
     if (process->pending.failed || (request->status != 200 && !api_is_retryable(request)))
@@ -298,7 +298,7 @@ static bool may_follow_again(const struct process *process)
            request->status == 429;
 }
 
-static gw_code run(gw_sandbox *sandbox, struct process *process, gw_error *error)
+static gw_code run(gw_sandbox *sandbox, struct envd_process *process, gw_error *error)
 {
     gw_loop *loop = sandbox->provider->loop;
     uint64_t heard_at = 0;
@@ -330,7 +330,7 @@ static gw_code run(gw_sandbox *sandbox, struct process *process, gw_error *error
 
 gw_code envd_run(gw_sandbox *sandbox, struct script *script, gw_error *error)
 {
-    struct process process = {
+    struct envd_process process = {
         .request = {.method = "POST",
                     .once = script->once,
                     .timeout_ms = script->once ? UINT64_MAX : 0,

@@ -20,7 +20,7 @@ static void encode_twice(struct buf *out, const char *text)
 }
 
 /* E2B decodes the filter three times. */
-static void write_query(struct buf *query, const struct search *search, const char *next_token)
+static void write_query(struct buf *query, const struct e2b_search *search, const char *next_token)
 {
     struct buf filter = {0};
     encode_twice(&filter, search->key);
@@ -40,7 +40,7 @@ static void write_query(struct buf *query, const struct search *search, const ch
 }
 
 /* Matches get killed, so a server that ignored the filter must not be believed. */
-static gw_code visit_page(const struct search *search, const struct e2b_request *request,
+static gw_code visit_page(const struct e2b_search *search, const struct e2b_request *request,
                           gw_error *error)
 {
     bool is_list = json_type(request->json) == JSON_ARRAY;
@@ -58,7 +58,7 @@ static gw_code visit_page(const struct search *search, const struct e2b_request 
     return GW_OK;
 }
 
-gw_code e2b_search(gw_provider *provider, const struct search *search, gw_error *error)
+gw_code e2b_search(gw_provider *provider, const struct e2b_search *search, gw_error *error)
 {
     struct e2b_request request = {.shielded = search->shielded};
     struct buf query = {0};
@@ -138,12 +138,12 @@ static gw_code take_listed(gw_sandbox *sandbox, const char *name, const struct e
 /* ---- Adding to a listing ---- */
 
 struct additions {
-    struct listing *listing;
+    struct sandbox_listing *listing;
     const struct sandbox_kind *kind;
 };
 
 /* A create that was cut short has left a record with the tag, but no id. */
-static bool has_saved_tag(const struct listing *listing, struct json item)
+static bool has_saved_tag(const struct sandbox_listing *listing, struct json item)
 {
     struct json tag = json_get(json_get(item, "metadata"), META_TAG);
     for (size_t i = 0; i < listing->saved_count; i++)
@@ -171,7 +171,7 @@ static gw_code note_listed(void *arg, const struct e2b_request *request, struct 
                            gw_error *error)
 {
     const struct additions *additions = arg;
-    const struct listing *listing = additions->listing;
+    const struct sandbox_listing *listing = additions->listing;
     bool known = false;
     gw_code code = GW_OK;
     for (size_t i = 0; i < listing->saved_count && !code; i++) {
@@ -186,7 +186,7 @@ static gw_code note_listed(void *arg, const struct e2b_request *request, struct 
 
 /* E2B's list tells neither the policy nor what happens at the deadline. Only those that run are
  * asked after, since the team's cap bounds their number. */
-static gw_code refresh_others(struct listing *listing, gw_error *error)
+static gw_code refresh_others(struct sandbox_listing *listing, gw_error *error)
 {
     gw_code code = GW_OK;
     for (size_t i = 0; i < listing->count && !code; i++)
@@ -196,10 +196,10 @@ static gw_code refresh_others(struct listing *listing, gw_error *error)
 }
 
 /* One search covers most. Those that it leaves out are adopted or gone, and are asked after. */
-gw_code e2b_list(struct listing *listing, const struct sandbox_kind *kind, gw_error *error)
+gw_code e2b_list(struct sandbox_listing *listing, const struct sandbox_kind *kind, gw_error *error)
 {
     struct additions additions = {listing, kind};
-    struct search search = {
+    struct e2b_search search = {
         .key = META_MARK, .value = "1", .found = note_listed, .arg = &additions};
     gw_error cause;
     if (!listing->all && !listing_has(listing, kind))
@@ -252,7 +252,8 @@ static gw_code find_by_id(gw_sandbox *sandbox, const char *name, const char *id,
 static gw_code find_by_name(gw_sandbox *sandbox, const char *name, gw_error *error)
 {
     struct matches matches = {.sandbox = sandbox, .name = name};
-    struct search search = {.key = META_NAME, .value = name, .found = note_match, .arg = &matches};
+    struct e2b_search search = {
+        .key = META_NAME, .value = name, .found = note_match, .arg = &matches};
     gw_code code = e2b_search(sandbox->provider, &search, error);
     if (!code && matches.count > 1)
         code =

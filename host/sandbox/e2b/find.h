@@ -5,7 +5,7 @@
 
 #include "host/sandbox/e2b/state.h"
 
-struct search {
+struct e2b_search {
     const char *key, *value; /* of the metadata */
     bool shielded;
     gw_code (*found)(void *arg, const struct e2b_request *request, struct json item,
@@ -15,8 +15,8 @@ struct search {
 };
 
 /* Visits every match, running or paused, newest first. */
-gw_code e2b_search(gw_provider *provider, const struct search *search, gw_error *error);
-gw_code e2b_list(struct listing *listing, const struct sandbox_kind *kind, gw_error *error);
+gw_code e2b_search(gw_provider *provider, const struct e2b_search *search, gw_error *error);
+gw_code e2b_list(struct sandbox_listing *listing, const struct sandbox_kind *kind, gw_error *error);
 
 /* These two fill a handle that has only its `kind`. The first looks for the one sandbox of
  * Gangway's that has this name, or this id. */

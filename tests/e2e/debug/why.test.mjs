@@ -64,13 +64,13 @@ describe('a job', { concurrency: 4 }, () => {
     const found = await answer('flood', 'unread', /is blocked because nobody reads its output: no consumer is connected/);
     assert.deepEqual(tree(found), [[0, 'yes', 'output']]);
 
-    const standing = async () => {
+    const snapshot = async () => {
       const { acknowledged, end, epoch, blocked } = JSON.parse((await own('jobs', 'flood', '--json')).stdout);
       return { acknowledged, end, epoch, blocked };
     };
-    const before = await standing();
+    const before = await snapshot();
     await ask('flood');
-    assert.deepEqual(await standing(), before);
+    assert.deepEqual(await snapshot(), before);
   });
 
   test('blocked because its journal is full', async () => {
