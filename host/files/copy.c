@@ -217,8 +217,7 @@ static gw_code copy_tree(struct copy *copy, bool upward, gw_error *error)
 {
     if (!has_flag(copy, GW_COPY_RECURSIVE | GW_COPY_SYNC))
         return fail(error, GW_ERR_INVALID,
-                    "%s is a directory; copy it with -r (GW_COPY_RECURSIVE), or sync it",
-                    copy->from);
+                    "%s is a directory; copy it with GW_COPY_RECURSIVE, or sync it", copy->from);
     gw_code code = scan_both(copy, upward, error);
     if (code || (code = scan_both_included(copy, upward, error)) ||
         (code = spare(copy, upward, error)))

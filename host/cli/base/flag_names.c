@@ -14,6 +14,7 @@ static const struct {
     {"GW_AGENT_OWN_LOGIN", "--own-login"},
     {"GW_AGENT_PASS_KEY", "--pass-key"},
     {"GW_COPY_DELETE", "--delete"},
+    {"GW_COPY_RECURSIVE", "-r"},
     {"GW_LIST_ALL", "--all"},
     {"GW_SANDBOX_PAUSE_ON_EXPIRY", "--on-expiry"},
     {"GW_SANDBOX_PUBLIC", "--public"},
