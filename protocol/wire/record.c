@@ -81,10 +81,3 @@ void segment_encode(uint64_t base, uint8_t header[SEGMENT_HEADER_LEN])
     store_u32(header + 8, SEGMENT_VERSION);
     store_u64(header + 12, base);
 }
-
-bool segment_decode(const uint8_t header[SEGMENT_HEADER_LEN], uint32_t *version, uint64_t *base)
-{
-    *version = load_u32(header + 8);
-    *base = load_u64(header + 12);
-    return memcmp(header, segment_mark, sizeof segment_mark) == 0;
-}

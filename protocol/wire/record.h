@@ -57,7 +57,5 @@ enum record_status record_parse(const uint8_t *data, size_t len, struct record *
 #define SEGMENT_VERSION    1
 
 void segment_encode(uint64_t base, uint8_t header[SEGMENT_HEADER_LEN]);
-/* False if this is no journal file. The caller checks the version. */
-bool segment_decode(const uint8_t header[SEGMENT_HEADER_LEN], uint32_t *version, uint64_t *base);
 
 #endif

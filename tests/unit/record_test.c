@@ -75,12 +75,8 @@ static void a_segment_header_is_laid_out_as_documented(void **state)
 {
     (void)state;
     uint8_t header[SEGMENT_HEADER_LEN];
-    uint32_t version;
-    uint64_t base;
     segment_encode(0x100000002, header);
     assert_memory_equal(header, "\xf7GWJRNL\n\0\0\0\1\0\0\0\1\0\0\0\2", sizeof header);
-    assert_true(segment_decode(header, &version, &base) && version == 1 && base == 0x100000002);
-    assert_false(segment_decode(sample, &version, &base));
 }
 
 static bool fault_from(const char *text, struct fault *fault)

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "host/cli/box/box.h"
+#include "protocol/disk/disk.h"
 
 extern char **environ;
 
@@ -53,13 +55,12 @@ static const char *own(struct cli *cli, struct agent_plan *plan, struct buf *tex
     return owned[plan->owned_count++] = taken;
 }
 
-static const char *read_all(struct cli *cli, struct agent_plan *plan, FILE *file, const char *name)
+/* With a NULL `path`, of stdin. */
+static const char *read_all(struct cli *cli, struct agent_plan *plan, const char *path)
 {
+    const char *name = path ? path : "stdin";
     struct buf text = {.max = TEXT_MAX};
-    char chunk[16 * KIB];
-    for (size_t len; !text.failed && (len = fread(chunk, 1, sizeof chunk, file));)
-        buf_add(&text, chunk, len);
-    if (ferror(file))
+    if (!(path ? load_path(path, &text) : load_rest(STDIN_FILENO, &text)) && !text.failed)
         set_error(&cli->error, GW_ERR_INVALID, "cannot read %s: %s", name, strerror(errno));
     else if (text.failed)
         set_error(&cli->error, GW_ERR_INVALID, "%s holds more than %zu MiB", name, TEXT_MAX / MIB);
@@ -78,12 +79,7 @@ static bool read_value(struct cli *cli, struct agent_plan *plan, const char *giv
     *value = given;
     if (!given || *given != '@')
         return true;
-    FILE *file = fopen(given + 1, "r");
-    if (!file)
-        return set_error(&cli->error, GW_ERR_INVALID, "cannot read %s: %s", given + 1,
-                         strerror(errno));
-    *value = read_all(cli, plan, file, given + 1);
-    fclose(file);
+    *value = read_all(cli, plan, given + 1);
     return *value != NULL;
 }
 
@@ -230,8 +226,7 @@ static bool read_prompt(struct cli *cli, struct agent_plan *plan, const char *pr
     if (prompt && strcmp(prompt, "-") == 0 && cli_has(cli, "no-stdin"))
         return set_error(&cli->error, GW_ERR_INVALID,
                          "-n leaves stdin alone, so the prompt cannot be read from it");
-    plan->prompt =
-        prompt && strcmp(prompt, "-") == 0 ? read_all(cli, plan, stdin, "stdin") : prompt;
+    plan->prompt = prompt && strcmp(prompt, "-") == 0 ? read_all(cli, plan, NULL) : prompt;
     if (prompt && !plan->prompt)
         return false;
     return !prompt || plan->prompt[strspn(plan->prompt, " \t\r\n")] ||

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct box *box_of(struct cli *cli)
+/* Makes it if need be; NULL with cli->error set. */
+static struct box *box_of(struct cli *cli)
 {
     if (!cli->box && !(cli->box = calloc(1, sizeof *cli->box)))
         set_error(&cli->error, GW_ERR_NO_MEMORY, "out of memory");

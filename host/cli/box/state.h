@@ -18,9 +18,6 @@ struct box {
     struct variables warned; /* the warnings about variables that have been given */
 };
 
-/* Makes it if need be; NULL with cli->error set. */
-struct box *box_of(struct cli *cli);
-
 /* E2B_* and GANGWAY_*, which an env file gives to the command and not to the sandbox. */
 bool is_host_setting(const char *variable);
 

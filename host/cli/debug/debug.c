@@ -23,7 +23,7 @@ bool open_box_or_file(struct cli *cli, gw_client **client, gw_recording **record
     return *client || *recording;
 }
 
-int cli_save(struct cli *cli, gw_client *client, const char *name, const char *path)
+static int save_to(struct cli *cli, gw_client *client, const char *name, const char *path)
 {
     char **secrets = cli_secrets(cli);
     const gw_save_options options = {.size = sizeof options,
@@ -45,8 +45,8 @@ static int save(struct cli *cli)
     if (!client)
         return cli_report(cli);
     cli_catch_signals(cli);
-    return cli_save(cli, client, cli->arg_count == 3 ? cli->args[1] : NULL,
-                    cli->args[cli->arg_count - 1]);
+    return save_to(cli, client, cli->arg_count == 3 ? cli->args[1] : NULL,
+                   cli->args[cli->arg_count - 1]);
 }
 
 const struct command debug_commands[] = {

@@ -21,8 +21,6 @@ void cli_secrets_free(char **secrets);
 /* Opens BOX|FILE, and sets one of the two. A word that could be either is a sandbox if there is one
  * of that name, since a file may have come from there. False with cli->error set. */
 bool open_box_or_file(struct cli *cli, gw_client **client, gw_recording **recording);
-/* gw_save() with those secrets. Returns the exit code, having said what went wrong. */
-int cli_save(struct cli *cli, gw_client *client, const char *name, const char *path);
 
 /* ---- why.c, replay.c and inspect.c ---- */
 
