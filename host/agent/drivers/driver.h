@@ -82,6 +82,7 @@ struct driver {
     /* How long an interrupt is held back from a turn that shows no sign of having begun. */
     uint64_t uptake_ms;
 
+    const char *home_state;            /* a pattern for what the CLI keeps in its home, or NULL */
     const struct model_access *model;  /* NULL if the agent is given no credential */
     const struct cli_release *release; /* NULL if the user must name the program */
     const struct cli_tui *tui;         /* NULL if it has none */

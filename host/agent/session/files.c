@@ -19,18 +19,31 @@ static const char *baseline_name(const gw_agent *agent, char name[NAME_SIZE])
     return name;
 }
 
+/* What the CLIs keep for themselves, which shows up when they work in their home. One agent may run
+ * another's CLI, as an adapter does. */
+static void add_home_state(struct string_list *patterns)
+{
+    static const char *const common[] = {"/.cache", "/.config", "/.local", "/.npm", NULL};
+    for (const struct driver *const *driver = drivers; *driver; driver++)
+        string_list_add(patterns, (*driver)->home_state);
+    string_list_add_all(patterns, common);
+}
+
 gw_code files_start_baseline(gw_agent *agent, gw_error *error)
 {
-    /* What the CLIs keep for themselves, which shows up when they work in their home. */
-    static const char *const own_state[] = {"/.claude*", "/.codex", "/.cache", "/.config",
-                                            "/.local",   "/.npm",   NULL};
     if (!is_tracking(agent))
         return GW_OK;
     char name[NAME_SIZE];
+    struct string_list left_out = {0};
+    if (agent->files.at_home)
+        add_home_state(&left_out);
     call_end(&agent->files.baseline);
-    gw_code code = changes_start(&agent->files.baseline, agent->client, baseline_name(agent, name),
-                                 agent->launch.cwd, agent->files.at_home ? own_state : NULL, error);
+    gw_code code = left_out.failed ? fail_no_memory(error)
+                                   : changes_start(&agent->files.baseline, agent->client,
+                                                   baseline_name(agent, name), agent->launch.cwd,
+                                                   string_list_items(&left_out), error);
     agent->files.baseline_asked = code == GW_OK;
+    string_list_free(&left_out);
     return code;
 }
 

@@ -238,6 +238,7 @@ const struct driver claude_driver = {
     .title = "Claude Code",
     .abilities = CAN_CAP_COST | CAN_CAP_TOKENS | CAN_CAP_STEPS | CAN_FIT_SCHEMA | CAN_CALL_HOST |
                  CAN_LOAD_SKILLS | CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS,
+    .home_state = "/.claude*",
     .model = &claude_model,
     .release = &release,
     .tui = &claude_tui,

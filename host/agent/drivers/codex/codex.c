@@ -268,6 +268,7 @@ const struct driver codex_driver = {
     .name = "codex",
     .title = "Codex",
     .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS,
+    .home_state = "/.codex",
     .model = &codex_model,
     .release = &release,
     .tui = &codex_tui,
