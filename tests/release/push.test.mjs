@@ -31,7 +31,7 @@ for (const [kind, name] of Object.entries({ claude: 'CLAUDE.md', codex: 'AGENTS.
     if (kind === 'acp') {
       // Claude's adapter would find the way by itself, but another agent may take the path as it is.
       const { stdout } = await gangway.ok('logs', url, 'acp.1', '--json');
-      assert.ok(stdout.replaceAll('\\', '').includes(`"cwd":"${fs.realpathSync(join(dir, 'app'))}"`));
+      assert.ok(stdout.replaceAll('\\', '').includes(`"session/new","params":{"cwd":"${fs.realpathSync(join(dir, 'app'))}"`));
     }
     const commit = sh(join(dir, 'app'), `git show --format='%an <%ae> %s' --name-status`);
     assert.equal(commit, 'Ann <ann@example.test> second\n\nM\tpkg/app/code\n');
