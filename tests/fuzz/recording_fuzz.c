@@ -132,7 +132,7 @@ static void check_feed(const gw_recording *recording, const char *job)
 {
     const struct subject subject = {.recording = recording,
                                     .secrets = (const char *const[]){"a \"secret\"", NULL}};
-    struct feed *feed;
+    struct event_feed *feed;
     struct buf out = {0};
     gw_error error;
     gw_code code = feed_open(&subject, job, false, &feed, &error);
