@@ -257,7 +257,7 @@ void gw_sandbox_close(gw_sandbox *sandbox)
     gw_error error;
     if (!sandbox || (sandbox->provider && !loop_may_free(sandbox->provider->loop, sandbox->client)))
         return;
-    if (sandbox->temporary && gw_sandbox_destroy(sandbox, &error))
+    if (sandbox->provider && sandbox->temporary && gw_sandbox_destroy(sandbox, &error))
         loop_log(sandbox->provider->loop, GW_LOG_WARNING,
                  "sandbox %s may be left over, so try `gangway destroy %s`: %s",
                  sandbox->saved.name, sandbox->saved.name, error.message);
