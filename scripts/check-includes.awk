@@ -65,7 +65,7 @@ FILENAME == table {
             named[$i] = FNR
         } else if ($i ~ /^<.*>$/) {
             libraries[$i]
-        } else if ($i !~ /^(loose|no-io|disk-only)$/) {
+        } else if ($i !~ /^(no-io|disk-only)$/) {
             refuse(table ":" FNR, $i " is no folder/, <library> or rule")
         }
     }
@@ -131,8 +131,7 @@ FILENAME == "-" {
 FNR == 1 {
     row = row_of(FILENAME)
     module = module_of(FILENAME)
-    is_strict = row != "" && !((row, "loose") in says)
-    if (is_strict && !counted[module]++)
+    if (row != "" && !counted[module]++)
         module_count[folder_of(module)]++
 }
 
@@ -142,7 +141,7 @@ row != "" && /^[ \t]*#[ \t]*include/ && match($0, /["<][^">]*[">]/) {
     path = locate(name, header ~ /^"/)
     if (name ~ /\.\.\// || !(path == "" ? may_use(name) : may_include(path)))
         refuse(FILENAME ":" FNR, header " may not be included from " row " (see " table ")")
-    else if (is_strict && path != "")
+    else if (path != "")
         link(module, module_of(path))
 }
 

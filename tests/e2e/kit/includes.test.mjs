@@ -99,12 +99,6 @@ test('a folder holds 20 modules', async (t) => {
   await assertFails(lint(t, modules('bridge/os/', 21)), /^bridge\/os\/: 21 modules/);
 });
 
-test('one word in the table turns those two rules off', async (t) => {
-  const tree = { ...modules('a/', 21), 'a/x.c': ['"a/y.h"'], 'a/y.c': ['"a/x.h"'] };
-  await assertPasses(lint(t, tree, 'a/ loose\n'));
-  await assertFails(lint(t, tree, 'a/\n'), /23 modules.*\n.*a cycle/);
-});
-
 test('a mistake in the table is refused', async (t) => {
   const tree = { 'a/x.c': [] };
   await assertFails(lint(t, tree, 'a/ b/\n'), /^table:1: b\/ has no row/);
