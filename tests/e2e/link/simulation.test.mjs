@@ -68,7 +68,7 @@ function replaceOnce(source, from, to) {
 
 /** The changed file is linked ahead of the archive, and so takes the place of the real one. */
 async function buildMutant(t, { file, from, to, also }) {
-  let source = replaceOnce(readFileSync(join(paths.root, 'protocol', file), 'utf8'), from, to);
+  let source = replaceOnce(readFileSync(join(paths.root, 'protocol/wire', file), 'utf8'), from, to);
   if (also) source = replaceOnce(source, ...also);
   const program = join(scratch(t), 'mutant');
   const objects = ['main', 'network', 'workload'].map((name) => `host/tests/simulation/${name}.o`);
