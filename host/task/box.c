@@ -59,16 +59,27 @@ static gw_code check_mark(gw_task *task, gw_sandbox *sandbox, gw_error *error)
 
 /* ---- Opening ---- */
 
+/* It is to be kept; or a slow callback, during which no lease is renewed, must not cost the work.
+ */
+static bool must_outlast_lease(const gw_task *task)
+{
+    const gw_agent_options *agent = &task->plan.agent;
+    bool has_callback = agent->approver != NULL;
+    for (const gw_tool *const *tool = agent->tools; tool && *tool; tool++)
+        has_callback |= (*tool)->run != NULL;
+    return has_callback || task_wants(task, GW_TASK_KEEP) || agent->flags & GW_AGENT_DETACH;
+}
+
 /* Set-up needs the network, so the policy comes later. */
 static gw_code make(gw_task *task, gw_error *error)
 {
     gw_sandbox_options options = task->plan.sandbox;
-    bool is_to_stay = task_wants(task, GW_TASK_KEEP) || task->plan.agent.flags & GW_AGENT_DETACH;
     options.network = NULL;
     options.queue_ms = options.queue_ms ? options.queue_ms : QUEUE_DEFAULT_MS;
     options.flags &= ~GW_SANDBOX_TEMPORARY;
     if (!task_is_named(task))
-        options.flags |= GW_SANDBOX_TEMPORARY | (is_to_stay ? GW_SANDBOX_PREFER_PAUSE : 0);
+        options.flags |=
+            GW_SANDBOX_TEMPORARY | (must_outlast_lease(task) ? GW_SANDBOX_PREFER_PAUSE : 0);
 
     struct string_list metadata = {0};
     char mark[MARK_SIZE];
@@ -91,7 +102,7 @@ static gw_code find(gw_task *task, gw_error *error)
     gw_code code =
         sandbox_find(task->provider, task->plan.sandbox.kind, task->plan.task.name, &found, error);
     if (code == GW_ERR_NOT_FOUND)
-        return task->record.has_sandbox ? fail(error, GW_ERR_GONE, "its sandbox has gone") : GW_OK;
+        return *task->record.id ? fail(error, GW_ERR_GONE, "its sandbox has gone") : GW_OK;
     if (code || (code = check_mark(task, found, error))) {
         gw_sandbox_close(found);
         return code;
@@ -111,7 +122,8 @@ static gw_code obtain(gw_task *task, gw_error *error)
         code = gw_sandbox_resume(task->sandbox, error);
     else
         code = make(task, error);
-    if (code || (task_is_named(task) && (code = record_note_sandbox(&task->record, error))))
+    if (code ||
+        (task_is_named(task) && (code = record_note_sandbox(&task->record, task->notes.id, error))))
         return code;
     return gw_sandbox_client(task->sandbox, &task->client, error);
 }
@@ -200,7 +212,7 @@ void box_explain_memory(gw_task *task, const char *what, const gw_result *result
     task->out_of_memory = true;
     loop_log(task->loop, GW_LOG_WARNING, "%s %s out of memory%s%s", what,
              is_certain ? "ran" : "was killed, most likely because it ran", size,
-             info->isolated ? "; " MEMORY_CURE : "");
+             info->isolated ? ", so use a template with more" : "");
 }
 
 /* ---- Ending ---- */
@@ -237,7 +249,7 @@ static void say_what_goes_with_it(gw_task *task)
                  name);
 }
 
-void box_destroy(gw_task *task)
+bool box_destroy(gw_task *task)
 {
     gw_error error;
     const char *name = buf_text(&task->sandbox_name);
@@ -245,10 +257,11 @@ void box_destroy(gw_task *task)
     gw_agent_close(task->agent);
     task->agent = NULL;
     step_begin(task, GW_STEP_DESTROY, NULL);
-    if (step_end(task, gw_sandbox_destroy(task->sandbox, &error), name))
-        loop_log(task->loop, GW_LOG_WARNING,
-                 "sandbox %s may be left over, so try `gangway destroy %s`: %s", name, name,
+    gw_code code = step_end(task, gw_sandbox_destroy(task->sandbox, &error), name);
+    if (code)
+        loop_log(task->loop, GW_LOG_WARNING, "sandbox %s could not be destroyed: %s", name,
                  error.message);
+    return !code;
 }
 
 gw_code box_clear_away(gw_task *task, gw_error *error)
@@ -261,7 +274,7 @@ gw_code box_clear_away(gw_task *task, gw_error *error)
                                       &sandbox, error);
     if (!code)
         read_mark(sandbox, mark);
-    if (*mark)
+    if (*mark && (!task->record.result.len || strncmp(mark, task->record.id, TASK_ID_LEN) == 0))
         code = gw_sandbox_destroy(sandbox, error);
     gw_sandbox_close(sandbox);
     return code == GW_ERR_NOT_FOUND ? GW_OK : code;

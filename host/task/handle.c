@@ -9,11 +9,14 @@
 #define SIGNAL_MAX 127
 #define NS_PER_MS  1000000
 
+static _Thread_local const gw_task *task_of_thread;
+
 /* ---- Starting and closing ---- */
 
 static void *run_thread(void *arg)
 {
     gw_task *task = arg;
+    task_of_thread = task;
     task_perform(task);
     mailbox_finish(&task->mailbox);
     return NULL;
@@ -68,6 +71,10 @@ void gw_task_close(gw_task *task)
 {
     if (!task)
         return;
+    if (task == task_of_thread) {
+        loop_log(task->loop, GW_LOG_WARNING, "a task cannot be closed by its own tool or approver");
+        return;
+    }
     if (task->has_thread) {
         mailbox_stop_reading(&task->mailbox);
         if (!task->signal)
@@ -100,8 +107,10 @@ gw_code gw_task_next(gw_task *task, const gw_task_event **event, int timeout_ms,
 {
     uint64_t deadline = uv_hrtime() / NS_PER_MS + (timeout_ms > 0 ? (uint64_t)timeout_ms : 0);
     gw_code code;
-    letter_free(task->given);
     *event = NULL;
+    if (task == task_of_thread)
+        return fail(error, GW_ERR_INVALID, "a task cannot be read by its own tool or approver");
+    letter_free(task->given);
     while ((code = mailbox_take(&task->mailbox, &task->given)) == GW_AGAIN) {
         int left = timeout_ms < 0 ? GW_FOREVER : (int)excess(deadline, uv_hrtime() / NS_PER_MS);
         if (left == 0)

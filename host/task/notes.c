@@ -1,8 +1,10 @@
+#include "host/task/notes.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/agent/decode/event.h"
 #include "host/link/client.h"
-#include "host/task/task.h"
 
 #define NOTES_VERSION 1
 
@@ -26,16 +28,16 @@ void notes_free(struct notes *notes)
 }
 
 /* They lie with the bridge's journals, and so go when the sandbox does. */
-static gw_code find_path(gw_task *task, struct buf *path, gw_error *error)
+static gw_code find_path(const struct notes *notes, gw_client *client, struct buf *path,
+                         gw_error *error)
 {
-    gw_code code = gw_client_ready(task->client, GW_FOREVER, error);
+    gw_code code = gw_client_ready(client, GW_FOREVER, error);
     if (code)
         return code;
-    const char *state = json_bytes_text(json_get(task->client->hello, "state"));
+    const char *state = json_bytes_text(json_get(client->hello, "state"));
     if (!state)
         return fail(error, GW_ERR_PROTOCOL, "the bridge did not say where it keeps its state");
-    return buf_printf(path, "%s/tasks/%s.json", state, task->notes.id) ? GW_OK
-                                                                       : fail_no_memory(error);
+    return buf_printf(path, "%s/tasks/%s.json", state, notes->id) ? GW_OK : fail_no_memory(error);
 }
 
 static void encode(const struct notes *notes, struct buf *out)
@@ -84,18 +86,16 @@ static bool decode(struct notes *notes, struct json saved)
            take_text(&notes->session, json_get(saved, "session"));
 }
 
-gw_code notes_load(gw_task *task, gw_error *error)
+gw_code notes_read(struct notes *notes, gw_client *client, gw_error *error)
 {
-    if (!task_is_named(task))
-        return GW_OK;
     struct buf path = {0};
     struct json_doc doc = {0};
     char *text = NULL;
     size_t len;
-    gw_code code = find_path(task, &path, error);
+    gw_code code = find_path(notes, client, &path, error);
     if (!code)
-        code = gw_file_read(gw_client_view(task->client), path.data, NULL, &text, &len, error);
-    if (!code && !decode(&task->notes, json_parse(&doc, text, len, JSON_DEPTH_MAX)))
+        code = gw_file_read(gw_client_view(client), path.data, NULL, &text, &len, error);
+    if (!code && !decode(notes, json_parse(&doc, text, len, JSON_DEPTH_MAX)))
         code = fail(error, GW_ERR_UNSUPPORTED,
                     "%s in the sandbox is damaged or from a later release", path.data);
     json_doc_free(&doc);
@@ -104,17 +104,13 @@ gw_code notes_load(gw_task *task, gw_error *error)
     return code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
 
-gw_code notes_save(gw_task *task, enum stage reached, gw_error *error)
+gw_code notes_write(const struct notes *notes, gw_client *client, gw_error *error)
 {
-    task->notes.stage = reached > task->notes.stage ? reached : task->notes.stage;
-    if (!task_is_named(task))
-        return GW_OK;
     struct buf path = {0}, text = {0};
-    encode(&task->notes, &text);
-    gw_code code = text.failed ? fail_no_memory(error) : find_path(task, &path, error);
+    encode(notes, &text);
+    gw_code code = text.failed ? fail_no_memory(error) : find_path(notes, client, &path, error);
     if (!code)
-        code = gw_file_write(gw_client_view(task->client), path.data, NULL, text.data, text.len,
-                             error);
+        code = gw_file_write(gw_client_view(client), path.data, NULL, text.data, text.len, error);
     buf_free(&path);
     buf_free(&text);
     return code;

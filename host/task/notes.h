@@ -35,6 +35,9 @@ struct notes {
     bool check_timed_out;
 };
 
+/* Those of the task whose id is in `notes`. It is no failure if the sandbox has none yet. */
+gw_code notes_read(struct notes *notes, gw_client *client, gw_error *error);
+gw_code notes_write(const struct notes *notes, gw_client *client, gw_error *error);
 void notes_free(struct notes *notes);
 
 #endif

@@ -18,17 +18,17 @@ extern char **environ;
 enum field_kind { FIELD_TEXT, FIELD_LIST, FIELD_VARIABLES, FIELD_NUMBER };
 
 /* clang-format off */
-#define FIELD(member, kind, name) {name, offsetof(struct plan, member), kind}
+#define FIELD(member, kind, name) {name, offsetof(struct task_plan, member), kind}
 /* clang-format on */
 
 /* Those with a name make a task what it is. The names are stored, and are those of `run`. */
-struct field {
+struct plan_field {
     const char *name;
     size_t offset;
     enum field_kind kind;
 };
 
-static const struct field own_fields[] = {
+static const struct plan_field own_fields[] = {
     FIELD(task.prompt, FIELD_TEXT, "prompt"),
     FIELD(task.name, FIELD_TEXT, NULL),
     FIELD(task.push, FIELD_TEXT, NULL),
@@ -57,7 +57,7 @@ static const struct field own_fields[] = {
 };
 
 /* These are copied elsewhere. */
-static const struct field borrowed_fields[] = {
+static const struct plan_field borrowed_fields[] = {
     FIELD(real_push, FIELD_TEXT, "push"),
     FIELD(agent.session, FIELD_TEXT, "session"),
     FIELD(agent.agent, FIELD_TEXT, "agent"),
@@ -77,15 +77,15 @@ static const struct field borrowed_fields[] = {
 /* ---- Copying ---- */
 
 /* The sandbox's variables reach every job, so no launch could hold a key back from those. */
-static bool is_withheld(const struct plan *plan, const char *variable)
+static bool is_withheld(const struct task_plan *plan, const char *variable)
 {
     static const char headers[] = "ANTHROPIC_CUSTOM_HEADERS=";
     return plan->agent.flags & GW_AGENT_KEY_ON_HOST &&
            (is_credential(variable) || strncmp(variable, headers, strlen(headers)) == 0);
 }
 
-static bool keep_list(const struct plan *plan, const struct field *field, struct string_list *list,
-                      const char *const **items)
+static bool keep_list(const struct task_plan *plan, const struct plan_field *field,
+                      struct string_list *list, const char *const **items)
 {
     for (const char *const *item = *items; item && *item; item++)
         if (field->kind != FIELD_VARIABLES || !is_withheld(plan, *item))
@@ -95,10 +95,10 @@ static bool keep_list(const struct plan *plan, const struct field *field, struct
     return !list->failed;
 }
 
-static bool keep_fields(struct plan *plan)
+static bool keep_fields(struct task_plan *plan)
 {
     struct string_list *list = plan->lists;
-    for (const struct field *field = own_fields; field < own_fields + COUNT_OF(own_fields);
+    for (const struct plan_field *field = own_fields; field < own_fields + COUNT_OF(own_fields);
          field++) {
         void *value = (char *)plan + field->offset;
         if (field->kind == FIELD_TEXT)
@@ -112,7 +112,19 @@ static bool keep_fields(struct plan *plan)
     return !plan->texts.failed && !plan->ports.failed;
 }
 
-static gw_code find_push(struct plan *plan, gw_error *error)
+/* Each job is given the sandbox's variables again, so that they outrank its profile. PATH is left
+ * to that, which adds to it. */
+static bool gather_variables(struct task_plan *plan)
+{
+    for (const char *const *item = plan->sandbox.env; item && *item; item++)
+        if (strncmp(*item, "PATH=", strlen("PATH=")) != 0)
+            string_list_add(&plan->step_env, *item);
+    string_list_add_all(&plan->agent_env, string_list_items(&plan->step_env));
+    string_list_add_all(&plan->agent_env, plan->agent.env);
+    return !plan->step_env.failed && !plan->agent_env.failed;
+}
+
+static gw_code find_push(struct task_plan *plan, gw_error *error)
 {
     const char *push = plan->task.push;
     struct stat status;
@@ -128,7 +140,7 @@ static gw_code find_push(struct plan *plan, gw_error *error)
     return plan->real_push ? GW_OK : fail_no_memory(error);
 }
 
-gw_code plan_read(struct plan *plan, const gw_task_options *given, gw_error *error)
+gw_code plan_read(struct task_plan *plan, const gw_task_options *given, gw_error *error)
 {
     gw_task_options *task = &plan->task;
     gw_code code;
@@ -146,17 +158,19 @@ gw_code plan_read(struct plan *plan, const gw_task_options *given, gw_error *err
     plan->environment = (const char *const *)environ;
     if (!plan->agent.credentials)
         plan->agent.credentials = plan->environment;
-    if (!keep_fields(plan))
+    if (!keep_fields(plan) || !gather_variables(plan))
         return fail_no_memory(error);
     return task->push ? find_push(plan, error) : GW_OK;
 }
 
-void plan_free(struct plan *plan)
+void plan_free(struct task_plan *plan)
 {
     settings_free(&plan->agent_copy);
     string_list_free(&plan->texts);
     for (size_t i = 0; i < PLAN_LISTS_MAX; i++)
         string_list_free(&plan->lists[i]);
+    string_list_free(&plan->step_env);
+    string_list_free(&plan->agent_env);
     buf_free(&plan->ports);
 }
 
@@ -195,7 +209,7 @@ static const char *wanted_at_end(const gw_task_options *task)
                                         : NULL;
 }
 
-static gw_code check_steps(const struct plan *plan, gw_error *error)
+static gw_code check_steps(const struct task_plan *plan, gw_error *error)
 {
     const gw_task_options *task = &plan->task;
     if (!task->prompt || !task->prompt[strspn(task->prompt, " \t\r\n")])
@@ -220,7 +234,7 @@ static gw_code check_steps(const struct plan *plan, gw_error *error)
     return GW_OK;
 }
 
-gw_code plan_check(const struct plan *plan, gw_provider *provider, gw_error *error)
+gw_code plan_check(const struct task_plan *plan, gw_provider *provider, gw_error *error)
 {
     gw_code code;
     if ((code = check_steps(plan, error)) ||
@@ -254,7 +268,8 @@ static void put_number_digest(struct buf *out, const char *name, double number)
 }
 
 /* A secret's value does not count: it may have been rotated, and its digest could be guessed at. */
-static void put_field_digest(struct buf *out, const struct plan *plan, const struct field *field)
+static void put_field_digest(struct buf *out, const struct task_plan *plan,
+                             const struct plan_field *field)
 {
     const void *at = (const char *)plan + field->offset;
     struct buf value = {0};
@@ -272,7 +287,7 @@ static void put_field_digest(struct buf *out, const struct plan *plan, const str
     put_digest(out, field->name, &value);
 }
 
-void plan_put_digests(const struct plan *plan, struct buf *out, const char *key)
+void plan_put_digests(const struct task_plan *plan, struct buf *out, const char *key)
 {
     struct buf tools = {0};
     json_open_object(out, key);

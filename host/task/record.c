@@ -1,6 +1,7 @@
 #include "host/task/record.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -19,27 +20,14 @@
 
 /* ---- The folder ---- */
 
-static gw_code make_folder(struct record *record, gw_error *error)
-{
-    char *path = record->path.data;
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        (void)mkdir(path, S_IRWXU); /* the last one says what is wrong */
-        *slash = '/';
-    }
-    if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST)
-        return fail_errno(error, errno, "GANGWAY_HOME must be writable, but %s cannot be made",
-                          path);
-    return GW_OK;
-}
-
 /* GW_AGAIN if another process has the folder, or has just removed it. */
-static gw_code try_lock(struct record *record, gw_error *error)
+static gw_code try_lock(struct task_record *record, gw_error *error)
 {
     struct stat status;
-    gw_code code = make_folder(record, error);
-    if (code)
-        return code;
+    struct fault fault;
+    gw_code code = GW_OK;
+    if (!make_directories(record->path.data, S_IRWXU, &fault))
+        return fail_with_fault(error, &fault);
     record->folder = open(record->path.data, OPEN_DIRECTORY);
     if (record->folder < 0 || flock(record->folder, LOCK_EX | LOCK_NB) != 0 ||
         fstat(record->folder, &status) != 0)
@@ -54,8 +42,8 @@ static gw_code try_lock(struct record *record, gw_error *error)
     return code;
 }
 
-static gw_code find_folder(struct record *record, const gw_provider *provider, const char *name,
-                           gw_error *error)
+static gw_code find_folder(struct task_record *record, const gw_provider *provider,
+                           const char *name, gw_error *error)
 {
     gw_code code = store_check_name(name, error);
     if (code)
@@ -70,7 +58,8 @@ static gw_code find_folder(struct record *record, const gw_provider *provider, c
 }
 
 /* A process that was killed a moment ago may not have let go yet. */
-static gw_code lock_folder(struct record *record, gw_loop *loop, const char *name, gw_error *error)
+static gw_code lock_folder(struct task_record *record, gw_loop *loop, const char *name,
+                           gw_error *error)
 {
     gw_code code = GW_AGAIN;
     for (int tries = 0; code == GW_AGAIN && tries < LOCK_TRIES; tries++)
@@ -81,7 +70,7 @@ static gw_code lock_folder(struct record *record, gw_loop *loop, const char *nam
     return code;
 }
 
-gw_code record_open(struct record *record, const gw_provider *provider, const char *name,
+gw_code record_open(struct task_record *record, const gw_provider *provider, const char *name,
                     gw_error *error)
 {
     gw_code code = find_folder(record, provider, name, error);
@@ -89,18 +78,18 @@ gw_code record_open(struct record *record, const gw_provider *provider, const ch
 }
 
 /* The result goes first, so that one is never found beside the settings of another task. */
-gw_code record_clear(struct record *record, gw_error *error)
+gw_code record_clear(struct task_record *record, gw_error *error)
 {
     static const char *const files[] = {RESULT_FILE, TASK_FILE, PATCH_FILE};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (unlinkat(record->folder, files[i], 0) != 0 && errno != ENOENT)
             return fail_errno(error, errno, "cannot remove %s/%s", record->path.data, files[i]);
-    record->has_sandbox = false;
+    *record->id = '\0';
     buf_clear(&record->result);
     return GW_OK;
 }
 
-void record_close(struct record *record)
+void record_close(struct task_record *record)
 {
     if (record->is_open) {
         (void)rmdir(record->path.data);
@@ -110,12 +99,12 @@ void record_close(struct record *record)
     buf_free(&record->patch_path);
     buf_free(&record->settings);
     buf_free(&record->result);
-    *record = (struct record){0};
+    *record = (struct task_record){0};
 }
 
 gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *error)
 {
-    struct record record = {0};
+    struct task_record record = {0};
     gw_code code = find_folder(&record, provider, name, error);
     if (!code && access(record.path.data, F_OK) != 0)
         code = fail(error, GW_ERR_NOT_FOUND, "there is no task named %s", name);
@@ -130,35 +119,31 @@ gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *
 static bool flush(int directory, const char *name)
 {
     int fd = openat(directory, name, OPEN_TO_READ);
-    bool is_flushed = fd >= 0 && fsync(fd) == 0;
+    bool is_flushed = fd >= 0 && flush_fd(fd);
     close_fd(&fd);
     return is_flushed;
 }
 
-static gw_code write_file(const struct record *record, const char *name, const struct buf *text,
-                          gw_error *error)
+static gw_code write_file(const struct task_record *record, const char *name,
+                          const struct buf *text, gw_error *error)
 {
-    struct drafting drafting = {0};
-    struct draft draft;
+    struct buf path = {0};
     struct fault fault = {0};
-    if (text->failed)
+    if (text->failed || !buf_printf(&path, "%s/%s", record->path.data, name))
         return fail_no_memory(error);
-    if (draft_open_in(&draft, &drafting, record->folder, name, S_IRUSR | S_IWUSR, &fault) &&
-        !(write_all(draft.fd, text->data, text->len) && fsync(draft.fd) == 0 &&
-          draft_commit(&draft, NULL, &fault) && fsync(record->folder) == 0 &&
-          flush(record->folder, "..")) &&
-        !fault_is_set(&fault))
-        fault_set_errno(&fault, errno, "cannot write %s/%s", record->path.data, name);
-    draft_close(&draft);
+    if (replace_file(path.data, text->data, text->len, S_IRUSR | S_IWUSR, true, &fault) &&
+        !flush(record->folder, ".."))
+        fault_set_errno(&fault, errno, "cannot write %s", path.data);
+    buf_free(&path);
     return fault_is_set(&fault) ? fail_with_fault(error, &fault) : GW_OK;
 }
 
-static gw_code write_task(const struct record *record, gw_error *error)
+static gw_code write_task(const struct task_record *record, gw_error *error)
 {
     struct buf text = {.failed = record->settings.failed};
     json_open_object(&text, NULL);
     json_put_u64(&text, "version", RECORD_VERSION);
-    json_put_bool(&text, "has_sandbox", record->has_sandbox);
+    json_put_text(&text, "id", record->id);
     json_put_source(&text, "settings", buf_text(&record->settings), record->settings.len);
     json_close_object(&text);
     gw_code code = write_file(record, TASK_FILE, &text, error);
@@ -166,27 +151,29 @@ static gw_code write_task(const struct record *record, gw_error *error)
     return code;
 }
 
-gw_code record_note_sandbox(struct record *record, gw_error *error)
+gw_code record_note_sandbox(struct task_record *record, const char *id, gw_error *error)
 {
-    if (record->has_sandbox)
+    if (strcmp(record->id, id) == 0)
         return GW_OK;
-    record->has_sandbox = true;
+    (void)snprintf(record->id, sizeof record->id, "%s", id);
     return write_task(record, error);
 }
 
-gw_code record_save_result(struct record *record, const struct buf *json, gw_error *error)
+gw_code record_save_result(struct task_record *record, const struct buf *json, gw_error *error)
 {
     if (!flush(record->folder, PATCH_FILE) && errno != ENOENT)
         return fail_errno(error, errno, "cannot write %s", record->patch_path.data);
     return write_file(record, RESULT_FILE, json, error);
 }
 
-gw_code record_copy_patch(const struct record *record, const char *path, gw_error *error)
+gw_code record_copy_patch(const struct task_record *record, const char *path, gw_error *error)
 {
     struct drafting drafting = {0};
     struct draft draft;
     struct fault fault = {0};
     int from = openat(record->folder, PATCH_FILE, OPEN_TO_READ);
+    if (from < 0 && errno == ENOENT)
+        return fail(error, GW_ERR_NOT_FOUND, "the task has finished, and left no whole patch");
     if (from < 0)
         return fail_errno(error, errno, "cannot read %s", record->patch_path.data);
     if (draft_open(&draft, &drafting, path, DRAFT_MODE_DEFAULT, DRAFT_FOLLOW, &fault) &&
@@ -211,8 +198,8 @@ static void list_differences(struct buf *names, struct json these, struct json t
     }
 }
 
-static gw_code compare_settings(const struct record *record, struct json saved, const char *name,
-                                gw_error *error)
+static gw_code compare_settings(const struct task_record *record, struct json saved,
+                                const char *name, gw_error *error)
 {
     struct json_doc doc = {0};
     struct json wanted = json_parse(&doc, buf_text(&record->settings), record->settings.len, 2);
@@ -230,12 +217,12 @@ static gw_code compare_settings(const struct record *record, struct json saved, 
     return code;
 }
 
-static gw_code take_task(struct record *record, const struct buf *text, const char *name,
+static gw_code take_task(struct task_record *record, const struct buf *text, const char *name,
                          gw_error *error)
 {
     struct json_doc doc = {0};
     struct json saved = json_parse(&doc, buf_text(text), text->len, JSON_DEPTH_MAX);
-    record->has_sandbox = json_is_true(json_get(saved, "has_sandbox"));
+    (void)snprintf(record->id, sizeof record->id, "%s", json_text_or(json_get(saved, "id"), ""));
     gw_code code = json_u64_or(json_get(saved, "version"), 0) == RECORD_VERSION
                        ? compare_settings(record, json_get(saved, "settings"), name, error)
                        : fail(error, GW_ERR_UNSUPPORTED, "%s/%s is damaged or from a later release",
@@ -244,7 +231,7 @@ static gw_code take_task(struct record *record, const struct buf *text, const ch
     return code;
 }
 
-gw_code record_load(struct record *record, const struct plan *plan, gw_error *error)
+gw_code record_load(struct task_record *record, const struct task_plan *plan, gw_error *error)
 {
     struct buf text = {0};
     plan_put_digests(plan, &record->settings, NULL);

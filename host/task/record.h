@@ -4,31 +4,32 @@
 #ifndef HOST_TASK_RECORD_H
 #define HOST_TASK_RECORD_H
 
+#include "host/task/notes.h"
 #include "host/task/plan.h"
 
-struct record {
+struct task_record {
     bool is_open;
     int folder; /* locked */
     struct buf path, patch_path;
-    struct buf settings; /* as plan_put_digests() writes them */
-    bool has_sandbox;    /* it was made, though it may have gone since */
-    struct buf result;   /* JSON, or empty if the task is not finished */
+    struct buf settings;      /* as plan_put_digests() writes them */
+    char id[TASK_ID_LEN + 1]; /* "" until its sandbox has been made */
+    struct buf result;        /* JSON, or empty if the task is not finished */
 };
 
 /* Makes the folder if need be, and locks it. GW_ERR_CONFLICT if another process has it. */
-gw_code record_open(struct record *record, const gw_provider *provider, const char *name,
+gw_code record_open(struct task_record *record, const gw_provider *provider, const char *name,
                     gw_error *error);
 /* Reads the record, or begins one. GW_ERR_EXISTS if it is of a task with other settings. */
-gw_code record_load(struct record *record, const struct plan *plan, gw_error *error);
-gw_code record_note_sandbox(struct record *record, gw_error *error);
+gw_code record_load(struct task_record *record, const struct task_plan *plan, gw_error *error);
+gw_code record_note_sandbox(struct task_record *record, const char *id, gw_error *error);
 /* Flushes the file at `patch_path` first, if there is one. */
-gw_code record_save_result(struct record *record, const struct buf *json, gw_error *error);
+gw_code record_save_result(struct task_record *record, const struct buf *json, gw_error *error);
 /* Copies the saved patch to `path`. GW_ERR_NOT_FOUND if there is none. */
-gw_code record_copy_patch(const struct record *record, const char *path, gw_error *error);
+gw_code record_copy_patch(const struct task_record *record, const char *path, gw_error *error);
 
 /* Empties the folder, which stays locked. */
-gw_code record_clear(struct record *record, gw_error *error);
+gw_code record_clear(struct task_record *record, gw_error *error);
 /* An empty folder is removed. */
-void record_close(struct record *record);
+void record_close(struct task_record *record);
 
 #endif

@@ -99,6 +99,8 @@ void result_compose(gw_task *task)
     put_turn_end(out, task);
     if (notes->check_status >= 0)
         put_check(out, notes);
+    if (task_is_named(task) && task->must_keep && !task_is_finished(task))
+        json_put_bool(out, "unfinished", true);
     if (task->out_of_memory)
         json_put_bool(out, "out_of_memory", true);
     if (!task->files.failed)
@@ -126,7 +128,7 @@ static void copy_saved(gw_task *task, struct json saved)
 
 gw_code result_recall(gw_task *task, gw_error *error)
 {
-    const struct record *record = &task->record;
+    const struct task_record *record = &task->record;
     struct json_doc doc = {0};
     struct json saved = json_parse(&doc, record->result.data, record->result.len, JSON_DEPTH_MAX);
     gw_code code = GW_OK;
@@ -140,6 +142,10 @@ gw_code result_recall(gw_task *task, gw_error *error)
         code = record_copy_patch(record, task->plan.task.patch, error);
         task->is_patched = !step_end(task, code, task->plan.task.patch);
     }
+    if (!code && task_wants(task, GW_TASK_PULL))
+        loop_log(
+            task->loop, GW_LOG_WARNING,
+            "nothing is pulled again; gw_task_options.patch writes the saved changes as a patch");
     if (!code)
         copy_saved(task, saved);
     json_doc_free(&doc);
@@ -192,6 +198,7 @@ void result_tell(gw_task *task)
         .code = code_named(json_text(json_get(json, "code"))),
         .kept = json_is_true(json_get(json, "kept")),
         .out_of_memory = json_is_true(json_get(json, "out_of_memory")),
+        .unfinished = json_is_true(json_get(json, "unfinished")),
         .saved = json_is_true(json_get(json, "saved")),
     };
     result->text = json_string(json_get(json, "text"), &result->text_len);

@@ -3,10 +3,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/link/client.h"
 #include "host/task/task.h"
 
 #define TITLE_SIZE    260
 #define STOP_GRACE_MS SECOND_MS
+
+/* GW_JOB_PROFILE gives the profile's variables, but nvm and its like are functions. Another shell
+ * reads them, so that a profile which exits or hangs cannot stand in for the command. */
+static const char profile_functions[] =
+    "{ shopt -s extglob && eval \"$(timeout -s KILL 10 bash --norc -ic '"
+    "for f in /etc/profile ~/.profile ~/.bash_login ~/.bash_profile ~/.bashrc; "
+    "do . \"$f\"; done >/dev/null; declare -f' </dev/null)\"; } 2>/dev/null\n";
 
 struct shell_step {
     gw_step step;
@@ -52,7 +60,7 @@ static gw_code follow(gw_task *task, struct shell_step *shell, gw_job *job, gw_e
         return code;
 
     const gw_result *result = gw_job_result(job) ? gw_job_result(job) : joined->result;
-    if (!result || result->reason == GW_JOB_LOST)
+    if ((task->is_hopeless = !result || result->reason == GW_JOB_LOST))
         return fail(error, GW_ERR_OUTCOME_UNKNOWN,
                     "%s was lost with its bridge, so how it ended is not known", shell->title);
     if (result->reason == GW_JOB_NOT_STARTED)
@@ -66,8 +74,12 @@ static gw_code follow(gw_task *task, struct shell_step *shell, gw_job *job, gw_e
 /* The id makes it run once, however often the task is taken up. */
 static gw_code run(gw_task *task, struct shell_step *shell, gw_error *error)
 {
-    const char *argv[] = {"/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -c \"$0\"",
-                          shell->command, NULL};
+    const char *argv[] = {"/bin/sh",
+                          "-c",
+                          "exec \"$(command -v bash || echo sh)\" -c \"$1$0\"",
+                          shell->command,
+                          task->client->has_own_profile ? profile_functions : NULL,
+                          NULL};
     char id[64];
     (void)snprintf(id, sizeof id, "%s-%" PRIu64 "-%s", gw_step_name(shell->step), shell->number,
                    task->notes.id);
@@ -78,6 +90,7 @@ static gw_code run(gw_task *task, struct shell_step *shell, gw_error *error)
         .argv = argv,
         .id = id,
         .cwd = shell->cwd,
+        .env = string_list_items(&task->plan.step_env),
         .timeout_ms = task->plan.task.step_timeout_ms,
         .flags = shell->flags | GW_JOB_RECORD | GW_JOB_PROFILE,
     };
@@ -127,7 +140,7 @@ gw_code shell_set_up(gw_task *task, gw_error *error)
             return GW_ERR_SETUP;
         }
         task->notes.setups++;
-        code = notes_save(task, STAGE_PUSHED, error);
+        code = task_reach(task, STAGE_PUSHED, error);
     }
     return code;
 }

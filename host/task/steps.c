@@ -51,6 +51,17 @@ static bool insist(gw_task *task, step_fn *step)
 
 /* ---- The steps ---- */
 
+gw_code task_reach(gw_task *task, enum stage reached, gw_error *error)
+{
+    task->notes.stage = reached > task->notes.stage ? reached : task->notes.stage;
+    return task_is_named(task) ? notes_write(&task->notes, task->client, error) : GW_OK;
+}
+
+static gw_code load_notes(gw_task *task, gw_error *error)
+{
+    return task_is_named(task) ? notes_read(&task->notes, task->client, error) : GW_OK;
+}
+
 static gw_code mark_setup(gw_task *task, gw_error *error)
 {
     gw_author by = task_wants(task, GW_TASK_WITH_SETUP) ? GW_BY_AGENT : GW_BY_SETUP;
@@ -69,7 +80,7 @@ static gw_code mark_check(gw_task *task, gw_error *error)
 
 static void run_to_end_of_turn(gw_task *task)
 {
-    static step_fn *const steps[] = {box_open,   notes_load,   work_push,         shell_set_up,
+    static step_fn *const steps[] = {box_open,   load_notes,   work_push,         shell_set_up,
                                      mark_setup, turn_install, box_close_network, turn_run};
     for (size_t i = 0; i < COUNT_OF(steps) && goes_on(task); i++)
         attempt(task, steps[i]);
@@ -109,8 +120,11 @@ static void save_recording(gw_task *task)
 
 /* ---- Ending ---- */
 
-static bool patch_will_do(const gw_task *task)
+/* A patch cannot hold every kind of file, and neither way reaches outside the pushed folder. */
+static bool is_all_fetched(const gw_task *task)
 {
+    if (task->is_pulled)
+        return !gw_project_has_work_outside(task->project);
     return task->is_patched && gw_project_patch_is_whole(task->project);
 }
 
@@ -121,26 +135,21 @@ static bool holds_work(const gw_task *task)
         return false;
     if (task->parting || task->notes.stage < STAGE_WORKED)
         return true;
-    if (task->is_pulled || !(wants_pull || task->plan.task.patch))
-        return false;
-    if (wants_pull && task->files.len && !task->has_changes)
-        return task->plan.task.patch && !task->is_patched;
-    return !patch_will_do(task) || (wants_pull && task->failure.code);
-}
-
-static bool is_finished(const gw_task *task)
-{
-    return !task->cancels && !task->parting && (!task->failure.code || task->is_hopeless);
+    if (wants_pull && !task->is_pulled && task->failure.code)
+        return true;
+    return (wants_pull || task->plan.task.patch) && !is_all_fetched(task);
 }
 
 static void judge_delivery(gw_task *task)
 {
-    if (task->is_patched && task->plan.task.patch && !task->is_pulled && !patch_will_do(task) &&
-        !task->failure.code)
-        fail(&task->failure, GW_ERR_UNSUPPORTED, "the patch does not hold all of the agent's work");
-    if (task->notes.stage >= STAGE_WORKED && !task->notes.outcome && !task->cancels &&
-        !task->failure.code)
+    if (task->cancels || task->failure.code)
+        return;
+    if ((task->is_pulled || (task->is_patched && task->plan.task.patch)) && !is_all_fetched(task))
+        fail(&task->failure, GW_ERR_UNSUPPORTED, "the %s does not hold all of the agent's work",
+             task->is_pulled ? "pull" : "patch");
+    else if (task->notes.stage >= STAGE_WORKED && !task->notes.outcome)
         fail(&task->failure, GW_ERR_OUTCOME_UNKNOWN, "how the agent's turn ended is not known");
+    task->is_hopeless = task->failure.code != GW_OK;
 }
 
 /* One that is only unseen, by a key that did not make it, may well be there. */
@@ -185,17 +194,18 @@ static void settle(gw_task *task)
         explain_loss(task);
     /* Whoever paused it, by hand or at its expiry, meant to save the work. */
     task->must_keep |= task_wants(task, GW_TASK_KEEP) || task->failure.code == GW_ERR_PAUSED ||
-                       holds_work(task) || (task_is_named(task) && !is_finished(task));
+                       holds_work(task) || (task_is_named(task) && !task_is_finished(task));
     task->must_keep &= task->sandbox && !is_gone;
     result_compose(task);
-    if (task_is_named(task) && task->sandbox && is_finished(task) && !attempt(task, save_result)) {
+    if (task_is_named(task) && task->sandbox && task_is_finished(task) &&
+        !attempt(task, save_result)) {
         task->must_keep = true;
         result_compose(task);
     }
     if (task->must_keep)
         box_keep(task);
-    else if (task->sandbox)
-        box_destroy(task);
+    else if (task->sandbox && (task->must_keep = !box_destroy(task)))
+        result_compose(task);
 }
 
 /* ---- A task with a name ---- */
@@ -210,16 +220,27 @@ static gw_code take_up(gw_task *task, gw_error *error)
     return code;
 }
 
+/* A named task's turn is not cut short for a failure that may pass. */
+static bool may_collect(gw_task *task)
+{
+    gw_code code = task->failure.code;
+    if (task->notes.stage < STAGE_PROMPTING || task->parting)
+        return false;
+    if (task_is_named(task) && code && !(code == GW_ERR_BRIDGE_DOWN && task->agent))
+        return false;
+    return box_can_be_reached(task);
+}
+
 static void run(gw_task *task)
 {
     run_to_end_of_turn(task);
-    if (task->notes.stage >= STAGE_PROMPTING && !task->parting && box_can_be_reached(task))
+    if (may_collect(task))
         collect(task);
     turn_end_step(task);
     save_recording(task);
     settle(task);
     /* Nothing was made, so the name is still free. */
-    if (task->record.is_open && !task->record.has_sandbox && !task->sandbox)
+    if (task->record.is_open && !*task->record.id && !task->sandbox)
         (void)record_clear(&task->record, NULL);
 }
 

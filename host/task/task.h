@@ -14,7 +14,7 @@
 enum parting { PARTING_NONE, PARTING_DETACHED, PARTING_WAITING };
 
 struct gw_task {
-    struct plan plan;
+    struct task_plan plan;
     struct mailbox mailbox;
     pthread_t thread;
     bool has_thread;
@@ -31,8 +31,8 @@ struct gw_task {
     struct buf sandbox_name, cwd;
     char *ledger;
 
-    struct record record; /* a named task's, on the host */
-    struct notes notes;   /* what is done; a named task's are in its sandbox too */
+    struct task_record record; /* a named task's, on the host */
+    struct notes notes;        /* what is done; a named task's are in its sandbox too */
     gw_step step;
     uint64_t step_began, progress_told;
     char question[ID_SIZE]; /* the request that the caller was last asked about */
@@ -64,10 +64,18 @@ static inline bool task_wants(const gw_task *task, uint64_t flag)
     return task->plan.task.flags & flag;
 }
 
+/* False if taking a named task up again could get it further. */
+static inline bool task_is_finished(const gw_task *task)
+{
+    return !task->cancels && !task->parting && (!task->failure.code || task->is_hopeless);
+}
+
 /* ---- The order of things (steps.c) ---- */
 
 /* All of it, down to the result. */
 void task_perform(gw_task *task);
+/* Notes that the task has come at least this far; a named one does so in its sandbox too. */
+gw_code task_reach(gw_task *task, enum stage reached, gw_error *error);
 
 /* ---- Telling the caller (report.c) ---- */
 
@@ -92,8 +100,9 @@ void box_hurry(gw_task *task);
 bool box_can_be_reached(gw_task *task);
 /* Each says what has become of the sandbox. */
 void box_keep(gw_task *task);
-void box_destroy(gw_task *task);
-/* Destroys the sandbox that an earlier process of this named task has left, if there is one. */
+bool box_destroy(gw_task *task);
+/* Destroys what is left of a named task: with a result, its own sandbox; else any task's of that
+ * name. */
 step_fn box_clear_away;
 /* Warns if this is how `what` ended. `by_its_word`: it said so itself. */
 void box_explain_memory(gw_task *task, const char *what, const gw_result *result, bool by_its_word);
@@ -116,12 +125,6 @@ step_fn work_push, work_list, work_patch, work_pull, work_save;
 /* Puts all that has changed since the last mark down to `by`, unless that is 0, and notes the
  * stage. Does nothing if the stage has been reached. */
 gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *error);
-
-/* ---- What is done (notes.c) ---- */
-
-/* Both only keep count, unless the task has a name. */
-step_fn notes_load;
-gw_code notes_save(gw_task *task, enum stage reached, gw_error *error);
 
 /* ---- The result (result.c) ---- */
 

@@ -16,6 +16,7 @@ static gw_agent_options options_of(gw_task *task)
     const gw_sandbox_info *info = gw_sandbox_describe(task->sandbox);
     gw_agent_options options = task->plan.agent;
     options.cwd = task->cwd.data;
+    options.env = string_list_items(&task->plan.agent_env);
     options.ledger = task->ledger;
     options.since = GW_SINCE_NOW;
     options.flags |=
@@ -43,7 +44,7 @@ gw_code turn_install(gw_task *task, gw_error *error)
     gw_agent_options options = options_of(task);
     step_begin(task, GW_STEP_INSTALL, NULL);
     code = step_end(task, gw_agent_install(task->client, &options, error), NULL);
-    return code ? code : notes_save(task, STAGE_INSTALLED, error);
+    return code ? code : task_reach(task, STAGE_INSTALLED, error);
 }
 
 static gw_code open_session(gw_task *task, gw_since since, gw_error *error)
@@ -64,7 +65,7 @@ static gw_code prompt(gw_task *task, gw_error *error)
         const gw_agent_status *status = gw_agent_describe(task->agent);
         notes->turn = status->turn + (status->state != GW_AGENT_WORKING);
         code = buf_add_text(&notes->session, status->session)
-                   ? notes_save(task, STAGE_PROMPTING, error)
+                   ? task_reach(task, STAGE_PROMPTING, error)
                    : fail_no_memory(error);
     }
     if (code)
@@ -83,7 +84,7 @@ static gw_code begin_or_join(gw_task *task, gw_error *error)
         code = open_session(task, GW_SINCE_TURN, error);
     else if (task->notes.stage < STAGE_PROMPTED)
         code = prompt(task, error);
-    return code ? code : notes_save(task, STAGE_PROMPTED, error);
+    return code ? code : task_reach(task, STAGE_PROMPTED, error);
 }
 
 /* ---- Following ---- */
@@ -142,7 +143,7 @@ static gw_code rest(gw_task *task, bool is_attended)
         return GW_AGAIN;
     if (!request)
         return status->state == GW_AGENT_WORKING ? GW_AGAIN : GW_END;
-    if (strcmp(task->question, request->id) != 0)
+    if (strcmp(task->question, request->id) != 0 || !is_attended)
         task_tell(task, (gw_task_event){.type = GW_TASK_QUESTION, .agent = request});
     (void)snprintf(task->question, sizeof task->question, "%s", request->id);
     if (!is_attended)

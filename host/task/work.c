@@ -1,7 +1,8 @@
 /* A task's files: the push that goes in, and the patch, the pull and the recording that come out.
  */
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "host/task/task.h"
 #include "protocol/disk/entry.h"
@@ -26,7 +27,7 @@ static gw_code claim_directory(gw_task *task, gw_view *view, gw_error *error)
         gw_code code = gw_file_stat(view, claim->data, 0, &info, error);
         gw_file_info_free(info);
         if (code)
-            return code == GW_ERR_NOT_FOUND ? notes_save(task, STAGE_NEW, error) : code;
+            return code == GW_ERR_NOT_FOUND ? task_reach(task, STAGE_NEW, error) : code;
     }
     return fail(error, GW_ERR_EXISTS, "the sandbox has no free name for %s", name);
 }
@@ -44,7 +45,7 @@ static gw_code push(gw_task *task, gw_view *view, gw_error *error)
         return code;
     if (!buf_add_text(&task->notes.project, gw_project_directory(task->project)))
         return fail_no_memory(error);
-    return notes_save(task, STAGE_PUSHED, error);
+    return task_reach(task, STAGE_PUSHED, error);
 }
 
 gw_code work_push(gw_task *task, gw_error *error)
@@ -68,20 +69,20 @@ gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *err
     if (task->notes.stage >= reached)
         return GW_OK;
     gw_code code = task->project && by ? gw_project_mark(task->project, by, error) : GW_OK;
-    return code ? code : notes_save(task, reached, error);
+    return code ? code : task_reach(task, reached, error);
 }
 
 /* ---- Out ---- */
 
 /* By kind, from GW_CHANGE_ADDED. */
-struct listing {
+struct change_lists {
     struct buf paths[GW_CHANGE_REMOVED];
     uint64_t counts[GW_CHANGE_REMOVED];
 };
 
 static void list_change(void *user, const gw_change *change)
 {
-    struct listing *listing = user;
+    struct change_lists *listing = user;
     if (change->kind > GW_CHANGE_REMOVED || change->is_directory)
         return;
     json_put_bytes_text(&listing->paths[change->kind - 1], NULL, change->path);
@@ -89,7 +90,7 @@ static void list_change(void *user, const gw_change *change)
 }
 
 /* In the form of a turn's own report. */
-static void put_listing(struct buf *out, const struct listing *listing)
+static void put_listing(struct buf *out, const struct change_lists *listing)
 {
     json_open_object(out, NULL);
     for (gw_change_kind kind = GW_CHANGE_ADDED; kind <= GW_CHANGE_REMOVED; kind++) {
@@ -111,7 +112,7 @@ gw_code work_list(gw_task *task, gw_error *error)
 {
     if (!task->project)
         return GW_OK;
-    struct listing listing = {0};
+    struct change_lists listing = {0};
     gw_code code = gw_project_changes(task->project, list_change, &listing, error);
     if (!code)
         put_listing(&task->files, &listing);
@@ -122,7 +123,7 @@ gw_code work_list(gw_task *task, gw_error *error)
     return !code && task->files.failed ? fail_no_memory(error) : code;
 }
 
-/* A named task saves its patch whether or not it was asked for this time. */
+/* A named task also saves a patch that was not asked for this time, if it is a whole one. */
 gw_code work_patch(gw_task *task, gw_error *error)
 {
     const char *wanted = task->plan.task.patch;
@@ -135,7 +136,9 @@ gw_code work_patch(gw_task *task, gw_error *error)
     gw_code code = gw_diff_save(task->project, path, NULL, error);
     if (!code && is_saved && wanted)
         code = record_copy_patch(&task->record, wanted, error);
-    task->is_patched = !code;
+    task->is_patched = !code && (wanted || gw_project_patch_is_whole(task->project));
+    if (!code && !task->is_patched && unlink(path) != 0)
+        code = fail_errno(error, errno, "cannot remove %s", path);
     return step_end(task, code, wanted ? wanted : path);
 }
 
@@ -157,7 +160,7 @@ static void add_secret(void *list, const char *secret, size_t len)
 
 static gw_code save(gw_task *task, gw_error *error)
 {
-    const struct plan *plan = &task->plan;
+    const struct task_plan *plan = &task->plan;
     const char *const *variables[] = {plan->environment, plan->agent.credentials, plan->agent.env,
                                       plan->sandbox.env};
     struct string_list secrets = {0};

@@ -182,7 +182,8 @@ static void print_ending(struct agent_view *view, FILE *file, const gw_event *en
         print_untrusted(stdout, end->text, end->text_len);
         if (end->text[end->text_len - 1] != '\n')
             fputc('\n', stdout);
-        fflush(stdout);
+        if (fflush(stdout) != 0 || ferror(stdout))
+            (void)stdout_failure(); /* while errno still says why */
     }
     if (end->failed) {
         tint(file, RED);

@@ -119,6 +119,8 @@ bool wants_colour(FILE *file);
 /* From now on INT, TERM and HUP cancel the library call in progress instead of ending the process.
  * SIGPIPE is always ignored. */
 void cli_catch_signals(struct cli *cli);
+/* So do QUIT and the others that would end the process, for a command with work to save. */
+void cli_catch_rare_signals(struct cli *cli);
 /* So does WINCH; cli_take_resize() says whether one came. */
 void cli_catch_resize(struct cli *cli);
 bool cli_take_resize(void);

@@ -27,14 +27,15 @@ static void on_signal(int number)
     errno = saved;
 }
 
-/* Without SA_RESTART, so that a blocked read or write returns. HUP stays ignored under nohup. */
+/* Without SA_RESTART, so that a blocked read or write returns. HUP stays ignored under nohup, as do
+ * the rarer ones. */
 static void catch_signal(struct cli *cli, int number)
 {
     struct sigaction before, action = {.sa_handler = on_signal};
     signalled_loop = cli->loop;
     sigemptyset(&action.sa_mask);
     if (sigaction(number, NULL, &before) == 0 &&
-        !(number == SIGHUP && before.sa_handler == SIG_IGN))
+        (before.sa_handler != SIG_IGN || number == SIGINT || number == SIGTERM))
         sigaction(number, &action, NULL);
 }
 
@@ -43,6 +44,13 @@ void cli_catch_signals(struct cli *cli)
     catch_signal(cli, SIGINT);
     catch_signal(cli, SIGTERM);
     catch_signal(cli, SIGHUP);
+}
+
+void cli_catch_rare_signals(struct cli *cli)
+{
+    static const int numbers[] = {SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        catch_signal(cli, numbers[i]);
 }
 
 void cli_catch_resize(struct cli *cli)

@@ -8,7 +8,7 @@
 #define EVENTS_AT_ONCE 256 /* before signals and stdin get a turn */
 #define ECHO_MS        500 /* `timeout` and a closing terminal each send one signal twice */
 
-static void cancel(struct run *run, int signal)
+static void cancel(struct cli_run *run, int signal)
 {
     if (run->signal && cli_now_ms() - run->signalled_at < ECHO_MS)
         return;
@@ -18,7 +18,7 @@ static void cancel(struct run *run, int signal)
     gw_task_cancel(run->task, signal);
 }
 
-void run_lose_stdout(struct run *run, int status)
+void run_lose_stdout(struct cli_run *run, int status)
 {
     if (run->stdout_status)
         return;
@@ -27,7 +27,7 @@ void run_lose_stdout(struct run *run, int status)
         cancel(run, SIGPIPE);
 }
 
-static void take_signal(struct run *run)
+static void take_signal(struct cli_run *run)
 {
     int number = cli_take_signal(run->cli);
     agent_view_break(&run->view);
@@ -39,14 +39,14 @@ static void take_signal(struct run *run)
 
 /* ---- Stdin ---- */
 
-static bool is_listening(const struct run *run)
+static bool is_listening(const struct cli_run *run)
 {
     if (run->input == INPUT_JSON)
         return run->is_turn_running && !run->awaits_reply;
     return run->input == INPUT_ANSWERS && run->asking.len;
 }
 
-static gw_code pass_on(struct run *run, const char *line, size_t len, gw_error *error)
+static gw_code pass_on(struct cli_run *run, const char *line, size_t len, gw_error *error)
 {
     if (run->input == INPUT_JSON) {
         run->awaits_reply = len > 0;
@@ -59,7 +59,7 @@ static gw_code pass_on(struct run *run, const char *line, size_t len, gw_error *
     return code;
 }
 
-static void leave(struct run *run)
+static void leave(struct cli_run *run)
 {
     if (run->asking.len)
         fputc('\n', stderr);
@@ -69,7 +69,7 @@ static void leave(struct run *run)
 }
 
 /* One line at a time, so that a flood on stdin waits there. */
-static void take_lines(struct run *run)
+static void take_lines(struct cli_run *run)
 {
     size_t len;
     for (char *line; is_listening(run) && (line = lines_next(&run->lines, &len));) {
@@ -84,7 +84,7 @@ static void take_lines(struct run *run)
 
 /* ---- Events ---- */
 
-static void take_question(struct run *run, const gw_event *request)
+static void take_question(struct cli_run *run, const gw_event *request)
 {
     agent_view_break(&run->view);
     buf_clear(&run->asking);
@@ -95,7 +95,7 @@ static void take_question(struct run *run, const gw_event *request)
         say_pending(buf_text(&run->sandbox), request);
 }
 
-static void take_event(struct run *run, const gw_task_event *event)
+static void take_event(struct cli_run *run, const gw_task_event *event)
 {
     const gw_event *agent = event->agent;
     if (event->type == GW_TASK_QUESTION)
@@ -113,7 +113,7 @@ static void take_event(struct run *run, const gw_task_event *event)
 }
 
 /* A reader of the events that has gone is noticed even while there are none. */
-static void wait_for_news(struct run *run, int timeout_ms)
+static void wait_for_news(struct cli_run *run, int timeout_ms)
 {
     bool watches_stdout = run->view.style == VIEW_JSON && !run->stdout_status;
     struct pollfd fds[] = {
@@ -130,7 +130,7 @@ static void wait_for_news(struct run *run, int timeout_ms)
         leave(run);
 }
 
-int run_follow(struct run *run)
+int run_follow(struct cli_run *run)
 {
     for (;;) {
         const gw_task_event *event;

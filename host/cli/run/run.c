@@ -45,7 +45,7 @@ static bool check_options(struct cli *cli)
 }
 
 /* A patch for stdout passes through a file, in which it is safe if stdout fails. */
-static bool make_spool(struct run *run)
+static bool make_spool(struct cli_run *run)
 {
     const char *folder = getenv("TMPDIR");
     if (!buf_printf(&run->spool, "%s/gangway-patch-XXXXXX", folder && *folder ? folder : "/tmp"))
@@ -58,7 +58,7 @@ static bool make_spool(struct run *run)
     return true;
 }
 
-static gw_task_options read_steps(const struct run *run)
+static gw_task_options read_steps(const struct cli_run *run)
 {
     const struct cli *cli = run->cli;
     return (gw_task_options){
@@ -82,7 +82,7 @@ static gw_task_options read_steps(const struct run *run)
     };
 }
 
-static bool start(struct run *run, const struct agent_plan *agent, struct sandbox_plan *sandbox)
+static bool start(struct cli_run *run, const struct agent_plan *agent, struct sandbox_plan *sandbox)
 {
     struct cli *cli = run->cli;
     char **secrets = cli_secrets(cli);
@@ -101,6 +101,7 @@ static bool start(struct run *run, const struct agent_plan *agent, struct sandbo
     options.loop = &loop;
     sandbox->options.setup = NULL;
     cli_catch_signals(cli);
+    cli_catch_rare_signals(cli);
     if (gw_task_start(&options, &run->task, &cli->error) && run->spool.len)
         (void)unlink(run->spool.data);
     cli_secrets_free(secrets);
@@ -111,7 +112,7 @@ static int run_command(struct cli *cli)
 {
     struct agent_plan agent = {0};
     struct sandbox_plan sandbox = {0};
-    struct run run = {.cli = cli, .view = agent_view_of(cli), .input = input_kind_of(cli)};
+    struct cli_run run = {.cli = cli, .view = agent_view_of(cli), .input = input_kind_of(cli)};
     bool is_started = check_options(cli) && agent_plan_read(cli, cli->args[0], &agent) &&
                       sandbox_plan_read(cli, &sandbox) && cli_provider(cli) &&
                       start(&run, &agent, &sandbox);

@@ -1,4 +1,4 @@
-/* What the files of `gangway run` share. run.c owns the `struct run`. */
+/* What the files of `gangway run` share. run.c owns the `struct cli_run`. */
 #ifndef HOST_CLI_RUN_RUN_H
 #define HOST_CLI_RUN_RUN_H
 
@@ -6,7 +6,7 @@
 #include "host/cli/agent/input.h"
 #include "host/cli/files/private.h"
 
-struct run {
+struct cli_run {
     struct cli *cli;
     gw_task *task;
     struct buf spool; /* with `--patch -`, the file that the patch passes through */
@@ -16,7 +16,7 @@ struct run {
     struct meter meter;
     gw_copy_options metering;
     struct buf sandbox; /* its name */
-    bool saw_end;
+    bool saw_end, is_pulled, is_unsaved;
     int stdout_status; /* the exit code, once stdout is of no more use */
 
     enum input_kind input;
@@ -31,14 +31,14 @@ struct run {
 /* ---- run_follow.c ---- */
 
 /* Shows the task to its end, and passes on signals and stdin. Returns the exit code. */
-int run_follow(struct run *run);
+int run_follow(struct cli_run *run);
 /* As a local program would die of SIGPIPE, but the task first puts its work away. */
-void run_lose_stdout(struct run *run, int status);
+void run_lose_stdout(struct cli_run *run, int status);
 
 /* ---- run_view.c ---- */
 
-void run_show(struct run *run, const gw_task_event *event);
+void run_show(struct cli_run *run, const gw_task_event *event);
 /* For a failure that leaves no task to give a result. Returns the exit code. */
-int run_show_failure(struct run *run);
+int run_show_failure(struct cli_run *run);
 
 #endif

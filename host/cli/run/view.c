@@ -11,19 +11,19 @@
 #include "host/cli/box/expiry.h"
 #include "host/cli/run/run.h"
 
-static bool is_json(const struct run *run)
+static bool is_json(const struct cli_run *run)
 {
     return run->view.style == VIEW_JSON;
 }
 
-static void print_json(struct run *run, const char *json)
+static void print_json(struct cli_run *run, const char *json)
 {
     int status = is_json(run) && json && !run->stdout_status ? print_json_text(json) : 0;
     if (status)
         run_lose_stdout(run, status);
 }
 
-static void print_json_buf(struct run *run, struct buf *json)
+static void print_json_buf(struct cli_run *run, struct buf *json)
 {
     json_close_object(json);
     if (json->failed)
@@ -32,7 +32,7 @@ static void print_json_buf(struct run *run, struct buf *json)
     buf_free(json);
 }
 
-static void show_agent_event(struct run *run, const gw_event *event)
+static void show_agent_event(struct cli_run *run, const gw_event *event)
 {
     run->saw_end |= event->type == GW_EVENT_TURN_END;
     if (!(is_json(run) && run->stdout_status) && !agent_view_show(&run->view, event))
@@ -42,7 +42,7 @@ static void show_agent_event(struct run *run, const gw_event *event)
 /* ---- Steps ---- */
 
 /* If it cannot be printed, the file stays. */
-static void print_spool(struct run *run)
+static void print_spool(struct cli_run *run)
 {
     char chunk[64 * KIB];
     ssize_t len = -1;
@@ -56,7 +56,7 @@ static void print_spool(struct run *run)
     run->is_spool_printed = len == 0;
 }
 
-static void show_patch(struct run *run, const char *path)
+static void show_patch(struct cli_run *run, const char *path)
 {
     struct stat file;
     if (run->spool.len)
@@ -65,16 +65,19 @@ static void show_patch(struct run *run, const char *path)
         say_patch_written(path, (uint64_t)file.st_size);
 }
 
-static void show_step_start(struct run *run, const gw_task_event *event)
+static void show_step_start(struct cli_run *run, const gw_task_event *event)
 {
     run->metering = meter_start(&run->meter, 0);
     if (event->text)
         cli_say("%s: %s", gw_step_name(event->step), event->text);
 }
 
-static void show_step_end(struct run *run, const gw_task_event *event)
+static void show_step_end(struct cli_run *run, const gw_task_event *event)
 {
     meter_clear(&run->meter);
+    run->is_pulled |= event->step == GW_STEP_PULL && !event->failed;
+    if (event->step == GW_STEP_SAVE)
+        run->is_unsaved = event->failed;
     if (event->failed)
         return;
     if (event->step == GW_STEP_CREATE)
@@ -91,7 +94,7 @@ static void show_step_end(struct run *run, const gw_task_event *event)
 
 /* ---- The result ---- */
 
-static void show_detached(struct run *run, const gw_task_result *result)
+static void show_detached(struct cli_run *run, const gw_task_result *result)
 {
     cli_say("turn %" PRIu64 " is running; for its answer: gangway wait %s %s", result->turn,
             result->sandbox, result->session);
@@ -102,7 +105,7 @@ static void show_detached(struct run *run, const gw_task_result *result)
 }
 
 /* For a turn that ended under an earlier process. */
-static void show_earlier_turn(struct run *run, const gw_task_result *result)
+static void show_earlier_turn(struct cli_run *run, const gw_task_result *result)
 {
     bool failed = result->error && !result->code;
     const gw_event end = {
@@ -117,28 +120,34 @@ static void show_earlier_turn(struct run *run, const gw_task_result *result)
     show_agent_event(run, &end);
 }
 
-static void say_how_to_go_on(struct run *run, const gw_task_result *result)
+static void say_how_to_go_on(struct cli_run *run, const gw_task_result *result)
 {
     struct cli *cli = run->cli;
     const char *name = result->sandbox, *push = cli_text(cli, "push");
-    bool is_unfinished =
-        result->exit_code >= GW_EXIT_WAITING || strcmp(result->outcome, "detached") == 0;
-    if (cli_has(cli, "name") && is_unfinished)
-        cli_say("the task is not finished: the same command takes it up again");
-    if (push && result->session && is_unfinished)
+    bool is_left = result->session && (result->exit_code >= GW_EXIT_WAITING ||
+                                       strcmp(result->outcome, "detached") == 0);
+    if (result->unfinished)
+        cli_say("the task is not finished: the same command%s takes it up again",
+                cli_has(cli, "redo") ? " without --redo" : "");
+    else if (is_left && result->code == GW_ERR_UNSUPPORTED)
         cli_say(
-            "the result is still in the sandbox: `gangway diff %s` prints it, and `gangway pull "
-            "%s %s` brings it back",
-            name, name, push);
+            "the rest is still in the sandbox; the warnings above say how to get it, and BOX is %s",
+            name);
+    else if (is_left && push)
+        cli_say("the result is still in the sandbox: `gangway diff %s` prints it, and `gangway "
+                "pull %s %s` brings it back",
+                name, name, push);
     else if (result->session && result->exit_code > GW_EXIT_WAITING)
         cli_say("the run is still in the sandbox: `gangway logs %s %s` shows it", name,
                 result->session);
+    if (run->is_unsaved)
+        cli_say("the recording was not saved: `gangway save %s FILE` writes it", name);
     cli_say("sandbox %s is kept; `gangway destroy %s` ends it", name, name);
     if (cli_open_sandbox(cli, name))
         cli_say_deadline(cli);
 }
 
-static void say_what_became_of_it(struct run *run, const gw_task_result *result)
+static void say_what_became_of_it(struct cli_run *run, const gw_task_result *result)
 {
     bool is_cancelled = result->exit_code > EXIT_SIGNALED;
     if (result->saved)
@@ -150,11 +159,14 @@ static void say_what_became_of_it(struct run *run, const gw_task_result *result)
                  strcmp(result->outcome, "unknown") == 0 ? "; --redo runs it again from the start"
                                                          : "");
     if (result->out_of_memory && !result->saved && !cli_has(run->cli, "dir"))
-        cli_say("on E2B, for more memory: `gangway template build big --memory 4096`, and then "
+        cli_say("on E2B: `gangway template build big --memory 4096`, and then "
                 "--template big");
-    if (is_cancelled && result->patch)
+    if (is_cancelled && result->patch && !result->unfinished)
         cli_say("interrupted, so the patch holds the work as far as it had come%s",
-                cli_has(run->cli, "pull") && !result->kept ? ", and nothing was pulled" : "");
+                cli_has(run->cli, "pull") && !run->is_pulled ? ", and nothing was pulled" : "");
+    if (!result->patch && !run->spool.len && cli_has(run->cli, "patch") &&
+        access(cli_text(run->cli, "patch"), F_OK) == 0)
+        cli_say("no patch was written, so %s is an earlier one", cli_text(run->cli, "patch"));
     if (result->kept && !result->saved)
         say_how_to_go_on(run, result);
 }
@@ -168,7 +180,7 @@ static void put_error(struct buf *line, const char *message)
 }
 
 /* The file that a printed patch passed through is gone. */
-static void print_result(struct run *run, const gw_task_result *result)
+static void print_result(struct cli_run *run, const gw_task_result *result)
 {
     struct json_doc doc = {0};
     struct buf line = {0};
@@ -183,7 +195,7 @@ static void print_result(struct run *run, const gw_task_result *result)
     json_doc_free(&doc);
 }
 
-static void show_result(struct run *run, const gw_task_result *result)
+static void show_result(struct cli_run *run, const gw_task_result *result)
 {
     if (strcmp(result->outcome, "detached") == 0)
         show_detached(run, result);
@@ -196,7 +208,7 @@ static void show_result(struct run *run, const gw_task_result *result)
         (void)unlink(run->spool.data);
 }
 
-int run_show_failure(struct run *run)
+int run_show_failure(struct cli_run *run)
 {
     const gw_error *error = &run->cli->error;
     int status = cli_report(run->cli);
@@ -214,7 +226,7 @@ int run_show_failure(struct run *run)
 
 /* ---- Any event ---- */
 
-static void show_reply(struct run *run, const gw_task_event *event)
+static void show_reply(struct cli_run *run, const gw_task_event *event)
 {
     struct json_doc doc = {0};
     if (event->failed && event->json && !is_json(run))
@@ -225,7 +237,7 @@ static void show_reply(struct run *run, const gw_task_event *event)
     print_json(run, event->json);
 }
 
-void run_show(struct run *run, const gw_task_event *event)
+void run_show(struct cli_run *run, const gw_task_event *event)
 {
     if (event->type != GW_TASK_AGENT)
         agent_view_break(&run->view);

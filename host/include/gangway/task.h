@@ -5,8 +5,8 @@
  * not fetch is left in the sandbox, which is then kept. docs/tasks.md is the guide.
  *
  * Each task runs on a thread and a loop of its own, so no call but gw_task_close() need ever wait,
- * and a sandbox's lease is renewed whatever the caller does meanwhile. The caller owns the handle,
- * which belongs to one thread at a time. */
+ * and a sandbox's lease is renewed whatever the caller's threads do meanwhile. The caller owns the
+ * handle, which belongs to one thread at a time. */
 #ifndef GANGWAY_TASK_H
 #define GANGWAY_TASK_H
 
@@ -55,8 +55,9 @@ typedef struct gw_task_options {
      * `queue_ms` is an hour by default. */
     const gw_sandbox_options *sandbox;
     /* The task sets `cwd`, `since`, `ledger` and what depends on the sandbox. Tools and the
-     * approver run on the task's thread. With GW_AGENT_DETACH the task ends once the prompt is
-     * sent. */
+     * approver run on the task's thread, where reading or closing the task is refused. One that
+     * takes over a minute may let the sandbox pause, so give slow answers to a GW_TASK_QUESTION
+     * instead. With GW_AGENT_DETACH the task ends once the prompt is sent. */
     const gw_agent_options *agent;
     const gw_provider_options *provider;
     const gw_loop_options *loop; /* `log` is not called: its lines come as GW_TASK_LOG */
@@ -96,6 +97,7 @@ typedef struct gw_task_result {
     gw_code code;          /* unless GW_OK, the failure is Gangway's and not the agent's */
     bool kept;             /* the sandbox is still there */
     bool out_of_memory;    /* that is why a step or the agent died, or most likely so */
+    bool unfinished;       /* starting this named task again takes it further */
     bool saved;            /* an earlier process finished this named task */
 } gw_task_result;
 
@@ -186,16 +188,6 @@ gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *
  * model. With no `agent` in the options, that is if it keeps every agent from it. */
 gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *options,
                              gw_error *error);
-
-/* Carries out one JSON command, as docs/agents.md lists them. `*reply` is a line of JSON for
- * free(), or NULL if the command succeeded and asked for none. GW_END is for "detach". */
-gw_code gw_agent_command(gw_agent *agent, const char *line, size_t len, char **reply,
-                         gw_error *error);
-
-/* Calls `found` for each secret among "NAME=value" strings that end in NULL: the values whose names
- * suggest one, and the passwords in URLs. A secret has no NUL after it. */
-void gw_find_secrets(const char *const *variables,
-                     void (*found)(void *user, const char *secret, size_t len), void *user);
 
 #ifdef __cplusplus
 }

@@ -13,6 +13,7 @@ import { plant, read } from '../../fixtures/trees.mjs';
 const PATCH = ['--push', 'app', '--patch', 'p'];
 const EDIT = 'shell echo new >code.txt';
 const EDITED = ['1 1 code.txt'];
+const FAKE_AGENT = join(paths.root, 'tests/fixtures/fake-agent.mjs');
 const fake = (t, options) => startTasks(t, { kind: 'fake', ...options });
 
 /** A command that says when it is reached, and then waits. A local sandbox can see the host's files. */
@@ -102,7 +103,7 @@ describe('the result', { concurrency: 2 }, () => {
 });
 
 describe('a way out', { concurrency: 2 }, () => {
-  for (const [signal, code] of Object.entries({ SIGINT: 130, SIGTERM: 143, SIGHUP: 129 })) {
+  for (const [signal, code] of Object.entries({ SIGINT: 130, SIGTERM: 143, SIGHUP: 129, SIGQUIT: 131 })) {
     test(`${signal} during the check still writes the patch, and pulls nothing`, async (t) => {
       const kit = await fake(t);
       const check = gate(kit);
@@ -157,6 +158,7 @@ describe('a way out', { concurrency: 2 }, () => {
     const { stderr } = await refused(runProgram('sh', args, { env: gangway.env, cwd: here }), /stdout: No space left/);
     fs.copyFileSync(stderr.match(/wrote the patch to (\S+)/)[1], join(here, 'p'));
     assert.deepEqual(changes('p'), EDITED);
+    await refused(runProgram('sh', ['-c', script, paths.gangway, ...flags, 'steps'], { env: gangway.env }), /stdout: No space left/);
   });
 
   test('the command "detach" leaves the turn running', async (t) => {
@@ -188,6 +190,28 @@ describe('a way out', { concurrency: 2 }, () => {
     const [name] = await sandboxes();
     assert.match((await gangway.ok('diff', name)).stdout, /^\+new$/m);
     await gangway.ok('destroy', name);
+  });
+
+  test('work that neither a patch nor a pull can bring keeps the sandbox, and is no success', async (t) => {
+    const { run, gangway } = await fake(t);
+    const aside = 'shell git worktree add -q .claude/worktrees/w; echo work >.claude/worktrees/w/new.txt';
+    for (const way of [['--pull'], ['--patch', 'p']]) {
+      const { sandbox } = resultOf(await refused(run('--push', 'app', way, '--json', aside), /does not hold all/));
+      assert.equal((await gangway.ok('fs', sandbox, 'cat', 'app/.claude/worktrees/w/new.txt')).stdout, 'work\n');
+      await gangway.ok('destroy', sandbox);
+    }
+    assert.equal((await run('--name', 'job', '--push', 'app', aside)).code, 0);
+    await refused(run('--name', 'job', PATCH, aside), /left no whole patch/);
+  });
+
+  test('an approval that stdin leaves unanswered is named', async (t) => {
+    const { start, gangway } = await fake(t);
+    const task = start('--json', '--approve', 'ask', 'ask');
+    await task.waitForOutput('"approval_request"');
+    task.stdin.end();
+    const { code, stderr } = await task.done;
+    assert.deepEqual([code, stderr.match(/to answer: gangway approve/g).length], [4, 1]);
+    await gangway.ok('destroy', '--all');
   });
 
   test('changes that nobody asked for are not dropped in silence', async (t) => {
@@ -244,6 +268,23 @@ describe('a named task', { concurrency: 2 }, () => {
   });
 });
 
+describe('from C', { concurrency: 2 }, () => {
+  const scenarios = {
+    answer: ['a question is answered from the caller\'s thread', 'completed', 'allow'],
+    approver: ['an approver can answer, but not read or close its task', 'completed', 'deny'],
+    cancel: ['a cancel writes the patch', 'interrupted'],
+    close: ['so does closing a task that runs'],
+  };
+  for (const [scenario, [title, outcome, text]] of Object.entries(scenarios)) {
+    test(title, async (t) => {
+      const { gangway, here, changes, sandboxes } = await fake(t);
+      const ran = await runProgram(paths.fixture('task-calls'), [scenario, FAKE_AGENT], { env: gangway.env, cwd: here });
+      assert.deepEqual([ran.code, resultOf(ran)?.outcome, changes('p'), await sandboxes()], [0, outcome, EDITED, []], ran.stderr);
+      if (text) assert.equal(resultOf(ran).text, text);
+    });
+  }
+});
+
 describe('on E2B', { skip: noSandboxes, concurrency: 2 }, () => {
   const HELD = 'shell echo new >code.txt; echo ran >>~/tally; touch ~/started; until [ -e ~/go ]; do sleep 0.05; done';
   const started = (e2b) => waitFor(() => e2b.sandboxes.find((box) => box.state === 'running' && fs.existsSync(box.path('/home/user/started'))), { timeout: 90_000 });
@@ -260,6 +301,15 @@ describe('on E2B', { skip: noSandboxes, concurrency: 2 }, () => {
     const install = 'mkdir ~/kit; printf "echo found" >~/kit/tool; chmod +x ~/kit/tool; echo "export PATH=~/kit:\\$PATH" >>~/.profile';
     const { code, stdout, stderr } = await run('--push', 'app', '--setup', install, '--setup', 'tool', '--check', 'tool', 'shell tool');
     assert.deepEqual([code, stdout], [0, 'found\n'], stderr);
+  });
+
+  test('set-up and the check have the profile\'s functions, and --env outranks its variables', async (t) => {
+    const { run } = await fake(t, { provider: 'e2b' });
+    const install = 'echo "nvm() { USED=\\$1; }" >>~/.bashrc; echo "export FOO=profile; cd /" >>~/.profile';
+    const use = 'nvm 22 && test "$USED $FOO $PWD" = "22 mine $HOME"';
+    const { code, stdout, stderr } = await run('--env', 'FOO=mine', '--setup', install, '--setup', use, '--check', use, 'shell echo $FOO');
+    assert.deepEqual([code, stdout], [0, 'mine\n'], stderr);
+    assert.equal((await run('--setup', 'echo exit >>~/.profile', '--check', 'false', 'steps')).code, 2);
   });
 
   test('a run that is stopped past its lease says one true thing', async (t) => {
@@ -290,6 +340,18 @@ describe('on E2B', { skip: noSandboxes, concurrency: 2 }, () => {
     assert.deepEqual([code, kit.changes('p'), kit.e2b.sandboxes.length, kit.e2b.live()], [0, EDITED, 1, []], stderr);
   });
 
+  test('a passing failure while a named task is taken up leaves its turn running', async (t) => {
+    const { run, e2b, changes } = await fake(t, { provider: 'e2b' });
+    const args = ['--name', 'job', PATCH, '--allow', 'model.example', '--json', HELD];
+    await run(args, '--detach');
+    const sandbox = await started(e2b);
+    const fault = e2b.fault('network', { status: 400, times: Infinity });
+    assert.equal(resultOf(await refused(run(args), /takes it up again/)).unfinished, true);
+    fault.remove();
+    await sandbox.run('touch ~/go');
+    assert.deepEqual([resultOf(await run(args)).outcome, changes('p'), e2b.live()], ['completed', EDITED, []]);
+  });
+
   plainTest('from C: a repository in and a patch out, and many tasks on one poll() loop', async (t) => {
     const { gangway, app, here, changes, e2b } = await fake(t, { provider: 'e2b' });
     e2b.template('base').disk = e2b.template('claude').disk; // installing has tests of its own
@@ -299,7 +361,7 @@ describe('on E2B', { skip: noSandboxes, concurrency: 2 }, () => {
     fs.renameSync(join(app, 'fix.patch'), join(here, 'p'));
     assert.deepEqual(changes('p'), EDITED);
 
-    const many = await example('many-tasks', '3', EDIT, join(paths.root, 'tests/fixtures/fake-agent.mjs'));
+    const many = await example('many-tasks', '3', EDIT, FAKE_AGENT);
     assert.equal(many.code, 0, many.stdout);
     for (const number of [1, 2, 3]) assert.deepEqual(changes(`app/try-${number}.patch`), EDITED);
     assert.deepEqual(e2b.live(), []);
