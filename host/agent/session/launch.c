@@ -3,7 +3,8 @@
 
 #include "host/agent/session/agent.h"
 
-#define STOP_GRACE_MS (2 * SECOND_MS)
+#define STOP_GRACE_MS   (2 * SECOND_MS)
+#define NO_SUCH_PROGRAM 127 /* a job's status, as a shell's */
 
 gw_code agent_require_consumer(const gw_agent *agent, gw_error *error)
 {
@@ -109,10 +110,10 @@ static void put_startup_failure(const gw_agent *agent, struct buf *why)
                    "was not ready after %g s; gw_agent_options.startup_timeout_ms allows it longer",
                    (double)agent->settings.options.startup_timeout_ms / 1000);
     else if (result->reason == GW_JOB_NOT_STARTED)
-        buf_printf(
-            why,
-            "could not be started: %s; gw_agent_options.program says where it is in the sandbox",
-            result->message);
+        buf_printf(why, "could not be started: %s%s", result->message,
+                   result->status == NO_SUCH_PROGRAM
+                       ? "; gw_agent_options.program says where it is in the sandbox"
+                       : "");
     else
         buf_printf(why, "ended before it was ready: %s", result->message);
     decoder_put_last_words(agent->decoder, why);

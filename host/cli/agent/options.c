@@ -83,6 +83,21 @@ static bool read_value(struct cli *cli, struct agent_plan *plan, const char *giv
     return *value != NULL;
 }
 
+/* The same for an option that takes JSON, where a file's bare name is a likely slip. */
+static bool read_json_value(struct cli *cli, struct agent_plan *plan, const char *given,
+                            const char **value)
+{
+    if (!given || *given == '@' || access(given, F_OK) < 0)
+        return read_value(cli, plan, given, value);
+    struct json_doc doc = {0};
+    bool is_json = json_exists(json_parse(&doc, given, strlen(given), JSON_DEPTH_MAX));
+    json_doc_free(&doc);
+    *value = given;
+    return is_json ||
+           set_error(&cli->error, GW_ERR_INVALID,
+                     "%s is not JSON; to read the file of that name, write @%s", given, given);
+}
+
 static bool own_json(struct cli *cli, struct agent_plan *plan, struct json value, const char **json)
 {
     if (!json_is_set(value))
@@ -104,7 +119,7 @@ static bool own_string(struct cli *cli, struct agent_plan *plan, struct json val
 static bool read_mcp_config(struct cli *cli, struct agent_plan *plan)
 {
     const char **servers = &plan->options.mcp_servers;
-    if (!read_value(cli, plan, cli_text(cli, "mcp-config"), servers))
+    if (!read_json_value(cli, plan, cli_text(cli, "mcp-config"), servers))
         return false;
     if (!*servers)
         return true;
@@ -118,7 +133,7 @@ static bool read_mcp_config(struct cli *cli, struct agent_plan *plan)
 static bool read_tool(struct cli *cli, struct agent_plan *plan, const char *given, gw_tool *tool)
 {
     const char *text;
-    if (!read_value(cli, plan, given, &text))
+    if (!read_json_value(cli, plan, given, &text))
         return false;
     struct json_doc doc = {0};
     struct json spec = json_parse(&doc, text, strlen(text), JSON_DEPTH_MAX);
@@ -253,7 +268,7 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
     };
     return read_policy(cli, options) && read_caps(cli, options) &&
            read_value(cli, plan, cli_text(cli, "instructions"), &options->instructions) &&
-           read_value(cli, plan, cli_text(cli, "output-schema"), &options->output_schema) &&
+           read_json_value(cli, plan, cli_text(cli, "output-schema"), &options->output_schema) &&
            read_mcp_config(cli, plan) && read_tools(cli, plan) &&
            agent_plan_read_variables(cli, plan) && read_prompt(cli, plan, prompt);
 }
