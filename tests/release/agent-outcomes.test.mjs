@@ -8,6 +8,7 @@ import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
 import { noSandboxes as skip } from '../fixtures/e2b/index.mjs';
 import { FAKE_KEY, environment, paths, run, scratch, start, startModel, waitFor } from '../fixtures/harness.mjs';
 import { onE2B } from '../fixtures/sandboxes.mjs';
+import { startTasks } from '../fixtures/tasks.mjs';
 
 const schemaOf = (type) => JSON.stringify({ type: 'object', properties: { answer: { type } }, required: ['answer'] });
 
@@ -16,6 +17,8 @@ function write(path, text, mode) {
   fs.writeFileSync(path, text, { mode });
   return path;
 }
+
+const leftIn = (events) => ofType(events, 'warning').filter(({ kind }) => kind === 'background').map(({ name }) => name);
 
 /** `ask(...)` gives the exit code, the events and the turn's end. `prelude` runs in a wrapper. */
 async function open(t, kind, { prelude, env } = {}) {
@@ -114,7 +117,10 @@ describe('Claude Code', { concurrency: 2 }, () => {
     const script = "export const meta = { name: 'w', description: 'd' };\nreturn await agent('run' + ': sleep 1; touch made');";
     assert.deepEqual([(await box.ask(`tool: Workflow ${JSON.stringify({ script })}`)).code, box.exists('made')], [0, true]);
     const shell = 'tool: Bash {"command": "sleep 600", "run_in_background": true}';
-    for (const prompt of [shell, `delegate: ${shell}`]) assert.equal((await box.ask(prompt)).code, 0);
+    for (const [prompt, count] of [[shell, 1], [`delegate: ${shell}`, 2]]) {
+      const { code, events } = await box.ask(prompt);
+      assert.deepEqual([code, leftIn(events)], [0, Array(count).fill('sleep 600')]);
+    }
     assert.equal(box.running(/^sleep 600$/).length, 2);
   });
 
@@ -128,7 +134,40 @@ describe('Claude Code', { concurrency: 2 }, () => {
       const { end } = await box.ask(prompt);
       assert.ok(end.text.startsWith('You said: ') && end.text.endsWith(heard), end.text);
     }
-    assert.match((await box.ask('/context')).warnings[0].text, /the model was not asked/);
+  });
+
+  test('it warns that the model was not asked just when that is so', async (t) => {
+    const box = await open(t, 'claude');
+    for (const prompt of ['/context', '/login']) assert.match((await box.ask(prompt)).warnings[0].text, /the model was not asked/);
+    const { end, warnings } = await box.ask('/review');
+    assert.deepEqual([end.usage.output_tokens > 0, warnings], [true, []]);
+  });
+
+  test('a task that ends while a command runs past its time limit says so', async (t) => {
+    const tasks = await startTasks(t);
+    const command = 'true; : >code.txt; sleep 600; echo new >code.txt';
+    const { code, stderr } = await tasks.run('--push', 'app', '--patch', 'p', `tool: Bash ${JSON.stringify({ command, description: 'Edit', timeout: 1000 })}`);
+    assert.equal(code, 0);
+    assert.ok(stderr.includes(`warning: the turn ended while a command still ran, so the work may be unfinished: ${command}\n`), stderr);
+  });
+
+  test('each turn warns of the commands and wake-ups that outlast it', async (t) => {
+    const box = await open(t, 'claude');
+    const call = (name, input) => box.ask(`tool: ${name} ${JSON.stringify(input)}`);
+    const left = async (asked) => leftIn((await asked).events);
+    assert.deepEqual(await left(call('Bash', { command: 'true; sleep 3' })), []);
+    const monitor = await call('Monitor', { command: 'sleep 600', description: 'd', timeout_ms: 600000 });
+    await call('ScheduleWakeup', { delaySeconds: 600, reason: 'wait', prompt: 'go on' });
+    const cron = await call('CronCreate', { cron: '0 0 1 1 *', prompt: 'look again' });
+    assert.deepEqual(await left(box.ask('hello')), ['sleep 600', 'go on', 'look again']);
+    assert.deepEqual(await left(call('TaskStop', { task_id: monitor.end.text.match(/task (\w+)/)[1] })), ['go on', 'look again']);
+    assert.deepEqual(await left(call('ScheduleWakeup', { stop: true })), ['look again']);
+    assert.deepEqual(await left(call('CronDelete', { id: cron.end.text.match(/job (\w+)/)[1] })), []);
+
+    // As many and as long as a checkpoint has to hold.
+    const long = (n) => `tool: Bash ${JSON.stringify({ command: `sleep 600 # ${n} ${'"'.repeat(200)}`, run_in_background: true })}`;
+    for (let n = 0; n < 17; n++) assert.equal((await box.ask(long(n))).code, 0);
+    assert.equal((await left(box.ask('hello'))).length, 16);
   });
 
   test('a hook that blocks the prompt or stops the turn fails it', async (t) => {
@@ -160,6 +199,21 @@ async function trustHooks(t, box) {
 }
 
 describe('Codex', { concurrency: 2 }, () => {
+  test('each turn warns of a command that outlasts it', async (t) => {
+    const box = await open(t, 'codex');
+    const agent = box.drive('--approve', 'all');
+    agent.send({ type: 'prompt', text: 'tool: exec_command {"cmd": "until test -e go; do sleep 0.05; done", "yield_time_ms": 300}' });
+    await agent.next('tool_call');
+    agent.send({ type: 'prompt', text: 'leave it' });
+    assert.equal((await agent.next('turn_end')).outcome, 'completed');
+    assert.match(leftIn(agent.events).join(), /until test -e go/);
+    agent.program.kill('SIGKILL');
+    await agent.program.done;
+    for (let n = 0; n < 3; n++) assert.deepEqual(leftIn((await box.ask('hello')).events), leftIn(agent.events));
+    write(join(box.dir, 'go'), '');
+    await waitFor(async () => !leftIn((await box.ask('hello')).events).length);
+  });
+
   test("its commands have the job's PATH, and no profile is read", async (t) => {
     const box = await open(t, 'codex');
     for (const name of ['.profile', '.bashrc']) write(join(box.home, name), `touch '${box.dir}/read'\n`);
@@ -191,6 +245,23 @@ describe('Codex', { concurrency: 2 }, () => {
       for (const { headers } of requests) assert.deepEqual([headers['openai-organization'], headers['openai-project']], ['org-1', 'proj-1']);
     }
   });
+});
+
+test("Claude's ACP adapter tells of a command that outlasts the turn", async (t) => {
+  const agent = (await startAgentBox(t, 'acp')).drive('--approve', 'all');
+  await agent.turn('tool: Bash {"command": "sleep 600", "run_in_background": true}');
+  assert.deepEqual(leftIn(agent.events), ['sleep 600']);
+});
+
+test('a slip in an option gets the advice that fits it', async (t) => {
+  const box = await open(t, 'claude');
+  const file = write(join(scratch(t), 'm.json'), '{}');
+  for (const flag of ['--mcp-config', '--output-schema', '--tool']) {
+    const { code, stderr } = await box.say('--json', flag, file, 'hello');
+    assert.deepEqual([code, stderr.includes(`write @${file}`)], [125, true], stderr);
+  }
+  assert.match((await box.say('--output-schema', `${file}.missing`, 'hello')).stderr, /not JSON: .* at byte 0/);
+  assert.match((await box.say('--cwd', '/no/such', 'hello')).stderr, /\/no\/such cannot be entered.*choose another\n$/);
 });
 
 test('a closed network means no side traffic, and no search through the relay', { skip }, async (t) => {
@@ -229,5 +300,5 @@ test("the driver decides each message in the types of Claude Code's SDK", () => 
   const types = fs.readFileSync(join(paths.root, 'tests/node_modules/@anthropic-ai/claude-agent-sdk/sdk.d.ts'), 'utf8');
   const names = types.match(/type SDKMessage = (.*);/)[1].split(' | ').filter((name) => name !== 'SDKResultMessage');
   const bodies = names.map((name) => types.match(new RegExp(`type ${name} = {[^]*?\\n};`))[0]);
-  assertDecided(bodies.map((body) => (body.match(/\n {4}subtype: '(\w+)'/) ?? body.match(/\n {4}type: '(\w+)'/))[1]), /claude\/(read|system)\.c$/);
+  assertDecided(bodies.map((body) => (body.match(/\n {4}subtype: '(\w+)'/) ?? body.match(/\n {4}type: '(\w+)'/))[1]), /(claude\/read|claude_system)\.c$/);
 });

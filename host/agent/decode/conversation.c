@@ -73,6 +73,7 @@ void conversation_save(const struct conversation *talk, struct buf *out, const c
         json_put_u64(out, "turn_offset", talk->turn_offset);
         json_put_u64(out, "activity", talk->activity);
         json_put_bool(out, "strict", talk->strict);
+        background_save(talk, out);
     }
     json_close_object(out);
 }
@@ -88,6 +89,7 @@ void conversation_load(struct conversation *talk, struct json saved)
     talk->turn_offset = json_u64_or(json_get(saved, "turn_offset"), 0);
     talk->activity = min_u64(json_u64_or(json_get(saved, "activity"), 0), ACTIVITY_IDLE);
     talk->strict = json_is_true(json_get(saved, "strict"));
+    background_load(talk, saved);
 }
 
 /* ---- Events ---- */
@@ -192,6 +194,7 @@ static void begin_turn(struct conversation *talk, const char *prompt, size_t len
     talk->turn_offset = talk->offset;
     talk->terms = prompt ? talk->next_terms : (struct terms){.strict = talk->strict};
     talk->strict = talk->terms.strict;
+    forget_due_wakeups(talk);
     buf_clear(&talk->schema);
     buf_clear(&talk->answer);
     emit(talk, (gw_event){.type = GW_EVENT_TURN_START, .text = prompt, .text_len = len});

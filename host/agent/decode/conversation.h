@@ -10,6 +10,7 @@
 #define ID_SIZE         256  /* for any id that a CLI makes up */
 #define OUTSTANDING_MAX 1024 /* of calls, of requests, and of subagents */
 #define REQUEST_ID_SIZE 96
+#define BACKGROUND_MAX  16 /* few, since each checkpoint holds them twice */
 
 enum request_kind {
     REQUEST_APPROVAL,
@@ -42,6 +43,13 @@ struct subagent {
     bool working;
     bool is_workflow; /* whose calls of the model are told only as a sum */
     bool interrupted; /* by this process, though the journal may not show it yet */
+};
+
+/* A command that still runs, or a wake-up that the agent was promised. */
+struct background {
+    char id[64];
+    char summary[160];
+    uint64_t due_ms; /* of a wake-up, by the sandbox's clock; 0 for a command */
 };
 
 /* What a host expects of a turn, which it says in a note ahead of each prompt. */
@@ -94,6 +102,8 @@ struct conversation {
     uint64_t turn_offset; /* where the last turn began, or 0 if this CLI has had none */
     enum activity activity;
     bool strict; /* as the last prompt's terms have it */
+    struct background background[BACKGROUND_MAX];
+    size_t background_count;
 
     gw_approve allowed; /* what the host allows unasked, where the CLI asks */
     unsigned step;      /* of the handshake, as the driver counts them */
@@ -212,5 +222,19 @@ struct subagent *find_subagent(const struct conversation *talk, const char *id);
 struct subagent *add_subagent(struct conversation *talk, const char *id);
 bool subagents_are_working(const struct conversation *talk);
 void forget_subagents(struct conversation *talk);
+
+/* ---- Work that outlasts a turn (background.c) ---- */
+
+struct background *find_background(struct conversation *talk, const char *id);
+/* Adds or replaces it, if there is room. */
+void note_background(struct conversation *talk, const char *id, const char *summary,
+                     uint64_t due_ms);
+/* Takes NULL. Those after it move up. */
+void forget_background(struct conversation *talk, struct background *work);
+/* For the start of a turn: one that falls due in mid-turn is still to come at its end. */
+void forget_due_wakeups(struct conversation *talk);
+void warn_of_background(struct conversation *talk);
+void background_save(const struct conversation *talk, struct buf *out);
+void background_load(struct conversation *talk, struct json saved);
 
 #endif

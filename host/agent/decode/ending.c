@@ -92,6 +92,8 @@ void report_noted_end(struct conversation *talk)
     const struct turn_state *turn = &talk->turn;
     if (talk->terms.schema && !talk->output.len)
         note_failure(talk, "the agent gave no answer that fits the output schema");
+    if (turn->active && talk->terms.strict)
+        warn_of_background(talk);
     report_end(talk, (gw_event){.outcome = turn->outcome,
                                 .status = turn->status,
                                 .error = talk->failure.len ? talk->failure.data : NULL,

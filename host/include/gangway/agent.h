@@ -44,8 +44,8 @@ typedef enum gw_event_type {
     GW_EVENT_RAW = 18, /* `text` is a line that is not understood; so is `json`, if it is JSON */
     GW_EVENT_GAP = 19, /* part of the journal is no longer kept */
     /* `text` is something that the user should know, though the agent goes on. `kind` is "mcp",
-     * "hook", "model", "limit", "subagent" or "other"; `name` may say which server, hook or such.
-     */
+     * "hook", "model", "limit", "subagent", "background" or "other"; `name` may say which server,
+     * hook, command or such. */
     GW_EVENT_WARNING = 20
 } gw_event_type;
 

@@ -55,6 +55,7 @@ static void put_claude_options(struct buf *out)
         {"system", "compact_boundary"},
         {"system", "task_started"},
         {"system", "task_notification"},
+        {"system", "background_tasks_changed"},
         {"system", "session_state_changed"},
         {"result", NULL},
     };

@@ -22,6 +22,8 @@ static gw_event describe_call(struct conversation *talk, const char *name, struc
         {"Grep", "search", "pattern"},     {"WebSearch", "search", "query"},
         {"WebFetch", "fetch", "url"},      {"Task", "other", "description"},
         {"Agent", "other", "description"}, {"Skill", "other", "skill"},
+        {"Monitor", "other", "command"},   {"ScheduleWakeup", "other", "prompt"},
+        {"CronCreate", "other", "prompt"},
     };
     gw_event call = {.name = own_name(name), .json = quote_json(talk, input)};
     call.kind = call.name == name ? "other" : "host";
@@ -129,10 +131,11 @@ static bool read_tool_results(struct conversation *talk, struct json line)
     JSON_EACH (block, json_get(json_get(line, "message"), "content")) {
         if (!json_is(json_get(block, "type"), "tool_result"))
             continue;
+        const char *call_id = json_text(json_get(block, "tool_use_id"));
+        claude_read_tool_outcome(talk, find_call(talk, call_id), json_get(line, "tool_use_result"));
         buf_clear(&talk->text);
         gather_text(talk, json_get(block, "content"));
-        understood &= report_result(talk, json_text(json_get(block, "tool_use_id")),
-                                    json_is_true(json_get(block, "is_error")));
+        understood &= report_result(talk, call_id, json_is_true(json_get(block, "is_error")));
     }
     return understood;
 }

@@ -144,8 +144,10 @@ static void read_message(struct conversation *talk, struct json params, const ch
 bool codex_read_item_completed(struct conversation *talk, struct json params)
 {
     struct json item = json_get(params, "item"), type = json_get(item, "type");
+    struct background *left = find_background(talk, json_text(json_get(item, "id")));
+    forget_background(talk, left);
     if (!codex_is_current(talk, params))
-        return is_known(item);
+        return left || is_known(item);
     if (tool_item_of(item)) {
         adopt_subagents(talk, params);
         return finish_call(talk, item);

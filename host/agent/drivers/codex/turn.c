@@ -105,6 +105,15 @@ static void note_output(struct conversation *talk)
     json_doc_free(&answer_doc);
 }
 
+/* Codex hands a slow command back to the model, which need not wait for it. */
+static void note_running_commands(struct conversation *talk)
+{
+    LIST_EACH (struct held_event, call, &talk->calls, link) {
+        if (call->event.kind && strcmp(call->event.kind, "command") == 0)
+            note_background(talk, call->event.call_id, call->event.summary, 0);
+    }
+}
+
 /* A prompt that came too late to steer gets a turn of its own, which is still ours. */
 static void end_if_over(struct conversation *talk)
 {
@@ -113,6 +122,10 @@ static void end_if_over(struct conversation *talk)
     if (!turn->active || !turn->finished || goes_on || subagents_are_working(talk))
         return;
     withdraw_requests(talk);
+    if (turn->outcome == GW_TURN_INTERRUPTED)
+        talk->background_count = 0; /* our interrupt ends them all */
+    else if (talk->terms.strict)
+        note_running_commands(talk);
     if (talk->schema.len)
         note_output(talk);
     report_noted_end(talk);

@@ -18,6 +18,12 @@ bool claude_read_task_start(struct conversation *talk, struct json line);
 bool claude_read_task_progress(struct conversation *talk, struct json line);
 bool claude_read_task_end(struct conversation *talk, struct json line);
 
+/* ---- Work that outlasts a turn (claude_background.c) ---- */
+
+bool claude_read_background_tasks(struct conversation *talk, struct json line);
+/* `outcome` is the "tool_use_result" of the call, which may be NULL. */
+void claude_read_tool_outcome(struct conversation *talk, const gw_event *call, struct json outcome);
+
 /* ---- Messages of the type "system" (claude_system.c) ---- */
 
 bool claude_read_system(struct conversation *talk, struct json line);

@@ -93,6 +93,7 @@ bool claude_read_system(struct conversation *talk, struct json line)
         {"task_started", .read = claude_read_task_start},
         {"task_progress", .read = claude_read_task_progress},
         {"task_notification", .read = claude_read_task_end},
+        {"background_tasks_changed", .read = claude_read_background_tasks},
         {"api_retry", .read = read_retry},
         {"compact_boundary", .read = read_compaction},
 
@@ -112,7 +113,6 @@ bool claude_read_system(struct conversation *talk, struct json line)
         {.type = "permission_denied"},
 
         /* Progress. */
-        {.type = "background_tasks_changed"},
         {.type = "commands_changed"},
         {.type = "hook_progress"},
         {.type = "hook_started"},

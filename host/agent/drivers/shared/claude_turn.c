@@ -175,12 +175,27 @@ static bool covers_last_prompt(const struct turn_state *turn, struct json result
     return !tells || !*turn->prompt_id;
 }
 
+/* Some of its own commands, such as /review, do ask the model. One that it turns down, such as
+ * /login, is not named in the result. */
+static void warn_if_unasked(struct conversation *talk, struct json result)
+{
+    const char *command = json_text(json_get(result, "local_command"));
+    if (usage_tokens(&talk->turn.usage) || subagents_are_working(talk))
+        return;
+    if (command && strcmp(command, "compact") != 0)
+        report_warning(talk, (gw_event){.kind = "other", .name = command},
+                       "/%s is a command of Claude Code's own, so the model was not asked",
+                       command);
+    else if (!command && talk->terms.strict && !json_u64_or(json_get(result, "num_turns"), 1))
+        report_warning(talk, (gw_event){.kind = "other"},
+                       "Claude Code answered by itself, so the model was not asked");
+}
+
 /* Each of these comes as a success. */
 static void look_behind_success(struct conversation *talk, struct json result)
 {
     const char *reason = json_text_or(json_get(result, "terminal_reason"), "completed");
     const char *prompt = json_text(json_get(json_get(result, "prompt_ending"), "kind"));
-    const char *command = json_text(json_get(result, "local_command"));
     struct json stop = json_get(result, "stop_reason");
     if (prompt && strstr(prompt, "hook"))
         note_failure(talk, "a hook kept the prompt from the model");
@@ -195,10 +210,8 @@ static void look_behind_success(struct conversation *talk, struct json result)
                        "a Stop hook ended the turn, after the model had answered");
     else if (strcmp(reason, "completed") != 0)
         note_failure(talk, "Claude Code ended the turn before the model had finished: %s", reason);
-    else if (command && strcmp(command, "compact") != 0)
-        report_warning(talk, (gw_event){.kind = "other", .name = command},
-                       "/%s is a command of Claude Code's own, so the model was not asked",
-                       command);
+    else
+        warn_if_unasked(talk, result);
 }
 
 static void read_success(struct conversation *talk, struct json line)
