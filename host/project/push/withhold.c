@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "host/files/git/config.h"
 #include "protocol/disk/disk.h"
 #include "protocol/disk/ignore.h"
 
@@ -91,6 +92,39 @@ static void withhold_repository(struct sieve *sieve, const char *directory)
         withhold(sieve, entry, "git's own settings");
 }
 
+static bool has_login(const char *text)
+{
+    const char *host = strstr(text, "://"), *at = host ? strchr(host, '@') : NULL;
+    return at && (strncmp(text, "ssh:", 4) != 0 || memchr(host + 1, ':', (size_t)(at - host)));
+}
+
+static bool note_credentials(void *user, const struct git_setting *setting)
+{
+    bool *found = user;
+    *found |= has_login(setting->key) || (setting->value && has_login(setting->value)) ||
+              fnmatch("http.*extraheader", setting->key, 0) == 0 ||
+              fnmatch("credential.*helper", setting->key, 0) == 0;
+    return true;
+}
+
+/* A bare repository goes as plain files, and works without its settings. */
+static void withhold_if_bare(struct sieve *sieve, struct entry *config)
+{
+    char head[ENTRY_PATH_MAX + sizeof "HEAD"];
+    (void)snprintf(head, sizeof head, "%.*sHEAD", (int)(path_name(config->path) - config->path),
+                   config->path);
+    if (config->type != ENTRY_FILE || !manifest_find(sieve->files, head))
+        return;
+    struct buf text = {0};
+    struct fault fault = {0};
+    bool found = false;
+    if (load_optional(host_path(sieve, config), &text, &fault))
+        (void)git_config_parse(buf_text(&text), config->path, note_credentials, &found, &fault);
+    if (found)
+        withhold(sieve, config, "credentials for git");
+    buf_free(&text);
+}
+
 static bool starts_with(struct sieve *sieve, const struct entry *entry, const char *start)
 {
     char found[16];
@@ -142,6 +176,9 @@ static void sift(struct sieve *sieve)
         withhold_path(sieve, *path, "secrets");
     for (size_t i = 0; i < how->repositories->count; i++)
         withhold_repository(sieve, how->repositories->items[i].common);
+    for (size_t i = 0; i < files->count; i++)
+        if (strcmp(path_name(manifest_at(files, i)->path), "config") == 0)
+            withhold_if_bare(sieve, manifest_at(files, i));
     for (size_t i = 0; i < files->count; i++)
         if (manifest_at(files, i)->type == ENTRY_FILE && !is_tracked(sieve, manifest_at(files, i)))
             look_at_untracked(sieve, manifest_at(files, i));

@@ -14,8 +14,8 @@ struct withholding {
 };
 
 /* Drops from `files`, a scan of the top: the options' private files, Gangway's own saved sandboxes
- * and recordings, and a repository's directory that is not called .git. What git tracks, or
- * `include` names, stays. */
+ * and recordings, a repository's directory that is not called .git, and a bare one's settings if
+ * they hold credentials. What git tracks, or `include` names, stays. */
 gw_code withhold_secrets(const struct withholding *how, struct manifest *files, gw_error *error);
 
 #endif
