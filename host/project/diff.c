@@ -44,7 +44,7 @@ static gw_code make_patch(gw_project *project, const struct manifest *tree, stru
     char snapshot[OBJECT_ID_SIZE];
     gw_code code = snapshot_take(project, tree, snapshot, error);
     if (code || (code = patch_choose(project, tree, snapshot, &patch->contents, error)) ||
-        (code = find_work_outside(project, error)))
+        (code = find_work_outside(project, tree, error)))
         return code;
     struct git_run run = {patch_script, .input = &patch->contents.index, .sink = pass_on,
                           .user = patch};

@@ -283,7 +283,7 @@ static gw_code remember(struct pull *pull, gw_error *error)
 static gw_code bring_back(struct pull *pull, gw_error *error)
 {
     gw_code code = result_find(pull->project, &pull->result, error);
-    if (code || (code = find_work_outside(pull->project, error)) ||
+    if (code || (code = find_work_outside(pull->project, &pull->result.tree, error)) ||
         (code = judge_all(pull, error)) || (code = plan(pull, error)))
         return code;
     announce(pull);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/files/carry.h"
+#include "host/project/aside.h"
 
 /* How much of the new output of a set-up or a check is read, to know it again if it is remade. */
 #define DIGEST_BUDGET (128 * MIB)
@@ -34,7 +35,7 @@ static gw_code scan(const gw_project *project, struct manifest *listed, gw_error
     };
     gw_code code = scan_sandbox(project->view->client, &walk, listed, error);
     buf_free(&exclude);
-    return code;
+    return code ? code : drop_worktrees(project, listed, error);
 }
 
 /* ---- Where to look ---- */

@@ -20,9 +20,6 @@
     "**/.claude/mailbox/\n"                                                                        \
     "**/.claude/routines/.state/\n"
 
-/* Whole copies of the project, where a CLI has its agent work apart. */
-#define CLI_WORKTREES ".claude/worktrees"
-
 /* `changes` gets what a mark by `by` would hold. The project's history must be up to date. */
 gw_code survey(const gw_project *project, gw_author by, struct manifest *changes, gw_error *error);
 

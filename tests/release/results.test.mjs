@@ -80,9 +80,76 @@ test('a worktree that the agent’s CLI made is named, and not copied', async (t
   const { step, api, applied } = await project(t, FILES);
   await step('agent', 'echo 2 >top; git worktree add -q .claude/worktrees/w; echo >.claude/worktrees/w/f');
   assert.equal(await api.ok('changes', 'whole'), 'changed top\npartial, with work outside\n');
-  assert.match((await applied()).stderr, /leaves out app\/\.claude\/worktrees\/w, a git worktree/);
+  assert.match((await applied()).stderr, /git worktree app\/\.claude\/worktrees\/w;/);
   await step('agent', 'git worktree remove --force .claude/worktrees/w; rmdir .claude/worktrees; >.claude/worktrees');
   assert.equal(await api.ok('whole'), 'whole\n');
+});
+
+const FIX = 'git checkout -qb fix; echo new >top; git commit -qam fix; git checkout -q -';
+const advice = (stderr) => stderr.match(/`gangway (.*)` gets it/)[1].replace('BOX', 'box').split(' ');
+
+for (const [named, script, file = 'top'] of [
+  ['branch fix', FIX],
+  ['branch kept', 'echo new >top; git commit -qam x; git branch kept; git reset -q --hard @~'],
+  ['commit ', FIX.replace('-qb fix', '-q --detach')],
+  ['stash stash@{0}', 'echo new >top; git stash -q'],
+  ['stash stash@{0}', 'echo new >made; git stash -qu', 'made'],
+]) {
+  test(`work that is left only in git is named: ${script}`, async (t) => {
+    const { step, api, applied, gangway, ours } = await project(t, FILES);
+    await step('agent', script);
+    await step('check', 'true');
+    assert.equal(await api.ok('changes', 'whole'), 'partial, with work outside\n');
+    const { stderr } = await applied();
+    assert.ok(stderr.includes(`work in the ${named}`), stderr);
+    sh(ours, 'git apply', (await gangway.ok(...advice(stderr).slice(0, -1))).stdout);
+    assert.equal(read(ours, file), 'new\n');
+  });
+}
+
+test('everyday use of git is no work outside', async (t) => {
+  const after = `${FIX.replace('fix', 'old')}; echo mine >top; git stash -q`;
+  const { step, api } = await project(t, FILES, { after });
+  await step('setup', `${FIX.replaceAll('fix', 'made')}; echo s >top; git stash -q`);
+  for (const script of [
+    'git fetch -q . old:fetched; git checkout -q old; git checkout -q -',
+    `${FIX.replace('new', 'newer')}; git merge -q --squash fix`,
+    'git commit -qm squashed; echo later >top; git commit -qam later',
+    'git checkout -qb next; echo 2 >a/f; git commit -qam next',
+    'git checkout -q -; git merge -q next; git worktree add -q ../look old',
+  ]) {
+    await step('agent', script);
+    assert.equal(await api.ok('whole'), 'whole\n', script);
+  }
+});
+
+for (const path of ['../wt', 'wt', 'trees/wt', '.claude/worktrees/wt']) {
+  test(`a worktree at ${path} is left out, and the warning’s command gets it`, async (t) => {
+    const { step, api, applied, gangway, here, pull } = await project(t, FILES);
+    await step('agent', `git worktree add -q ${path} -b z; echo new >${path}/top`);
+    assert.equal(await api.ok('changes', 'whole'), 'partial, with work outside\n');
+    await gangway.ok(...advice((await applied()).stderr));
+    assert.equal(read(here, 'wt/top'), 'new\n');
+    assert.deepEqual(await pull(), []);
+  });
+}
+
+test('an empty result names an ignored file that the agent made', async (t) => {
+  const { step, api, applied } = await project(t, `${FILES}; echo build >.gitignore`);
+  await step('setup', 'mkdir build; echo >build/made');
+  await step('agent', 'touch top');
+  assert.equal((await applied()).stderr.includes('leaves out'), false);
+  await step('agent', 'echo src >build/new.c');
+  assert.match((await applied()).stderr, /ignored or excluded, such as app\/build\/new\.c;/);
+  assert.equal(await api.ok('whole'), 'whole\n');
+});
+
+test('a bare repository goes without its credentials', async (t) => {
+  const after = `git clone -q --bare . m.git; git clone -q --bare . plain.git
+    git -C m.git remote set-url origin https://me:SECRET@example.invalid/m`;
+  const { theirs } = await project(t, FILES, { after });
+  const look = 'grep -rl SECRET . || true; git -C m.git log --format=%s; ls */config';
+  assert.equal(sh(theirs, look), 'first\nplain.git/config\n');
 });
 
 test('with Git LFS a new file is in the patch, and a changed one is named', async (t) => {

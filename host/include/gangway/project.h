@@ -65,7 +65,8 @@ gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *opti
                 gw_error *error);
 
 /* True if the last patch or pull made with this handle found work that neither can bring: above a
- * pushed part of a repository, or in a git worktree of the agent's. A warning has named it. */
+ * pushed part of a repository, or in another git worktree, branch or stash. A warning has named it.
+ */
 bool gw_project_has_work_outside(const gw_project *project);
 
 #ifdef __cplusplus
