@@ -122,7 +122,8 @@ static void wait_for_end(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
     struct job *job = requested_job(rpc, args);
-    if (job && waiters_add(job, rpc, UNTIL_ENDED, &fault))
+    enum job_wait until = json_is_true(json_get(args, "or_blocked")) ? UNTIL_STUCK : UNTIL_ENDED;
+    if (job && waiters_add(job, rpc, until, &fault))
         job_update(job);
     else if (job)
         reply_fault(rpc, &fault);

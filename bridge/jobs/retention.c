@@ -124,18 +124,27 @@ static bool some_hold_disk(enum kind kind)
     return false;
 }
 
-static void drop_from_disk(enum kind kind)
-{
-    EACH_OVER (job)
-        if (is_over_total() && holds_disk(job, kind) && store_is_settled(job->journal.store))
-            drop_output(job);
-}
-
 static void drop_delivered_segments(void)
 {
     LIST_EACH (struct job, job, &registry, node)
         while (is_over_total() && journal_give_way(&job->journal, STORE_FLOOR))
             continue;
+}
+
+/* Oldest first, but nothing that is unread goes while others have something delivered to give. */
+static void drop_from_disk(enum kind kind)
+{
+    bool have_others_given = false;
+    EACH_OVER (job) {
+        if (!is_over_total() || !holds_disk(job, kind) || !store_is_settled(job->journal.store))
+            continue;
+        if (!was_delivered(job) && !have_others_given) {
+            drop_delivered_segments();
+            have_others_given = true;
+        }
+        if (is_over_total() && store_is_settled(job->journal.store))
+            drop_output(job);
+    }
 }
 
 static void tidy(struct alarm *alarm)

@@ -4,6 +4,7 @@
 
 #include "bridge/clients/clients.h"
 #include "bridge/jobs/description.h"
+#include "bridge/jobs/reader.h"
 
 #define WAITERS_MAX 8192 /* on all jobs together */
 
@@ -46,7 +47,7 @@ bool waiters_add(struct job *job, const struct rpc *rpc, enum job_wait until, st
 {
     LIST_EACH (struct waiter, earlier, &job->waiters, node)
         drop_if_abandoned(earlier);
-    if (until == UNTIL_ENDED && !check_room(rpc, fault))
+    if ((until == UNTIL_ENDED || until == UNTIL_STUCK) && !check_room(rpc, fault))
         return false;
     struct waiter *waiter = malloc(sizeof *waiter);
     if (!waiter)
@@ -66,8 +67,15 @@ static void answer(struct job *job, struct waiter *waiter)
     drop(waiter);
 }
 
+static bool is_stuck(struct job *job)
+{
+    const struct store *store = job->journal.store;
+    return (!reader_is_connected(job->consumer) || (store && store->error)) && !job->result &&
+           journal_blockage(&job->journal);
+}
+
 /* Whoever hears that a job has ended can rely on the disk having it, if the disk can. */
-static bool has_reached(const struct job *job, enum job_wait until)
+static bool has_reached(struct job *job, enum job_wait until)
 {
     bool has_ended = job->result && (!job->journal.store || store_is_settled(job->journal.store));
     switch (until) {
@@ -75,6 +83,8 @@ static bool has_reached(const struct job *job, enum job_wait until)
         return job->run.pid != 0 || job->restarts > 0 || has_ended;
     case UNTIL_ENDED:
         return has_ended;
+    case UNTIL_STUCK:
+        return has_ended || is_stuck(job);
     case UNTIL_GONE:
         return has_ended && !job->run.is_live;
     case UNTIL_REMOVED:

@@ -5,7 +5,13 @@
 
 #include "bridge/jobs/job.h"
 
-enum job_wait { UNTIL_STARTED, UNTIL_ENDED, UNTIL_GONE, UNTIL_REMOVED };
+enum job_wait {
+    UNTIL_STARTED,
+    UNTIL_ENDED,
+    UNTIL_STUCK, /* ended, or blocked with no reader to change that */
+    UNTIL_GONE,
+    UNTIL_REMOVED
+};
 
 /* Call job_update() after it. */
 bool waiters_add(struct job *job, const struct rpc *rpc, enum job_wait until, struct fault *fault);

@@ -133,8 +133,8 @@ static gw_code add_job(struct job_list *whole, struct json description, gw_error
     return GW_OK;
 }
 
-static gw_code list_one(gw_client *client, const char *op, const char *id, gw_job_list **list,
-                        gw_error *error)
+static gw_code list_one(gw_client *client, const char *op, const char *id, const char *wish,
+                        gw_job_list **list, gw_error *error)
 {
     *list = NULL;
     struct job_list *whole = calloc(1, sizeof *whole);
@@ -142,7 +142,8 @@ static gw_code list_one(gw_client *client, const char *op, const char *id, gw_jo
         return fail_no_memory(error);
     struct call call = {0};
     struct buf members = about(id, NULL);
-    json_put_bool(&members, "processes", true);
+    if (wish)
+        json_put_bool(&members, wish, true);
     gw_code code = call_run(&call, client, op, &members, error);
     if (!code)
         code = add_job(whole, call.reply, error);
@@ -210,7 +211,7 @@ void job_search_end(struct job_search *search)
 gw_code gw_jobs(gw_client *client, const char *id, gw_job_list **list, gw_error *error)
 {
     if (id)
-        return list_one(client, "job.get", id, list, error);
+        return list_one(client, "job.get", id, "processes", list, error);
     struct job_search search = {0};
     uint64_t never = deadline_after(client->loop, GW_FOREVER);
     gw_code code = job_search_run(&search, client, never, list, error);
@@ -219,13 +220,26 @@ gw_code gw_jobs(gw_client *client, const char *id, gw_job_list **list, gw_error 
 }
 
 /* Waiting changes nothing, so it is safe to ask a bridge that was restarted again. */
+static gw_code wait_on(gw_client *client, const char *id, const char *wish, gw_job_list **list,
+                       gw_error *error)
+{
+    gw_code code = list_one(client, "job.wait", id, wish, list, error);
+    while (code == GW_ERR_OUTCOME_UNKNOWN)
+        if ((code = list_one(client, "job.wait", id, wish, list, error)) == GW_ERR_NOT_FOUND)
+            return fail(error, GW_ERR_OUTCOME_UNKNOWN,
+                        "job %s is lost, and its outcome unknown: the bridge was restarted", id);
+    return code;
+}
+
 gw_code gw_job_wait(gw_client *client, const char *id, gw_job_list **list, gw_error *error)
 {
-    gw_code code = list_one(client, "job.wait", id, list, error);
-    if (code == GW_ERR_OUTCOME_UNKNOWN &&
-        (code = list_one(client, "job.wait", id, list, error)) == GW_ERR_NOT_FOUND)
-        return fail(error, GW_ERR_OUTCOME_UNKNOWN,
-                    "job %s is lost, and its outcome unknown: the bridge was restarted", id);
+    gw_code code = wait_on(client, id, "or_blocked", list, error);
+    const gw_job_info *job = code ? NULL : (*list)->jobs[0];
+    if (job && !job->result && job->advice) {
+        loop_log(client->loop, GW_LOG_WARNING, "job %s is blocked: %s", id, job->advice);
+        gw_job_list_free(*list);
+        code = wait_on(client, id, NULL, list, error);
+    }
     if (code || ((*list)->count == 1 && (*list)->jobs[0]->result))
         return code;
     gw_job_list_free(*list);

@@ -17,6 +17,7 @@ const struct job_flag job_flags[] = {
     {GW_JOB_RECORD_STDIN, "record_stdin"},
     {GW_JOB_CHECKPOINTS, "checkpoints"},
     {GW_JOB_CHANGES, "changes"},
+    {GW_JOB_DROP_WHEN_FULL, "drop_when_full"},
     {0},
 };
 
@@ -120,6 +121,15 @@ static uint32_t flags_of(struct json description)
     return flags;
 }
 
+static const char *advice_on(struct json blocked)
+{
+    if (json_is(blocked, "disk"))
+        return "its journal cannot be written; free some of the sandbox's disk, and it goes on";
+    return json_is_set(blocked) ? "its journal is full of output that nobody has read; `gangway "
+                                  "attach` reads it, and it goes on"
+                                : NULL;
+}
+
 gw_job_info *job_info_new(struct json description)
 {
     char *strings;
@@ -136,6 +146,7 @@ gw_job_info *job_info_new(struct json description)
     info->state = keep_line(&strings, json_get(description, "state"));
     info->command = keep_line(&strings, json_get(description, "command"));
     info->blocked = json_is_set(blocked) ? keep_line(&strings, blocked) : NULL;
+    info->advice = advice_on(blocked);
     info->meta = keep_json(&strings, json_get(description, "meta"));
     info->json = keep_description(&strings, description);
     json_to_i64(json_get(description, "pid"), &info->pid);

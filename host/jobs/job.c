@@ -40,9 +40,12 @@ static void on_opened(struct call *call)
     if (job->journal_id)
         stream_open(&job->journal, &job->client->mux, job->journal_id, STREAM_RECEIVES, start,
                     NULL);
-    /* An observer who asked for an earlier offset is told of the gap. */
-    if (!job->is_observer || start < job->next)
+    if (!job->has_start)
+        job->next = job->acknowledged = json_u64_or(json_get(call->reply, "acknowledged"), start);
+    if (start < job->next || !job->journal_id)
         job->next = job->acknowledged = start;
+    job->has_start = true;
+    job->gap_end = start;
     /* The job would wait for ever for the rest, or take a part for the whole. */
     if (job->input_is_in_doubt && json_is_true(json_get(call->reply, "stdin_open")))
         fail(&job->failure, GW_ERR_OUTCOME_UNKNOWN,
@@ -87,6 +90,7 @@ gw_code job_rejoin(gw_job *job, gw_error *error)
         return fail_as(error, &job->client->failure);
     struct buf members = {0};
     json_put_u64(&members, "from", job->next);
+    json_put_bool(&members, "takes_gap", true);
     if (!job->is_observer)
         json_put_u64(&members, "epoch", job->epoch);
     job->input_is_in_doubt |=
@@ -171,10 +175,13 @@ static gw_code put_spawn(struct buf *out, const gw_job_options *options, gw_erro
         return fail(error, GW_ERR_INVALID, "a job needs either `argv` or `shell`");
     if (flags & GW_JOB_RESTART && (flags & GW_JOB_STDIN || !(flags & GW_JOB_DETACH)))
         return fail(error, GW_ERR_INVALID, "only a detached job without stdin can be restarted");
+    if (flags & GW_JOB_DROP_WHEN_FULL && !(flags & GW_JOB_RECORD))
+        return fail(error, GW_ERR_INVALID, "only a recorded job can drop output when full");
     const char *const shell_argv[] = {"/bin/sh", "-c", options->shell, NULL};
     json_open_array(out, "argv");
     put_strings(out, options->argv ? options->argv : shell_argv);
     json_close_array(out);
+    json_put_bool(out, "takes_gap", true);
     json_put_bytes_text(out, "cwd", options->cwd);
     json_put_bytes_text(out, "user", options->user);
     for (const struct job_flag *known = job_flags; known->flag; known++)
@@ -241,6 +248,8 @@ gw_code gw_attach(gw_client *client, const char *id, const gw_attach_options *gi
     job->follows = !(job->is_observer && options.flags & GW_ATTACH_NO_FOLLOW);
     if (job->is_observer)
         fault_set(&job->input_fault, FAULT_INVALID, "an observer cannot write to a job");
+    job->has_start = job->is_observer || options.flags & GW_ATTACH_FROM;
+    json_put_bool(&members, "takes_gap", !job->has_start || options.flags & GW_ATTACH_TAKE_GAP);
     if (options.flags & GW_ATTACH_FROM) {
         job->next = job->acknowledged = options.from;
         json_put_u64(&members, "from", options.from);

@@ -10,6 +10,7 @@ struct gw_job {
     char id[JOB_ID_MAX + 1];
     bool is_observer, follows;
     bool is_rejoining;
+    bool has_start; /* else the bridge says where reading starts */
     struct call opening;
     uint32_t journal_id;
     uint64_t epoch;
@@ -20,7 +21,8 @@ struct gw_job {
     struct ring set_aside; /* records that were taken in, and acknowledged, while a write waited */
     uint64_t next;         /* the offset of the next record to give */
     uint64_t acknowledged;
-    uint64_t until; /* for an observer who does not follow */
+    uint64_t gap_end; /* what lies between `next` and this is no longer kept */
+    uint64_t until;   /* for an observer who does not follow */
     gw_record record;
     struct buf record_bytes;
     gw_result *result;

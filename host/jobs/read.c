@@ -1,11 +1,13 @@
 /* A job's journal, record by record. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "host/jobs/info.h"
 #include "host/jobs/job.h"
 #include "protocol/wire/record.h"
 
 #define SET_ASIDE_MAX (64 * MIB)
+#define DAMAGED       "{\"damaged\":true}"
 
 _Static_assert((int)GW_RECORD_SPAWNED == RECORD_SPAWNED && (int)GW_RECORD_EXITED == RECORD_EXITED,
                "the public types are the stored ones");
@@ -40,7 +42,7 @@ static const struct ring *source_of(const gw_job *job)
 
 static bool has_gap(const gw_job *job)
 {
-    return job->is_observer && job->next < job->journal.ring.start;
+    return job->next < job->gap_end && job->next >= job->set_aside.end;
 }
 
 static bool has_news(void *arg)
@@ -88,6 +90,11 @@ static gw_code take_record(gw_job *job, size_t size)
         .data = bytes + RECORD_HEADER_LEN,
         .len = record.len,
     };
+    if (record.type == RECORD_DAMAGED) {
+        job->record.type = GW_RECORD_GAP;
+        job->record.data = DAMAGED;
+        job->record.len = strlen(DAMAGED);
+    }
     job->next += size;
     ring_drop(&job->set_aside, job->next);
     if (ring_len(&job->set_aside) == 0)
@@ -97,8 +104,8 @@ static gw_code take_record(gw_job *job, size_t size)
 
 static gw_code take_gap(gw_job *job)
 {
-    job->record = (gw_record){
-        .type = GW_RECORD_GAP, .offset = job->next, .next = job->journal.ring.start, .data = ""};
+    job->record =
+        (gw_record){.type = GW_RECORD_GAP, .offset = job->next, .next = job->gap_end, .data = ""};
     job->next = job->record.next;
     return GW_OK;
 }
@@ -106,7 +113,7 @@ static gw_code take_gap(gw_job *job)
 static gw_code explain_silence(gw_job *job)
 {
     const struct fault *why = &job->journal.fault;
-    if (fault_is(why, FAULT_OUTCOME_UNKNOWN) || (fault_is(why, FAULT_GAP) && job->is_observer))
+    if (fault_is(why, FAULT_OUTCOME_UNKNOWN) || fault_is(why, FAULT_GAP))
         return GW_AGAIN;
     if (fault_is_set(why))
         return fail_with_fault(&job->failure, why);

@@ -17,6 +17,9 @@ enum verdict {
     VERDICT_FATAL,     /* with the error that was filled in */
 };
 
+/* What a bridge's hello says that it can do, beyond its operations. */
+enum feature { FEATURE_DROP_WHEN_FULL = 1 };
+
 struct gw_view {
     gw_client *client;
 };
@@ -30,8 +33,9 @@ struct gw_client {
     struct list calls;
     struct list in_news;
     uint32_t last_stream_id;
-    bool has_own_profile; /* the home there is the sandbox's, and not the user's own */
-    gw_error failure;     /* set once the link has been given up */
+    bool has_own_profile;   /* the home there is the sandbox's, and not the user's own */
+    bool outwaits_refusals; /* what refuses may be a tunnel that will be back, and not the bridge */
+    gw_error failure;       /* set once the link has been given up */
 
     /* A provider, which knows what its proxy's answers mean, may set these. They run in the loop;
      * one can also start an enquiry of its own and call client_fail() later. */
@@ -48,10 +52,11 @@ struct gw_client {
     uint64_t conversation;
     gw_scope scope;
     char instance[WIRE_ID_LEN + 1]; /* empty until the link has been up */
+    unsigned features;
 
     /* Connecting (dial.c). Times are on the mux's clock. */
     char id[WIRE_ID_LEN + 1];
-    bool is_leaving;
+    bool is_leaving, has_said_why;
     int closing_handles;
     struct destination to;
     struct buf headers;

@@ -61,6 +61,7 @@ static gw_client *new_client(gw_loop *loop, const gw_client_options *options)
     client->budget.left = WINDOWS_MAX;
     client->hello_text.max = FRAME_MAX;
     client->give_up_ms = options->give_up_ms ? options->give_up_ms : GIVE_UP_DEFAULT_MS;
+    client->outwaits_refusals = options->give_up_ms > 0;
     uint64_t ping =
         options->ping_ms ? options->ping_ms : min_u64(PING_DEFAULT_MS, client->give_up_ms / 5);
     list_init(&client->calls);

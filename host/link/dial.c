@@ -141,7 +141,7 @@ static enum verdict judge(const gw_client *client, const struct refusal *refusal
              "cannot reach a bridge at %s (%s); check that it is running, and the URL",
              client->to.address, refusal->detail);
     else
-        return kind == REFUSAL_NOBODY_LISTENS ? VERDICT_NO_BRIDGE : VERDICT_RETRY;
+        return kind == REFUSAL_NOBODY_LISTENS && !client->outwaits_refusals ? VERDICT_NO_BRIDGE : VERDICT_RETRY;
     return VERDICT_FATAL;
 }
 
@@ -157,6 +157,17 @@ static bool bridge_stays_away(gw_client *client, enum verdict verdict, gw_error 
     if (client->giving_up)
         client->giving_up(client->judge_user, why);
     return true;
+}
+
+/* A link that is merely cut comes back unremarked, but these may need someone to act. */
+static void say_why_once(gw_client *client, const struct refusal *refusal)
+{
+    if (client->has_said_why || client->is_leaving || mux_silence(&client->mux) < NO_BRIDGE_MS ||
+        (refusal->status != 503 && refusal->kind != REFUSAL_NOBODY_LISTENS))
+        return;
+    client->has_said_why = true;
+    loop_log(client->loop, GW_LOG_WARNING, "waiting for the bridge at %s (%s)", client->to.address,
+             client->last_trouble);
 }
 
 static void on_ended(void *user, const struct refusal *refusal)
@@ -178,6 +189,7 @@ static void on_ended(void *user, const struct refusal *refusal)
     (void)snprintf(answer, sizeof answer, "HTTP %d: %.*s", refusal->status,
                    (int)strcspn(refusal->body, "\r\n"), refusal->body);
     try_later(client, refusal->status ? answer : refusal->detail);
+    say_why_once(client, refusal);
     schedule(client);
 }
 
@@ -204,6 +216,14 @@ static void start_over(gw_client *client, bool was_restarted)
     calls_fail(&calls, &why);
 }
 
+static unsigned features_of(struct json hello)
+{
+    unsigned features = 0;
+    JSON_EACH (name, json_get(hello, "features"))
+        features |= json_is(name, "drop_when_full") ? FEATURE_DROP_WHEN_FULL : 0;
+    return features;
+}
+
 static const char *accept_hello(gw_client *client)
 {
     struct json hello = json_parse(&client->hello_doc, client->hello_text.data,
@@ -225,7 +245,9 @@ static const char *accept_hello(gw_client *client)
     memcpy(client->instance, instance, sizeof client->instance);
     client->conversation = conversation;
     client->scope = scope_of_json(json_get(hello, "scope"));
+    client->features = features_of(hello);
     client->no_bridge_since = NEVER;
+    client->has_said_why = false;
     mux_connect(&client->mux);
     return NULL;
 }

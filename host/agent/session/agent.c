@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
-static gw_code read_silently(gw_agent *agent, const struct session_job *last, gw_error *error)
+static gw_code read_silently(gw_agent *agent, const struct session_job *last, bool only_looks,
+                             gw_error *error)
 {
-    gw_code code = agent_join(agent, last, last->info->end, error);
+    gw_code code = agent_join(agent, last, last->info->end, only_looks, error);
     while (code == GW_OK && agent_is_behind(agent))
         code = agent_advance(agent, NEVER, error);
     return code == GW_END ? GW_OK : code;
@@ -19,20 +20,24 @@ static gw_code join_session(gw_agent *agent, const struct session_index *index,
     case GW_SINCE_START:
         if (!agent_is_consumer(agent))
             last = session_job_after(index, last->session, 0);
-        return agent_join(agent, last, 0, error);
+        return agent_join(agent, last, 0, false, error);
     case GW_SINCE_UNREAD:
-        return agent_join(agent, last, last->info->acknowledged, error);
+        return agent_join(agent, last, last->info->acknowledged, false, error);
+    case GW_SINCE_NOW:
+        return read_silently(agent, last, false, error);
     default:
         break;
     }
-    /* Where the last turn began is known only at the end. */
-    gw_code code = read_silently(agent, last, error);
+    /* Where the last turn began is known only at the end. To consume it on the way there could let
+     * a full journal drop it. */
+    gw_code code = read_silently(agent, last, true, error);
     uint64_t turn_offset = agent->talk->turn_offset;
-    if (code != GW_OK || agent->settings.options.since == GW_SINCE_NOW || !turn_offset)
+    if (code != GW_OK || (!turn_offset && !agent_is_consumer(agent)))
         return code;
     for (struct held_event *held; (held = take_event(agent->talk));)
         free(held);
-    return agent_join(agent, last, turn_offset, error);
+    return turn_offset ? agent_join(agent, last, turn_offset, false, error)
+                       : read_silently(agent, last, false, error);
 }
 
 static gw_code find_session(gw_agent *agent, gw_error *error)

@@ -100,8 +100,10 @@ gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent *
 
 /* ---- Reading on (follow.c) ---- */
 
-/* Events begin with the record at `since`; those before it only bring the state up to date. */
-gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t since, gw_error *error);
+/* Events begin with the record at `since`; those before it only bring the state up to date. With
+ * `only_looks`, a consumer too joins as an observer. */
+gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t since, bool only_looks,
+                   gw_error *error);
 bool agent_is_behind(const gw_agent *agent);
 /* Reads a little further, queueing events. GW_AGAIN at the deadline, GW_END if there is no more. */
 gw_code agent_advance(gw_agent *agent, uint64_t deadline, gw_error *error);

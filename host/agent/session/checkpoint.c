@@ -8,7 +8,10 @@
 gw_code checkpoint_leave(gw_agent *agent, gw_error *error)
 {
     const struct conversation *talk = agent->talk;
-    if (talk->turn_number == agent->checkpoint_turn || !decoder_is_settled(agent->decoder))
+    /* A first turn may fill the journal, and push out the only record of the conversation's id. */
+    bool is_first = talk->turn_number == 0 && talk->id[0] && agent->checkpoint.len == 0;
+    if ((talk->turn_number == agent->checkpoint_turn && !is_first) ||
+        !decoder_is_settled(agent->decoder))
         return GW_OK;
     struct buf note = {0}, *saved = &agent->checkpoint;
     json_put_u64(&note, "checkpoint", agent->decoder->position);
@@ -50,7 +53,21 @@ static uint64_t restore(struct conversation *talk, struct json job, uint64_t wan
             from = offset;
         }
     }
+    /* The journal may have had to drop even the last one. Its state is still the best there is. */
+    if (from < oldest && !takes_gap && offset_of(last_checkpoint(job))) {
+        conversation_load(talk, json_get(last_checkpoint(job), "state"));
+        from = offset_of(last_checkpoint(job));
+    }
     return from;
+}
+
+bool checkpoint_is_lost(const gw_job_info *info)
+{
+    struct json_doc doc = {0};
+    struct json job = json_parse(&doc, info->json, strlen(info->json), JSON_DEPTH_MAX);
+    bool is_lost = offset_of(last_checkpoint(job)) < info->oldest;
+    json_doc_free(&doc);
+    return is_lost;
 }
 
 uint64_t checkpoint_load(gw_agent *agent, const gw_job_info *info, uint64_t wanted)

@@ -6,8 +6,12 @@
 
 #include "host/agent/decode/conversation.h"
 
-/* Writes one if a turn has ended since the last. Does not wait. */
+/* Writes one if a turn has ended since the last, or the conversation has only now begun. Does not
+ * wait. */
 gw_code checkpoint_leave(gw_agent *agent, gw_error *error);
+
+/* The journal no longer has all that follows the last one. */
+bool checkpoint_is_lost(const gw_job_info *info);
 
 /* Each loads a checkpoint's state, and gives the offset to read on from; 0 if none will do. The
  * first takes the latest that is at or before `wanted`. `job` is a description. */

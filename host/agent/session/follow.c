@@ -28,14 +28,27 @@ void agent_adopt(gw_agent *agent, gw_job *job, const char *meta)
     agent->checkpoint_turn = agent->talk->turn_number;
 }
 
-gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t since, gw_error *error)
+/* A running CLI's journal drops what follows its last checkpoint only for a turn that fills it. */
+static void resume_past_gap(gw_agent *agent, const gw_job_info *info)
 {
-    uint64_t flags = agent->settings.options.flags;
+    agent->talk->offset = agent->decoder->position;
+    if (!info->result)
+        report_activity(agent->talk);
+    else if (!agent->talk->id[0] && agent_is_consumer(agent))
+        loop_log(agent->client->loop, GW_LOG_WARNING,
+                 "the journal of %s is no longer kept, so the session begins a new conversation",
+                 info->id);
+}
+
+gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t since, bool only_looks,
+                   gw_error *error)
+{
+    uint64_t flags = agent->settings.options.flags | (only_looks ? GW_AGENT_OBSERVE : 0);
     begin_job(agent, job->info->id, job->info->meta);
     gw_attach_options options = {
         .size = sizeof options,
         .from = checkpoint_load(agent, job->info, since),
-        .flags = GW_ATTACH_FROM | GW_ATTACH_ASYNC,
+        .flags = GW_ATTACH_FROM | GW_ATTACH_TAKE_GAP | GW_ATTACH_ASYNC,
     };
     if (flags & GW_AGENT_OBSERVE)
         options.flags |= GW_ATTACH_OBSERVE | (flags & GW_AGENT_NO_FOLLOW ? GW_ATTACH_NO_FOLLOW : 0);
@@ -43,6 +56,8 @@ gw_code agent_join(gw_agent *agent, const struct session_job *job, uint64_t sinc
     agent->decoder->position = options.from;
     agent->muted_until = since;
     agent->talk->muted = options.from < since;
+    if (options.from < job->info->oldest && checkpoint_is_lost(job->info))
+        resume_past_gap(agent, job->info);
     return gw_attach(agent->client, job->info->id, &options, &agent->job, error);
 }
 
@@ -72,7 +87,7 @@ static gw_code look_for_successor(gw_agent *agent, uint64_t deadline, gw_error *
     if (code == GW_OK) {
         const struct session_job *next =
             session_job_after(&index, agent->settings.options.session, agent->job_number);
-        code = next ? agent_join(agent, next, 0, error) : GW_END;
+        code = next ? agent_join(agent, next, 0, false, error) : GW_END;
     }
     session_index_free(&index);
     return code;

@@ -46,6 +46,8 @@ static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, const c
     gw_code code = await_stop(agent, error);
     if (code == GW_OK)
         code = gw_agent_start(agent, GW_FOREVER, error);
+    if (code == GW_OK && agent->talk->turn_number == 0)
+        code = agent_catch_up(agent, error); /* which leaves the first checkpoint */
     if (code == GW_OK)
         code = check_prompt(agent, prompt, error);
     if (code != GW_OK)

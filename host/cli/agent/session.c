@@ -83,6 +83,8 @@ static gw_decision tell_pending(void *cli, const gw_event *request)
     return GW_LEAVE_PENDING;
 }
 
+#define JOURNAL_LOOK_S 5
+
 enum key_state { KEY_HELD, KEY_MISSING, KEY_NOT_ON_HOST };
 
 static enum key_state key_state_of(const gw_job_info *job)
@@ -111,6 +113,20 @@ static gw_code watch_key(struct cli *cli, gw_client *client, gw_agent *agent, en
     *state = now;
     gw_job_list_free(list);
     return code == GW_ERR_CANCELLED ? code : GW_OK;
+}
+
+/* Says, once, when a turn stands still because its journal can take no more. */
+static gw_code watch_journal(struct cli *cli, gw_client *client, gw_agent *agent, bool *is_told)
+{
+    gw_job_list *list;
+    gw_code code = gw_jobs(client, gw_agent_describe(agent)->job, &list, &cli->error);
+    if (code)
+        return code == GW_ERR_CANCELLED ? code : GW_OK;
+    *is_told = list->jobs[0]->advice != NULL;
+    if (*is_told)
+        cli_say("the turn is blocked: %s", list->jobs[0]->advice);
+    gw_job_list_free(list);
+    return GW_OK;
 }
 
 /* GW_END if there is no turn, and GW_AGAIN after each quiet second. */
@@ -145,8 +161,14 @@ int session_wait(struct cli *cli, gw_client *client, const char *name)
     const gw_event *end = NULL;
     gw_code code = gw_agent_open(client, &options, &agent, &cli->error);
     enum key_state key = KEY_HELD;
-    while (code == GW_OK && (code = await_end(agent, &view, &end, &cli->error)) == GW_AGAIN)
+    bool is_blocked = false;
+    for (unsigned quiet_s = 0;
+         code == GW_OK && (code = await_end(agent, &view, &end, &cli->error)) == GW_AGAIN;
+         quiet_s++) {
         code = watch_key(cli, client, agent, &key);
+        if (code == GW_OK && !is_blocked && quiet_s % JOURNAL_LOOK_S == 0)
+            code = watch_journal(cli, client, agent, &is_blocked);
+    }
     int status = code == GW_END  ? cli_fail("the session %s has no turn to wait for", name)
                  : code != GW_OK ? cli_report(cli)
                  : agent_view_show(&view, end) ? gw_outcome_exit_code(end->outcome)

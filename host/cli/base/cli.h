@@ -38,6 +38,7 @@ struct command {
     const char *examples; /* one command on each line */
     size_t min_args, max_args;
     const struct option_spec *options[OPTION_GROUPS_MAX];
+    bool lists_when_verbose;     /* and does not trace the wire */
     int (*run)(struct cli *cli); /* returns the exit code */
 };
 
@@ -76,7 +77,8 @@ bool parse_duration(const char *text, uint64_t *ms);
 
 static inline gw_log_level cli_log_level(const struct cli *cli)
 {
-    return cli_has(cli, "verbose") ? GW_LOG_TRACE : GW_LOG_INFO;
+    return cli_has(cli, "verbose") && !cli->command->lists_when_verbose ? GW_LOG_TRACE
+                                                                        : GW_LOG_INFO;
 }
 
 /* ---- Output (output.c) ---- */

@@ -57,6 +57,7 @@ static const struct option_spec patch_option[] = {
 const struct command file_commands[] = {
     {
         .name = "cp",
+        .lists_when_verbose = true,
         .usage = "SRC... DST",
         .summary = "Copy files into or out of a sandbox",
         .details =
@@ -74,6 +75,7 @@ const struct command file_commands[] = {
     },
     {
         .name = "sync",
+        .lists_when_verbose = true,
         .usage = "SRC DST",
         .summary = "Make one directory mirror another, sending only what differs",
         .details = "One side is BOX:PATH. DST gets the contents of SRC, with or without a last\n"
@@ -137,6 +139,7 @@ const struct command file_commands[] = {
     },
     {
         .name = "pull",
+        .lists_when_verbose = true,
         .usage = "BOX [DIR]",
         .summary = "Bring back the files that the agent has changed since the push",
         .details =

@@ -25,7 +25,10 @@ const struct option_spec exec_options[] = {
     {"tty", 't', OPTION_FLAG, NULL, "give the job a terminal"},
     {"timeout", 0, OPTION_DURATION, "D", "stop the job after this long, and exit 124"},
     {"grace", 0, OPTION_DURATION, "D", "time between TERM and KILL (default 5s)"},
-    {"detach", 'd', OPTION_FLAG, NULL, "print the job's id and leave it running, recorded"},
+    {"detach", 'd', OPTION_FLAG, NULL,
+     "print the job's id and leave it running, recorded; see --when-full"},
+    {"when-full", 0, OPTION_TEXT, "block|drop",
+     "when unread output fills its quota: block (default), or drop the oldest"},
     {"restart", 0, OPTION_FLAG, NULL, "with --detach: run it again when it fails"},
     {"login", 'l', OPTION_FLAG, NULL, "start with what the sandbox's profile sets now"},
     {"changes", 0, OPTION_FLAG, NULL, "report the files that it added, changed and removed"},
@@ -78,6 +81,9 @@ static int report_detached(struct cli *cli, gw_job *job)
             printf("%s\n", gw_job_id(job));
         else
             status = print_json_text(info->json);
+        if (!cli_has(cli, "when-full") && isatty(STDERR_FILENO))
+            cli_say(
+                "the job blocks if unread output fills its quota; --when-full drop avoids that");
         cli_say_deadline(cli);
     }
     gw_job_close(job);
@@ -146,6 +152,13 @@ int exec_command(struct cli *cli)
     if (cli_has(cli, "restart") && (!cli_has(cli, "detach") || cli_has(cli, "stdin")))
         return cli_fail("--restart needs --detach, and cannot go with -i: a second run could not "
                         "have the same input");
+    const char *when_full = cli_has(cli, "when-full") ? cli_text(cli, "when-full") : "block";
+    if (strcmp(when_full, "drop") == 0)
+        options.flags |= GW_JOB_DROP_WHEN_FULL;
+    else if (strcmp(when_full, "block") != 0)
+        return cli_fail("--when-full takes block or drop, not \"%s\"", when_full);
+    if (options.flags & GW_JOB_DROP_WHEN_FULL && !cli_has(cli, "detach") && !cli_has(cli, "record"))
+        return cli_fail("--when-full drop needs --detach or --record");
     return run_job(cli, &options);
 }
 

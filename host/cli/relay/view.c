@@ -36,8 +36,8 @@ void record_put_json(struct buf *out, const gw_record *record)
 void record_remark(const char *job, const gw_record *record)
 {
     if (record->type == GW_RECORD_GAP)
-        cli_say("job %s: %" PRIu64 " bytes of the journal are no longer kept", job,
-                record->next - record->offset);
+        cli_say("job %s: %" PRIu64 " bytes of the journal %s", job, record->next - record->offset,
+                record->len ? "were damaged, and are lost" : "are no longer kept");
     if (record->type != GW_RECORD_RESTART && record->type != GW_RECORD_NOTE)
         return;
 
@@ -111,6 +111,9 @@ void print_job_table(const gw_job_list *list)
         printf("%-*s  %-17s  %5s  %.80s\n", width, job->id, format_state(job, state),
                format_age(job->started_us, age), job->command);
     }
+    for (size_t i = 0; i < list->count; i++)
+        if (list->jobs[i]->advice)
+            printf("\nJob %s is blocked: %s.\n", list->jobs[i]->id, list->jobs[i]->advice);
 }
 
 static void print_process(struct json process)

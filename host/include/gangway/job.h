@@ -21,13 +21,17 @@ typedef struct gw_job gw_job;
 #define GW_JOB_DETACH        0x010u /* record, and have no consumer: the handle only names the job */
 #define GW_JOB_RESTART       0x020u /* run a detached job without stdin again when it fails */
 #define GW_JOB_RECORD_STDIN  0x040u /* journal stdin's content, and not only its length */
-#define GW_JOB_CHECKPOINTS   0x080u /* at the quota, drop nothing after the last checkpoint */
-#define GW_JOB_ASYNC         0x100u /* return at once; gw_job_next() reports a refusal */
-#define GW_JOB_CHANGES       0x200u /* at its end, note which files under `cwd` it changed */
+#define GW_JOB_CHECKPOINTS   0x080u /* at the quota, keep what follows the last checkpoint longest \
+                                     */
+#define GW_JOB_ASYNC   0x100u       /* return at once; gw_job_next() reports a refusal */
+#define GW_JOB_CHANGES 0x200u       /* at its end, note which files under `cwd` it changed */
 /* Start with the environment that the user's login shell and ~/.bashrc would give now; `env` still
  * has the last word. Reading them is a wait, even with GW_JOB_ASYNC. It does nothing where the home
  * is not the sandbox's own, as on the local provider. */
 #define GW_JOB_PROFILE 0x400u
+/* At a quota, a recorded job loses its oldest output, even unread, and does not block. Asking the
+ * bridge whether it can is a wait, even with GW_JOB_ASYNC. */
+#define GW_JOB_DROP_WHEN_FULL 0x800u
 
 typedef struct gw_job_options {
     size_t size;
@@ -64,7 +68,7 @@ typedef struct gw_result {
 
 /* Later releases may add types: skip those that you do not know. */
 typedef enum gw_record_type {
-    GW_RECORD_GAP = 0, /* observers only: `offset` up to `next` is no longer kept */
+    GW_RECORD_GAP = 0, /* `offset` up to `next` is no longer kept, or was damaged */
     GW_RECORD_SPAWNED = 1,
     GW_RECORD_STDIN = 2,
     GW_RECORD_STDIN_LENGTH = 3,
@@ -100,6 +104,9 @@ gw_code gw_spawn(gw_view *view, const gw_job_options *options, gw_job **job, gw_
 #define GW_ATTACH_FROM      0x2u /* start at `from` */
 #define GW_ATTACH_NO_FOLLOW 0x4u /* observers: end where the journal ends now */
 #define GW_ATTACH_ASYNC     0x8u /* return at once; gw_job_next() reports a refusal */
+/* If `from` is no longer kept, a consumer gets a gap and not GW_ERR_GAP, as it does without `from`.
+ */
+#define GW_ATTACH_TAKE_GAP 0x10u
 
 typedef struct gw_attach_options {
     size_t size;
@@ -176,6 +183,7 @@ typedef struct gw_job_info {
     uint64_t started_us;
     uint64_t oldest, acknowledged, end; /* offsets in the journal */
     uint32_t flags;                     /* GW_JOB_*; GW_JOB_STDIN only while stdin is open */
+    const char *advice; /* with `blocked`: a sentence on why, and on what lets it go on */
 } gw_job_info;
 
 typedef struct gw_job_list {

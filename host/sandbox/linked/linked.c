@@ -23,6 +23,14 @@ static gw_code linked_refresh(gw_sandbox *sandbox, gw_error *error)
     return GW_OK;
 }
 
+/* A bridge that someone else runs is often reached through a tunnel. */
+static gw_code linked_attend(gw_sandbox *sandbox, gw_error *error)
+{
+    (void)error;
+    sandbox->client->outwaits_refusals = true;
+    return GW_OK;
+}
+
 static bool linked_is_complete(const struct saved *saved)
 {
     return saved->url != NULL;
@@ -39,6 +47,7 @@ const struct sandbox_kind linked_kind = {
     .is_complete = linked_is_complete,
     .locate = linked_locate,
     .refresh = linked_refresh,
+    .attend = linked_attend,
     .describe = linked_describe,
 };
 

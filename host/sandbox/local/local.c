@@ -1,6 +1,7 @@
 #include "host/sandbox/local/local.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #include "host/sandbox/listing.h"
 #include "host/sandbox/local/child.h"
 #include "host/sandbox/network.h"
+#include "protocol/disk/disk.h"
 #include "protocol/disk/draft.h"
 #include "protocol/wire/wire.h"
 
@@ -90,18 +92,26 @@ static gw_code command_bridge(const gw_sandbox *sandbox, const char *verb, const
                 sandbox->saved.name, buf_text(&child->output));
 }
 
+/* Writing it again would fail on a full disk, just when the jobs' records are wanted. */
+static gw_code install(const char *path, gw_error *error)
+{
+    size_t size;
+    const void *executable = gw_bridge_executable(&size);
+    struct buf present = {.max = size + 1};
+    bool is_ours = access(path, X_OK) == 0 && load_file(AT_FDCWD, path, &present) &&
+                   present.len == size && memcmp(present.data, executable, size) == 0;
+    buf_free(&present);
+    struct fault fault = {0};
+    return is_ours || replace_file(path, executable, size, S_IRWXU, false, &fault) ? GW_OK : fail_with_fault(error, &fault);
+}
+
 static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, gw_error *error)
 {
     const struct saved *saved = &sandbox->saved;
     struct bridge_files files;
-    size_t size;
-    const void *executable = gw_bridge_executable(&size);
-    struct fault fault = {0};
-    gw_code code = find_files(sandbox, &files, error);
-    if (code)
+    gw_code code;
+    if ((code = find_files(sandbox, &files, error)) || (code = install(files.program, error)))
         return code;
-    if (!replace_file(files.program, executable, size, S_IRWXU, false, &fault))
-        return fail_with_fault(error, &fault);
 
     char hash[SHA256_HEX_LEN + 1], digits[8];
     token_hash(saved->token, hash);
@@ -129,7 +139,9 @@ static gw_code note_bridge(gw_sandbox *sandbox, const struct child *child, gw_er
     sandbox->saved.ports[0] = report.port;
     sandbox->saved.pid = report.pid;
     sandbox->revived = true;
-    return handle_save(sandbox, error);
+    /* Where a full disk keeps this from being saved, each later command joins the bridge anew. */
+    gw_code code = handle_save(sandbox, error);
+    return code == GW_ERR_DISK_FULL && sandbox->saved.ready ? GW_OK : code;
 }
 
 static gw_code join_or_launch(gw_sandbox *sandbox, uint16_t port, struct child *child,

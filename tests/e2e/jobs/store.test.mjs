@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { command, environment, paths, run, scratch, sha256, start, waitFor } from '../../fixtures/harness.mjs';
-import { connect, MIB, seq, startBox } from '../../fixtures/jobs.mjs';
+import { assertRefused, connect, gate, MIB, seq, startBox } from '../../fixtures/jobs.mjs';
 import { DATA, Pieces } from '../../fixtures/pieces.mjs';
 
 const quotas = (job, total) => ({ args: ['--job-quota', String(job * MIB), '--total-quota', String(total * MIB)] });
@@ -23,31 +23,58 @@ async function fillTotal(box) {
 
 describe('at a quota', { concurrency: 3 }, () => {
   test('what idle jobs have delivered makes way for one that nobody reads', async (t) => {
-    const box = await startBox(t, quotas(16, 24));
+    const box = await startBox(t, quotas(8, 16));
     const client = await connect(t, box);
     for (const job of ['idle1', 'idle2']) {
-      await readOutput((await client.join('job.spawn', { job, argv: zerosThenIdle(20), record: true })).journal, 20 * MIB);
+      await readOutput((await client.join('job.spawn', { job, argv: zerosThenIdle(8), record: true })).journal, 8 * MIB);
     }
-    await box.detach('unread', '--', 'head', '-c', '12M', '/dev/zero');
+    await box.detach('unread', '--', 'head', '-c', '6M', '/dev/zero');
     await box.gangway.ok('wait', box.url, 'unread');
     assert.equal((await box.job('unread')).oldest, 0);
   });
 
   test('a checkpoint holds up no job that is being read', async (t) => {
     const client = await connect(t, await startBox(t, quotas(1, 64)));
-    const { journal } = await client.join('job.spawn', { job: 'j', argv: zerosThenIdle(6), record: true, checkpoints: true });
-    await readOutput(journal, 6 * MIB);
+    const { journal } = await client.join('job.spawn', { job: 'j', argv: zerosThenIdle(3), record: true, checkpoints: true });
+    await readOutput(journal, 3 * MIB);
     const { oldest, end } = await client.request('job.get', { job: 'j' });
     assert.ok(end - oldest < 2 * MIB);
   });
 
   test('a job that may drop its output goes on unread, and keeps the latest', async (t) => {
     const box = await startBox(t, quotas(1, 64));
-    const client = await connect(t, box);
-    await client.request('job.spawn', { job: 'j', argv: ['seq', '1000000'], record: true, drop_when_full: true });
-    assert.equal((await client.request('job.wait', { job: 'j' })).result.code, 0);
-    const { stdout } = await (await client.join('job.attach', { job: 'j', takes_gap: true })).journal.rest();
-    assert.ok(stdout.length > MIB / 2 && stdout.length < 4 * MIB && seq(1000000).endsWith(String(stdout)));
+    await box.detach('j', '--when-full', 'drop', '--', 'seq', 1000000);
+    await box.gangway.ok('wait', box.url, 'j');
+    const { stdout, stderr } = await box.gangway.ok('attach', box.url, 'j');
+    assert.match(stderr, /no longer kept/);
+    assert.ok(stdout.length > MIB / 2 && stdout.length < 4 * MIB && seq(1000000).endsWith(stdout));
+    assertRefused(await box.exec('--when-full', 'drop', '--', 'true'), /needs --detach or --record/);
+    assertRefused(await box.exec('--detach', '--when-full', 'wait', '--', 'true'), /block or drop/);
+  });
+
+  test('a reader that such a job leaves behind is told, and reads on', async (t) => {
+    const box = await startBox(t, quotas(1, 64));
+    const client = box.gangway.start('exec', box.url, '--record', '--id', 'j', '--when-full', 'drop', '-c', `echo up; ${gate()}; seq 3000000`);
+    await client.waitForOutput('up');
+    client.kill('SIGSTOP');
+    box.open();
+    await box.gangway.ok('wait', box.url, 'j');
+    client.kill('SIGCONT');
+    const { code, stdout, stderr } = await client.done;
+    assert.match(stderr, /no longer kept/);
+    assert.ok(code === 0 && stdout.endsWith('2999999\n3000000\n'));
+  });
+
+  test('jobs, why and wait say why a job is blocked, and their cure works', async (t) => {
+    const box = await startBox(t, quotas(1, 64));
+    await box.detach('j', '--', 'seq', 1000000);
+    const waiting = box.gangway.start('wait', box.url, 'j');
+    await waiting.waitForOutput(/job j is blocked: .*nobody has read.*gangway attach/, 'stderr');
+    for (const args of [['jobs', box.url], ['why', box.url, 'j']]) {
+      assert.match((await box.gangway(args)).stdout, /journal is full[^]*gangway attach/);
+    }
+    await box.gangway.ok('attach', box.url, 'j');
+    assert.equal((await waiting.done).code, 0);
   });
 
   test('a job that has ended loses its output, but keeps its id, result and checkpoint', async (t) => {
@@ -61,7 +88,8 @@ describe('at a quota', { concurrency: 3 }, () => {
     await waitFor(async () => (await box.job('once')).oldest > 0);
     for (const isRestarted of [false, true]) {
       if (isRestarted) box = await box.program.stop().then(() => startBox(t, { ...box, ...quotas(4, 8) }));
-      await box.gangway('exec', box.url, '--detach', '--id', 'once', '--', argv);
+      const again = await box.exec('--record', '--id', 'once', '--', argv);
+      assert.deepEqual([again.code, again.stdout, /no longer kept/.test(again.stderr)], [7, '', true]);
       assert.equal((await box.gangway('wait', box.url, 'once')).code, 7);
       assert.match((await box.gangway.ok('logs', box.url, 'once')).stderr, /no longer kept/);
       assert.deepEqual((await box.job('once')).checkpoint.data, { state: 1 });
@@ -96,15 +124,15 @@ describe('after damage on disk', { concurrency: 3 }, () => {
     damage(join(folder, fs.readdirSync(folder).filter((name) => name.endsWith('.journal')).sort().at(index)));
   const summary = (damage) => (folder) => damage(join(folder, 'job.json'));
 
-  for (const [what, gaps, damage] of [
-    ['bytes of output are overwritten', 1, segment(1, overwrite(100))],
-    ["a record's length is overwritten", 1, segment(1, overwrite(24))],
-    ["a segment's header is overwritten", 0, segment(-1, overwrite(8))],
-    ['a segment is cut short', 1, segment(1, (file) => fs.truncateSync(file, 1000))],
-    ['a segment is removed', 1, segment(1, fs.rmSync)],
-    ['the exit record is overwritten', 0, segment(-1, (file) => overwrite(fs.statSync(file).size - 4)(file))],
-    ['job.json is emptied', 0, summary((file) => fs.truncateSync(file))],
-    ['job.json is removed', 0, summary(fs.rmSync)],
+  for (const [what, lost, damage] of [
+    ['bytes of output are overwritten', 'output', segment(1, overwrite(100))],
+    ["a record's length is overwritten", 'output', segment(1, overwrite(24))],
+    ["a segment's header is overwritten", null, segment(-1, overwrite(8))],
+    ['a segment is cut short', 'output', segment(1, (file) => fs.truncateSync(file, 1000))],
+    ['a segment is removed', 'output', segment(1, fs.rmSync)],
+    ['the exit record is overwritten', 'exit', segment(-1, (file) => overwrite(fs.statSync(file).size - 4)(file))],
+    ['job.json is emptied', null, summary((file) => fs.truncateSync(file))],
+    ['job.json is removed', null, summary(fs.rmSync)],
   ]) {
     test(`when ${what}, the rest is read and the id stays taken`, async (t) => {
       const first = await startBox(t, options);
@@ -117,11 +145,27 @@ describe('after damage on disk', { concurrency: 3 }, () => {
       await box.gangway('exec', box.url, '--detach', '--id', 'once', '-c', SCRIPT);
       assert.equal((await box.gangway('wait', box.url, 'once')).code, 7);
       assert.equal(box.read('runs'), 'run\n');
-      const { stdout } = await box.gangway.ok('logs', box.url, 'once');
+      await box.gangway.ok('save', box.url, 'all.gwr');
+      const { stdout, stderr } = await box.gangway.ok('logs', box.url, 'once');
+      assert.equal(/were damaged/.test(stderr), lost !== null);
       assert.ok(stdout.startsWith('1\n2\n') && stdout.endsWith('799999\n800000\n'));
-      assert.equal(stdout === seq(800000), gaps === 0);
+      assert.equal(stdout === seq(800000), lost !== 'output');
     });
   }
+});
+
+test('a command waits for a linked bridge whose tunnel is down, and says so', async (t) => {
+  const box = await startBox(t);
+  const relay = await box.relay();
+  await box.gangway.ok('link', 'box', relay.url);
+  const client = box.gangway.start('exec', 'box', '-c', `echo up; ${gate()}; echo done`);
+  await client.waitForOutput('up');
+  await relay.kill();
+  await client.waitForOutput(/waiting for the bridge at/, 'stderr');
+  await relay.listen();
+  box.open();
+  const { code, stdout } = await client.done;
+  assert.deepEqual([code, stdout], [0, 'up\ndone\n']);
 });
 
 test('on a full disk, the upload of a client that is away makes way', async (t) => {
