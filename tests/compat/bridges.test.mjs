@@ -84,6 +84,16 @@ forEachRelease((release) => {
   test("its command works with today's bridge", (t) => everydayWork(t, release, today));
   test("today's command works with its bridge", (t) => everydayWork(t, today, release));
 
+  test('an option that its bridge would ignore is refused with the cure, which works', async (t) => {
+    const user = await startUser(t);
+    const gangway = user.as(today);
+    const drop = ['exec', 'box', '--detach', '--when-full', 'drop', '--', 'true'];
+    await user.newBox(release);
+    await refused(gangway(drop), /older than this program; `gangway relaunch`/);
+    await gangway.ok('relaunch', 'box');
+    await gangway.ok(drop);
+  });
+
   for (const [op, ...args] of [
     ['job.spawn', 'exec', 'box', '--', 'true'],
     ['job.list', 'jobs', 'box'],
