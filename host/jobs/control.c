@@ -234,13 +234,13 @@ static gw_code wait_on(gw_client *client, const char *id, const char *wish, gw_j
 gw_code gw_job_wait(gw_client *client, const char *id, gw_job_list **list, gw_error *error)
 {
     gw_code code = wait_on(client, id, "or_blocked", list, error);
-    const gw_job_info *job = code ? NULL : (*list)->jobs[0];
+    const gw_job_info *job = *list && (*list)->count == 1 ? (*list)->jobs[0] : NULL;
     if (job && !job->result && job->advice) {
         loop_log(client->loop, GW_LOG_WARNING, "job %s is blocked: %s", id, job->advice);
         gw_job_list_free(*list);
         code = wait_on(client, id, NULL, list, error);
     }
-    if (code || ((*list)->count == 1 && (*list)->jobs[0]->result))
+    if (!*list || ((*list)->count == 1 && (*list)->jobs[0]->result))
         return code;
     gw_job_list_free(*list);
     *list = NULL;

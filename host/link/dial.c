@@ -141,7 +141,8 @@ static enum verdict judge(const gw_client *client, const struct refusal *refusal
              "cannot reach a bridge at %s (%s); check that it is running, and the URL",
              client->to.address, refusal->detail);
     else
-        return kind == REFUSAL_NOBODY_LISTENS && !client->outwaits_refusals ? VERDICT_NO_BRIDGE : VERDICT_RETRY;
+        return kind == REFUSAL_NOBODY_LISTENS && !client->outwaits_refusals ? VERDICT_NO_BRIDGE
+                                                                            : VERDICT_RETRY;
     return VERDICT_FATAL;
 }
 

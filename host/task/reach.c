@@ -16,21 +16,21 @@ static void take_host(const char *url, char host[HOST_SIZE])
     (void)snprintf(host, HOST_SIZE, "%.*s", (int)strcspn(start, ":/"), start);
 }
 
-gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *given,
+gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *options,
                              gw_error *error)
 {
-    gw_agent_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
-    if (code || options.flags & GW_AGENT_KEY_ON_HOST)
+    gw_agent_options copy;
+    gw_code code = options_read(&copy, sizeof copy, options, error);
+    if (code || copy.flags & GW_AGENT_KEY_ON_HOST)
         return code;
-    const char *wanted = options.agent;
+    const char *wanted = copy.agent;
     struct buf blocked = {0};
     bool is_reached = false;
     for (const struct driver *const *driver = drivers; *driver && !is_reached; driver++) {
         char host[HOST_SIZE];
         if (!(*driver)->model || (wanted && strcmp(wanted, (*driver)->name) != 0))
             continue;
-        const char *url = credentials_model_url(*driver, &options);
+        const char *url = credentials_model_url(*driver, &copy);
         take_host(url ? url : "", host);
         is_reached = !url || gw_sandbox_may_reach(sandbox, host);
         if (strcmp(buf_text(&blocked), host) != 0)

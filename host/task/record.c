@@ -106,7 +106,7 @@ gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *
 {
     struct task_record record = {0};
     gw_code code = find_folder(&record, provider, name, error);
-    if (!code && access(record.path.data, F_OK) != 0)
+    if (!code && access(buf_text(&record.path), F_OK) != 0)
         code = fail(error, GW_ERR_NOT_FOUND, "there is no task named %s", name);
     if (!code && !(code = lock_folder(&record, provider->loop, name, error)))
         code = record_clear(&record, error);

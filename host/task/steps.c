@@ -246,11 +246,10 @@ static void run(gw_task *task)
 
 void task_perform(gw_task *task)
 {
-    if (task_is_named(task) && !attempt(task, take_up))
-        result_compose(task);
-    else if (!task->record.result.len)
+    bool is_open = !task_is_named(task) || attempt(task, take_up);
+    if (is_open && !task->record.result.len)
         run(task);
-    else if (!attempt(task, result_recall))
+    else if (!is_open || !attempt(task, result_recall))
         result_compose(task);
 
     gw_agent_close(task->agent);

@@ -21,10 +21,11 @@ typedef struct gw_job gw_job;
 #define GW_JOB_DETACH        0x010u /* record, and have no consumer: the handle only names the job */
 #define GW_JOB_RESTART       0x020u /* run a detached job without stdin again when it fails */
 #define GW_JOB_RECORD_STDIN  0x040u /* journal stdin's content, and not only its length */
-#define GW_JOB_CHECKPOINTS   0x080u /* at the quota, keep what follows the last checkpoint longest \
-                                     */
-#define GW_JOB_ASYNC   0x100u       /* return at once; gw_job_next() reports a refusal */
-#define GW_JOB_CHANGES 0x200u       /* at its end, note which files under `cwd` it changed */
+#define GW_JOB_CHECKPOINTS                                                                         \
+    0x080u                    /* at the quota, keep what follows the last checkpoint longest       \
+                               */
+#define GW_JOB_ASYNC   0x100u /* return at once; gw_job_next() reports a refusal */
+#define GW_JOB_CHANGES 0x200u /* at its end, note which files under `cwd` it changed */
 /* Start with the environment that the user's login shell and ~/.bashrc would give now; `env` still
  * has the last word. Reading them is a wait, even with GW_JOB_ASYNC. It does nothing where the home
  * is not the sandbox's own, as on the local provider. */

@@ -102,7 +102,9 @@ static gw_code install(const char *path, gw_error *error)
                    present.len == size && memcmp(present.data, executable, size) == 0;
     buf_free(&present);
     struct fault fault = {0};
-    return is_ours || replace_file(path, executable, size, S_IRWXU, false, &fault) ? GW_OK : fail_with_fault(error, &fault);
+    return is_ours || replace_file(path, executable, size, S_IRWXU, false, &fault)
+               ? GW_OK
+               : fail_with_fault(error, &fault);
 }
 
 static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, gw_error *error)
