@@ -130,9 +130,23 @@ void journal_shrink(struct journal *journal)
     ring_shrink(&journal->memory);
 }
 
+static uint64_t kept_size(const struct journal *journal)
+{
+    return journal_end(journal) - journal_oldest(journal);
+}
+
+/* A job's last output may pass its quota, and no later output comes to push it back. */
+static void drop_past_quota(struct journal *journal)
+{
+    while (journal->store && journal_is_closed(journal) && kept_size(journal) >= bridge.job_quota &&
+           store_drop_before(journal->store, min_u64(journal->acknowledged, journal->pinned)))
+        continue;
+}
+
 static void trim(struct alarm *alarm)
 {
     struct journal *journal = CONTAINER_OF(alarm, struct journal, trim);
+    drop_past_quota(journal);
     if (!journal->was_active || journal->peak_use < allowance(journal) / 4)
         journal_shrink(journal);
     if (journal->was_active)
@@ -151,11 +165,6 @@ static void keep_trimming(struct journal *journal)
 }
 
 /* ---- Disk ---- */
-
-static uint64_t kept_size(const struct journal *journal)
-{
-    return journal_end(journal) - journal_oldest(journal);
-}
 
 bool journal_give_way(struct journal *journal, uint64_t floor)
 {
