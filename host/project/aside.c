@@ -188,12 +188,11 @@ static gw_code name_commit(gw_project *project, char *line, gw_error *error)
     struct buf directory = {0};
     if (!add_shell_word(&directory, gw_project_directory(project)))
         return fail_no_memory(error);
-    loop_log(
-        project_loop(project), GW_LOG_WARNING,
-        "the result leaves out the agent's work in the %.6s %.100s; `gangway exec BOX --cwd %s "
-        "-- git %s%.*s %.12s --binary >%.7s.patch` gets it",
-        fields[KIND], fields[NAME], directory.data, is_stash ? "stash show -p -u" : "diff ",
-        is_stash ? 0 : 12, fields[BASE], fields[TIP], fields[TIP]);
+    loop_log(project_loop(project), GW_LOG_WARNING,
+             "the result leaves out the agent's work in the %.6s %.100s; `gangway exec BOX "
+             "-- git -C %s %s%.*s %.12s --binary >%.7s.patch` gets it",
+             fields[KIND], fields[NAME], directory.data, is_stash ? "stash show -p -u" : "diff ",
+             is_stash ? 0 : 12, fields[BASE], fields[TIP], fields[TIP]);
     buf_free(&directory);
     return GW_OK;
 }

@@ -45,8 +45,9 @@ test('each flag fits in the place of its name, where it is written', () => {
 test('no message of the library names a flag', () => {
   const isForAProgram = (text) => /^--\S*$|^(git|npm|COPY) |\\n| && | \|\| /.test(text);
   const withoutAdvice = ({ file, text }) => (file.startsWith('debug/why/') ? text.replace(/`gangway [^`]*`/g, '') : text);
+  const withoutGit = (text) => text.replace(/ -- git [^`]*`/g, ''); // those flags are git's
   assert.deepEqual(
-    library.filter((string) => !isForAProgram(string.text) && /(?<![\w-])--[a-z]/.test(withoutAdvice(string))),
+    library.filter((string) => !isForAProgram(string.text) && /(?<![\w-])--[a-z]/.test(withoutGit(withoutAdvice(string)))),
     [],
   );
 });
