@@ -119,7 +119,7 @@ test('one file replaces a symlink of its name, and is checked before it lands', 
 
 test('a forged record lets a pull neither into .git, nor through a link, nor over an edit', async (t) => {
   const digestOf = (text) => createHash('sha256').update(text).digest();
-  const header = { version: 1, exclude: '', prefix: '', rules: '', diff_problem: '' };
+  const header = { version: 1, exclude: '', prefix: '', rules: '', diff_problem: 'this bridge runs no git' };
   const stored = (members, list) => new Pieces().content(JSON.stringify(members)).list(list).bytes;
   let shared = [];
   let asked = [];
