@@ -231,16 +231,22 @@ static gw_code wait_on(gw_client *client, const char *id, const char *wish, gw_j
     return code;
 }
 
+static const gw_job_info *only_job(const gw_job_list *list)
+{
+    return list && list->count == 1 ? list->jobs[0] : NULL;
+}
+
 gw_code gw_job_wait(gw_client *client, const char *id, gw_job_list **list, gw_error *error)
 {
     gw_code code = wait_on(client, id, "or_blocked", list, error);
-    const gw_job_info *job = *list && (*list)->count == 1 ? (*list)->jobs[0] : NULL;
+    const gw_job_info *job = only_job(*list);
     if (job && !job->result && job->advice) {
         loop_log(client->loop, GW_LOG_WARNING, "job %s is blocked: %s", id, job->advice);
         gw_job_list_free(*list);
         code = wait_on(client, id, NULL, list, error);
     }
-    if (!*list || ((*list)->count == 1 && (*list)->jobs[0]->result))
+    job = only_job(*list);
+    if (code || (job && job->result))
         return code;
     gw_job_list_free(*list);
     *list = NULL;

@@ -45,16 +45,13 @@ static gw_code try_lock(struct task_record *record, gw_error *error)
 static gw_code find_folder(struct task_record *record, const gw_provider *provider,
                            const char *name, gw_error *error)
 {
-    gw_code code = store_check_name(name, error);
-    if (code)
-        return code;
+    if (!buf_printf(&record->path, "%s/tasks/%s", text_or(provider->home, ""), text_or(name, "")) ||
+        !buf_printf(&record->patch_path, "%s/" PATCH_FILE, record->path.data))
+        return fail_no_memory(error);
     if (!provider->home)
         return fail(error, GW_ERR_INVALID,
                     "there is nowhere to save a named task; set GANGWAY_HOME or HOME");
-    return buf_printf(&record->path, "%s/tasks/%s", provider->home, name) &&
-                   buf_printf(&record->patch_path, "%s/" PATCH_FILE, record->path.data)
-               ? GW_OK
-               : fail_no_memory(error);
+    return store_check_name(name, error);
 }
 
 /* A process that was killed a moment ago may not have let go yet. */
@@ -106,7 +103,7 @@ gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *
 {
     struct task_record record = {0};
     gw_code code = find_folder(&record, provider, name, error);
-    if (!code && access(buf_text(&record.path), F_OK) != 0)
+    if (!code && access(record.path.data, F_OK) != 0)
         code = fail(error, GW_ERR_NOT_FOUND, "there is no task named %s", name);
     if (!code && !(code = lock_folder(&record, provider->loop, name, error)))
         code = record_clear(&record, error);
