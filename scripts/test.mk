@@ -1,6 +1,6 @@
 # The sanitized flavour, the tests, the benchmarks and the demo.
 
-.PHONY: sanitize units node-packages test test-docs test-release bench demo
+.PHONY: sanitize units node-packages test test-slow test-docs test-release bench demo
 
 # The oldest versions of Node.js that will do for our own JavaScript, and for E2B's SDK.
 NODE     = "$$(DEPS='$(DEPS)' scripts/node.sh get 20.19)"
@@ -23,6 +23,9 @@ node-packages:
 test: all programs sanitize node-packages
 	$Q scripts/packages.sh test
 	$Q GANGWAY_NODE22=$(SDK_NODE) GANGWAY_BUILD='$(OUT)' $(NODE) tests/run.mjs $(FILES)
+
+test-slow:
+	+$Q $(MAKE) test FILES='$(wildcard tests/e2e/*/*.slow.mjs)'
 
 # The slow checks. Each build has a folder of its own, which its test then looks into.
 also-in = $(MAKE) BUILD='$(BUILD)/$1' DEPS='$(DEPS)'
