@@ -370,7 +370,7 @@ standInTest('a sandbox from a snapshot can inherit a running program', {}, async
   await waitFor(async () => (await copy.processes()).some(({ argv }) => argv[0] === 'sleep'));
 });
 
-// install.test.mjs installs them from the registry, through a broken download too.
+// install.slow.mjs installs them from the registry, through a broken download too.
 standInTest('real CLIs come with their templates', {}, async (e2b) => {
   for (const name of ['claude', 'codex']) {
     const { stdout } = await (await create(e2b, { templateID: name })).run(`${name} --version`);

@@ -1,4 +1,4 @@
-// The bridge without descriptors, processes or memory, and how it is hardened. flow.test.mjs and
+// The bridge without descriptors, processes or memory, and how it is hardened. flow.slow.mjs and
 // files.test.mjs fill its disk, and release/allocations.test.mjs fails each allocation in turn.
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
