@@ -451,6 +451,25 @@ static void a_flood_of_requests_is_bounded_and_each_has_its_own_id(void **state)
     end(&reading);
 }
 
+static void codex_ends_a_turn_whose_last_line_lost_its_start(void **state)
+{
+    (void)state;
+    struct reading reading = begin("codex");
+    feed_transcript(
+        &reading, "< {\"method\":\"turn/started\",\"params\":{\"turn\":{\"id\":\"t\"}}}\n", WHOLE);
+    feed(&reading, GW_RECORD_GAP, "", 0);
+    feed_transcript(&reading, "< it said ,\\\"completedAt\\\":1\"},\"completedAtMs\":1}}\n", WHOLE);
+    assert_string_equal(buf_text(&reading.story), "turn_start gap");
+    feed(&reading, GW_RECORD_GAP, "", 0);
+    feed_transcript(&reading,
+                    "< "
+                    "answer\"}],\"status\":\"completed\",\"startedAt\":1,\"completedAt\":2,"
+                    "\"durationMs\":9}}}\n",
+                    WHOLE);
+    assert_string_equal(buf_text(&reading.story), "turn_start gap gap turn_end:failed:0");
+    end(&reading);
+}
+
 static void after_a_gap_a_checkpoint_says_which_turn_it_is(void **state)
 {
     (void)state;
@@ -495,6 +514,7 @@ int main(void)
         cmocka_unit_test(terminal_codes_are_passed_over_and_a_log_is_not),
         cmocka_unit_test(a_line_that_is_too_long_costs_only_itself),
         cmocka_unit_test(a_flood_of_requests_is_bounded_and_each_has_its_own_id),
+        cmocka_unit_test(codex_ends_a_turn_whose_last_line_lost_its_start),
         cmocka_unit_test(after_a_gap_a_checkpoint_says_which_turn_it_is),
         cmocka_unit_test(other_jobs_give_no_events),
     };

@@ -186,6 +186,8 @@ void report_early_warnings(struct conversation *talk);
 
 /* ---- How a turn ends (ending.c) ---- */
 
+#define RESULT_LOST "the turn has ended, but how is unknown: the journal no longer keeps its result"
+
 /* Takes `outcome`, and perhaps `error`, `status` and `json`. Harmless between turns. */
 void report_end(struct conversation *talk, gw_event end);
 /* Keeps the same for report_noted_end(). Nothing takes the place of a failure. */

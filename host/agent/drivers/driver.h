@@ -96,6 +96,8 @@ struct driver {
 
     /* False for a line that it does not understand. */
     bool (*read_output)(struct conversation *talk, struct json line);
+    /* Takes the end of a line whose start was lost in a gap. May be NULL. */
+    void (*read_remnant)(struct conversation *talk, const char *text, size_t len);
     void (*read_input)(struct conversation *talk, struct json line);
 
     /* Each appends whole lines. `greet` is called once at each talk->step, and returns false when

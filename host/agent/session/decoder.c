@@ -226,6 +226,8 @@ static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is
         return;
     struct json line = json_parse(&decoder->doc, text, len, JSON_DEPTH_MAX);
     if (is_output && !json_exists(line)) {
+        if (talk->adrift && decoder->driver->read_remnant)
+            decoder->driver->read_remnant(talk, text, len);
         line = find_message(decoder, text, len);
         text = json_exists(line) ? json_source(line, &len) : text;
     }

@@ -274,6 +274,7 @@ const struct driver codex_driver = {
     .tui = &codex_tui,
     .command = command,
     .read_output = codex_read_output,
+    .read_remnant = codex_read_remnant,
     .read_input = codex_read_input,
     .greet = greet,
     .prompt = prompt,

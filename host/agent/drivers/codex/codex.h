@@ -35,6 +35,7 @@ bool codex_is_current(const struct conversation *talk, struct json params);
 bool codex_read_prompt_reply(struct conversation *talk, struct json line);
 bool codex_read_turn_started(struct conversation *talk, struct json params);
 bool codex_read_turn_completed(struct conversation *talk, struct json params);
+void codex_read_remnant(struct conversation *talk, const char *text, size_t len);
 bool codex_read_thread_status(struct conversation *talk, struct json params);
 bool codex_read_usage(struct conversation *talk, struct json params);
 bool codex_read_error(struct conversation *talk, struct json params);

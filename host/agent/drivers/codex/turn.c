@@ -2,6 +2,7 @@
  *
  * Each subagent has a thread of its own, whose turn may outlast the agent's. Ours lasts until all
  * of them have ended. Codex does not wake the agent for a late report, so its answer stands. */
+#include <stdio.h>
 #include <string.h>
 
 #include "host/agent/decode/schema.h"
@@ -178,6 +179,17 @@ bool codex_read_turn_completed(struct conversation *talk, struct json params)
     talk->turn.engaged = false;
     end_if_over(talk);
     return true;
+}
+
+/* turn/completed repeats the answer, so it can be longer than all that the journal keeps, and
+ * nothing follows it. Only a turn has this member, and within a string its quotes are escaped. */
+void codex_read_remnant(struct conversation *talk, const char *text, size_t len)
+{
+    char end[256];
+    size_t skipped = excess(len, sizeof end - 1);
+    (void)snprintf(end, sizeof end, "%.*s", (int)(len - skipped), text + skipped);
+    if (strstr(end, ",\"completedAt\":"))
+        report_end(talk, (gw_event){.outcome = GW_TURN_FAILED, .error = RESULT_LOST});
 }
 
 /* A subagent's thread may be closed, or break, with no turn to tell of it. */

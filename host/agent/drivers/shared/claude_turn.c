@@ -46,9 +46,7 @@ bool claude_read_state(struct conversation *talk, struct json line)
     claude_end_if_over(talk);
     /* A result repeats the answer, so it can be longer than all that the journal keeps. */
     if (talk->adrift && talk->activity == ACTIVITY_IDLE && talk->turn.engaged)
-        report_end(talk, (gw_event){.outcome = GW_TURN_FAILED,
-                                    .error = "the turn has ended, but how is unknown: the journal "
-                                             "no longer keeps its result"});
+        report_end(talk, (gw_event){.outcome = GW_TURN_FAILED, .error = RESULT_LOST});
     return true;
 }
 
