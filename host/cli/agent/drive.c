@@ -130,6 +130,11 @@ static void rest(struct drive *drive)
         face_request(drive, *status->requests);
     } else if (status->state == GW_AGENT_WORKING) {
         return;
+    } else if (!drive->open_ended && !drive->saw_end && status->turn) {
+        finish(drive, cli_fail("the session %s has no turn to show: its last has ended, but how is "
+                               "unknown, since the "
+                               "journal of its latest CLI does not hold that; give it a prompt",
+                               status->session));
     } else if (!drive->open_ended && !drive->saw_end) {
         finish(drive,
                cli_fail("the session %s has no turn to show: give it a prompt", status->session));
