@@ -22,7 +22,8 @@ PUBLIC_H     := $(call under,host/include,%.h)
 # protocol/ is compiled twice, since the two ends have different compilers and C libraries.
 BRIDGE_OBJ   := $(patsubst %.c,$(OBJ)/bridge/%.o,$(BRIDGE_SRC) $(PROTOCOL_SRC))
 PROTOCOL_OBJ := $(PROTOCOL_SRC:%.c=$(OBJ)/host/%.o)
-LIBRARY_OBJ  := $(LIBRARY_SRC:%.c=$(OBJ)/host/%.o) $(OBJ)/embed.o
+LIBRARY_OBJ  := $(LIBRARY_SRC:%.c=$(OBJ)/host/%.o)
+EMBED_OBJ    := $(OUT)/obj/embed.o
 COMMAND_OBJ  := $(COMMAND_SRC:%.c=$(OBJ)/host/%.o)
 HEADERS      := $(PUBLIC_H:host/%=$(OUT)/%)
 PROGRAMS     := $(addprefix $(OUT)/,$(patsubst host/%,%,$(patsubst tests/%,%,$(PROGRAM_SRC:.c=))))
@@ -36,7 +37,7 @@ bridge: $(OUT)/gangway-bridge
 host: library command
 library: $(OUT)/libgangway.a $(OUT)/$(SHARED) $(HEADERS)
 command: $(OUT)/gangway
-host-objects: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(COMMAND_OBJ)
+host-objects: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(EMBED_OBJ) $(COMMAND_OBJ)
 programs: $(PROGRAMS)
 deps: $(BRIDGE_DEPS)/done $(HOST_DEPS)/done
 
@@ -82,26 +83,26 @@ $(OBJ)/host/%.o: %.c $(call setting,HOST_COMPILE) | $(HOST_DEPS)/done
 	$(call step,CC,$<)
 	$Q $(HOST_COMPILE) -MMD -MP -c -o $@ $<
 
-$(OBJ)/embed.o: scripts/embed.S $(BRIDGE) $(call setting,BRIDGE) | $(HOST_DEPS)/done
+$(EMBED_OBJ): scripts/embed.S $(BRIDGE) $(OTHER_BRIDGE) $(call setting,BRIDGE) | $(HOST_DEPS)/done
 	$(call step,EMBED,$(BRIDGE))
 	$Q [ "$$(head -c 4 '$(BRIDGE)' | tail -c 3)" = ELF ] || \
 		{ echo '$(BRIDGE) is no bridge: it is not a Linux executable' >&2; exit 1; }
-	$Q $(CC) -DBRIDGE_FILE='"$(BRIDGE)"' -c -o $@ $<
+	$Q $(CC) -DBRIDGE_FILE='"$(BRIDGE)"' $(OTHER_BRIDGE:%=-DOTHER_BRIDGE_FILE='"%"') -c -o $@ $<
 
 # The library and its libuv become one object, so that every name but gw_* can be made local: none
 # can then clash with a name in the user's program, or with the user's own libuv.
-$(OBJ)/gangway.o: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(RELINK)
+$(OUT)/obj/gangway.o: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(EMBED_OBJ) $(RELINK)
 	$(call step,MERGE,$@)
 	$Q $(CC) -r -nostdlib -o $@ $(filter %.o,$^) $(HOST_DEPS)/lib/libuv.a $(HIDE_NAMES)
 
-$(OUT)/libgangway.a: $(OBJ)/gangway.o
+$(OUT)/libgangway.a: $(OUT)/obj/gangway.o
 $(OBJ)/protocol.a: $(PROTOCOL_OBJ) $(RELINK)
 
 $(OUT)/%.a:
 	$(call step,AR,$@)
 	$Q rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
-$(OUT)/$(SONAME): $(OBJ)/gangway.o scripts/exports.map
+$(OUT)/$(SONAME): $(OUT)/obj/gangway.o scripts/exports.map
 	$(call step,LINK,$@)
 	$Q $(HOST_LINK) $(SHARED_LINK) -o $@ $< $(HOST_LIBS)
 

@@ -1,13 +1,21 @@
-/* The bridge that the library carries, the machines that can run it, and what it prints at its
+/* The bridges that the library carries, the machines that can run them, and what one prints at its
  * launch. Owns nothing. */
 #ifndef HOST_SANDBOX_EXECUTABLE_H
 #define HOST_SANDBOX_EXECUTABLE_H
 
 #include "host/core/error.h"
 
+struct executable {
+    const void *data;
+    size_t size;
+};
+
 /* `system` and `machine` are as uname reports them; `where` names the machine in the error. */
-gw_code executable_check_fit(const char *system, const char *machine, const char *where,
-                             gw_error *error);
+gw_code executable_for(struct executable *bridge, const char *system, const char *machine,
+                       const char *where, gw_error *error);
+gw_code executable_for_here(struct executable *bridge, gw_error *error);
+/* Puts this machine's at `path`, unless it is there. */
+gw_code executable_install_here(const char *path, gw_error *error);
 
 #define BRIDGE_EXIT_NOT_RUNNING 3 /* from its commands authorize, status and stop */
 

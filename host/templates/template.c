@@ -6,7 +6,8 @@
 /* The template's machine must be the bridge's. */
 static gw_code add_agent(struct recipe *recipe, const char *agent, gw_error *error)
 {
-    bool arm = executable_check_fit("Linux", "aarch64", "", NULL) == GW_OK;
+    struct executable bridge;
+    bool arm = executable_for(&bridge, "Linux", "x86_64", "", NULL) != GW_OK;
     struct pin pin;
     gw_code code = pin_for(&pin, agent, arm ? "aarch64" : "x86_64", false, error);
     if (code)

@@ -12,6 +12,7 @@
 
 const struct option_spec bridge_options[] = {
     {"out", 'o', OPTION_TEXT, "FILE", "where to write it; - is stdout"},
+    {"arch", 0, OPTION_TEXT, "x86_64|aarch64", "the machine that is to run it"},
     {0},
 };
 
@@ -34,7 +35,9 @@ int command_bridge(struct cli *cli)
 {
     size_t size;
     const void *executable = gw_bridge_executable(&size);
-    const char *path = cli_text(cli, "out");
+    const char *path = cli_text(cli, "out"), *machine = cli_text(cli, "arch");
+    if (machine && gw_bridge_executable_for(machine, &executable, &size, &cli->error))
+        return cli_report(cli);
     bool to_stdout = path && strcmp(path, "-") == 0;
     if (!path || (to_stdout && isatty(STDOUT_FILENO)))
         return cli_fail("say where to write the bridge, with --out FILE");

@@ -251,8 +251,11 @@ void gw_sandbox_list_free(gw_sandbox_list *list);
 
 /* ---- The bridge ---- */
 
-/* The bridge that this library carries: a static Linux executable. */
+/* The bridge that this library carries: a static Linux executable. Of several, that for x86-64. */
 const void *gw_bridge_executable(size_t *size);
+/* The one for a machine as `uname -m` names it. GW_ERR_UNSUPPORTED if that is not carried. */
+gw_code gw_bridge_executable_for(const char *machine, const void **data, size_t *size,
+                                 gw_error *error);
 
 #ifdef __cplusplus
 }

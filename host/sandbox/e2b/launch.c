@@ -37,15 +37,13 @@ static const char survey_script[] = "hash=$1; shift; uname -m || exit\n"
                                     "\"$hash\"*) echo \"$file\"; break; esac\n"
                                     "done";
 
-/* Sets `path` to where our bridge is, or belongs. */
-static gw_code survey(gw_sandbox *sandbox, char path[BRIDGE_PATH_MAX], bool *present,
-                      gw_error *error)
+/* Sets `path` to where `bridge` is, or belongs, and `fitting` to the one that the sandbox needs. */
+static gw_code survey(gw_sandbox *sandbox, struct executable bridge, struct executable *fitting,
+                      char path[BRIDGE_PATH_MAX], bool *present, gw_error *error)
 {
-    size_t size;
-    const void *executable = gw_bridge_executable(&size);
     uint8_t digest[SHA256_LEN];
     char hash[SHA256_HEX_LEN + 1], machine[32];
-    sha256_of(executable, size, digest);
+    sha256_of(bridge.data, bridge.size, digest);
     hex_encode(digest, sizeof digest, hash);
     (void)snprintf(path, BRIDGE_PATH_MAX, UPLOADED_BRIDGE_PATH, hash);
 
@@ -58,20 +56,19 @@ static gw_code survey(gw_sandbox *sandbox, char path[BRIDGE_PATH_MAX], bool *pre
         (void)snprintf(path, BRIDGE_PATH_MAX, TEMPLATE_BRIDGE_PATH);
     *present = strstr(said, path) != NULL;
     script_free(&script);
-    return code ? code : executable_check_fit("Linux", machine, "the sandbox", error);
+    return code ? code : executable_for(fitting, "Linux", machine, "the sandbox", error);
 }
 
 /* envd writes in place, and cannot set a mode. */
-static gw_code upload(gw_sandbox *sandbox, const char *path, gw_error *error)
+static gw_code upload(gw_sandbox *sandbox, struct executable bridge, const char *path,
+                      gw_error *error)
 {
-    size_t size;
-    const void *executable = gw_bridge_executable(&size);
     char digits[DRAFT_DIGITS + 1], draft[BRIDGE_PATH_MAX + sizeof digits];
     gw_code code = random_hex(digits, DRAFT_DIGITS, error);
     if (code)
         return code;
     (void)snprintf(draft, sizeof draft, "%s.%s", path, digits);
-    if ((code = envd_write(sandbox, draft, executable, size, error)))
+    if ((code = envd_write(sandbox, draft, bridge.data, bridge.size, error)))
         return code;
 
     struct script script = {.text =
@@ -82,11 +79,16 @@ static gw_code upload(gw_sandbox *sandbox, const char *path, gw_error *error)
     return code;
 }
 
+/* The usual machine is assumed, which saves a round trip. */
 static gw_code install(gw_sandbox *sandbox, char path[BRIDGE_PATH_MAX], gw_error *error)
 {
     bool present;
-    gw_code code = survey(sandbox, path, &present, error);
-    return code || present ? code : upload(sandbox, path, error);
+    struct executable usual, fitting;
+    usual.data = gw_bridge_executable(&usual.size);
+    gw_code code = survey(sandbox, usual, &fitting, path, &present, error);
+    if (!code && fitting.data != usual.data)
+        code = survey(sandbox, fitting, &fitting, path, &present, error);
+    return code || present ? code : upload(sandbox, fitting, path, error);
 }
 
 /* ---- The bridge's process ---- */

@@ -1,23 +1,19 @@
 #include "host/sandbox/local/local.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "host/core/child.h"
 #include "host/core/timing.h"
 #include "host/sandbox/create.h"
 #include "host/sandbox/executable.h"
 #include "host/sandbox/listing.h"
-#include "host/sandbox/local/child.h"
 #include "host/sandbox/network.h"
-#include "protocol/disk/disk.h"
-#include "protocol/disk/draft.h"
 #include "protocol/wire/wire.h"
 
 #define LAUNCH_ATTEMPTS 3
@@ -92,27 +88,13 @@ static gw_code command_bridge(const gw_sandbox *sandbox, const char *verb, const
                 sandbox->saved.name, buf_text(&child->output));
 }
 
-/* Writing it again would fail on a full disk, just when the jobs' records are wanted. */
-static gw_code install(const char *path, gw_error *error)
-{
-    size_t size;
-    const void *executable = gw_bridge_executable(&size);
-    struct buf present = {.max = size + 1};
-    bool is_ours = access(path, X_OK) == 0 && load_file(AT_FDCWD, path, &present) &&
-                   present.len == size && memcmp(present.data, executable, size) == 0;
-    buf_free(&present);
-    struct fault fault = {0};
-    return is_ours || replace_file(path, executable, size, S_IRWXU, false, &fault)
-               ? GW_OK
-               : fail_with_fault(error, &fault);
-}
-
 static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, gw_error *error)
 {
     const struct saved *saved = &sandbox->saved;
     struct bridge_files files;
     gw_code code;
-    if ((code = find_files(sandbox, &files, error)) || (code = install(files.program, error)))
+    if ((code = find_files(sandbox, &files, error)) ||
+        (code = executable_install_here(files.program, error)))
         return code;
 
     char hash[SHA256_HEX_LEN + 1], digits[8];
@@ -164,7 +146,7 @@ static gw_code join_or_launch(gw_sandbox *sandbox, uint16_t port, struct child *
  * A launch fails if another process has just made one, or if the old port is taken. */
 static gw_code local_revive(gw_sandbox *sandbox, gw_error *error)
 {
-    struct child child = {0};
+    struct child child = {.title = "the local bridge"};
     gw_token token;
     gw_code code = gw_token_new(&token, error);
     if (!code && !text_set(&sandbox->saved.token, token.secret))
@@ -183,15 +165,13 @@ static gw_code local_revive(gw_sandbox *sandbox, gw_error *error)
 
 static gw_code local_plan(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
 {
-    struct utsname machine;
+    struct executable bridge;
     if (network_restricts(options->network))
         return fail(error, GW_ERR_UNSUPPORTED,
                     "a local sandbox cannot have a network policy; that takes E2B");
-    if (uname(&machine) < 0)
-        return fail_errno(error, errno, "cannot tell what machine this is");
     if (!string_list_add_all(&sandbox->saved.env, options->env))
         return fail_no_memory(error);
-    return executable_check_fit(machine.sysname, machine.machine, "this machine", error);
+    return executable_for_here(&bridge, error);
 }
 
 static gw_code make_directory(gw_sandbox *sandbox, const char *wanted, gw_error *error)
@@ -229,7 +209,7 @@ static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *err
 static gw_code launch_first(gw_sandbox *sandbox, gw_error *error)
 {
     struct bridge_files files;
-    struct child child = {0};
+    struct child child = {.title = "the local bridge"};
     gw_code code = find_files(sandbox, &files, error);
     sandbox->state = STATE_BRIDGE_DOWN;
     if (!code && access(files.program, F_OK) == 0)
@@ -294,7 +274,7 @@ static gw_code local_attend(gw_sandbox *sandbox, gw_error *error)
 
 static gw_code local_refresh(gw_sandbox *sandbox, gw_error *error)
 {
-    struct child child = {0};
+    struct child child = {.title = "the local bridge"};
     gw_code code = command_bridge(sandbox, "status", NULL, &child, error);
     if (!code)
         sandbox->state = child.status == 0 ? STATE_RUNNING : STATE_BRIDGE_DOWN;
@@ -304,7 +284,7 @@ static gw_code local_refresh(gw_sandbox *sandbox, gw_error *error)
 
 static gw_code local_stop(gw_sandbox *sandbox, gw_error *error)
 {
-    struct child child = {0};
+    struct child child = {.title = "the local bridge"};
     gw_code code = command_bridge(sandbox, "stop", NULL, &child, error);
     buf_free(&child.output);
     return code;

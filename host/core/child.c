@@ -1,7 +1,8 @@
-#include "host/sandbox/local/child.h"
+#include "host/core/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -14,7 +15,6 @@
 #include "host/core/timing.h"
 
 #define SHELL       "/bin/sh"
-#define RUN_MAX_MS  MINUTE_MS
 #define LOOK_MAX_MS 50
 #define OUTPUT_MAX  (64 * KIB)
 
@@ -80,7 +80,7 @@ static gw_code take_status(struct child *child, gw_error *error)
         return fail_no_memory(error);
     const char *line = strrchr(buf_text(&child->output), '\n');
     if (!line || !text_is_made_of(line + 1, TEXT_DIGITS))
-        return fail(error, GW_ERR_IO, "the shell that ran the local bridge was cut short");
+        return fail(error, GW_ERR_IO, "the shell that ran %s was cut short", child->title);
     child->status = (int)strtol(line + 1, NULL, 10);
     buf_truncate(&child->output, (size_t)(line - child->output.data));
     return GW_OK;
@@ -88,19 +88,23 @@ static gw_code take_status(struct child *child, gw_error *error)
 
 static gw_code await(struct child *child, gw_loop *loop, pid_t pid, int output, gw_error *error)
 {
-    uint64_t began = loop_now(loop);
-    bool killed = false;
+    uint64_t began = loop_now(loop), limit = child->timeout_ms ? child->timeout_ms : MINUTE_MS;
+    gw_code code = GW_OK;
     while (waitpid(pid, NULL, WNOHANG) == 0) {
         uint64_t spent = loop_now(loop) - began;
-        if (spent > RUN_MAX_MS && !killed)
-            killed = kill(-pid, SIGKILL) == 0;
-        wait_for(loop, min_u64(1 + spent / 8, LOOK_MAX_MS), true, NULL);
+        if (!code && spent > limit)
+            code = fail(error, GW_ERR_TIMEOUT, "%s had not finished after %" PRIu64 " s",
+                        child->title, limit / SECOND_MS);
+        if (code)
+            kill(-pid, SIGKILL);
+        gw_error cancel;
+        if (wait_for(loop, min_u64(1 + spent / 8, LOOK_MAX_MS), code || !child->cancellable,
+                     &cancel))
+            code = fail_as(error, &cancel);
         take_output(child, output);
     }
     take_output(child, output);
-    if (killed)
-        return fail(error, GW_ERR_TIMEOUT, "the local bridge did not answer within a minute");
-    return take_status(child, error);
+    return code ? code : take_status(child, error);
 }
 
 static gw_code run(struct child *child, gw_loop *loop, const char *const *argv,
