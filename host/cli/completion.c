@@ -40,11 +40,21 @@ static void offer_commands(const char *typed)
             offer(typed, "", command->name, strlen(command->name));
 }
 
-static void offer_options(const char *typed, const struct command *command)
+static bool is_among(const char *name, const char **words, const char **end)
 {
-    for (size_t i = 0; i <= OPTION_GROUPS_MAX; i++)
-        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
-            offer(typed, "--", spec->name, strlen(spec->name));
+    for (size_t len = strlen(name); words < end; words++)
+        if (strncmp(*words, "--", 2) == 0 && strcspn(*words + 2, "=") == len &&
+            strncmp(*words + 2, name, len) == 0)
+            return true;
+    return false;
+}
+
+/* Of those that are on the line already, only the ones that repeat. */
+static void offer_options(const struct command *command, const char **words, const char **typed)
+{
+    OPTION_EACH (option, command)
+        if (option.spec->kind == OPTION_LIST || !is_among(option.spec->name, words, typed))
+            offer(*typed, "--", option.spec->name, strlen(option.spec->name));
 }
 
 static void offer_sandboxes(struct cli *cli, const char *typed)
@@ -97,11 +107,10 @@ static const char *usage_at(const char *usage, size_t position)
 /* The option of this word, if the next word is its value. */
 static const struct option_spec *wants_value(const struct command *command, const char *word)
 {
-    for (size_t i = 0; i <= OPTION_GROUPS_MAX; i++)
-        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
-            if (word[1] == '-' ? strcmp(word + 2, spec->name) == 0
-                               : word[strlen(word) - 1] == spec->letter)
-                return spec->kind == OPTION_FLAG ? NULL : spec;
+    OPTION_EACH (option, command)
+        if (word[1] == '-' ? strcmp(word + 2, option.spec->name) == 0
+                           : word[strlen(word) - 1] == option.spec->letter)
+            return option.spec->kind == OPTION_FLAG ? NULL : option.spec;
     return NULL;
 }
 
@@ -109,6 +118,7 @@ static const struct option_spec *wants_value(const struct command *command, cons
 static void offer_arguments(struct cli *cli, const struct command *command, const char **words)
 {
     const struct option_spec *pending = NULL;
+    const char **first = words;
     size_t position = 0;
     for (; words[1]; words++) {
         if (strcmp(*words, "--") == 0)
@@ -124,7 +134,7 @@ static void offer_arguments(struct cli *cli, const struct command *command, cons
     if (pending)
         offer_usage(cli, *words, pending->value);
     else if (**words == '-')
-        offer_options(*words, command);
+        offer_options(command, first, words);
     else if (strncmp(usage, "ACTION", strlen("ACTION")) == 0)
         offer_actions(*words, command->details);
     else

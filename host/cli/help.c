@@ -6,6 +6,8 @@
 #include "host/cli/base/options.h"
 
 #define HELP_COLUMN 28
+#define HELP_WIDTH  100
+#define REPEATS     "(repeatable)"
 
 const struct command_group command_groups[] = {
     {"In one step", run_commands},
@@ -95,16 +97,36 @@ void print_overview(FILE *file)
         file);
 }
 
-static void print_options(const struct option_spec *spec)
+static void print_option(const struct option_spec *spec)
 {
-    for (; spec && spec->name; spec++) {
-        int width = spec->letter ? printf("  -%c, --%s", spec->letter, spec->name)
-                                 : printf("      --%s", spec->name);
-        if (spec->value)
-            width += printf(" %s", spec->value);
-        bool fits = width < HELP_COLUMN - 1;
-        printf("%s%*s%s\n", fits ? "" : "\n", HELP_COLUMN - (fits ? width : 0), "", spec->help);
+    int width = spec->letter ? printf("  -%c, --%s", spec->letter, spec->name)
+                             : printf("      --%s", spec->name);
+    if (spec->value)
+        width += printf(" %s", spec->value);
+    bool fits = width < HELP_COLUMN - 1;
+    printf("%s%*s%s", fits ? "" : "\n", HELP_COLUMN - (fits ? width : 0), "", spec->help);
+    if (spec->kind != OPTION_LIST)
+        printf("\n");
+    else if (HELP_COLUMN + strlen(spec->help) + strlen(" " REPEATS) <= HELP_WIDTH)
+        printf(" " REPEATS "\n");
+    else
+        printf("\n%*s" REPEATS "\n", HELP_COLUMN, "");
+}
+
+static void print_options(const struct command *command)
+{
+    const char *heading = NULL;
+    OPTION_EACH (option, command) {
+        if (!option.heading)
+            continue;
+        if (!heading || strcmp(heading, option.heading) != 0)
+            printf("\n%s options:\n", heading = option.heading);
+        print_option(option.spec);
     }
+    printf("\n%s:\n", heading ? "Other options" : "Options");
+    OPTION_EACH (option, command)
+        if (!option.heading)
+            print_option(option.spec);
 }
 
 static void print_indented(const char *lines)
@@ -122,9 +144,7 @@ void print_command_help(const struct command *command)
            command->summary);
     if (command->details)
         printf("\n%s\n", command->details);
-    printf("\nOptions:\n");
-    for (size_t i = 0; i <= OPTION_GROUPS_MAX; i++)
-        print_options(option_group(command, i));
+    print_options(command);
     if (command->examples) {
         printf("\nExamples:\n");
         print_indented(command->examples);

@@ -9,7 +9,8 @@ const found = (text, pattern) => [...text.matchAll(pattern)].map((match) => matc
 
 /** One line for each thing that the help of a subcommand promises. */
 function promisesIn(help) {
-  const [text, options] = help.split('\nExamples:\n')[0].split('\nOptions:\n');
+  const [text, ...groups] = help.split('\nExamples:\n')[0].split(/\n(?:Options|\w+ options):\n/);
+  const options = groups.join('');
   const choices = (words) => words?.match(/\b[a-z][a-z0-9]*\b(?<!gangway)/g) ?? [];
   const aboutExits = text.replaceAll('\n', ' ').match(/\bexits?\b.*?\.( |$)/gi)?.join() ?? '';
   return [

@@ -13,6 +13,7 @@ extern char **environ;
 #define TEXT_MAX (64 * MIB)
 
 const struct option_spec agent_options[] = {
+    HEADING("Agent"),
     {"agent", 0, OPTION_TEXT, "claude|codex|acp", "which agent (default claude)"},
     {"agent-bin", 0, OPTION_TEXT, "PATH", "its program in the sandbox, in place of the pinned one"},
     {"agent-arg", 0, OPTION_LIST, "ARG", "one more argument for that program"},
@@ -25,10 +26,12 @@ const struct option_spec agent_options[] = {
     {"mcp-config", 0, OPTION_TEXT, "JSON|@FILE", "MCP servers, as in an .mcp.json"},
     {"output-schema", 0, OPTION_TEXT, "JSON|@FILE", "a JSON Schema that the answer must fit"},
     {"tool", 0, OPTION_LIST, "JSON|@FILE", "a host tool, whose calls you answer with --json"},
+    HEADING("Credential"),
     {"key-on-host", 0, OPTION_FLAG, NULL, "keep the model's key here, and relay the agent's calls"},
     {"own-login", 0, OPTION_FLAG, NULL, "pass no credential: the CLI is logged in already"},
     {"pass-key", 0, OPTION_FLAG, NULL,
      "give the CLI the key, as by default, after either of those"},
+    HEADING("Turn"),
     {"timeout", 0, OPTION_DURATION, "D", "interrupt a turn after this long"},
     {"max-cost", 0, OPTION_TEXT, "USD", "interrupt a turn once it has cost this much"},
     {"max-tokens", 0, OPTION_NUMBER, "N", "interrupt a turn once it has used this many"},

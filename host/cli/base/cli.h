@@ -13,7 +13,14 @@
 #define EXIT_SIGNALED 128 /* plus the signal */
 
 /* Values are checked as they are parsed, so reading one cannot fail. */
-enum option_kind { OPTION_FLAG, OPTION_TEXT, OPTION_LIST, OPTION_NUMBER, OPTION_DURATION };
+enum option_kind {
+    OPTION_FLAG,
+    OPTION_TEXT,
+    OPTION_LIST,
+    OPTION_NUMBER,
+    OPTION_DURATION,
+    OPTION_HEADING
+};
 
 /* Options come in groups that end in a zeroed entry, so that commands can share them. */
 struct option_spec {
@@ -24,7 +31,12 @@ struct option_spec {
     const char *help;
 };
 
-#define OPTION_GROUPS_MAX 8
+/* An entry that is no option: the help lists the rest of its group under this title. */
+/* clang-format off */
+#define HEADING(title) {title, 0, OPTION_HEADING, NULL, NULL}
+/* clang-format on */
+
+#define OPTION_GROUPS_MAX 10
 #define ARGS_ANY          1000000
 
 struct cli;

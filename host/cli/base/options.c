@@ -20,7 +20,7 @@ const struct option_spec json_option[] = {
     {0},
 };
 
-const struct option_spec common_options[] = {
+static const struct option_spec common_options[] = {
     {"give-up", 0, OPTION_DURATION, "D", "stop reconnecting after this long (default 5m)"},
     {"ping", 0, OPTION_DURATION, "D", "time between pings on a quiet link (default 5s)"},
     {"verbose", 'v', OPTION_FLAG, NULL, "trace the wire, with secrets masked"},
@@ -150,17 +150,28 @@ static bool give(struct cli *cli, const struct option_spec *spec, const char *va
            check_value(given, value);
 }
 
-const struct option_spec *option_group(const struct command *command, size_t index)
+bool option_walk_on(struct option_walk *walk)
 {
-    return index < OPTION_GROUPS_MAX ? command->options[index] : common_options;
+    for (walk->spec = walk->spec ? walk->spec + 1 : NULL;; walk->spec++) {
+        while (!walk->spec || !walk->spec->name) {
+            size_t group = walk->next_group++;
+            if (group > OPTION_GROUPS_MAX)
+                return false;
+            walk->spec = group < OPTION_GROUPS_MAX ? walk->command->options[group] : common_options;
+            walk->heading = NULL;
+        }
+        if (walk->spec->kind != OPTION_HEADING)
+            return true;
+        walk->heading = walk->spec->name;
+    }
 }
 
 static bool reject_unknown_option(const struct command *command, const char *word, size_t len)
 {
     struct guess guess = {.typed = word + 2, .len = len - 2};
-    for (size_t i = 0; i <= OPTION_GROUPS_MAX && len > 2; i++)
-        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
-            guess_consider(&guess, spec->name);
+    OPTION_EACH (option, command)
+        if (len > 2)
+            guess_consider(&guess, option.spec->name);
     if (guess.best)
         cli_say("%s has no option %.*s; did you mean --%s?", command->name, (int)len, word,
                 guess.best);
@@ -180,11 +191,9 @@ static bool matches(const struct option_spec *spec, const char *name, size_t len
 static const struct option_spec *find_spec(const struct command *command, const char *name,
                                            size_t len, bool is_long)
 {
-    for (size_t i = 0; i <= OPTION_GROUPS_MAX; i++) {
-        for (const struct option_spec *spec = option_group(command, i); spec && spec->name; spec++)
-            if (matches(spec, name, len, is_long))
-                return spec;
-    }
+    OPTION_EACH (option, command)
+        if (matches(option.spec, name, len, is_long))
+            return option.spec;
     return NULL;
 }
 

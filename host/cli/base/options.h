@@ -5,10 +5,18 @@
 
 #include "host/cli/base/cli.h"
 
-/* What every command takes. */
-extern const struct option_spec common_options[];
-/* A command's own groups, some of them NULL, and at OPTION_GROUPS_MAX the common options. */
-const struct option_spec *option_group(const struct command *command, size_t index);
+/* A place among a command's options, which end with those that every command takes. */
+struct option_walk {
+    const struct command *command;
+    size_t next_group;
+    const struct option_spec *spec;
+    const char *heading; /* that `spec` stands under, or NULL */
+};
+
+bool option_walk_on(struct option_walk *walk);
+
+#define OPTION_EACH(walk, of)                                                                      \
+    for (struct option_walk walk = {.command = (of)}; option_walk_on(&walk);)
 
 /* `words` follow the command's name, and end in NULL. On failure it has said why. */
 bool options_parse(struct cli *cli, char **words);

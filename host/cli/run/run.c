@@ -11,16 +11,20 @@
 #include "host/cli/sandbox/sandbox.h"
 
 static const struct option_spec run_options[] = {
+    HEADING("Project"),
     {"push", 0, OPTION_TEXT, "DIR", "send this folder, less what git ignores, and work in it"},
     {"exclude", 0, OPTION_LIST, "PATTERN", "push less this, as a line of .gitignore would"},
     {"include", 0, OPTION_LIST, "PATTERN", "push this too, though git ignores it"},
+    {"cwd", 0, OPTION_TEXT, "DIR", "where the agent and the check run, relative to the push"},
+    HEADING("Check"),
     {"check", 0, OPTION_TEXT, "CMD", "run this after the agent; if it fails, exit 2"},
     {"step-timeout", 0, OPTION_DURATION, "D", "stop a setup command or the check after this long"},
+    HEADING("Result"),
     {"patch", 0, OPTION_TEXT, "FILE", "write the agent's changes as a patch; - is stdout"},
     {"pull", 0, OPTION_FLAG, NULL, "write the agent's changes into the pushed folder"},
     {"with-setup", 0, OPTION_FLAG, NULL, "have the setup commands' changes in those too"},
-    {"cwd", 0, OPTION_TEXT, "DIR", "where the agent and the check run, relative to the push"},
     {"save", 0, OPTION_TEXT, "FILE", "write a recording of the run, also if it fails"},
+    HEADING("Task"),
     {"keep", 0, OPTION_FLAG, NULL, "leave the sandbox there afterwards"},
     {"name", 0, OPTION_TEXT, "NAME", "name the task, so that the same command takes it up again"},
     {"redo", 0, OPTION_FLAG, NULL, "discard the task of that name, and run it from the start"},

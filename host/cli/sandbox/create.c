@@ -12,11 +12,13 @@
 /* clang-format on */
 
 const struct option_spec create_options[] = {
+    HEADING("Setup"),
+    {"setup", 0, OPTION_LIST, "CMD", "a shell command to run once, before other work"},
+    HEADING("Sandbox"),
     {"provider", 0, OPTION_TEXT, "e2b|local", "where it runs (default e2b); local is no isolation"},
     {"template", 0, OPTION_TEXT, "NAME", "an E2B template or snapshot (default base)"},
     {"bridge-port", 0, OPTION_TEXT, "N", "the bridge's port (default 4000; local: any free one)"},
     {"port", 0, OPTION_LIST, "N", "another port to list"},
-    {"setup", 0, OPTION_LIST, "CMD", "a shell command to run once, when it is new"},
     {"meta", 0, OPTION_LIST, "K=V", "metadata to keep with it"},
     ALLOW_OPTION,
     DENY_OPTION,

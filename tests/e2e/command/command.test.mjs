@@ -31,6 +31,20 @@ plainTest('every command has help that fits a terminal, with examples that parse
   assert.deepEqual(faults, []);
 });
 
+test('a long list of options is in groups, and those that repeat are marked', async (t) => {
+  const gangway = command(t);
+  const help = (await gangway.ok('run', '--help')).stdout;
+  const groups = help.split('\n\n').filter((block) => /^\w+ options:\n/.test(block));
+  assert.equal(new Set(groups.map((group) => group.split('\n')[0])).size, groups.length);
+  assert.match(groups.find((group) => group.startsWith('Result')), /--patch FILE/);
+  assert.match(groups.at(-1), /^Other options:[^]*--json/);
+  assert.match(help, /--setup CMD .*\(repeatable\)\n/);
+  assert.doesNotMatch(help, /--check CMD .*repeatable/);
+  const offered = async (...words) => lines((await gangway.ok('completion', 'candidates', '--', 'run', words)).stdout);
+  assert.deepEqual(await offered('--setup', 'a', '--setu'), ['--setup']);
+  assert.deepEqual([await offered('--chec'), await offered('--check=a', '--chec')], [['--check'], []]);
+});
+
 test('help and the version go to stdout, and misuse to stderr', async (t) => {
   const gangway = command(t);
   const [, version] = fs.readFileSync(join(paths.root, 'host/include/gangway/core.h'), 'utf8').match(/GW_VERSION +"(.*)"/);
