@@ -21,7 +21,8 @@ function assertEnded({ code, stdout, stderr }, expectedCode, expectedStdout) {
   assert.ok(stdout === expectedStdout, `stdout has ${stdout.length} bytes, and ends ${JSON.stringify(stdout.slice(-80))}`);
 }
 
-describe('resuming', { concurrency: 4 }, () => {
+// The relays run in this process, so tests that count on time keep apart from those that work it hard.
+describe('a link with nothing to carry', { concurrency: true }, () => {
   test('pings keep a quiet link open past an idle limit', async (t) => {
     const box = await startBox(t);
     const relay = await box.relay({ idleMs: 3000 });
@@ -43,7 +44,9 @@ describe('resuming', { concurrency: 4 }, () => {
     assert.match(rest.stdout, /^(ready\n)?late\n$/);
     assert.equal(rest.code, 7);
   });
+});
 
+describe('resuming', { concurrency: 4 }, () => {
   test('output survives cuts at 50 seeded offsets', async (t) => {
     const box = await startBox(t);
     const relay = await box.relay();
