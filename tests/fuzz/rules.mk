@@ -6,15 +6,17 @@ FUZZ_SRC     := $(wildcard tests/fuzz/*_fuzz.c)
 
 fuzz-target = $(patsubst tests/fuzz/%_fuzz.c,$2/targets/%,$1)
 
-.PHONY: fuzz fuzz-targets
+.PHONY: fuzz fuzzers fuzz-targets
 
 ifeq ($(FLAVOUR),plain)
 
 FUZZERS := $(call fuzz-target,$(or $(FILES),$(FUZZ_SRC)),$(BUILD)/fuzz)
 
-fuzz: $(BRIDGE)
+fuzzers: $(BRIDGE)
 	$Q scripts/packages.sh fuzz
 	+$Q $(MAKE) FLAVOUR=fuzz BRIDGE='$(BRIDGE)' $(FUZZERS)
+
+fuzz: fuzzers
 	$Q tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZERS)
 
 else
