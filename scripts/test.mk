@@ -63,7 +63,7 @@ test-release: stage programs node-packages $(if $(filter %/cross.test.mjs,$(RELE
 	$Q GANGWAY_NODE22=$(SDK_NODE) GANGWAY_BUILD='$(OUT)' GANGWAY_DEPS='$(DEPS)' \
 		GANGWAY_TEST_TIMEOUT=1800 $(NODE) tests/run.mjs --plain $(RELEASE_TESTS)
 
-bench: all programs node-packages
+bench: all programs releases node-packages
 	$Q scripts/packages.sh test bench
 	$Q for file in $(or $(FILES),$(wildcard tests/bench/*.bench.mjs)); do \
 		printf '\n== %s\n' $$file; GANGWAY_BUILD='$(OUT)' $(NODE) $$file || exit; \

@@ -10,7 +10,7 @@ import { envFlags, environment, paths, run, scratch, sha256, startModel } from '
 export const today = { name: 'today', root: paths.root, build: paths.build };
 
 const listed = fs.readFileSync(join(paths.root, 'tests/compat/releases.txt'), 'utf8');
-const releases = listed.match(/^\w+/gm).map((name) => {
+export const releases = listed.match(/^\w+/gm).map((name) => {
   const root = join(paths.build, 'releases', name);
   return { name, root, build: join(root, 'build') };
 });
