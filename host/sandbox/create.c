@@ -53,11 +53,33 @@ static gw_code note_ports(struct saved *saved, const gw_sandbox_options *options
     return GW_OK;
 }
 
+/* Ignoring one would make the sandbox in another place than the caller meant. */
+static gw_code check_own_options(const struct sandbox_kind *kind, const gw_sandbox_options *options,
+                                 gw_error *error)
+{
+    const struct {
+        const char *name, *provider;
+        bool is_given;
+    } own[] = {
+        {"target", "ssh", options->target},
+        {"ssh_options", "ssh", options->ssh_options && *options->ssh_options},
+        {"via", "exec", options->via},
+        {"mounts", "bwrap", options->mounts && *options->mounts},
+    };
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (own[i].is_given && strcmp(own[i].provider, kind->name) != 0)
+            return fail(error, GW_ERR_INVALID,
+                        "gw_sandbox_options.%s is for the provider %s, and this sandbox's is %s",
+                        own[i].name, own[i].provider, kind->name);
+    return GW_OK;
+}
+
 gw_code create_plan(gw_sandbox *sandbox, const struct sandbox_kind *kind,
                     const gw_sandbox_options *options, gw_error *error)
 {
     gw_code code;
     if ((code = handle_init(sandbox, kind, options->name, error)) ||
+        (code = check_own_options(kind, options, error)) ||
         (code = gw_network_policy_check(options->network, error)) ||
         (code = check_env(sandbox->provider, options->env, error)) ||
         (code = metadata_write(&sandbox->saved.metadata, options->metadata, error)) ||

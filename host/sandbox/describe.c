@@ -77,7 +77,7 @@ const gw_sandbox_info *gw_sandbox_describe(gw_sandbox *sandbox)
         .pauses_on_expiry = saved->pauses_on_expiry,
         .temporary = sandbox->temporary,
         .memory_mib = sandbox->memory_mib,
-        .isolated = sandbox->kind->isolated,
+        .isolated = sandbox->kind->is_isolated && sandbox->kind->is_isolated(sandbox),
         .restricted = network_is_closed(saved->network),
         .has_policy = sandbox->kind->set_network != NULL,
         .owned = handle_is_owned(sandbox),

@@ -26,7 +26,6 @@ struct sandbox_listing;
 struct sandbox_kind {
     gw_sandbox_kind id;
     const char *name;
-    bool isolated;
     bool runs_in_store; /* its bridge lives in its saved folder, so it cannot just be forgotten */
 
     /* Whether a record that was read holds all that this kind needs. */
@@ -51,6 +50,8 @@ struct sandbox_kind {
     /* Learns the states of this kind's sandboxes in a listing, and adds any that it should. */
     gw_code (*list)(struct sandbox_listing *listing, const struct sandbox_kind *kind,
                     gw_error *error);
+    /* Whether its jobs are known to be kept from this machine. */
+    bool (*is_isolated)(const gw_sandbox *sandbox);
     /* Adds members to its JSON. */
     void (*describe)(const gw_sandbox *sandbox, struct buf *out);
     /* Fills in the handle's `metrics`. */

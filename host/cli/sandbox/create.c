@@ -27,7 +27,11 @@ const struct option_spec create_options[] = {
     {"on-expiry", 0, OPTION_TEXT, "pause|kill", "what happens then"},
     {"queue", 0, OPTION_DURATION, "D", "how long to wait for a turn at E2B's concurrency cap"},
     {"e2b-json", 0, OPTION_TEXT, "JSON", "more fields for E2B's create request"},
-    {"dir", 0, OPTION_TEXT, "DIR", "local: the working directory (default: a scratch one)"},
+    {"dir", 0, OPTION_TEXT, "DIR", "the working directory (default: a scratch one; not on E2B)"},
+    {"target", 0, OPTION_TEXT, "[USER@]HOST", "ssh: the host, as you would name it to ssh"},
+    {"ssh-option", 0, OPTION_LIST, "K=V", "ssh: a setting, as for ssh -o"},
+    {"via", 0, OPTION_TEXT, "CMD", "exec: a command that runs its arguments in the box"},
+    {"mount", 0, OPTION_LIST, "PATH[:rw]", "bwrap: a path of this machine that the box may see"},
     {0},
 };
 
@@ -124,6 +128,10 @@ bool sandbox_plan_read(struct cli *cli, struct sandbox_plan *plan)
         /* To the library, 0 means the default. */
         .queue_ms = cli_has(cli, "queue") ? max_u64(cli_number(cli, "queue", 0), 1) : 0,
         .flags = cli_has(cli, "public") ? GW_SANDBOX_PUBLIC : 0,
+        .target = cli_text(cli, "target"),
+        .ssh_options = cli_list(cli, "ssh-option"),
+        .via = cli_text(cli, "via"),
+        .mounts = cli_list(cli, "mount"),
     };
     if (!read_kind(cli, options) || !read_ports(cli, options, plan->ports) ||
         !read_expiry(cli, options))

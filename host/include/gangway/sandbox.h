@@ -40,8 +40,11 @@ void gw_provider_free(gw_provider *provider);
 
 typedef enum gw_sandbox_kind {
     GW_SANDBOX_E2B = 0,
-    GW_SANDBOX_LOCAL = 1, /* a bridge on this machine: no isolation at all */
-    GW_SANDBOX_LINKED = 2 /* a bridge that someone else runs, from gw_sandbox_link() */
+    GW_SANDBOX_LOCAL = 1,  /* a bridge on this machine: no isolation at all */
+    GW_SANDBOX_LINKED = 2, /* a bridge that someone else runs, from gw_sandbox_link() */
+    GW_SANDBOX_SSH = 3,    /* a Linux host that the user's own `ssh` reaches */
+    GW_SANDBOX_EXEC = 4,   /* wherever a command such as `docker exec -i NAME` leads */
+    GW_SANDBOX_BWRAP = 5   /* on this machine, behind bubblewrap's walls */
 } gw_sandbox_kind;
 
 /* False unless `name`, such as "e2b" or "local", is a provider that can create sandboxes. */
@@ -81,11 +84,15 @@ typedef struct gw_sandbox_options {
     const char *const *metadata;      /* "key=value"; like the two lists above, it ends in NULL */
     const gw_network_policy *network; /* in force from the start, so also during setup */
     const char *e2b_json;             /* an object: more fields for E2B's create request */
-    const char *directory;            /* local: the working directory; default: a scratch one */
-    uint64_t lifetime_ms;             /* until it expires, also after a resume; default 30 min */
-    uint64_t queue_ms;                /* how long to wait when E2B's cap is reached; default none */
+    const char *directory; /* the working directory; default: a scratch one; not on E2B */
+    uint64_t lifetime_ms;  /* until it expires, also after a resume; default 30 min */
+    uint64_t queue_ms;     /* how long to wait when E2B's cap is reached; default none */
     gw_sandbox_kind kind;
     uint32_t flags;
+    const char *target;             /* ssh: "[USER@]HOST", or a name from the user's ssh config */
+    const char *const *ssh_options; /* ssh: "Key=value", as for `ssh -o`; ends in NULL */
+    const char *via;                /* exec: a shell command that runs its arguments in the box */
+    const char *const *mounts;      /* bwrap: "PATH", or "PATH:rw" to write to it; ends in NULL */
 } gw_sandbox_options;
 
 /* Finds the mistakes in the options that creating would. It makes nothing and asks nobody, so it
@@ -209,7 +216,7 @@ typedef struct gw_sandbox_info {
     bool has_policy;     /* its provider has network policies */
     bool owned;          /* gw_sandbox_destroy() ends it, and does not only forget it */
     bool made_elsewhere; /* not with this provider's `home`; known once refreshed or listed */
-    const char *provider; /* "e2b", "local" or "linked" */
+    const char *provider; /* the name of its kind, such as "e2b" or "linked" */
 } gw_sandbox_info;
 
 /* What the handle knows now. It holds until the next call on the handle. */

@@ -111,10 +111,16 @@ gw_code gw_sandbox_adopt(gw_provider *provider, const char *name, const char *id
     return handle_deliver(handle, e2b_adopt(handle, name, id, bridge_port, error), sandbox);
 }
 
+static bool e2b_is_isolated(const gw_sandbox *sandbox)
+{
+    (void)sandbox;
+    return true;
+}
+
 const struct sandbox_kind e2b_kind = {
     .id = GW_SANDBOX_E2B,
     .name = "e2b",
-    .isolated = true,
+    .is_isolated = e2b_is_isolated,
     .is_complete = e2b_is_complete,
     .locate = e2b_locate,
     .refresh = e2b_inspect,
