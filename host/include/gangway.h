@@ -9,6 +9,7 @@
 #include "gangway/core.h"
 #include "gangway/debug.h"
 #include "gangway/files.h"
+#include "gangway/image.h"
 #include "gangway/job.h"
 #include "gangway/project.h"
 #include "gangway/sandbox.h"

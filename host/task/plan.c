@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/agent/settings/images.h"
 #include "host/core/error.h"
 #include "host/debug/secrets.h"
 #include "protocol/base/encoding.h"
@@ -151,8 +152,10 @@ gw_code plan_read(struct task_plan *plan, const gw_task_options *given, gw_error
     if ((code = options_read(task, sizeof *task, given, error)) ||
         (code = options_read(&plan->sandbox, sizeof plan->sandbox, task->sandbox, error)) ||
         (code = options_read(&plan->network, sizeof plan->network, plan->sandbox.network, error)) ||
-        (code = settings_read(&plan->agent_copy, task->agent, error)))
+        (code = settings_read(&plan->agent_copy, task->agent, error)) ||
+        (code = images_add_all(&plan->images, task->images, error)))
         return code;
+    task->images = plan->images;
     plan->agent = plan->agent_copy.options;
     plan->agent.size = sizeof plan->agent;
     plan->sandbox.size = sizeof plan->sandbox;
@@ -176,6 +179,7 @@ void plan_free(struct task_plan *plan)
     string_list_free(&plan->step_env);
     string_list_free(&plan->agent_env);
     buf_free(&plan->ports);
+    gw_images_free(plan->images);
 }
 
 /* ---- Checking ---- */
@@ -216,7 +220,7 @@ static const char *wanted_at_end(const gw_task_options *task)
 static gw_code check_steps(const struct task_plan *plan, gw_error *error)
 {
     const gw_task_options *task = &plan->task;
-    if (!task->prompt || !task->prompt[strspn(task->prompt, " \t\r\n")])
+    if (!task->prompt || !(task->images || task->prompt[strspn(task->prompt, " \t\r\n")]))
         return fail(error, GW_ERR_INVALID, "the prompt is empty");
     if (!task->push && (task->patch || task->flags & GW_TASK_PULL))
         return fail(error, GW_ERR_INVALID,
@@ -293,7 +297,7 @@ static void put_field_digest(struct buf *out, const struct task_plan *plan,
 
 void plan_put_digests(const struct task_plan *plan, struct buf *out, const char *key)
 {
-    struct buf tools = {0};
+    struct buf tools = {0}, images = {0};
     json_open_object(out, key);
     for (size_t i = 0; i < COUNT_OF(own_fields); i++)
         if (own_fields[i].name)
@@ -303,6 +307,8 @@ void plan_put_digests(const struct task_plan *plan, struct buf *out, const char 
     for (const gw_tool *const *tool = plan->agent.tools; tool && *tool; tool++)
         json_put_text(&tools, NULL, (*tool)->name);
     put_digest(out, "tool", &tools);
+    images_put_hashes(plan->images, &images);
+    put_digest(out, "image", &images);
     put_number_digest(out, "provider", plan->sandbox.kind);
     put_number_digest(out, "public", plan->sandbox.flags & GW_SANDBOX_PUBLIC);
     put_number_digest(out, "approve", plan->agent.approve);

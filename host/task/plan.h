@@ -18,6 +18,7 @@ struct task_plan {
     struct string_list texts, lists[PLAN_LISTS_MAX];
     struct string_list step_env, agent_env; /* what set-up and the check get, and the agent */
     struct buf ports;
+    gw_images *images;
     const char *real_push; /* absolute, and without symlinks */
 };
 

@@ -70,7 +70,8 @@ static gw_code prompt(gw_task *task, gw_error *error)
     }
     if (code)
         return code;
-    return agent_prompt_once(task->agent, task->plan.task.prompt, notes->id, notes->turn, error);
+    return agent_prompt_once(task->agent, task->plan.task.prompt, task->plan.images, notes->id,
+                             notes->turn, error);
 }
 
 static gw_code begin_or_join(gw_task *task, gw_error *error)

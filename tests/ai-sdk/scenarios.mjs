@@ -4,6 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { FAKE_KEY, commandLine, defer, descendants, fileScope, paths, run, waitFor } from '../fixtures/harness.mjs';
+import { IMAGES, imagesSeen } from '../fixtures/images.mjs';
 import { openProject } from './project.mjs';
 
 const SKILL = {
@@ -122,6 +123,14 @@ async function turns(t, project, kind) {
       assert.equal(fs.readFileSync(join(user.home, file), 'utf8'), 'BALL_MARK');
     });
   }
+
+  await t.test('images reach the model, and a URL is not fetched', async () => {
+    const show = (...parts) => user.ask([{ role: 'user', content: [{ type: 'text', text: 'Look.' }, ...parts] }]);
+    const seen = await show({ type: 'image', image: IMAGES.png }, { type: 'file', mediaType: 'image/jpeg', data: IMAGES.jpeg.toString('base64') });
+    assert.equal(seen.text, 'You said: Look.');
+    assert.deepEqual(imagesSeen(project.model), [IMAGES.png, IMAGES.jpeg]);
+    await assert.rejects(show({ type: 'image', image: new URL(`${project.model.url}/cat.png`) }), /Download it first/);
+  });
 
   await t.test('an abort stops the command, and the next turn is clean', async () => {
     const abort = new AbortController();

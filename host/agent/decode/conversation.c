@@ -70,6 +70,7 @@ void conversation_save(const struct conversation *talk, struct buf *out, const c
     if (same_process) {
         json_put_bool(out, "ready", talk->ready);
         json_put_bool(out, "can_steer", talk->can_steer);
+        json_put_bool(out, "text_only", talk->text_only);
         json_put_u64(out, "turn_offset", talk->turn_offset);
         json_put_u64(out, "activity", talk->activity);
         json_put_bool(out, "strict", talk->strict);
@@ -86,6 +87,7 @@ void conversation_load(struct conversation *talk, struct json saved)
     talk->total_cost = json_double_or(json_get(saved, "total_cost"), 0);
     talk->ready = json_is_true(json_get(saved, "ready"));
     talk->can_steer = json_is_true(json_get(saved, "can_steer"));
+    talk->text_only = json_is_true(json_get(saved, "text_only"));
     talk->turn_offset = json_u64_or(json_get(saved, "turn_offset"), 0);
     talk->activity = min_u64(json_u64_or(json_get(saved, "activity"), 0), ACTIVITY_IDLE);
     talk->strict = json_is_true(json_get(saved, "strict"));
@@ -177,6 +179,23 @@ void gather_text(struct conversation *talk, struct json content)
         gather_string(talk, json_get(block, "text"));
 }
 
+void gather_image(struct conversation *talk, struct json media_type, struct json data)
+{
+    const char *base64 = json_text(data), *type = json_text_or(media_type, "");
+    if (!base64)
+        return;
+    if (strncmp(base64, "data:", strlen("data:")) == 0 && strchr(base64, ',')) {
+        type = base64 + strlen("data:");
+        base64 = strchr(base64, ',') + 1;
+    }
+    if (!talk->json.len)
+        json_open_array(&talk->json, NULL);
+    json_open_object(&talk->json, NULL);
+    json_put_string(&talk->json, "media_type", type, strcspn(type, ";,"));
+    json_put_u64(&talk->json, "bytes", strcspn(base64, "=") * 3 / 4);
+    json_close_object(&talk->json);
+}
+
 /* ---- Turns ---- */
 
 void report_ready(struct conversation *talk, const char *agent)
@@ -186,28 +205,34 @@ void report_ready(struct conversation *talk, const char *agent)
     talk->ready = true;
 }
 
-static void begin_turn(struct conversation *talk, const char *prompt, size_t len)
+static void begin_turn(struct conversation *talk, gw_event prompt)
 {
     talk->turn = fresh_turn;
     talk->turn.active = true;
     talk->turn_number++;
     talk->turn_offset = talk->offset;
-    talk->terms = prompt ? talk->next_terms : (struct terms){.strict = talk->strict};
+    talk->terms = prompt.text ? talk->next_terms : (struct terms){.strict = talk->strict};
     talk->strict = talk->terms.strict;
     forget_due_wakeups(talk);
     buf_clear(&talk->schema);
     buf_clear(&talk->answer);
-    emit(talk, (gw_event){.type = GW_EVENT_TURN_START, .text = prompt, .text_len = len});
+    prompt.type = GW_EVENT_TURN_START;
+    emit(talk, prompt);
     report_early_warnings(talk);
 }
 
 void report_prompt(struct conversation *talk, const char *prompt_id)
 {
-    const char *prompt = buf_text(&talk->text);
+    gw_event prompt = {
+        .type = GW_EVENT_STEER, .text = buf_text(&talk->text), .text_len = talk->text.len};
+    if (talk->json.len)
+        json_close_array(&talk->json);
+    talk->out_of_memory |= talk->json.failed;
+    prompt.json = talk->json.len ? talk->json.data : NULL;
     if (talk->turn.active)
-        emit(talk, (gw_event){.type = GW_EVENT_STEER, .text = prompt, .text_len = talk->text.len});
+        emit(talk, prompt);
     else
-        begin_turn(talk, prompt, talk->text.len);
+        begin_turn(talk, prompt);
     set_id(talk->turn.prompt_id, prompt_id);
     talk->next_terms = (struct terms){0};
 }
@@ -215,7 +240,7 @@ void report_prompt(struct conversation *talk, const char *prompt_id)
 void report_activity(struct conversation *talk)
 {
     if (!talk->turn.active)
-        begin_turn(talk, NULL, 0);
+        begin_turn(talk, (gw_event){0});
     talk->turn.engaged = true;
 }
 

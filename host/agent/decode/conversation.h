@@ -99,6 +99,7 @@ struct conversation {
     /* Kept in a checkpoint. */
     bool ready;
     bool can_steer;
+    bool text_only;       /* it takes no images */
     uint64_t turn_offset; /* where the last turn began, or 0 if this CLI has had none */
     enum activity activity;
     bool strict; /* as the last prompt's terms have it */
@@ -164,6 +165,9 @@ void set_id(char id[ID_SIZE], const char *text);
 const char *quote_json(struct conversation *talk, struct json value);
 /* Appends a string, or the "text" of each block in an array, to talk->text. */
 void gather_text(struct conversation *talk, struct json content);
+/* Describes an image of a prompt in talk->json, unless `data` is missing. That is base64, or a
+ * "data:" URL, which has its own media type. */
+void gather_image(struct conversation *talk, struct json media_type, struct json data);
 
 static inline bool refuses_credential(int status)
 {
@@ -171,7 +175,8 @@ static inline bool refuses_credential(int status)
 }
 
 void report_ready(struct conversation *talk, const char *agent);
-/* Begins a turn or steers the running one, with talk->text as the prompt. */
+/* Begins a turn or steers the running one, with talk->text as the prompt, and the images gathered.
+ */
 void report_prompt(struct conversation *talk, const char *prompt_id);
 /* Begins a turn that nobody asked for, unless one is running. */
 void report_activity(struct conversation *talk);

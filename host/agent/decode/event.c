@@ -143,6 +143,9 @@ static const char *payload_key(gw_event_type type)
     case GW_EVENT_APPROVAL_REQUEST:
     case GW_EVENT_TOOL_REQUEST:
         return "input";
+    case GW_EVENT_TURN_START:
+    case GW_EVENT_STEER:
+        return "images";
     case GW_EVENT_FILES:
         return "files";
     case GW_EVENT_TURN_END:

@@ -33,8 +33,15 @@ struct cli_launch {
 
 #define SKILLS_PATH ".claude/skills"
 
+struct image {
+    const char *media_type;
+    struct buf content;
+};
+
 struct prompt {
-    const char *text;
+    const char *text; /* "" if there are only images */
+    const struct image *images;
+    size_t image_count;
     const char *nonce; /* NONCE_LEN random hex digits; the prompt's id ends in the last 12 */
     bool compact;      /* then `text` is the instructions, or "" */
 };

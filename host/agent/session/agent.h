@@ -130,8 +130,8 @@ gw_code agent_send(gw_agent *agent, const char *key, struct buf *lines, gw_error
 
 /* As gw_agent_prompt(), unless a prompt with this key has been sent to the CLI: then it reads on
  * until `turn` has begun. */
-gw_code agent_prompt_once(gw_agent *agent, const char *prompt, const char *key, uint64_t turn,
-                          gw_error *error);
+gw_code agent_prompt_once(gw_agent *agent, const char *prompt, const gw_images *images,
+                          const char *key, uint64_t turn, gw_error *error);
 
 /* ---- Starting and stopping the CLI (launch.c, prepare.c) ---- */
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "host/agent/session/agent.h"
+#include "host/agent/settings/images.h"
 
 #define FIELDS_MAX 4
 
@@ -16,10 +17,16 @@ static const char *as_text(struct json value, struct buf *room)
 
 static gw_code obey_prompt(gw_agent *agent, struct json command, gw_error *error)
 {
+    struct json given = json_get(command, "images");
     const char *text = json_text(json_get(command, "text"));
-    if (!text)
+    if (!text && (json_is_set(json_get(command, "text")) || !json_is_set(given)))
         return fail(error, GW_ERR_INVALID, "a prompt needs \"text\": a string with no NUL in it");
-    return gw_agent_prompt(agent, text, error);
+    gw_images *images = NULL;
+    gw_code code = images_add_json(&images, given, error);
+    if (code == GW_OK)
+        code = gw_agent_prompt_with_images(agent, text, images, error);
+    gw_images_free(images);
+    return code;
 }
 
 static gw_code obey_compact(gw_agent *agent, struct json command, gw_error *error)
@@ -77,7 +84,7 @@ static const struct command_type {
     gw_code (*obey)(gw_agent *agent, struct json command, gw_error *error); /* or NULL */
     const char *fields[FIELDS_MAX]; /* beside type and ref */
 } command_types[] = {
-    {"prompt", obey_prompt, {"text"}},
+    {"prompt", obey_prompt, {"text", "images"}},
     {"compact", obey_compact, {"text"}},
     {"approve", obey_approve, {"id", "allow", "reason", "input"}},
     {"tool_result", obey_tool_result, {"id", "output", "failed"}},

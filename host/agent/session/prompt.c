@@ -2,11 +2,16 @@
 #include <string.h>
 
 #include "host/agent/session/agent.h"
+#include "host/agent/settings/images.h"
 
 #define NONCE_TAIL_LEN 12
 
 static gw_code check_prompt(const gw_agent *agent, const struct prompt *prompt, gw_error *error)
 {
+    if (prompt->image_count && agent->talk->text_only)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "%s takes no images: copy the file in, and name it in the prompt",
+                    agent->settings.driver->title);
     if (!agent->talk->turn.active)
         return GW_OK;
     if (prompt->compact)
@@ -65,11 +70,10 @@ static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, const c
 }
 
 /* It reads on as far as its own line, so that the state then tells which turn the prompt is in. */
-static gw_code say(gw_agent *agent, const char *text, bool compact, const char *key,
-                   gw_error *error)
+static gw_code say(gw_agent *agent, struct prompt prompt, const char *key, gw_error *error)
 {
     char nonce[NONCE_LEN + 1];
-    const struct prompt prompt = {.text = text, .nonce = nonce, .compact = compact};
+    prompt.nonce = nonce;
     gw_code code = agent_require_consumer(agent, error);
     if (code == GW_OK)
         code = random_hex(nonce, NONCE_LEN, error);
@@ -89,17 +93,34 @@ static gw_code say(gw_agent *agent, const char *text, bool compact, const char *
     return code;
 }
 
-gw_code gw_agent_prompt(gw_agent *agent, const char *prompt, gw_error *error)
+static gw_code say_prompt(gw_agent *agent, const char *text, const gw_images *images,
+                          const char *key, gw_error *error)
 {
-    if (!prompt || !prompt[strspn(prompt, " \t\r\n")])
+    const struct prompt prompt = {
+        .text = text && text[strspn(text, " \t\r\n")] ? text : "",
+        .images = images ? images->items : NULL,
+        .image_count = images ? images->count : 0,
+    };
+    if (!*prompt.text && !images)
         return fail(error, GW_ERR_INVALID, "the prompt is empty");
-    return say(agent, prompt, false, NULL, error);
+    return say(agent, prompt, key, error);
 }
 
-gw_code agent_prompt_once(gw_agent *agent, const char *prompt, const char *key, uint64_t turn,
-                          gw_error *error)
+gw_code gw_agent_prompt(gw_agent *agent, const char *prompt, gw_error *error)
 {
-    gw_code code = say(agent, prompt, false, key, error);
+    return say_prompt(agent, prompt, NULL, NULL, error);
+}
+
+gw_code gw_agent_prompt_with_images(gw_agent *agent, const char *prompt, const gw_images *images,
+                                    gw_error *error)
+{
+    return say_prompt(agent, prompt, images, NULL, error);
+}
+
+gw_code agent_prompt_once(gw_agent *agent, const char *prompt, const gw_images *images,
+                          const char *key, uint64_t turn, gw_error *error)
+{
+    gw_code code = say_prompt(agent, prompt, images, key, error);
     if (code != GW_ERR_EXISTS)
         return code;
     for (code = GW_OK; code == GW_OK && agent->talk->turn_number < turn;)
@@ -109,7 +130,8 @@ gw_code agent_prompt_once(gw_agent *agent, const char *prompt, const char *key, 
 
 gw_code gw_agent_compact(gw_agent *agent, const char *instructions, gw_error *error)
 {
-    return say(agent, instructions ? instructions : "", true, NULL, error);
+    const struct prompt prompt = {.text = instructions ? instructions : "", .compact = true};
+    return say(agent, prompt, NULL, error);
 }
 
 gw_code gw_agent_ask(gw_agent *agent, const char *prompt, const gw_event **end, gw_error *error)

@@ -3,7 +3,6 @@ import { randomBytes } from 'node:crypto';
 import {
   HarnessCapabilityUnsupportedError,
   type HarnessV1ContinueTurnOptions,
-  type HarnessV1Prompt,
   type HarnessV1PromptTurnOptions,
   type HarnessV1Session,
 } from '@ai-sdk/harness';
@@ -12,6 +11,7 @@ import { BOX, connect, sha256 } from './bridge.js';
 import { Command } from './command.js';
 import { agentFlags, type StartOptions, type TurnSettings } from './flags.js';
 import { Host } from './host.js';
+import { readPrompt, type Prompt } from './prompt.js';
 import type { Agent, GangwaySettings } from './settings.js';
 import { Transcript, type Part } from './transcript.js';
 import { Turn, type Cursor } from './turn.js';
@@ -29,14 +29,6 @@ export const harnessIdOf = (agent: Agent) => `gangway-${agent}`;
 
 function unsupported(agent: Agent, message: string): never {
   throw new HarnessCapabilityUnsupportedError({ harnessId: harnessIdOf(agent), message });
-}
-
-function textOf(agent: Agent, prompt: HarnessV1Prompt): string {
-  const content = typeof prompt === 'string' ? prompt : prompt.content;
-  if (typeof content === 'string') return content;
-  return content
-    .map((part) => (part.type === 'text' ? part.text : unsupported(agent, 'A prompt can hold only text.')))
-    .join('\n\n');
 }
 
 async function link(settings: GangwaySettings, start: StartOptions, token: string): Promise<Command> {
@@ -109,12 +101,12 @@ class Session implements HarnessV1Session {
 
   doPromptTurn(options: HarnessV1PromptTurnOptions) {
     return this.open(async () => {
-      const text = textOf(this.agent, options.prompt);
+      const prompt = readPrompt(options.prompt, (message) => unsupported(this.agent, message));
       await this.turn?.abandon();
       const host = await this.hostFor(options, 'now');
       await host.unlessAborted(options.abortSignal, () => host.send('start'));
       this.begun = true;
-      this.turn = await this.beginTurn(host, 'prompt', text);
+      this.turn = await this.beginTurn(host, 'prompt', prompt);
       return this.turn.attach(options, this.forNextTurn.splice(0));
     });
   }
@@ -135,7 +127,7 @@ class Session implements HarnessV1Session {
 
   async doCompact(instructions?: string) {
     if (this.suspended || this.turn?.isRunning) unsupported(this.agent, 'A session can be compacted only between turns.');
-    const turn = await this.beginTurn(await this.hostFor(this.turnSettings, 'now'), 'compact', instructions);
+    const turn = await this.beginTurn(await this.hostFor(this.turnSettings, 'now'), 'compact', { text: instructions });
     await turn.finish();
     this.forNextTurn.push({ type: 'compaction', trigger: 'manual', summary: '' });
   }
@@ -197,9 +189,9 @@ class Session implements HarnessV1Session {
     return new Turn(host, new Transcript(this.agent));
   }
 
-  private async beginTurn(host: Host, type: 'prompt' | 'compact', text: string | undefined): Promise<Turn> {
+  private async beginTurn(host: Host, type: 'prompt' | 'compact', prompt: Prompt): Promise<Turn> {
     const turn = this.newTurn(host);
-    turn.begin({ turn: (await host.send(type, { text })).turn, parts: 0 });
+    turn.begin({ turn: (await host.send(type, prompt)).turn, parts: 0 });
     return turn;
   }
 

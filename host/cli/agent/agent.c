@@ -129,6 +129,8 @@ static bool check_modes(struct cli *cli, const struct agent_plan *plan)
                          "--tui goes with no prompt, --compact, --detach or --json");
     if (cli_has(cli, "tui") && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
         return set_error(&cli->error, GW_ERR_INVALID, "--tui needs a terminal");
+    if (plan->images && (!plan->prompt || cli_has(cli, "compact")))
+        return set_error(&cli->error, GW_ERR_INVALID, "--image needs a prompt, and no --compact");
     return has_task || !detach || set_error(&cli->error, GW_ERR_INVALID, "--detach needs a prompt");
 }
 

@@ -245,8 +245,9 @@ static int say_detached(struct drive *drive, const gw_agent_status *status)
 int drive_prompt(struct drive *drive, const struct agent_plan *plan, bool compact)
 {
     gw_error *error = &drive->cli->error;
-    gw_code code = compact ? gw_agent_compact(drive->agent, plan->prompt, error)
-                           : gw_agent_prompt(drive->agent, plan->prompt, error);
+    gw_code code =
+        compact ? gw_agent_compact(drive->agent, plan->prompt, error)
+                : gw_agent_prompt_with_images(drive->agent, plan->prompt, plan->images, error);
     if (code == GW_ERR_CANCELLED)
         return 128 + cli_take_signal(drive->cli);
     if (code != GW_OK)

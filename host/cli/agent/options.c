@@ -21,6 +21,7 @@ const struct option_spec agent_options[] = {
     {"model", 0, OPTION_TEXT, "NAME", "the model that the agent uses"},
     {"approve", 0, OPTION_TEXT, "ask|edits|all",
      "what needs no approval (default: all on E2B, else ask)"},
+    {"image", 0, OPTION_LIST, "FILE", "a PNG, JPEG, GIF or WebP image that goes with the prompt"},
     {"instructions", 0, OPTION_TEXT, "TEXT|@FILE", "added to the agent's own"},
     {"skill", 0, OPTION_LIST, "DIR", "a folder on this machine that holds a SKILL.md"},
     {"mcp-config", 0, OPTION_TEXT, "JSON|@FILE", "MCP servers, as in an .mcp.json"},
@@ -247,8 +248,17 @@ static bool read_prompt(struct cli *cli, struct agent_plan *plan, const char *pr
     plan->prompt = prompt && strcmp(prompt, "-") == 0 ? read_all(cli, plan, NULL) : prompt;
     if (prompt && !plan->prompt)
         return false;
-    return !prompt || plan->prompt[strspn(plan->prompt, " \t\r\n")] ||
+    return !prompt || plan->images || plan->prompt[strspn(plan->prompt, " \t\r\n")] ||
            set_error(&cli->error, GW_ERR_INVALID, "the prompt is empty");
+}
+
+static bool read_images(struct cli *cli, struct agent_plan *plan)
+{
+    for (const char *const *path = cli_list(cli, "image"); *path; path++) {
+        if (gw_images_add_file(&plan->images, *path, &cli->error))
+            return false;
+    }
+    return true;
 }
 
 bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *plan)
@@ -272,7 +282,7 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
     return read_policy(cli, options) && read_caps(cli, options) &&
            read_value(cli, plan, cli_text(cli, "instructions"), &options->instructions) &&
            read_json_value(cli, plan, cli_text(cli, "output-schema"), &options->output_schema) &&
-           read_mcp_config(cli, plan) && read_tools(cli, plan) &&
+           read_mcp_config(cli, plan) && read_tools(cli, plan) && read_images(cli, plan) &&
            agent_plan_read_variables(cli, plan) && read_prompt(cli, plan, prompt);
 }
 
@@ -288,6 +298,7 @@ void agent_plan_free(struct agent_plan *plan)
     for (size_t i = 0; i < plan->owned_count; i++)
         free(plan->owned[i]);
     free(plan->owned);
+    gw_images_free(plan->images);
     if (plan->given_env)
         cli_env_free(plan->given_env);
     free(plan->variables);

@@ -11,6 +11,7 @@ extern const struct option_spec agent_options[];
 struct agent_plan {
     gw_agent_options options; /* the caller may set `cwd` and `env`, and add GW_AGENT_ISOLATED */
     const char *prompt;       /* or NULL */
+    gw_images *images;
 
     /* private */
     char **owned;

@@ -234,6 +234,14 @@ static bool is_shown(const struct agent_view *view, const gw_event *event)
     }
 }
 
+static void print_images(FILE *file, const char *list)
+{
+    struct json_doc doc = {0};
+    size_t count = json_count(json_parse(&doc, list, strlen(list), JSON_DEPTH_MAX));
+    fprintf(file, " [%zu image%s]", count, count == 1 ? "" : "s");
+    json_doc_free(&doc);
+}
+
 static void print_event(struct agent_view *view, FILE *file, const gw_event *event)
 {
     switch (event->type) {
@@ -242,6 +250,8 @@ static void print_event(struct agent_view *view, FILE *file, const gw_event *eve
         tint(file, BOLD);
         fputs(event->text ? "> " : "[the agent goes on by itself]", file);
         print_plain(file, event->text);
+        if (event->json)
+            print_images(file, event->json);
         end_line(file);
         break;
     case GW_EVENT_TOOL_CALL:

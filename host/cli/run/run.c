@@ -98,6 +98,7 @@ static bool start(struct cli_run *run, const struct agent_plan *agent, struct sa
     const gw_loop_options loop = {.size = sizeof loop, .log_level = cli_log_level(cli)};
     gw_task_options options = read_steps(run);
     options.prompt = agent->prompt;
+    options.images = agent->images;
     options.secrets = (const char *const *)secrets;
     options.sandbox = &sandbox->options;
     options.agent = &agent->options;

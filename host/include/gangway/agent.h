@@ -24,8 +24,9 @@ typedef struct gw_decoder gw_decoder;
 /* Each type lists the fields that it sets. Later releases may add types: skip unknown ones. */
 typedef enum gw_event_type {
     GW_EVENT_READY = 1,             /* the CLI has started: `name` is the agent */
-    GW_EVENT_TURN_START = 2,        /* `text` is the prompt, or NULL if the agent began unasked */
-    GW_EVENT_STEER = 3,             /* `text` is a prompt that joined the running turn */
+    GW_EVENT_TURN_START = 2,        /* `text` is the prompt, or NULL if the agent began unasked;
+                                       `json` lists its images, if it has any */
+    GW_EVENT_STEER = 3,             /* the same of a prompt that joined the running turn */
     GW_EVENT_TEXT = 4,              /* `text` is the next piece of the message `id` */
     GW_EVENT_REASONING = 5,         /* likewise */
     GW_EVENT_TOOL_INPUT = 6,        /* `text` is the next piece of the input of `call_id`, `name` */

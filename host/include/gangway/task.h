@@ -12,6 +12,7 @@
 
 #include "agent.h"
 #include "files.h"
+#include "image.h"
 #include "sandbox.h"
 
 #ifdef __cplusplus
@@ -62,6 +63,7 @@ typedef struct gw_task_options {
     const gw_provider_options *provider;
     const gw_loop_options *loop; /* `log` is not called: its lines come as GW_TASK_LOG */
     uint64_t flags;
+    const gw_images *images; /* that go with the prompt */
 } gw_task_options;
 
 /* ---- Results and events ---- */

@@ -41,9 +41,9 @@ export class Timeline extends RowStore {
     switch (event.type) {
       case 'turn_start':
         this.#turnBegan = timeOf(event);
-        return this.#begin(event, 'prompt', `Prompt ${event.turn}`, event.text ?? '(unprompted)');
+        return this.#begin(event, 'prompt', `Prompt ${event.turn}`, promptText(event));
       case 'steer':
-        return this.#begin(event, 'prompt', 'Steer');
+        return this.#begin(event, 'prompt', 'Steer', promptText(event));
       case 'text':
         return this.#continueMessage(event, 'text', 'Agent');
       case 'reasoning':
@@ -172,6 +172,11 @@ export class Timeline extends RowStore {
     if (event.type === 'exit' && event.data?.status && !event.data.stopped) row.tone = 'bad';
     return row;
   }
+}
+
+/** @param {AgentEvent} event */
+function promptText({ text = '(unprompted)', images = [] }) {
+  return [text, ...images.map((image) => `[${image.media_type}]`)].join(' ');
 }
 
 /** @param {AgentEvent} event */

@@ -31,6 +31,7 @@
  * @property {unknown} [input]
  * @property {unknown} [output]
  * @property {unknown} [files]
+ * @property {{media_type: string}[]} [images]
  * @property {any} [data]
  */
 

@@ -192,10 +192,19 @@ static void prompt(const struct conversation *talk, const struct cli_launch *lau
     /* There is no system prompt, so they go before the first prompt that this process gets. */
     if (instructions && !talk->turn_offset && !prompt->compact)
         put_text_block(out, "text", instructions);
-    json_open_object(out, NULL);
-    json_put_text(out, "type", "text");
-    put_prompt_text(out, "text", prompt);
-    json_close_object(out);
+    for (size_t i = 0; i < prompt->image_count; i++) {
+        json_open_object(out, NULL);
+        json_put_text(out, "type", "image");
+        json_put_text(out, "mimeType", prompt->images[i].media_type);
+        put_image_data(out, "data", &prompt->images[i], false);
+        json_close_object(out);
+    }
+    if (*prompt->text || prompt->compact) {
+        json_open_object(out, NULL);
+        json_put_text(out, "type", "text");
+        put_prompt_text(out, "text", prompt);
+        json_close_object(out);
+    }
     json_close_array(out);
     line_end(out);
 }

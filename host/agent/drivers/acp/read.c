@@ -225,6 +225,7 @@ static void read_capabilities(struct conversation *talk, struct json result)
     keep_offers(talk, offers);
     struct json own = json_get(json_get(offers, "_meta"), "claudeCode");
     talk->can_steer = json_is_true(json_get(own, "promptQueueing"));
+    talk->text_only = !json_is_true(json_get(json_get(offers, "promptCapabilities"), "image"));
     if (!json_is_true(json_get(offers, "loadSession")) &&
         !json_is_set(json_get(json_get(offers, "sessionCapabilities"), "resume")))
         forget_conversation(talk);
@@ -288,10 +289,11 @@ void acp_read_input(struct conversation *talk, struct json line)
 {
     struct json id = json_get(line, "id"), method = json_get(line, "method");
     if (json_is(method, "session/prompt")) {
-        /* The last block is the prompt; any before it holds the instructions. */
+        /* The last block is the prompt; those before it are the instructions and images. */
         JSON_EACH (block, json_get(json_get(line, "params"), "prompt")) {
             buf_clear(&talk->text);
             gather_text(talk, json_get(block, "text"));
+            gather_image(talk, json_get(block, "mimeType"), json_get(block, "data"));
         }
         report_prompt(talk, json_text(id));
         talk->turn.finished = false;

@@ -136,6 +136,25 @@ static bool greet(const struct conversation *talk, const struct cli_launch *laun
     return true;
 }
 
+/* The text comes last, where Claude Code looks for a command. */
+static void put_blocks(struct buf *out, const struct prompt *prompt)
+{
+    json_open_array(out, "content");
+    for (size_t i = 0; i < prompt->image_count; i++) {
+        json_open_object(out, NULL);
+        json_put_text(out, "type", "image");
+        json_open_object(out, "source");
+        json_put_text(out, "type", "base64");
+        json_put_text(out, "media_type", prompt->images[i].media_type);
+        put_image_data(out, "data", &prompt->images[i], false);
+        json_close_object(out);
+        json_close_object(out);
+    }
+    if (*prompt->text)
+        put_text_block(out, "text", prompt->text);
+    json_close_array(out);
+}
+
 static void prompt(const struct conversation *talk, const struct cli_launch *launch,
                    const struct prompt *prompt, struct buf *out)
 {
@@ -145,7 +164,10 @@ static void prompt(const struct conversation *talk, const struct cli_launch *lau
                n + 17, n + 20);
     json_open_object(out, "message");
     json_put_text(out, "role", "user");
-    put_prompt_text(out, "content", prompt);
+    if (prompt->image_count)
+        put_blocks(out, prompt);
+    else
+        put_prompt_text(out, "content", prompt);
     line_end(out);
 }
 

@@ -232,7 +232,12 @@ void claude_read_input(struct conversation *talk, struct json line)
 {
     struct json type = json_get(line, "type"), response = json_get(line, "response");
     if (json_is(type, "user")) {
-        gather_text(talk, json_get(json_get(line, "message"), "content"));
+        struct json content = json_get(json_get(line, "message"), "content");
+        gather_text(talk, content);
+        JSON_EACH (block, content) {
+            struct json source = json_get(block, "source");
+            gather_image(talk, json_get(source, "media_type"), json_get(source, "data"));
+        }
         report_prompt(talk, json_text(json_get(line, "uuid")));
         talk->turn.awaiting = true;
     } else if (json_is(type, "control_response")) {

@@ -193,6 +193,20 @@ static bool greet(const struct conversation *talk, const struct cli_launch *laun
     }
 }
 
+static void put_input(struct buf *out, const struct prompt *prompt)
+{
+    json_open_array(out, "input");
+    for (size_t i = 0; i < prompt->image_count; i++) {
+        json_open_object(out, NULL);
+        json_put_text(out, "type", "image");
+        put_image_data(out, "url", &prompt->images[i], true);
+        json_close_object(out);
+    }
+    if (*prompt->text)
+        put_text_block(out, "text", prompt->text);
+    json_close_array(out);
+}
+
 /* During a turn, a second turn/start steers it. */
 static void prompt(const struct conversation *talk, const struct cli_launch *launch,
                    const struct prompt *prompt, struct buf *out)
@@ -202,9 +216,7 @@ static void prompt(const struct conversation *talk, const struct cli_launch *lau
                 prompt->nonce);
     json_put_text(out, "threadId", talk->id);
     if (!prompt->compact) {
-        json_open_array(out, "input");
-        put_text_block(out, "text", prompt->text);
-        json_close_array(out);
+        put_input(out, prompt);
         if (schema)
             json_put_source(out, "outputSchema", schema, strlen(schema));
     }

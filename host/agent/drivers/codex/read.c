@@ -95,6 +95,8 @@ void codex_read_input(struct conversation *talk, struct json line)
         if (compacts)
             buf_add_text(&talk->text, "/compact");
         gather_text(talk, json_get(params, "input"));
+        JSON_EACH (block, json_get(params, "input"))
+            gather_image(talk, (struct json){0}, json_get(block, "url"));
         report_prompt(talk, json_text(id));
         talk->turn.awaiting = json_text(id) != NULL;
         if (!talk->schema.len && json_is_set(json_get(params, "outputSchema")))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "protocol/base/encoding.h"
+
 void put_tool(struct buf *out, const gw_tool *tool)
 {
     json_put_text(out, "name", tool->name);
@@ -26,6 +28,16 @@ void put_prompt_text(struct buf *out, const char *key, const struct prompt *prom
             !buf_printf(&command, "/compact%s%s", *prompt->text ? " " : "", prompt->text);
     json_put_text(out, key, prompt->compact ? buf_text(&command) : prompt->text);
     buf_free(&command);
+}
+
+void put_image_data(struct buf *out, const char *key, const struct image *image, bool as_url)
+{
+    struct buf text = {0};
+    if (as_url)
+        buf_printf(&text, "data:%s;base64,", image->media_type);
+    out->failed |= !base64_encode(&text, image->content.data, image->content.len);
+    json_put_string(out, key, buf_text(&text), text.len);
+    buf_free(&text);
 }
 
 struct json parse_own(struct json_doc *doc, const char *text, struct buf *out)

@@ -11,6 +11,8 @@ void put_tool(struct buf *out, const gw_tool *tool);
 void put_text_block(struct buf *out, const char *type, const char *text);
 /* Writes the prompt as a string; a compaction becomes the command "/compact". */
 void put_prompt_text(struct buf *out, const char *key, const struct prompt *prompt);
+/* Writes the image in base64, as a string; with `as_url`, as a "data:" URL. */
+void put_image_data(struct buf *out, const char *key, const struct image *image, bool as_url);
 /* Parses JSON that the library wrote or has checked. Running out of memory fails `out`. */
 struct json parse_own(struct json_doc *doc, const char *text, struct buf *out);
 
