@@ -26,6 +26,7 @@ struct sandbox_listing;
 struct sandbox_kind {
     gw_sandbox_kind id;
     const char *name;
+    bool has_walls;     /* its jobs never see this machine's files, whatever their network */
     bool runs_in_store; /* its bridge lives in its saved folder, so it cannot just be forgotten */
 
     /* Whether a record that was read holds all that this kind needs. */

@@ -25,6 +25,14 @@ bool gw_sandbox_kind_named(const char *name, gw_sandbox_kind *kind)
     return true;
 }
 
+bool kinds_have_walls(gw_sandbox_kind id)
+{
+    const struct sandbox_kind *const *kind = sandbox_kinds;
+    while (*kind && (*kind)->id != id)
+        kind++;
+    return *kind && (*kind)->has_walls;
+}
+
 gw_code kinds_recognise(gw_sandbox *sandbox, gw_error *error)
 {
     const struct sandbox_kind *kind = kind_named(sandbox->saved.provider);

@@ -12,4 +12,7 @@ gw_code kinds_recognise(gw_sandbox *sandbox, gw_error *error);
 /* Fills a new handle from the store. GW_ERR_NOT_FOUND if the name is not there. */
 gw_code kinds_load(gw_sandbox *sandbox, const char *name, gw_error *error);
 
+/* Whether every sandbox of that kind keeps its jobs from this machine's files. */
+bool kinds_have_walls(gw_sandbox_kind id);
+
 #endif

@@ -120,6 +120,7 @@ static bool e2b_is_isolated(const gw_sandbox *sandbox)
 const struct sandbox_kind e2b_kind = {
     .id = GW_SANDBOX_E2B,
     .name = "e2b",
+    .has_walls = true,
     .is_isolated = e2b_is_isolated,
     .is_complete = e2b_is_complete,
     .locate = e2b_locate,
