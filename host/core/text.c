@@ -56,3 +56,20 @@ bool text_is_word(const char *text)
         text++;
     return *text == '\0';
 }
+
+size_t text_sequence_len(const char *text, size_t len)
+{
+    if (len < 2 || memcmp(text, "\033[", 2) != 0)
+        return 0;
+    size_t at = 2;
+    while (at < len && text[at] >= ' ' && text[at] < '@')
+        at++;
+    return min_u64(at + 1, len);
+}
+
+void text_add_plain(struct buf *out, const char *text, size_t len)
+{
+    for (size_t at = 0, skipped; at < len; at += skipped ? skipped : 1)
+        if (!(skipped = text_sequence_len(text + at, len - at)) && text[at] != '\r')
+            buf_add_char(out, text[at]);
+}

@@ -18,4 +18,9 @@ bool text_starts(const char *text, const char *prefix);
 bool text_is_made_of(const char *text, const char *allowed);
 bool text_is_word(const char *text);
 
+/* The length of the terminal's colour or cursor sequence that starts `text`, or 0. */
+size_t text_sequence_len(const char *text, size_t len);
+/* Appends `text`, less those sequences and carriage returns. */
+void text_add_plain(struct buf *out, const char *text, size_t len);
+
 #endif

@@ -24,7 +24,19 @@ void notes_free(struct notes *notes)
     buf_free(&notes->claim);
     buf_free(&notes->project);
     buf_free(&notes->session);
+    buf_free(&notes->earlier);
     buf_free(&notes->turn_end);
+}
+
+void notes_begin_retry(struct notes *notes)
+{
+    notes->retries++;
+    notes->stage = STAGE_PROMPTING;
+    notes->turn_ms = notes->turn_steps = 0;
+    buf_clear(&notes->turn_end);
+    notes->outcome = 0;
+    notes->check_status = -1;
+    notes->check_timed_out = false;
 }
 
 /* They lie with the bridge's journals, and so go when the sandbox does. */
@@ -49,7 +61,12 @@ static void encode(const struct notes *notes, struct buf *out)
     json_put_bytes_text(out, "project", notes->project.data);
     json_put_u64(out, "setups", notes->setups);
     json_put_text(out, "session", notes->session.data);
+    json_open_array(out, "earlier");
+    json_put_source(out, NULL, buf_text(&notes->earlier), notes->earlier.len);
+    json_close_array(out);
     json_put_u64(out, "turn", notes->turn);
+    json_put_u64(out, "turn_ms", notes->turn_ms);
+    json_put_u64(out, "turn_steps", notes->turn_steps);
     json_put_source(out, "turn_end", buf_text(&notes->turn_end), notes->turn_end.len);
     if (notes->check_status >= 0)
         json_put_i64(out, "check_status", notes->check_status);
@@ -74,14 +91,20 @@ static bool decode(struct notes *notes, struct json saved)
         return false;
     notes->stage = (enum stage)stage;
     notes->setups = json_u64_or(json_get(saved, "setups"), 0);
+    notes->retries = json_count(json_get(saved, "earlier"));
+    JSON_EACH (attempt, json_get(saved, "earlier"))
+        json_put_value(&notes->earlier, NULL, attempt);
     notes->turn = json_u64_or(json_get(saved, "turn"), 0);
+    notes->turn_ms = json_u64_or(json_get(saved, "turn_ms"), 0);
+    notes->turn_steps = json_u64_or(json_get(saved, "turn_steps"), 0);
     notes->outcome = outcome_named(json_text_or(json_get(end, "outcome"), ""));
     if (notes->outcome)
         json_put_value(&notes->turn_end, NULL, end);
     if (json_exists(status))
         notes->check_status = (int)min_u64(json_u64_or(status, UINT8_MAX), UINT8_MAX);
     notes->check_timed_out = json_is_true(json_get(saved, "check_timed_out"));
-    return !notes->turn_end.failed && take_text(&notes->claim, json_get(saved, "claim")) &&
+    return !notes->turn_end.failed && !notes->earlier.failed &&
+           take_text(&notes->claim, json_get(saved, "claim")) &&
            take_text(&notes->project, json_get(saved, "project")) &&
            take_text(&notes->session, json_get(saved, "session"));
 }

@@ -9,7 +9,8 @@
 
 #define TASK_ID_LEN 8
 
-/* In order. Each is noted after its work, which is harmless to repeat until then. */
+/* In order. Each is noted after its work, which is harmless to repeat until then. A retry goes
+ * back from the last to STAGE_PROMPTING. */
 enum stage {
     STAGE_NEW,
     STAGE_PUSHED,
@@ -28,7 +29,12 @@ struct notes {
     struct buf project; /* and where the pushed folder then lay */
     uint64_t setups;    /* how many set-up commands have succeeded */
     struct buf session;
+    uint64_t retries;   /* how many have begun */
+    struct buf earlier; /* the attempts before this one, as a run of JSON objects */
+
+    /* Of this attempt. */
     uint64_t turn;
+    uint64_t turn_ms, turn_steps;
     struct buf turn_end; /* that event as JSON, once it has come */
     gw_outcome outcome;  /* from that, or 0 */
     int check_status;    /* or -1 */
@@ -38,6 +44,8 @@ struct notes {
 /* Those of the task whose id is in `notes`. It is no failure if the sandbox has none yet. */
 gw_code notes_read(struct notes *notes, gw_client *client, gw_error *error);
 gw_code notes_write(const struct notes *notes, gw_client *client, gw_error *error);
+/* Forgets what is of this attempt. */
+void notes_begin_retry(struct notes *notes);
 void notes_free(struct notes *notes);
 
 #endif

@@ -39,6 +39,7 @@ static const struct plan_field own_fields[] = {
     FIELD(task.setup, FIELD_LIST, "setup"),
     FIELD(task.cwd, FIELD_TEXT, "cwd"),
     FIELD(task.check, FIELD_TEXT, "check"),
+    FIELD(task.retries, FIELD_NUMBER, "retries"),
     FIELD(task.step_timeout_ms, FIELD_NUMBER, "step-timeout"),
     FIELD(task.patch, FIELD_TEXT, NULL),
     FIELD(task.save, FIELD_TEXT, "save"),
@@ -236,6 +237,12 @@ static gw_code check_steps(const struct task_plan *plan, gw_error *error)
             "GW_AGENT_DETACH returns before there is a result; leave out %s, or give the task "
             "a gw_task_options.name by which to take it up again",
             wanted_at_end(task));
+    if (task->retries && !task->check)
+        return fail(error, GW_ERR_INVALID,
+                    "gw_task_options.retries follow a check that failed, so they need "
+                    "gw_task_options.check");
+    if (task->retries > RETRIES_MAX)
+        return fail(error, GW_ERR_LIMIT, "gw_task_options.retries may be at most %d", RETRIES_MAX);
     if (task->flags & GW_TASK_REDO && !task->name)
         return fail(error, GW_ERR_INVALID,
                     "GW_TASK_REDO is for a task with a gw_task_options.name");

@@ -6,6 +6,7 @@
 #include "host/agent/settings/settings.h"
 
 #define PLAN_LISTS_MAX 16
+#define RETRIES_MAX    100
 
 struct task_plan {
     gw_task_options task; /* without its pointers to the others; lists that are empty are NULL */

@@ -29,6 +29,8 @@ int result_exit_code(const gw_task *task)
         return GW_EXIT_ERROR;
     if (task->parting)
         return task->parting == PARTING_WAITING ? GW_EXIT_WAITING : 0;
+    if (task->spent_cap)
+        return GW_EXIT_CAP_REACHED;
     if (task->notes.check_status > 0)
         return GW_EXIT_CHECK_FAILED;
     return gw_outcome_exit_code(task->notes.outcome);
@@ -45,14 +47,13 @@ static const char *outcome_of(const gw_task *task)
         return code == GW_ERR_GONE && task_is_named(task) ? "unknown" : "error";
     if (task->parting)
         return task->parting == PARTING_WAITING ? "waiting" : "detached";
-    return gw_outcome_name(task->notes.outcome);
+    return gw_outcome_name(task->spent_cap ? task->spent_cap : task->notes.outcome);
 }
 
 /* Only these, since a named task's notes come from the sandbox. */
 static void put_turn_end(struct buf *out, const gw_task *task)
 {
-    static const char *const repeated[] = {"job",   "offset", "time_us", "text",
-                                           "usage", "output", "status"};
+    static const char *const repeated[] = {"job", "offset", "time_us", "text", "output", "status"};
     struct json_doc doc = {0};
     const struct buf *text = &task->notes.turn_end;
     struct json end = json_parse(&doc, buf_text(text), text->len, JSON_DEPTH_MAX);
@@ -60,19 +61,24 @@ static void put_turn_end(struct buf *out, const gw_task *task)
         json_put_value(out, repeated[i], json_get(end, repeated[i]));
     if (task->failure.code)
         json_put_text(out, "error", task->failure.message);
+    else if (task->spent_cap)
+        json_put_text(out, "error", CAP_IS_SPENT);
     else
         json_put_value(out, "error", json_get(end, "error"));
     out->failed |= doc.error == json_no_memory;
     json_doc_free(&doc);
 }
 
-static void put_check(struct buf *out, const struct notes *notes)
+static void put_attempts(struct buf *out, const gw_task *task)
 {
-    json_open_object(out, "check");
-    json_put_i64(out, "exit_code", notes->check_status);
-    if (notes->check_timed_out)
-        json_put_bool(out, "timed_out", true);
-    json_close_object(out);
+    const struct notes *notes = &task->notes;
+    struct spending spent;
+    out->failed |= !attempts_add_up(task, &spent);
+    if (notes->outcome || notes->retries)
+        usage_put(out, &spent.usage);
+    attempts_put_check(out, notes);
+    if (task->plan.task.retries && notes->stage >= STAGE_PROMPTING)
+        attempts_put(out, "attempts", task);
 }
 
 void result_compose(gw_task *task)
@@ -97,13 +103,13 @@ void result_compose(gw_task *task)
         json_put_u64(out, "turn", notes->turn);
     }
     put_turn_end(out, task);
-    if (notes->check_status >= 0)
-        put_check(out, notes);
+    put_attempts(out, task);
     if (task_is_named(task) && task->must_keep && !task_is_finished(task))
         json_put_bool(out, "unfinished", true);
     if (task->out_of_memory)
         json_put_bool(out, "out_of_memory", true);
-    if (!task->files.failed)
+    /* Without a project, they are those of one turn. */
+    if (!task->files.failed && (task->project || !notes->retries))
         json_put_source(out, "files", buf_text(&task->files), task->files.len);
     if (task->is_patched)
         json_put_bytes_text(out, "patch", task->plan.task.patch);
@@ -154,18 +160,6 @@ gw_code result_recall(gw_task *task, gw_error *error)
 
 /* ---- Telling ---- */
 
-static const gw_usage *read_usage(gw_usage *usage, struct json json)
-{
-    *usage = (gw_usage){
-        .input_tokens = json_u64_or(json_get(json, "input_tokens"), 0),
-        .output_tokens = json_u64_or(json_get(json, "output_tokens"), 0),
-        .cache_read_tokens = json_u64_or(json_get(json, "cache_read_tokens"), 0),
-        .cache_write_tokens = json_u64_or(json_get(json, "cache_write_tokens"), 0),
-        .cost_usd = json_double_or(json_get(json, "cost_usd"), -1),
-    };
-    return json_exists(json) ? usage : NULL;
-}
-
 static gw_code code_named(const char *name)
 {
     gw_code code = GW_ERR_AGENT;
@@ -184,6 +178,7 @@ void result_tell(gw_task *task)
         task->lost_event = true;
         return;
     }
+    task->usage = usage_of_json(json_get(json, "usage"));
     *result = (gw_task_result){
         .exit_code = (int)json_u64_or(json_get(json, "exit_code"), GW_EXIT_ERROR),
         .outcome = json_text_or(json_get(json, "outcome"), "unknown"),
@@ -191,7 +186,7 @@ void result_tell(gw_task *task)
         .sandbox = json_text(json_get(json, "sandbox")),
         .session = json_text(json_get(json, "session")),
         .turn = json_u64_or(json_get(json, "turn"), 0),
-        .usage = read_usage(&task->usage, json_get(json, "usage")),
+        .usage = json_exists(json_get(json, "usage")) ? &task->usage : NULL,
         .patch = json_bytes_text(json_get(json, "patch")),
         .json = text->data,
         .check_exit_code = json_exists(check) ? (int)json_u64_or(check, UINT8_MAX) : -1,
@@ -200,6 +195,7 @@ void result_tell(gw_task *task)
         .out_of_memory = json_is_true(json_get(json, "out_of_memory")),
         .unfinished = json_is_true(json_get(json, "unfinished")),
         .saved = json_is_true(json_get(json, "saved")),
+        .retries = excess(json_count(json_get(json, "attempts")), 1),
     };
     result->text = json_string(json_get(json, "text"), &result->text_len);
     task_tell(task,

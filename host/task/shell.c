@@ -3,11 +3,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/core/text.h"
 #include "host/link/client.h"
 #include "host/task/task.h"
+#include "protocol/base/encoding.h"
 
 #define TITLE_SIZE    260
+#define JOB_ID_SIZE   64
 #define STOP_GRACE_MS SECOND_MS
+#define FEEDBACK_MAX  (16 * KIB)
 
 /* GW_JOB_PROFILE gives the profile's variables, but nvm and its like are functions. Another shell
  * reads them, so that a profile which exits or hangs cannot stand in for the command. */
@@ -72,6 +76,12 @@ static gw_code follow(gw_task *task, struct shell_step *shell, gw_job *job, gw_e
 }
 
 /* The id makes it run once, however often the task is taken up. */
+static void name_job(const gw_task *task, gw_step step, uint64_t number, char id[JOB_ID_SIZE])
+{
+    (void)snprintf(id, JOB_ID_SIZE, "%s-%" PRIu64 "-%s", gw_step_name(step), number,
+                   task->notes.id);
+}
+
 static gw_code run(gw_task *task, struct shell_step *shell, gw_error *error)
 {
     const char *argv[] = {"/bin/sh",
@@ -80,9 +90,8 @@ static gw_code run(gw_task *task, struct shell_step *shell, gw_error *error)
                           shell->command,
                           task->client->has_own_profile ? profile_functions : NULL,
                           NULL};
-    char id[64];
-    (void)snprintf(id, sizeof id, "%s-%" PRIu64 "-%s", gw_step_name(shell->step), shell->number,
-                   task->notes.id);
+    char id[JOB_ID_SIZE];
+    name_job(task, shell->step, shell->number, id);
     (void)snprintf(shell->title, sizeof shell->title, "the %s `%.200s`",
                    shell->step == GW_STEP_SETUP ? "setup command" : "check", shell->command);
     const gw_job_options options = {
@@ -150,7 +159,7 @@ gw_code shell_check(gw_task *task, gw_error *error)
     struct shell_step shell = {.step = GW_STEP_CHECK,
                                .command = task->plan.task.check,
                                .cwd = task->cwd.data,
-                               .number = 1};
+                               .number = task->notes.retries + 1};
     if (!shell.command || task->notes.check_status >= 0)
         return GW_OK;
     gw_code code = run(task, &shell, error);
@@ -164,4 +173,66 @@ gw_code shell_check(gw_task *task, gw_error *error)
         loop_log(task->loop, GW_LOG_INFO, "%s", why.message);
     }
     return GW_OK;
+}
+
+/* ---- What a retry is told ---- */
+
+/* Keeps at least the last FEEDBACK_MAX bytes and one more. */
+static gw_code read_tail(gw_job *job, struct buf *tail, gw_error *error)
+{
+    const gw_record *record;
+    gw_code code;
+    while (!(code = gw_job_next(job, &record, GW_FOREVER, error))) {
+        if (record->type == GW_RECORD_STDOUT || record->type == GW_RECORD_STDERR)
+            buf_add(tail, record->data, record->len);
+        if (tail->len > 2 * FEEDBACK_MAX)
+            buf_drop_front(tail, tail->len - FEEDBACK_MAX - 1);
+    }
+    return code != GW_END ? code : tail->failed ? fail_no_memory(error) : GW_OK;
+}
+
+/* From the start of a line, unless that would leave little. */
+static void add_tail(struct buf *prompt, const struct buf *tail)
+{
+    const char *text = buf_text(tail), *end = text + tail->len;
+    bool is_cut = tail->len > FEEDBACK_MAX;
+    if (is_cut) {
+        const char *newline = memchr(end - FEEDBACK_MAX - 1, '\n', FEEDBACK_MAX / 2);
+        text = newline ? newline + 1 : end - FEEDBACK_MAX;
+    }
+    buf_add_text(prompt, is_cut      ? "The end of its output:\n\n"
+                         : tail->len ? "Its output:\n\n"
+                                     : "It printed nothing.");
+    size_t from = prompt->len;
+    text_add_plain(prompt, text, (size_t)(end - text));
+    if (!prompt->failed)
+        text_defuse(prompt->data + from, prompt->len - from);
+}
+
+/* It is read from the check's journal, since another process may have followed the check. */
+gw_code shell_write_feedback(gw_task *task, struct buf *prompt, gw_error *error)
+{
+    const gw_attach_options options = {.size = sizeof options, .flags = GW_ATTACH_OBSERVE};
+    struct buf tail = {0};
+    char id[JOB_ID_SIZE];
+    gw_job *job;
+    name_job(task, GW_STEP_CHECK, task->notes.retries, id);
+    gw_code code = gw_attach(task->client, id, &options, &job, error);
+    if (!code && !(code = read_tail(job, &tail, error))) {
+        const gw_result *result = gw_job_result(job);
+        buf_printf(prompt, "The check of your work, `%s`, ", task->plan.task.check);
+        if (result && result->reason == GW_JOB_TIMED_OUT)
+            buf_add_text(prompt, "did not end in time.");
+        else
+            buf_printf(prompt, "failed with code %d.", result ? result->status : 1);
+        buf_add_text(prompt, " Fix the cause, and do not weaken the check. ");
+        add_tail(prompt, &tail);
+    } else if (code == GW_ERR_NOT_FOUND) {
+        buf_printf(prompt, "The check of your work, `%s`, failed. Run it, and fix the cause.",
+                   task->plan.task.check);
+        code = GW_OK;
+    }
+    gw_job_close(job);
+    buf_free(&tail);
+    return !code && prompt->failed ? fail_no_memory(error) : code;
 }

@@ -20,7 +20,7 @@ static bool note(gw_task *task, gw_code code, const gw_error *error)
     return code == GW_OK;
 }
 
-static bool attempt(gw_task *task, step_fn *step)
+static bool take(gw_task *task, step_fn *step)
 {
     gw_error error;
     return note(task, step(task, &error), &error);
@@ -45,8 +45,7 @@ static bool insist(gw_task *task, step_fn *step)
     unsigned cancels = task->cancels;
     if (is_given_up(task))
         return false;
-    return attempt(task, step) ||
-           (task->cancels > cancels && !is_given_up(task) && attempt(task, step));
+    return take(task, step) || (task->cancels > cancels && !is_given_up(task) && take(task, step));
 }
 
 /* ---- The steps ---- */
@@ -83,7 +82,7 @@ static void run_to_end_of_turn(gw_task *task)
     static step_fn *const steps[] = {box_open,   load_notes,   work_push,         shell_set_up,
                                      mark_setup, turn_install, box_close_network, turn_run};
     for (size_t i = 0; i < COUNT_OF(steps) && goes_on(task); i++)
-        attempt(task, steps[i]);
+        take(task, steps[i]);
 }
 
 static bool list_and_patch(gw_task *task)
@@ -93,21 +92,41 @@ static bool list_and_patch(gw_task *task)
 
 /* The patch is made before the check, so that it is safe whatever happens during that. But a check
  * that an earlier process began must first end, for its changes to be told from the agent's. */
-static void collect(gw_task *task)
+static bool collect(gw_task *task)
 {
     bool may_be_checking = task->notes.stage == STAGE_WORKED;
     if (!insist(task, turn_stop) || !insist(task, mark_work) ||
         (!may_be_checking && !list_and_patch(task)))
-        return;
+        return false;
     if (task->plan.task.check && task->notes.outcome == GW_TURN_COMPLETED && goes_on(task)) {
-        attempt(task, shell_check);
+        take(task, shell_check);
         if (!box_can_be_reached(task) || !insist(task, mark_check))
-            return;
+            return false;
     }
-    if (may_be_checking && !list_and_patch(task))
-        return;
-    if (goes_on(task))
-        insist(task, work_pull);
+    return !may_be_checking || list_and_patch(task);
+}
+
+/* A named task's turn is not cut short for a failure that may pass. */
+static bool may_collect(gw_task *task)
+{
+    gw_code code = task->failure.code;
+    if (task->notes.stage < STAGE_PROMPTING || task->parting)
+        return false;
+    if (task_is_named(task) && code && !(code == GW_ERR_BRIDGE_DOWN && task->agent))
+        return false;
+    return box_can_be_reached(task);
+}
+
+/* True if the last attempt has been collected, and nothing has gone wrong. */
+static bool check_and_retry(gw_task *task)
+{
+    while (may_collect(task) && collect(task) && goes_on(task)) {
+        if (!attempts_want_another(task))
+            return true;
+        if (take(task, turn_retry) && task->spent_cap)
+            return true;
+    }
+    return false;
 }
 
 /* A failure is when a recording is wanted most, and then it stays the task's failure. */
@@ -198,7 +217,7 @@ static void settle(gw_task *task)
     task->must_keep &= task->sandbox && !is_gone;
     result_compose(task);
     if (task_is_named(task) && task->sandbox && task_is_finished(task) &&
-        !attempt(task, save_result)) {
+        !take(task, save_result)) {
         task->must_keep = true;
         result_compose(task);
     }
@@ -220,22 +239,11 @@ static gw_code take_up(gw_task *task, gw_error *error)
     return code;
 }
 
-/* A named task's turn is not cut short for a failure that may pass. */
-static bool may_collect(gw_task *task)
-{
-    gw_code code = task->failure.code;
-    if (task->notes.stage < STAGE_PROMPTING || task->parting)
-        return false;
-    if (task_is_named(task) && code && !(code == GW_ERR_BRIDGE_DOWN && task->agent))
-        return false;
-    return box_can_be_reached(task);
-}
-
 static void run(gw_task *task)
 {
     run_to_end_of_turn(task);
-    if (may_collect(task))
-        collect(task);
+    if (check_and_retry(task))
+        insist(task, work_pull);
     turn_end_step(task);
     save_recording(task);
     settle(task);
@@ -246,10 +254,10 @@ static void run(gw_task *task)
 
 void task_perform(gw_task *task)
 {
-    bool is_open = !task_is_named(task) || attempt(task, take_up);
+    bool is_open = !task_is_named(task) || take(task, take_up);
     if (is_open && !task->record.result.len)
         run(task);
-    else if (!is_open || !attempt(task, result_recall))
+    else if (!is_open || !take(task, result_recall))
         result_compose(task);
 
     gw_agent_close(task->agent);

@@ -10,6 +10,8 @@
 #include "host/task/plan.h"
 #include "host/task/record.h"
 
+#define CAP_IS_SPENT "the task has reached a cap, so the failed check is not tried again"
+
 /* A way to end that leaves the turn running. */
 enum parting { PARTING_NONE, PARTING_DETACHED, PARTING_WAITING };
 
@@ -36,12 +38,14 @@ struct gw_task {
     gw_step step;
     uint64_t step_began, progress_told;
     char question[ID_SIZE]; /* the request that the caller was last asked about */
+    uint64_t turn_began_us; /* by the sandbox's clock */
 
     /* How it has gone. */
     gw_error failure; /* the first */
     unsigned cancels;
     enum parting parting;
-    bool is_hopeless; /* the failure is the task's own, so taking it up again would not help */
+    gw_outcome spent_cap; /* the one that left no room for a retry, or 0 */
+    bool is_hopeless;     /* the failure is the task's own, so taking it up again would not help */
     bool is_patched, is_pulled, must_keep, out_of_memory, lost_event;
     struct buf files; /* JSON: what the result holds */
     bool has_changes;
@@ -110,14 +114,35 @@ void box_explain_memory(gw_task *task, const char *what, const gw_result *result
 /* ---- Set-up and the check (shell.c) ---- */
 
 step_fn shell_set_up, shell_check;
+/* Writes the prompt that tells the agent how the check of this retry's last attempt failed. */
+gw_code shell_write_feedback(gw_task *task, struct buf *prompt, gw_error *error);
 
 /* ---- The agent (turn.c) ---- */
 
-step_fn turn_install, turn_run;
+step_fn turn_install, turn_run, turn_retry;
 /* Interrupts a turn that still runs, and stops the CLI. */
 step_fn turn_stop;
 /* The agent's step lasts until then, or else until this. */
 void turn_end_step(gw_task *task);
+
+/* ---- Attempts (attempts.c) ---- */
+
+struct spending {
+    gw_usage usage;
+    uint64_t ms, steps;
+};
+
+/* An array of all of them, this one too. */
+void attempts_put(struct buf *out, const char *key, const gw_task *task);
+/* The member "check" of this one, if that came to an end. */
+void attempts_put_check(struct buf *out, const struct notes *notes);
+/* Of the turns that have ended. False if memory ran out. */
+bool attempts_add_up(const gw_task *task, struct spending *spent);
+/* Takes that off the caps, and sets `spent_cap` if nothing is left of one. */
+gw_code attempts_lower_caps(gw_task *task, gw_agent_options *options, gw_error *error);
+bool attempts_want_another(const gw_task *task);
+/* Makes this attempt an earlier one. */
+step_fn attempts_advance;
 
 /* ---- Work in and out (work.c) ---- */
 

@@ -1,4 +1,5 @@
 /* The agent's part of a task: its CLI, the one prompt, and following the turn to its end. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "host/task/task.h"
 
 #define INTERRUPT_PATIENCE_MS (3 * SECOND_MS)
+#define US_PER_MS             1000
 #define EVENTS_AT_ONCE        256 /* before the link and the caller's commands get a turn */
 
 /* ---- Opening ---- */
@@ -47,43 +49,58 @@ gw_code turn_install(gw_task *task, gw_error *error)
     return code ? code : task_reach(task, STAGE_INSTALLED, error);
 }
 
-static gw_code open_session(gw_task *task, gw_since since, gw_error *error)
+static gw_code open_session(gw_task *task, gw_agent_options options, gw_since since,
+                            gw_error *error)
 {
-    gw_agent_options options = options_of(task);
     options.since = since;
     gw_agent_close(task->agent);
     return gw_agent_open(task->client, &options, &task->agent, error);
 }
 
-/* The turn's number is noted first, so that a later process can tell whether the prompt arrived.
- * The key keeps out a second one while the first is still on its way. */
-static gw_code prompt(gw_task *task, gw_error *error)
+/* The turn's number is noted first, so that a later process can tell whether the prompt arrived. */
+static gw_code note_turn(gw_task *task, gw_error *error)
 {
     struct notes *notes = &task->notes;
-    gw_code code = gw_agent_start(task->agent, GW_FOREVER, error);
-    if (!code && notes->stage < STAGE_PROMPTING) {
-        const gw_agent_status *status = gw_agent_describe(task->agent);
-        notes->turn = status->turn + (status->state != GW_AGENT_WORKING);
-        code = buf_add_text(&notes->session, status->session)
-                   ? task_reach(task, STAGE_PROMPTING, error)
-                   : fail_no_memory(error);
-    }
-    if (code)
-        return code;
-    return agent_prompt_once(task->agent, task->plan.task.prompt, task->plan.images, notes->id,
-                             notes->turn, error);
+    const gw_agent_status *status = gw_agent_describe(task->agent);
+    if (notes->stage == STAGE_CHECKED && attempts_advance(task, error))
+        return GW_ERR_NO_MEMORY;
+    notes->turn = status->turn + (status->state != GW_AGENT_WORKING);
+    buf_clear(&notes->session);
+    return buf_add_text(&notes->session, status->session) ? task_reach(task, STAGE_PROMPTING, error)
+                                                          : fail_no_memory(error);
 }
 
-static gw_code begin_or_join(gw_task *task, gw_error *error)
+/* The key keeps out a second prompt while the first is still on its way. */
+static gw_code prompt(gw_task *task, gw_error *error)
 {
-    gw_code code =
-        gw_provider_ledger(task->provider, task->sandbox_name.data, &task->ledger, error);
-    if (code || (code = open_session(task, GW_SINCE_NOW, error)))
+    const struct notes *notes = &task->notes;
+    struct buf feedback = {0};
+    char key[ID_SIZE];
+    gw_code code = gw_agent_start(task->agent, GW_FOREVER, error);
+    if (!code && notes->stage != STAGE_PROMPTING)
+        code = note_turn(task, error);
+    if (!code && notes->retries)
+        code = shell_write_feedback(task, &feedback, error);
+    (void)snprintf(key, sizeof key, "%s-%" PRIu64, notes->id, notes->retries);
+    if (!code && notes->retries)
+        code = agent_prompt_once(task->agent, feedback.data, NULL, key, notes->turn, error);
+    else if (!code)
+        code = agent_prompt_once(task->agent, task->plan.task.prompt, task->plan.images, key,
+                                 notes->turn, error);
+    buf_free(&feedback);
+    return code;
+}
+
+static gw_code begin_or_join(gw_task *task, const gw_agent_options *options, gw_error *error)
+{
+    enum stage stage = task->notes.stage;
+    bool is_noted = stage == STAGE_PROMPTING || stage == STAGE_PROMPTED;
+    gw_code code = open_session(task, *options, GW_SINCE_NOW, error);
+    if (code)
         return code;
-    if (task->notes.stage >= STAGE_PROMPTING &&
-        gw_agent_describe(task->agent)->turn >= task->notes.turn)
-        code = open_session(task, GW_SINCE_TURN, error);
-    else if (task->notes.stage < STAGE_PROMPTED)
+    if (is_noted && gw_agent_describe(task->agent)->turn >= task->notes.turn)
+        code = open_session(task, *options, GW_SINCE_TURN, error);
+    else if (stage != STAGE_PROMPTED)
         code = prompt(task, error);
     return code ? code : task_reach(task, STAGE_PROMPTED, error);
 }
@@ -99,8 +116,12 @@ static gw_code tell_event(gw_task *task, const gw_event *event, gw_error *error)
         buf_clear(&task->files);
         buf_add_text(&task->files, event->json);
     }
+    if (!task->turn_began_us)
+        task->turn_began_us = event->time_us;
     if (event->type != GW_EVENT_TURN_END)
         return GW_OK;
+    task->notes.turn_ms = excess(event->time_us, task->turn_began_us) / US_PER_MS;
+    task->notes.turn_steps = task->agent->talk->turn.steps;
     char *json = gw_event_json(event);
     bool is_kept = json && buf_add_text(&task->notes.turn_end, json);
     free(json);
@@ -179,12 +200,12 @@ static gw_code explain_crash(gw_task *task, gw_error *error)
     return code == GW_ERR_CANCELLED ? code : GW_OK;
 }
 
-gw_code turn_run(gw_task *task, gw_error *error)
+static gw_code take_turn(gw_task *task, const gw_agent_options *options, gw_error *error)
 {
-    if (task->notes.stage >= STAGE_WORKED)
-        return GW_OK;
+    task->turn_began_us = 0;
+    *task->question = '\0';
     step_begin(task, GW_STEP_AGENT, NULL);
-    gw_code code = begin_or_join(task, error);
+    gw_code code = begin_or_join(task, options, error);
     if (!code && task->plan.agent.flags & GW_AGENT_DETACH)
         task->parting = PARTING_DETACHED;
     while (!code && !task->parting && !task->notes.outcome)
@@ -192,6 +213,31 @@ gw_code turn_run(gw_task *task, gw_error *error)
     if (!code && task->notes.outcome == GW_TURN_CRASHED)
         code = explain_crash(task, error);
     return code == GW_END ? GW_OK : code;
+}
+
+gw_code turn_run(gw_task *task, gw_error *error)
+{
+    gw_code code =
+        gw_provider_ledger(task->provider, task->sandbox_name.data, &task->ledger, error);
+    if (code || task->notes.stage >= STAGE_WORKED)
+        return code;
+    gw_agent_options options = options_of(task);
+    code = attempts_lower_caps(task, &options, error);
+    return code ? code : take_turn(task, &options, error);
+}
+
+gw_code turn_retry(gw_task *task, gw_error *error)
+{
+    gw_agent_options options = options_of(task);
+    gw_code code = attempts_lower_caps(task, &options, error);
+    if (task->spent_cap)
+        loop_log(task->loop, GW_LOG_INFO, CAP_IS_SPENT);
+    if (code || task->spent_cap)
+        return code;
+    loop_log(task->loop, GW_LOG_INFO,
+             "retry %" PRIu64 " of %" PRIu64 ": the agent is given the check's output",
+             task->notes.retries + 1, task->plan.task.retries);
+    return take_turn(task, &options, error);
 }
 
 /* ---- Stopping ---- */
@@ -224,7 +270,8 @@ gw_code turn_stop(gw_task *task, gw_error *error)
 
 void turn_end_step(gw_task *task)
 {
-    bool went_well = task->parting || task->notes.outcome == GW_TURN_COMPLETED;
+    bool went_well = task->parting || (task->notes.outcome == GW_TURN_COMPLETED &&
+                                       task->notes.stage != STAGE_CHECKED);
     if (task->step == GW_STEP_AGENT)
         step_end(task, went_well ? GW_OK : GW_ERR_AGENT, task->notes.session.data);
 }

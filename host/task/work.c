@@ -114,6 +114,8 @@ gw_code work_list(gw_task *task, gw_error *error)
         return GW_OK;
     struct change_lists listing = {0};
     gw_code code = gw_project_changes(task->project, list_change, &listing, error);
+    buf_clear(&task->files);
+    task->has_changes = false;
     if (!code)
         put_listing(&task->files, &listing);
     for (size_t i = 0; i < COUNT_OF(listing.paths); i++) {

@@ -7,6 +7,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
 import { resultOf, startTasks } from '../fixtures/tasks.mjs';
+import { plant } from '../fixtures/trees.mjs';
 
 const SEED = process.env.SEED ?? '1';
 const KILLS = Number(process.env.KILLS ?? 100); // for each provider and agent
@@ -33,9 +34,14 @@ async function killSoon(task, random) {
 
 async function finishThroughKills(kit, name, random) {
   // Each step leaves a line in the project, so one that ran twice, or after a second push, shows.
+  // In every other task the first check fails, and tells the model what to do.
+  const retries = Number(name.split('-')[1]) % 2;
+  const steps = `app first second turn check${' retry check'.repeat(retries)}`;
+  plant(kit.app, { 'advice.txt': `run: echo retry >>tally # ${name}.\n` });
   const args = ['--name', name, '--json', '--push', 'app', '--patch', `${name}.patch`, '--with-setup',
     '--setup', 'echo first >>tally', '--setup', 'sleep 0.1; echo second >>tally',
-    '--check', 'echo check >>tally; sleep 0.1; test "$(echo $(ls ..) $(cat tally))" = "app first second turn check"',
+    '--check', `echo check >>tally; cat advice.txt; sleep 0.1; test "$(echo $(ls ..) $(cat tally))" = "${steps}"`,
+    '--retries', `${retries}`,
     `run: echo turn >>tally; echo new >code.txt # ${name}.`];
   const before = kit.e2b?.sandboxes.length;
   let kills = 0;
@@ -49,10 +55,11 @@ async function finishThroughKills(kit, name, random) {
   fs.rmSync(join(kit.here, `${name}.patch`), { force: true });
   const ran = await kit.run(args);
   assert.equal(ran.code, 0, `${name}:\n${ran.stderr}`);
-  assert.deepEqual([resultOf(ran).turn, resultOf(ran).check], [1, { exit_code: 0 }], name);
-  assert.deepEqual(kit.changes(`${name}.patch`), ['1 1 code.txt', '3 0 tally'], name);
+  assert.deepEqual([resultOf(ran).turn, resultOf(ran).check], [1 + retries, { exit_code: 0 }], name);
+  assert.deepEqual(kit.changes(`${name}.patch`), ['1 1 code.txt', `${3 + 2 * retries} 0 tally`], name);
+  assert.deepEqual(resultOf(ran).attempts?.map(({ check }) => check.exit_code), retries ? [1, 0] : undefined, name);
   const asked = kit.model.requests().map((request) => JSON.stringify(request)).filter((text) => text.includes(`# ${name}.`));
-  assert.equal(asked.length, 2, `${name}: the model is called once for the prompt, and once for the tool's result`);
+  assert.equal(asked.length, 2 + 2 * retries, `${name}: the model is called once for each prompt, and once for the tool's result`);
   assert.deepEqual(await kit.sandboxes(), [], name);
   if (kit.e2b) assert.deepEqual([kit.e2b.sandboxes.length - before, kit.e2b.live()], [1, []], name);
   return kills;

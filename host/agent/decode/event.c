@@ -161,7 +161,18 @@ static void put_unless_zero(struct buf *out, const char *key, uint64_t value)
         json_put_u64(out, key, value);
 }
 
-static void put_usage(struct buf *out, const gw_usage *usage)
+gw_usage usage_of_json(struct json json)
+{
+    return (gw_usage){
+        .input_tokens = json_u64_or(json_get(json, "input_tokens"), 0),
+        .output_tokens = json_u64_or(json_get(json, "output_tokens"), 0),
+        .cache_read_tokens = json_u64_or(json_get(json, "cache_read_tokens"), 0),
+        .cache_write_tokens = json_u64_or(json_get(json, "cache_write_tokens"), 0),
+        .cost_usd = json_double_or(json_get(json, "cost_usd"), -1),
+    };
+}
+
+void usage_put(struct buf *out, const gw_usage *usage)
 {
     json_open_object(out, "usage");
     json_put_u64(out, "input_tokens", usage->input_tokens);
@@ -204,7 +215,7 @@ char *gw_event_json(const gw_event *event)
     if (event->json)
         json_put_source(&out, payload_key(event->type), event->json, strlen(event->json));
     if (event->usage)
-        put_usage(&out, event->usage);
+        usage_put(&out, event->usage);
     json_close_object(&out);
     return buf_take(&out);
 }

@@ -4,6 +4,7 @@
 
 #include <gangway.h>
 
+#include "protocol/base/json.h"
 #include "protocol/base/list.h"
 
 struct held_event {
@@ -25,5 +26,8 @@ gw_outcome outcome_named(const char *name);
 
 void usage_add(gw_usage *sum, const gw_usage *more);
 uint64_t usage_tokens(const gw_usage *usage);
+/* The member "usage" of an event's JSON, and the way back from its value. */
+void usage_put(struct buf *out, const gw_usage *usage);
+gw_usage usage_of_json(struct json json);
 
 #endif

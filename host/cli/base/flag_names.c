@@ -48,6 +48,7 @@ static const struct {
     {"gw_task_options.name", "--name"},
     {"gw_task_options.patch", "--patch"},
     {"gw_task_options.push", "--push"},
+    {"gw_task_options.retries", "--retries"},
     {"gw_task_options.save", "--save"},
 };
 

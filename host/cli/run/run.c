@@ -18,6 +18,7 @@ static const struct option_spec run_options[] = {
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent and the check run, relative to the push"},
     HEADING("Check"),
     {"check", 0, OPTION_TEXT, "CMD", "run this after the agent; if it fails, exit 2"},
+    {"retries", 0, OPTION_NUMBER, "N", "give a failed check's output to the agent, up to N times"},
     {"step-timeout", 0, OPTION_DURATION, "D", "stop a setup command or the check after this long"},
     HEADING("Result"),
     {"patch", 0, OPTION_TEXT, "FILE", "write the agent's changes as a patch; - is stdout"},
@@ -75,6 +76,7 @@ static gw_task_options read_steps(const struct cli_run *run)
         .setup = cli_list(cli, "setup"),
         .cwd = cli_text(cli, "cwd"),
         .check = cli_text(cli, "check"),
+        .retries = cli_number(cli, "retries", 0),
         .step_timeout_ms = cli_number(cli, "step-timeout", 0),
         .patch = run->spool.len ? run->spool.data : cli_text(cli, "patch"),
         .save = cli_text(cli, "save"),
@@ -97,6 +99,7 @@ static bool start(struct cli_run *run, const struct agent_plan *agent, struct sa
     const gw_provider_options provider = box_provider_options(cli);
     const gw_loop_options loop = {.size = sizeof loop, .log_level = cli_log_level(cli)};
     gw_task_options options = read_steps(run);
+    run->may_patch_again = options.retries > 0;
     options.prompt = agent->prompt;
     options.images = agent->images;
     options.secrets = (const char *const *)secrets;

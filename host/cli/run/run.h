@@ -11,6 +11,7 @@ struct cli_run {
     gw_task *task;
     struct buf spool; /* with `--patch -`, the file that the patch passes through */
     bool is_spool_printed;
+    bool may_patch_again; /* so only the result tells that the spool has the last patch */
 
     struct agent_view view;
     struct meter meter;

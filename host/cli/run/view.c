@@ -59,6 +59,8 @@ static void print_spool(struct cli_run *run)
 static void show_patch(struct cli_run *run, const char *path)
 {
     struct stat file;
+    if (run->spool.len && run->may_patch_again)
+        return;
     if (run->spool.len)
         print_spool(run);
     if (!run->is_spool_printed && cli_has(run->cli, "patch") && stat(path, &file) == 0)
@@ -201,6 +203,10 @@ static void show_result(struct cli_run *run, const gw_task_result *result)
         show_detached(run, result);
     else if (result->usage && !run->saw_end && !is_json(run))
         show_earlier_turn(run, result);
+    if (run->spool.len && run->may_patch_again && result->patch) {
+        run->may_patch_again = false;
+        show_patch(run, result->patch);
+    }
     say_what_became_of_it(run, result);
     if (is_json(run))
         print_result(run, result);

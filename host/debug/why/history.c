@@ -9,6 +9,7 @@
 #include "host/agent/session/checkpoint.h"
 #include "host/agent/session/decoder.h"
 #include "host/core/error.h"
+#include "host/core/text.h"
 #include "protocol/base/signals.h"
 #include "protocol/wire/wire.h"
 
@@ -16,22 +17,11 @@
 
 /* ---- Lines ---- */
 
-/* The length of the terminal's colour or cursor sequence that starts `text`, or 0. */
-static size_t sequence_len(const char *text, size_t len)
-{
-    if (len < 2 || memcmp(text, "\033[", 2) != 0)
-        return 0;
-    size_t at = 2;
-    while (at < len && text[at] >= ' ' && text[at] < '@')
-        at++;
-    return min_u64(at + 1, len);
-}
-
 /* Appends as much of the text as keeps `line` to a length that suits a view, on one line. */
 static void add_brief(struct buf *line, const char *text, size_t len)
 {
     for (size_t i = 0; i < len && line->len < BRIEF_MAX + strlen("..."); i++) {
-        size_t skipped = sequence_len(text + i, len - i);
+        size_t skipped = text_sequence_len(text + i, len - i);
         bool starts_character = (text[i] & 0xC0) != 0x80;
         if (skipped)
             i += skipped - 1;

@@ -64,6 +64,10 @@ typedef struct gw_task_options {
     const gw_loop_options *loop; /* `log` is not called: its lines come as GW_TASK_LOG */
     uint64_t flags;
     const gw_images *images; /* that go with the prompt */
+
+    /* How often a failed check's output goes back to the agent, to be checked again; at most 100.
+     * The agent's caps then hold for all the turns together. */
+    uint64_t retries;
 } gw_task_options;
 
 /* ---- Results and events ---- */
@@ -91,8 +95,8 @@ typedef struct gw_task_result {
     size_t text_len;
     const char *sandbox;   /* its name */
     const char *session;   /* the agent's, in it */
-    uint64_t turn;         /* of that session */
-    const gw_usage *usage; /* of the turn */
+    uint64_t turn;         /* the last, of that session */
+    const gw_usage *usage; /* of all the task's turns */
     const char *patch;     /* the file, if it was written */
     const char *json;      /* all of this and more, as one line */
     int check_exit_code;   /* -1 if no check came to an end */
@@ -101,6 +105,7 @@ typedef struct gw_task_result {
     bool out_of_memory;    /* that is why a step or the agent died, or most likely so */
     bool unfinished;       /* starting this named task again takes it further */
     bool saved;            /* an earlier process finished this named task */
+    uint64_t retries;      /* that were begun; `json` has each attempt */
 } gw_task_result;
 
 typedef enum gw_step {

@@ -92,21 +92,12 @@ static gw_code start(struct build *build, const char *hash, gw_error *error)
 
 /* ---- Following ---- */
 
-static void add_without_colours(struct buf *out, const char *text)
-{
-    for (const char *escape; (escape = strstr(text, "\033["));) {
-        buf_add(out, text, (size_t)(escape - text));
-        text = escape + 2 + strspn(escape + 2, TEXT_DIGITS ";?");
-        text += *text != '\0';
-    }
-    buf_add_text(out, text);
-}
-
 static void log_entry(gw_loop *loop, struct json entry)
 {
     gw_log_level level = json_is(json_get(entry, "level"), "debug") ? GW_LOG_DEBUG : GW_LOG_INFO;
     struct buf message = {0};
-    add_without_colours(&message, json_text_or(json_get(entry, "message"), ""));
+    const char *text = json_text_or(json_get(entry, "message"), "");
+    text_add_plain(&message, text, strlen(text));
     for (const char *line = buf_text(&message); *(line += strspn(line, "\r\n"));) {
         size_t len = strcspn(line, "\r\n");
         loop_log(loop, level, "%.*s", (int)len, line);
