@@ -189,6 +189,11 @@ static bool is_reserved(const char *path)
     return false;
 }
 
+bool git_refuses_name(const char *path, bool is_symlink)
+{
+    return is_reserved(path) || (is_symlink && strcasecmp(path_name(path), ".gitmodules") == 0);
+}
+
 /* Git LFS lets what is not one of its pointers through as it is, so a new file arrives whole. */
 static bool is_filtered(const struct file *file)
 {
@@ -260,8 +265,7 @@ static void name_refused(struct choice *choice, const struct manifest *tree)
         const struct entry *leaf = entry_is_leaf(now) ? now : was;
         if (!entry_is_leaf(leaf) || entry_same(was, now))
             continue;
-        if (is_reserved(leaf->path) ||
-            (leaf->type == ENTRY_SYMLINK && strcasecmp(path_name(leaf->path), ".gitmodules") == 0))
+        if (git_refuses_name(leaf->path, leaf->type == ENTRY_SYMLINK))
             leave_out(choice, leaf->path, "whose name git refuses");
     }
 }

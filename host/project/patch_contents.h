@@ -19,4 +19,7 @@ struct patch_contents {
 gw_code patch_choose(const gw_project *project, const struct manifest *tree, const char *snapshot,
                      struct patch_contents *contents, gw_error *error);
 
+/* True of a name that no tree of git's may hold. */
+bool git_refuses_name(const char *path, bool is_symlink);
+
 #endif

@@ -44,6 +44,7 @@ void gw_project_close(gw_project *project)
     buf_free(&project->exclude);
     buf_free(&project->origin);
     buf_free(&project->diff_problem);
+    buf_free(&project->base.sparse);
     project_history_free(&project->history);
     lineage_free(&project->lineage);
     manifest_free(&project->shared);

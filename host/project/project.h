@@ -41,6 +41,15 @@ static inline const struct mark *history_at(const struct project_history *histor
 /* Who was at work at `time`; 0 if that was before the push, or cannot be told. */
 gw_author history_author_at(const struct project_history *history, uint64_t time);
 
+#define PUSH_ID_LEN 16
+
+/* Where the user's repository stood at the push. */
+struct project_base {
+    char push_id[PUSH_ID_LEN + 1]; /* random; empty if none of this is known */
+    char commit[OBJECT_ID_SIZE];   /* empty on a branch that had none yet */
+    struct buf sparse;             /* what a sparse checkout lacked: paths, each with a NUL */
+};
+
 struct gw_project {
     gw_view *view;
     struct buf directory;
@@ -53,8 +62,9 @@ struct gw_project {
     struct lineage lineage;  /* without a top: that is on the host */
     struct buf diff_problem; /* why git has no copies; else empty */
     struct manifest shared;  /* what was pushed, with digests and without .git */
+    struct project_base base;
     struct project_history history;
-    bool patch_has_gaps, has_work_outside;
+    bool patch_has_gaps, branch_has_gaps, has_work_outside;
 };
 
 /* An empty project in `directory`, or NULL when out of memory. */

@@ -7,7 +7,8 @@
 #include "host/project/file.h"
 #include "host/project/snapshot.h"
 
-#define LATEST PROJECT_PUSHES "/latest" /* holds the name of a directory */
+#define LATEST           PROJECT_PUSHES "/latest" /* holds the name of a directory */
+#define SPARSE_PATH_SIZE 64
 
 /* ---- Saving ---- */
 
@@ -33,9 +34,29 @@ static gw_code write_files(gw_view *view, struct small_file *files, size_t count
     return code;
 }
 
+static void name_sparse(const gw_project *project, char path[SPARSE_PATH_SIZE])
+{
+    (void)snprintf(path, SPARSE_PATH_SIZE, "%s/sparse", project->home.data);
+}
+
+static void put_base(struct buf *members, const struct project_base *base)
+{
+    if (!*base->push_id)
+        return;
+    json_open_object(members, "base");
+    json_put_text(members, "push", base->push_id);
+    json_put_text(members, "commit", base->commit);
+    json_put_bool(members, "sparse", base->sparse.len > 0);
+    json_close_object(members);
+}
+
 static gw_code save(const gw_project *project, gw_error *error)
 {
+    const struct buf *sparse = &project->base.sparse;
+    char sparse_path[SPARSE_PATH_SIZE];
     struct buf members = {0}, bytes = {0};
+    name_sparse(project, sparse_path);
+    put_base(&members, &project->base);
     json_put_bytes_text(&members, "directory", gw_project_directory(project));
     json_put_bytes_text(&members, "origin", buf_text(&project->origin));
     json_put_bytes_text(&members, "exclude", buf_text(&project->exclude));
@@ -47,9 +68,10 @@ static gw_code save(const gw_project *project, gw_error *error)
         {project->record.data, bytes.data, bytes.len, NULL},
         {LATEST, project->directory.data, project->directory.len, NULL},
         {PROJECT_STORE "/.gitignore", "*\n", strlen("*\n"), NULL},
+        {sparse_path, sparse->data, sparse->len, NULL},
     };
     if (!code)
-        code = write_files(project->view, files, COUNT_OF(files), error);
+        code = write_files(project->view, files, COUNT_OF(files) - (sparse->len == 0), error);
     buf_free(&members);
     buf_free(&bytes);
     return code;
@@ -127,6 +149,22 @@ static bool take_text(struct json header, const char *key, struct buf *out)
     return text && buf_add_text(out, text);
 }
 
+static gw_code load_base(gw_project *project, struct json json, gw_error *error)
+{
+    struct project_base *base = &project->base;
+    const char *commit = json_text_or(json_get(json, "commit"), "");
+    if (*commit && !is_object_id(commit))
+        return project_file_damaged(project->record.data, error);
+    (void)snprintf(base->commit, sizeof base->commit, "%s", commit);
+    (void)snprintf(base->push_id, sizeof base->push_id, "%s",
+                   json_text_or(json_get(json, "push"), ""));
+    if (!json_is_true(json_get(json, "sparse")))
+        return GW_OK;
+    char path[SPARSE_PATH_SIZE];
+    name_sparse(project, path);
+    return gw_file_read(project->view, path, NULL, &base->sparse.data, &base->sparse.len, error);
+}
+
 static gw_code load(gw_project *project, gw_error *error)
 {
     struct project_file record = {0};
@@ -142,6 +180,8 @@ static gw_code load(gw_project *project, gw_error *error)
         code = project_file_damaged(path, error);
     if (!code && !take_text(record.header, "origin", &project->origin) && project->origin.failed)
         code = fail_no_memory(error);
+    if (!code)
+        code = load_base(project, json_get(record.header, "base"), error);
     project_file_free(&record);
     return code;
 }

@@ -11,6 +11,7 @@ enum {
     GIT_FLAG_EXTENDED = 0x4000,
     GIT_FLAG_STAGE = 0x3000,
     GIT_FLAG_NAME_LEN = 0xFFF,
+    GIT_FLAG_SKIP_WORKTREE = 0x4000, /* among the extended ones */
 };
 
 /* The fields are as on disk. What is absent there is zero. */

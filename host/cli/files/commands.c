@@ -54,6 +54,11 @@ static const struct option_spec patch_option[] = {
     {0},
 };
 
+static const struct option_spec branch_option[] = {
+    {"branch", 0, OPTION_TEXT, "NAME", "bring them as commits on this branch, and write no file"},
+    {0},
+};
+
 const struct command file_commands[] = {
     {
         .name = "cp",
@@ -144,12 +149,15 @@ const struct command file_commands[] = {
         .summary = "Bring back the files that the agent has changed since the push",
         .details =
             "They go into DIR (default: this one). Nothing under .git is touched. If a file\n"
-            "was changed here too, nothing at all is pulled.",
+            "was changed here too, nothing at all is pulled.\n"
+            "With --branch they go into DIR's repository instead, with the agent's own commits.\n"
+            "The branch must be new, or be as an earlier pull left it.",
         .examples = "gangway pull box --dry-run\n"
+                    "gangway pull box --branch fix\n"
                     "gangway pull box ../api --project services/api",
         .min_args = 1,
         .max_args = 2,
-        .options = {project_option, dry_run_option, json_option, settings_option},
+        .options = {project_option, branch_option, dry_run_option, json_option, settings_option},
         .run = run_pull,
     },
     {0},

@@ -42,14 +42,56 @@ static bool save_patch(struct cli *cli, gw_project *project, const char *file, u
     return true;
 }
 
-static bool pull(struct cli *cli, gw_project *project, const char *to,
-                 const gw_copy_options *options, struct meter *meter)
+static bool pull_files(struct cli *cli, gw_project *project, const char *to, size_t *count)
 {
-    gw_code code = gw_pull(project, to, options, &cli->error);
-    meter_clear(meter);
+    struct meter meter;
+    gw_copy_options options = meter_start_for(&meter, cli, 0);
+    meter.list = meter.list == LIST_NOTHING ? LIST_TEXT : meter.list;
+    gw_code code = gw_pull(project, to, &options, &cli->error);
+    meter_clear(&meter);
     if (code == GW_OK)
-        meter_summarise(meter, options->flags & GW_COPY_DRY_RUN ? "dry run" : "pulled");
+        meter_summarise(&meter, options.flags & GW_COPY_DRY_RUN ? "dry run" : "pulled");
+    *count = meter.added + meter.changed + meter.removed;
     return code == GW_OK;
+}
+
+struct commit_listing {
+    bool is_json;
+    size_t count;
+};
+
+static void print_commit(void *user, const gw_commit *commit)
+{
+    struct commit_listing *listing = user;
+    listing->count++;
+    if (!listing->is_json) {
+        (void)print_line("%.12s %s", commit->id, commit->subject);
+        return;
+    }
+    struct buf line = {0};
+    json_open_object(&line, NULL);
+    json_put_text(&line, "commit", commit->id);
+    json_put_bytes_text(&line, "subject", commit->subject);
+    json_close_object(&line);
+    (void)print_json_and_free(&line);
+}
+
+static bool pull_branch(struct cli *cli, gw_project *project, const char *to, size_t *count)
+{
+    const char *name = cli_text(cli, "branch");
+    struct commit_listing listing = {.is_json = cli_has(cli, "json")};
+    gw_branch_options options = {
+        .size = sizeof options,
+        .on_commit = print_commit,
+        .user = &listing,
+        .flags = cli_has(cli, "dry-run") ? GW_BRANCH_DRY_RUN : 0,
+    };
+    if (gw_pull_branch(project, to, name, &options, &cli->error) != GW_OK)
+        return false;
+    *count = listing.count;
+    cli_say("%s: %zu new commit%s on the branch %s", options.flags ? "dry run" : "pulled", *count,
+            *count == 1 ? "" : "s", name);
+    return true;
 }
 
 /* ---- The commands ---- */
@@ -118,13 +160,11 @@ int run_diff(struct cli *cli)
 
 int run_pull(struct cli *cli)
 {
-    struct meter meter;
-    gw_copy_options options = meter_start_for(&meter, cli, 0);
-    meter.list = meter.list == LIST_NOTHING ? LIST_TEXT : meter.list;
     struct project_subject subject = {.cli = cli};
-    bool ok = open_subject(&subject) &&
-              pull(cli, subject.project, local_directory(cli), &options, &meter);
-    if (ok && meter.added + meter.changed + meter.removed == 0)
+    size_t count;
+    bool ok = open_subject(&subject) && (cli_has(cli, "branch") ? pull_branch : pull_files)(
+                                            cli, subject.project, local_directory(cli), &count);
+    if (ok && count == 0)
         point_to_others(&subject);
     gw_project_close(subject.project);
     int status = finish_output();

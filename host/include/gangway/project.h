@@ -64,8 +64,45 @@ bool gw_project_patch_is_whole(const gw_project *project);
 gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
                 gw_error *error);
 
-/* True if the last patch or pull made with this handle found work that neither can bring: above a
- * pushed part of a repository, or in another git worktree, branch or stash. A warning has named it.
+/* ---- As a branch ----
+ *
+ * This needs git on both sides. docs/branches.md is the guide. */
+
+typedef struct gw_commit {
+    const char *id;      /* in hex */
+    const char *subject; /* may come from the sandbox: distrust it */
+} gw_commit;
+
+#define GW_BRANCH_DRY_RUN 0x1u /* report the commits, and store none */
+
+typedef struct gw_branch_options {
+    size_t size;
+    const char *message; /* for the commit of what the agent left uncommitted */
+    /* Hears of each commit that the branch has gained, parents first. */
+    void (*on_commit)(void *user, const gw_commit *commit);
+    void *user;
+    uint64_t flags;
+} gw_branch_options;
+
+/* Before a push: finds what would keep the work on `directory` from becoming the new branch `name`.
+ * That is a bad name or one that is taken, or the want of a repository or of the user's identity.
+ */
+gw_code gw_branch_check(gw_loop *loop, const char *directory, const char *name, gw_error *error);
+/* After one: GW_ERR_UNSUPPORTED, with the reason, if it can give no branch. */
+gw_code gw_project_can_branch(const gw_project *project, gw_error *error);
+
+/* Brings the result into the repository around the host's directory `to`, as commits on the branch
+ * `name`. The working tree, the index and all other refs stay as they are. The branch must be new,
+ * or it fails with GW_ERR_EXISTS, unless an earlier call for this project made it. Then it is
+ * extended, or if it has moved or is checked out, it fails with GW_ERR_CONFLICT. */
+gw_code gw_pull_branch(gw_project *project, const char *to, const char *name,
+                       const gw_branch_options *options, gw_error *error);
+/* As gw_project_patch_is_whole(), for the last branch. */
+bool gw_project_branch_is_whole(const gw_project *project);
+
+/* True if the last patch, pull or branch made with this handle found work that none can bring:
+ * above a pushed part of a repository, or in another git worktree, branch or stash. A warning has
+ * named it.
  */
 bool gw_project_has_work_outside(const gw_project *project);
 

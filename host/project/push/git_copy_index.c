@@ -7,7 +7,7 @@
 #include "host/project/push/git_copy.h"
 #include "protocol/base/sha256.h"
 
-enum { AT_CTIME = 0, AT_MTIME = 8, TIME_LEN = 8, SKIP_WORKTREE = 0x4000, VERSION = 3 };
+enum { AT_CTIME = 0, AT_MTIME = 8, TIME_LEN = 8, VERSION = 3 };
 
 /* An entry that did not fit its file here must not seem to fit the copy. */
 static bool is_fresh(const struct git_entry *entry, const struct entry *file)
@@ -34,7 +34,7 @@ static void put_entry(const struct git_copying *copying, const struct git_entry 
     size_t start = out->len, name_len = strlen(entry->name);
     uint32_t usual = load_u32(entry->flags) >> 16, extended = load_u32(entry->flags) & 0xFFFF;
     if (!file && !(usual & GIT_FLAG_STAGE) && stays_behind(copying, path, in_tree))
-        extended |= SKIP_WORKTREE;
+        extended |= GIT_FLAG_SKIP_WORKTREE;
     usual &= ~(uint32_t)(GIT_FLAG_EXTENDED | GIT_FLAG_NAME_LEN);
     usual |= (extended ? GIT_FLAG_EXTENDED : 0) | (uint32_t)min_u64(name_len, GIT_FLAG_NAME_LEN);
 

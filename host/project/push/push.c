@@ -11,6 +11,7 @@
 #include "host/files/plan.h"
 #include "host/project/project.h"
 #include "host/project/push/above.h"
+#include "host/project/push/base.h"
 #include "host/project/push/git_copy.h"
 #include "host/project/push/withhold.h"
 #include "protocol/disk/ignore.h"
@@ -271,7 +272,8 @@ static gw_code record(struct push *push, gw_project *project, gw_error *error)
         !buf_add_text(&project->lineage.prefix, buf_text(&push->lineage.prefix)) ||
         !buf_add_text(&project->lineage.rules, buf_text(&push->lineage.rules)))
         return fail_no_memory(error);
-    return project_begin(project, push->from, error);
+    gw_code code = base_note(project, push->from, &push->repositories, error);
+    return code ? code : project_begin(project, push->from, error);
 }
 
 static gw_code run(struct push *push, gw_project **project, gw_error *error)
