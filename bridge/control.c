@@ -6,26 +6,29 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "bridge/clients/tokens.h"
+#include "bridge/guardian.h"
+#include "bridge/jobs/process/keepers.h"
+#include "bridge/net/listener.h"
 #include "bridge/os/bridge.h"
+#include "bridge/os/packet.h"
 #include "bridge/os/poller.h"
+#include "bridge/os/state.h"
 #include "bridge/status.h"
 #include "protocol/disk/disk.h"
 
 #define PACKET_MAX    2048
 #define ANSWER_WAIT_S 60
-
-/* Relative to the state folder, whose own path may be too long for a socket's address. */
-static const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "control"};
+#define SOCKET_NAME   "control"
 
 struct caller {
     struct list node;
     struct poller poller;
 };
 
+static int bound_fd = -1;
 static struct poller listener;
 static struct list callers = {&callers, &callers};
 
@@ -40,16 +43,40 @@ static bool authorize(struct json message, struct fault *fault)
                       json_text_or(json_get(message, "scope"), "owner"), fault);
 }
 
-static void carry_out(struct json message, struct buf *answer)
+/* Returns the listening socket, or -1. */
+static int hand_over(int caller, struct json message, struct buf *answer)
+{
+    struct fault fault;
+    if (json_u64_or(json_get(message, "keepers"), 0) != KEEPER_VERSION) {
+        fault_set(&fault, FAULT_UNSUPPORTED, "its jobs are kept in another format");
+    } else if (bridge.ending) {
+        fault_set(&fault, FAULT_CLOSED, "it is already stopping");
+    } else {
+        guardian_hold(caller);
+        bridge_put_status(answer);
+        bridge_end(HANDING_OVER);
+        return listener_pause();
+    }
+    fault_put(answer, &fault);
+    return -1;
+}
+
+/* Returns a descriptor to send with the answer, or -1. */
+static int carry_out(int caller, struct json message, struct buf *answer)
 {
     struct fault fault;
     struct json op = json_get(message, "op");
-    if (json_is(op, "status"))
+    if (json_is(op, "hand_over"))
+        return hand_over(caller, message, answer);
+    if (json_is(op, "status")) {
         bridge_put_status(answer);
-    else if (json_is(op, "stop"))
-        bridge_stop();
-    else if (!authorize(message, &fault))
+    } else if (json_is(op, "stop")) {
+        guardian_hold(caller);
+        bridge_end(STOPPING);
+    } else if (!authorize(message, &fault)) {
         fault_put(answer, &fault);
+    }
+    return -1;
 }
 
 static bool answer_packet(int fd, const char *packet, size_t len)
@@ -57,9 +84,9 @@ static bool answer_packet(int fd, const char *packet, size_t len)
     struct json_doc doc = {0};
     struct buf answer = {0};
     json_open_object(&answer, NULL);
-    carry_out(json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), &answer);
+    int given = carry_out(fd, json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), &answer);
     json_close_object(&answer);
-    bool sent = !answer.failed && send(fd, answer.data, answer.len, MSG_NOSIGNAL) > 0;
+    bool sent = !answer.failed && packet_send(fd, answer.data, answer.len, &given, given >= 0);
     buf_free(&answer);
     json_doc_free(&doc);
     return sent;
@@ -91,26 +118,20 @@ static void on_caller(struct poller *poller)
     poller_want(&caller->poller, UV_READABLE);
 }
 
-static bool bind_in_state_dir(int fd)
+static bool cannot_listen(struct fault *fault)
 {
-    int home = open(".", O_PATH | O_CLOEXEC);
-    if (home < 0)
-        return false;
-    bool bound = chdir(bridge.state_dir) == 0 &&
-                 (unlink(address.sun_path) == 0 || errno == ENOENT) &&
-                 bind(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
-                 listen(fd, SOMAXCONN) == 0;
-    bool is_back = fchdir(home) == 0;
-    close_fd(&home);
-    return bound && is_back;
+    return fault_set_errno(fault, errno, "cannot listen on %s/" SOCKET_NAME, bridge.state_dir);
+}
+
+bool control_bind(struct fault *fault)
+{
+    return (bound_fd = packet_listen(state_folder(), SOCKET_NAME)) >= 0 || cannot_listen(fault);
 }
 
 bool control_start(struct fault *fault)
 {
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd < 0 || !poller_open(&listener, fd, on_caller) || !bind_in_state_dir(fd))
-        return fault_set_errno(fault, errno, "cannot listen on %s/%s", bridge.state_dir,
-                               address.sun_path);
+    if (!poller_open(&listener, bound_fd, on_caller))
+        return cannot_listen(fault);
     poller_want(&listener, UV_READABLE);
     return true;
 }
@@ -119,12 +140,49 @@ bool control_start(struct fault *fault)
 
 static int connect_to_bridge(const char *state_dir)
 {
-    const struct timeval patience = {.tv_sec = ANSWER_WAIT_S};
-    int fd = chdir(state_dir) < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
-        connect(fd, (const struct sockaddr *)&address, sizeof address) == 0)
-        return fd;
-    return -1;
+    int folder = open(state_dir, O_PATH | O_CLOEXEC);
+    int fd = folder < 0 ? -1 : packet_connect(folder, SOCKET_NAME, ANSWER_WAIT_S);
+    close_fd(&folder);
+    return fd;
+}
+
+static bool is_absence(int error)
+{
+    return error == ENOENT || error == ECONNREFUSED;
+}
+
+static bool await_end(int fd)
+{
+    char more;
+    return recv(fd, &more, 1, 0) == 0;
+}
+
+bool control_replace(const char *state_dir, int *listener_fd, uint16_t *port, struct fault *fault)
+{
+    *listener_fd = -1;
+    int fd = connect_to_bridge(state_dir);
+    if (fd < 0)
+        return is_absence(errno) ||
+               fault_set_errno(fault, errno, "cannot reach the bridge of %s", state_dir);
+    char packet[PACKET_MAX];
+    int len =
+        snprintf(packet, sizeof packet, "{\"op\":\"hand_over\",\"keepers\":%d}", KEEPER_VERSION);
+    ssize_t got = packet_send(fd, packet, (size_t)len, NULL, 0)
+                      ? packet_receive(fd, packet, sizeof packet, listener_fd, 1)
+                      : -1;
+    struct json_doc doc = {0};
+    struct json answer = json_parse(&doc, packet, got > 0 ? (size_t)got : 0, MESSAGE_DEPTH_MAX);
+    struct fault why = {.message = "it did not answer"};
+    fault_get(answer, &why);
+    *port = (uint16_t)json_u64_or(json_get(answer, "port"), 0);
+    json_doc_free(&doc);
+    if (*listener_fd >= 0)
+        await_end(fd); /* failing that, the folder's lock tells */
+    close_fd(&fd);
+    return *listener_fd >= 0 ||
+           fault_set(fault, FAULT_UNSUPPORTED,
+                     "the bridge of %s cannot be replaced while it runs (%.200s); stop it first",
+                     state_dir, why.message);
 }
 
 static int print_answer(const char *packet, size_t len, bool is_wanted)
@@ -155,16 +213,18 @@ static ssize_t ask(int fd, const char *op, const char *hash, const char *scope,
 int control_call(const char *state_dir, const char *op, const char *hash, const char *scope)
 {
     int fd = connect_to_bridge(state_dir);
-    if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED)) {
+    if (fd < 0 && is_absence(errno)) {
+        if (strcmp(op, "stop") == 0)
+            keepers_stop_all(state_dir);
         (void)fprintf(stderr,
                       "gangway-bridge: no bridge is running with the state folder %s; start one, "
                       "or name its folder with --state\n",
                       state_dir);
         return EXIT_NO_BRIDGE;
     }
-    char answer[PACKET_MAX], more;
+    char answer[PACKET_MAX];
     ssize_t len = fd < 0 ? -1 : ask(fd, op, hash, scope, answer);
-    if (len > 0 && (strcmp(op, "stop") != 0 || recv(fd, &more, 1, 0) == 0))
+    if (len > 0 && (strcmp(op, "stop") != 0 || await_end(fd)))
         return print_answer(answer, (size_t)len, strcmp(op, "status") == 0);
     int cause = len ? errno : ECONNRESET;
     (void)fprintf(stderr, "gangway-bridge: the bridge of %s did not answer: %s\n", state_dir,

@@ -8,8 +8,13 @@
 
 #define EXIT_NO_BRIDGE 3
 
-/* Changes directory for a moment, so call it before any thread starts. */
+/* Call it before any thread starts. */
+bool control_bind(struct fault *fault);
 bool control_start(struct fault *fault);
+
+/* If a bridge runs on that state folder, has it hand over its port and end. Then `listener` is its
+ * socket, and otherwise -1. */
+bool control_replace(const char *state_dir, int *listener, uint16_t *port, struct fault *fault);
 
 /* Sends `op` to the bridge of that state folder, prints the outcome, and returns an exit code.
  * `hash` and `scope` are for "authorize". */

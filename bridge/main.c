@@ -10,13 +10,15 @@
 #include "bridge/os/state.h"
 #include "bridge/serve.h"
 
-#define EXIT_USAGE 2
-#define NO_PORT    UINT64_MAX
-#define QUOTA_MIN  (256 * KIB)
+#define EXIT_USAGE       2
+#define NO_PORT          UINT64_MAX
+#define QUOTA_MIN        (256 * KIB)
+#define ORPHAN_TIMEOUT_S 600
 
 static const char usage[] =
     "Usage: gangway-bridge --port N [--bind ADDR] [--state DIR] [--token-sha256 HEX] [--daemon]\n"
-    "                      [--job-quota BYTES] [--total-quota BYTES]\n"
+    "                      [--job-quota BYTES] [--total-quota BYTES] [--orphan-timeout SECONDS]\n"
+    "                      [--replace]\n"
     "       gangway-bridge authorize [--state DIR] --token-sha256 HEX [--scope SCOPE]\n"
     "       gangway-bridge status [--state DIR]\n"
     "       gangway-bridge stop [--state DIR]\n"
@@ -24,7 +26,11 @@ static const char usage[] =
     "Runs jobs and file operations for Gangway's clients, over one WebSocket. Once it is\n"
     "listening it prints one JSON line with \"port\" and \"pid\". Port 0 picks a free one.\n"
     "It refuses all work until it has the SHA-256 of a token. SCOPE is owner (the default),\n"
-    "restricted or observer. The quotas bound the journals on disk.\n";
+    "restricted or observer. The quotas bound the journals on disk.\n"
+    "\n"
+    "A bridge that crashes is started again, and its recorded jobs go on. With no bridge, they\n"
+    "are stopped after --orphan-timeout (600). --replace takes over the port and the recorded\n"
+    "jobs of the bridge that runs on the state folder.\n";
 
 struct arguments {
     const char *command; /* NULL to serve */
@@ -80,6 +86,12 @@ static void take_option(struct arguments *arguments, int letter, const char *wri
     case 'd':
         options->daemon = true;
         break;
+    case 'r':
+        options->replace = true;
+        break;
+    case 'o':
+        options->orphan_timeout_s = number_value("--orphan-timeout", 0, UINT32_MAX);
+        break;
     case 'j':
         options->job_quota = number_value("--job-quota", QUOTA_MIN, INT64_MAX);
         break;
@@ -108,11 +120,14 @@ static struct arguments parse(int argc, char **argv)
         {"daemon", no_argument, NULL, 'd'},
         {"job-quota", required_argument, NULL, 'j'},
         {"total-quota", required_argument, NULL, 'q'},
+        {"orphan-timeout", required_argument, NULL, 'o'},
+        {"replace", no_argument, NULL, 'r'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {0},
     };
-    struct arguments arguments = {.options.port = NO_PORT};
+    struct arguments arguments = {
+        .options = {.port = NO_PORT, .orphan_timeout_s = ORPHAN_TIMEOUT_S}};
     for (int letter; (letter = getopt_long(argc, argv, ":h", known, NULL)) != -1;)
         take_option(&arguments, letter, argv[optind - 1]);
     arguments.command = argv[optind];
@@ -136,8 +151,8 @@ static int call_bridge(const struct arguments *arguments)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
-        keeper_main(argv[1]);
+    if (argc == KEEPER_ARGC && strcmp(argv[0], KEEPER_NAME) == 0)
+        keeper_main(argv);
 
     char default_state_dir[PATH_MAX];
     struct arguments arguments = parse(argc, argv);

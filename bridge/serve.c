@@ -13,6 +13,7 @@
 #include "bridge/clients/tokens.h"
 #include "bridge/control.h"
 #include "bridge/files/ops.h"
+#include "bridge/guardian.h"
 #include "bridge/jobs/journal/store.h"
 #include "bridge/jobs/ops.h"
 #include "bridge/jobs/process/run.h"
@@ -33,6 +34,7 @@
 #define SHARED_MEMORY   (20 * MIB)
 #define JOB_QUOTA_MAX   (1024 * MIB)
 #define TOTAL_QUOTA_MAX (4 * JOB_QUOTA_MAX)
+#define HANDOVER_MS     MINUTE_MS
 
 const struct op *const served_ops[] = {job_ops, file_ops, tunnel_ops, token_ops, bridge_ops, NULL};
 
@@ -60,12 +62,17 @@ static bool raise_open_files_limit(void)
     return setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }
 
-static bool identify(const char *argv0)
+static bool name_instance(struct fault *fault)
 {
     uint8_t random[WIRE_ID_LEN / 2];
     if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
-        return false;
+        return fault_set_errno(fault, errno, "cannot set the process up");
     hex_encode(random, sizeof random, bridge.instance);
+    return true;
+}
+
+static bool identify(const char *argv0)
+{
     /* The link in /proc stays good when the file is replaced or removed. */
     bridge.program = access("/proc/self/exe", X_OK) == 0 ? "/proc/self/exe" : argv0;
     bridge.directory = getcwd(NULL, 0);
@@ -95,7 +102,7 @@ static void on_ending_signal(uv_signal_t *handle, int number)
 {
     (void)handle;
     (void)number;
-    bridge_stop();
+    bridge_end(STOPPING);
 }
 
 static bool heed_endings(struct fault *fault)
@@ -112,35 +119,67 @@ static bool heed_endings(struct fault *fault)
     return true;
 }
 
-/* These fork, or change directory for a moment, so there is no second thread yet. */
+static bool take_port(const struct serve_options *options, struct fault *fault)
+{
+    int inherited = -1;
+    uint16_t port = 0;
+    if (options->replace && !control_replace(options->state_dir, &inherited, &port, fault))
+        return false;
+    if (inherited < 0)
+        return listener_bind(options->bind, &bridge.port, fault) &&
+               state_claim(options->state_dir, 0, fault);
+    listener_inherit(inherited);
+    bridge.port = port;
+    return state_claim(options->state_dir, HANDOVER_MS, fault);
+}
+
+/* What the guardian holds for one bridge after another. */
 static bool take_place(const struct serve_options *options, const char *argv0, struct fault *fault)
 {
-    return prepare_process(argv0, fault) &&
+    return prepare_process(argv0, fault) && tokens_prepare(fault) &&
            (!options->token_sha256 || tokens_add(options->token_sha256, "owner", fault)) &&
-           (!options->daemon || daemon_begin(fault)) &&
-           listener_bind(options->bind, &bridge.port, fault) &&
-           state_claim(options->state_dir, fault) && loop_create(fault) && heed_endings(fault) &&
-           control_start(fault);
+           (!options->daemon || daemon_begin(fault)) && take_port(options, fault) &&
+           control_bind(fault);
+}
+
+static bool start_services(const struct serve_options *options, struct fault *fault)
+{
+    if (!name_instance(fault) || !loop_create(fault) || !heed_endings(fault) ||
+        !control_start(fault))
+        return false;
+    tokens_resume();
+    loop_start_workers();
+    dispatch_start(served_ops);
+    files_start();
+    /* The quotas depend on what is found, and nothing may be dropped until they are known. */
+    bridge.job_quota = bridge.total_quota = INT64_MAX;
+    if (!runs_start(fault) || !recover_jobs(fault))
+        return false;
+    set_quotas(options);
+    return server_start(fault) && listener_start(server_adopt, fault) && log_start(fault) &&
+           daemon_announce(fault);
 }
 
 void serve(const struct serve_options *options, const char *argv0, struct fault *fault)
 {
     bridge.port = (uint16_t)options->port;
     bridge.budget.left = SHARED_MEMORY;
-    if (!take_place(options, argv0, fault))
+    bridge.orphan_ms = options->orphan_timeout_s * SECOND_MS;
+    if (!take_place(options, argv0, fault) || !guardian_begin(!options->daemon, fault))
         return;
-    loop_start_workers();
-    dispatch_start(served_ops);
-    if (!runs_start(fault) || !recover_jobs(fault) || !server_start(fault) ||
-        !listener_start(server_adopt, fault) || !log_start(fault))
+    enum ending unfinished = bridge.ending;
+    bridge.ending = SERVING;
+    if (!start_services(options, fault))
         return;
-    set_quotas(options);
-    files_start();
-    if (!daemon_announce(fault))
-        return;
+    guardian_report();
     log_release();
     bridge_log("bridge " GW_VERSION " listens on port %u, as process %d", bridge.port,
                (int)getpid());
+    if (unfinished)
+        bridge_end(unfinished);
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
     uv_run(bridge.loop, UV_RUN_DEFAULT);
     fault_set(fault, FAULT_IO, "the event loop ended");
 }

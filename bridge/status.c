@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include "bridge/clients/clients.h"
+#include "bridge/guardian.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 
 #define STOP_CHECK_MS   10
 #define FAREWELL_CHECKS 100 /* how long clients get to take their last records */
+#define HANDOVER_CHECKS 10  /* the same, when the next bridge will serve most of them */
 
 static struct buf stop_rpcs;
 static struct alarm stop_alarm;
@@ -26,7 +28,8 @@ void bridge_put_status(struct buf *out)
 static void await_clients(struct alarm *alarm)
 {
     static int checks;
-    if (clients_are_served() || ++checks > FAREWELL_CHECKS) {
+    int checks_max = bridge.ending == STOPPING ? FAREWELL_CHECKS : HANDOVER_CHECKS;
+    if (clients_are_served() || ++checks > checks_max) {
         bridge_log("stopped");
         log_flush();
         exit(EXIT_SUCCESS);
@@ -48,15 +51,17 @@ static void await_jobs(struct alarm *alarm)
         alarm_set(alarm, STOP_CHECK_MS, await_jobs);
         return;
     }
+    registry_release_all();
     answer_stop_rpcs();
     await_clients(alarm);
 }
 
-void bridge_stop(void)
+void bridge_end(enum ending ending)
 {
-    if (!bridge.stopping) {
-        bridge.stopping = true;
-        bridge_log("stopping");
+    if (ending > bridge.ending) {
+        bridge.ending = ending;
+        guardian_report();
+        bridge_log(ending == STOPPING ? "stopping" : "handing over to another bridge");
         registry_stop_all();
     }
     alarm_set(&stop_alarm, 0, await_jobs);
@@ -67,7 +72,7 @@ static void stop(const struct rpc *rpc, struct json args)
     (void)args;
     stop_rpcs.failed = false;
     if (buf_add(&stop_rpcs, rpc, sizeof *rpc))
-        bridge_stop();
+        bridge_end(STOPPING);
     else
         reply_error(rpc, FAULT_NO_MEMORY, "the bridge is out of memory");
 }

@@ -4,13 +4,14 @@
 #define BRIDGE_STATUS_H
 
 #include "bridge/clients/rpc.h"
+#include "bridge/os/bridge.h"
 
 extern const struct op bridge_ops[];
 
 /* Writes the members that describe the bridge. */
 void bridge_put_status(struct buf *out);
 
-/* Stops every job, then ends the process. */
-void bridge_stop(void);
+/* Stops every job that is not to be handed over, then ends the process. */
+void bridge_end(enum ending ending);
 
 #endif

@@ -1,6 +1,7 @@
 #include "bridge/clients/dispatch.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "bridge/os/bridge.h"
 
@@ -64,6 +65,7 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
     json_put_u64(out, "protocol", WIRE_VERSION);
     json_put_text(out, "version", GW_VERSION);
     json_put_text(out, "instance", bridge.instance);
+    json_put_i64(out, "pid", getpid());
     json_put_u64(out, "conversation", client->serial);
     json_put_text(out, "scope", scope_name(client->token->scope));
     json_put_bytes_text(out, "directory", bridge.directory);
@@ -77,6 +79,7 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
     json_close_array(out);
     json_open_array(out, "features");
     json_put_text(out, NULL, "drop_when_full");
+    json_put_text(out, NULL, "durable_jobs");
     json_close_array(out);
     json_close_object(out);
 }

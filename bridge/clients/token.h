@@ -24,6 +24,7 @@ bool scope_parse(const char *name, enum scope *scope);
 
 struct token {
     struct list node;
+    _Atomic uint64_t serial; /* in the order of adding; 0 while this is no token */
     uint8_t hash[SHA256_LEN];
     char id[TOKEN_ID_LEN + 1], name[TOKEN_NAME_MAX + 1];
     enum scope scope;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "bridge/clients/clients.h"
 #include "bridge/os/log.h"
@@ -12,7 +13,11 @@
 #define TIME_MAX   ((uint64_t)1 << 53)
 
 static struct list tokens = {&tokens, &tokens};
-static size_t token_count;
+static struct table {
+    uint64_t last_serial;
+    size_t used; /* no place from here on has been touched */
+    struct token places[TOKENS_MAX];
+} * table;
 static struct alarm sweeper;
 
 /* ---- Expiry ---- */
@@ -20,10 +25,9 @@ static struct alarm sweeper;
 static void remove_token(struct token *token, const char *reason)
 {
     bridge_log("token %s: %s", token->id, reason);
+    token->serial = 0;
     clients_expel(token, reason);
     list_remove(&token->node);
-    token_count--;
-    free(token);
 }
 
 /* Nothing announces a step of the calendar, so we look every second. */
@@ -71,16 +75,52 @@ struct grant {
     uint64_t ttl_ms, issuer_now_ms;
 };
 
+bool tokens_prepare(struct fault *fault)
+{
+    if (table)
+        return true;
+    void *memory =
+        mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return fault_set_errno(fault, errno, "there is no memory for tokens");
+    table = memory;
+    return true;
+}
+
+void tokens_resume(void)
+{
+    list_init(&tokens);
+    for (struct token *token = table->places; token < table->places + table->used; token++) {
+        if (!token->serial)
+            continue;
+        struct list *before = tokens.prev;
+        while (before != &tokens &&
+               CONTAINER_OF(before, struct token, node)->serial > token->serial)
+            before = before->prev;
+        list_prepend(before, &token->node);
+        if (token_expires(token))
+            alarm_set(&sweeper, 0, sweep);
+    }
+}
+
+/* It counts only once it has a serial. */
 static struct token *new_token(const uint8_t hash[SHA256_LEN], struct fault *fault)
 {
-    struct token *token = allocate_within(sizeof *token, token_count, TOKENS_MAX, "tokens", fault);
-    if (!token)
+    if (!tokens_prepare(fault))
         return NULL;
+    size_t place = 0;
+    while (place < table->used && table->places[place].serial)
+        place++;
+    if (place == TOKENS_MAX) {
+        fault_set(fault, FAULT_LIMIT, "the bridge already has %d tokens", TOKENS_MAX);
+        return NULL;
+    }
+    table->used = max_u64(table->used, place + 1);
+    struct token *token = &table->places[place];
     memcpy(token->hash, hash, SHA256_LEN);
     hex_encode(hash, TOKEN_ID_LEN / 2, token->id);
     token->added_ms = wall_clock_us() / 1000;
     list_append(&tokens, &token->node);
-    token_count++;
     return token;
 }
 
@@ -103,11 +143,13 @@ static bool add(const struct grant *grant, struct fault *fault)
         return false;
     token->scope = scope;
     memcpy(token->name, grant->name, strlen(grant->name) + 1);
-    token->expiry = (struct clocks){0};
-    if (grant->ttl_ms) {
-        token->expiry = expiry_after(token_clocks(), grant->ttl_ms, grant->issuer_now_ms);
+    token->expiry = grant->ttl_ms
+                        ? expiry_after(token_clocks(), grant->ttl_ms, grant->issuer_now_ms)
+                        : (struct clocks){0};
+    if (grant->ttl_ms)
         alarm_set(&sweeper, 0, sweep);
-    }
+    if (!token->serial)
+        token->serial = ++table->last_serial;
     bridge_log("token %s: added with scope %s%s", token->id, grant->scope,
                grant->ttl_ms ? ", until it expires" : "");
     return true;

@@ -12,4 +12,10 @@ bool tokens_add(const char *hash_hex, const char *scope, struct fault *fault);
 /* The token that `secret` is, or NULL. The time taken tells nothing about the hashes. */
 const struct token *tokens_find(const char *secret);
 
+/* The tokens lie in memory that forks share. A bridge that is forked after another has died calls
+ * this to find them as that one left them. */
+void tokens_resume(void);
+/* Makes that memory, unless a token has been added already. */
+bool tokens_prepare(struct fault *fault);
+
 #endif

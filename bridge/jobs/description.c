@@ -33,6 +33,8 @@ void job_describe(struct buf *out, struct job *job)
     json_put_text(out, "state", state_name(job));
     if (job->run.pid)
         json_put_i64(out, "pid", job->run.pid);
+    if (job->run.is_durable)
+        json_put_bool(out, "durable", true);
     json_put_u64(out, "started_us", job->started_us);
     json_put_u64(out, "restarts", job->restarts);
     json_put_u64(out, "epoch", job->epoch);
@@ -55,6 +57,7 @@ void job_save_summary(struct job *job)
     struct buf summary = {0};
     json_open_object(&summary, NULL);
     json_put_u64(&summary, "version", SUMMARY_VERSION);
+    json_put_u64(&summary, "consumer", job->consumer_id);
     job_describe(&summary, job);
     json_close_object(&summary);
     if (buf_add_char(&summary, '\n'))

@@ -4,6 +4,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "bridge/jobs/journal/durable.h"
 #include "protocol/wire/budget.h"
 
 #define LOG_DELAY_MS 50
@@ -14,7 +15,8 @@ static struct budget allowance = {INPUT_LINE_MAX + 16 * MIB};
 void input_init(struct job_input *input, const struct spec *spec, struct journal *journal,
                 void (*changed)(struct job_input *input))
 {
-    *input = (struct job_input){.spec = spec, .journal = journal, .changed = changed};
+    *input =
+        (struct job_input){.spec = spec, .journal = journal, .changed = changed, .queue.file = -1};
 }
 
 /* True if the allowance covers a queue of that length. */
@@ -29,7 +31,7 @@ void input_detach(struct job_input *input, const struct fault *why)
 {
     stream_close(&input->stream, why);
     input->stream = (struct stream){0};
-    cover(input, ring_len(&input->queue));
+    cover(input, queue_len(&input->queue));
 }
 
 /* ---- The journal ---- */
@@ -78,7 +80,7 @@ static void close_pipe(struct job_input *input)
 {
     bulk_pipe_forget(&input->bulk);
     poller_close(&input->pipe);
-    ring_free(&input->queue);
+    queue_clear(&input->queue);
 }
 
 static void refuse_more(struct job_input *input, const char *reason)
@@ -100,14 +102,12 @@ void input_free(struct job_input *input)
 {
     alarm_cancel(&input->log_alarm);
     refuse_more(input, "was removed");
+    queue_free(&input->queue);
 }
 
 /* Returns how much went in. A broken pipe ends the input. */
-static size_t write_some(struct job_input *input, const uint8_t *data, size_t len)
+static size_t note_written(struct job_input *input, ssize_t written)
 {
-    if (!poller_is_open(&input->pipe))
-        return 0;
-    ssize_t written = write(input->pipe.fd, data, len);
     if (written < 0 && errno != EAGAIN && errno != EINTR)
         refuse_more(input, "has closed its stdin");
     if (written <= 0)
@@ -116,24 +116,37 @@ static size_t write_some(struct job_input *input, const uint8_t *data, size_t le
     return (size_t)written;
 }
 
+static void empty_queue(struct job_input *input)
+{
+    if (queue_len(&input->queue) == 0 || input->is_pipe_full || !poller_is_open(&input->pipe))
+        return;
+    journal_set_at_risk(input->journal, input->spec->pty);
+    note_written(input, queue_deliver(&input->queue, input->pipe.fd, input->spec->pty));
+    journal_set_at_risk(input->journal, false);
+    input->is_pipe_full = queue_len(&input->queue) > 0;
+}
+
 static void on_writable(struct poller *poller)
 {
     struct job_input *input = CONTAINER_OF(poller, struct job_input, pipe);
-    struct span spans[2];
-    ring_spans(&input->queue, input->queue.start, ring_len(&input->queue), spans);
-    size_t written = write_some(input, spans[0].data, spans[0].len);
-    ring_drop(&input->queue, input->queue.start + written);
+    input->is_pipe_full = false;
     input->changed(input);
 }
 
-/* The queue must have room reserved, so that nothing can fail once some has been written. */
+/* The queue must be prepared, so that nothing can fail once some has been written. A durable job
+ * gets nothing before a savepoint has it. */
 static void pass_on(struct job_input *input, const uint8_t *data, size_t len)
 {
-    if (len > 0)
-        input->is_mid_line = data[len - 1] != '\n';
-    size_t written = len > 0 && ring_len(&input->queue) == 0 ? write_some(input, data, len) : 0;
+    if (len == 0)
+        return;
+    input->is_mid_line = data[len - 1] != '\n';
+    size_t written = 0;
+    if (input->queue.file < 0 && queue_len(&input->queue) == 0 && poller_is_open(&input->pipe)) {
+        written = note_written(input, write(input->pipe.fd, data, len));
+        input->is_pipe_full = written < len;
+    }
     if (input->is_open)
-        ring_add(&input->queue, data + written, len - written);
+        queue_add(&input->queue, data + written, len - written);
 }
 
 /* A terminal has no end-of-file, only a key for it, which in mid-line just sends the line. */
@@ -144,15 +157,27 @@ static void type_end_of_file(struct job_input *input)
     if (is_known && !(settings.c_lflag & ICANON) && !(settings.c_lflag & ISIG))
         return; /* a raw terminal would take it as data */
     uint8_t key = is_known ? settings.c_cc[VEOF] : 4;
-    ring_add(&input->queue, (uint8_t[]){key, key}, input->is_mid_line ? 2 : 1);
+    uint8_t keys[] = {key, key};
+    if (queue_prepare(&input->queue, keys, sizeof keys))
+        queue_add(&input->queue, keys, input->is_mid_line ? 2 : 1);
 }
 
 bool input_connect(struct job_input *input, int fd)
 {
+    input->is_pipe_full = false;
     if (!poller_open(&input->pipe, fd, on_writable))
         return false;
     if (input->spec->pty && !input->is_open)
         type_end_of_file(input);
+    return true;
+}
+
+bool input_reconnect(struct job_input *input, int fd)
+{
+    if (fd >= 0)
+        return poller_open(&input->pipe, fd, on_writable);
+    input->is_open = false;
+    queue_clear(&input->queue);
     return true;
 }
 
@@ -169,7 +194,7 @@ static void release_window(struct job_input *input)
 {
     struct stream *stream = &input->stream;
     if (!input->spec->record_stdin || journal_room(input->journal) > 0)
-        stream_consume(stream, excess(stream->position, ring_len(&input->queue)));
+        stream_consume(stream, excess(stream->position, queue_len(&input->queue)));
 }
 
 void input_update(struct job_input *input)
@@ -178,17 +203,22 @@ void input_update(struct job_input *input)
         take_end_of_file(input);
     if (input->unlogged > 0 && !alarm_is_set(&input->log_alarm))
         alarm_set(&input->log_alarm, LOG_DELAY_MS, on_log_due);
+}
+
+void input_deliver(struct job_input *input)
+{
+    empty_queue(input);
     release_window(input);
 
-    bool is_empty = ring_len(&input->queue) == 0;
+    bool is_empty = queue_len(&input->queue) == 0;
     if (input->stream.peer_closed || (is_empty && stream_is_complete(&input->stream)))
         input_detach(input, NULL);
     if (is_empty && !input->is_open)
         close_pipe(input);
-    if (is_empty && input->queue.capacity >
+    if (is_empty && input->queue.ring.capacity >
                         2 * excess(input->stream.limit, input->stream.consumed) + WINDOW_MIN)
-        ring_free(&input->queue);
-    cover(input, ring_len(&input->queue));
+        queue_clear(&input->queue);
+    cover(input, queue_len(&input->queue));
     poller_want(&input->pipe, is_empty ? 0 : UV_WRITABLE);
 }
 
@@ -203,7 +233,12 @@ static void on_stream_changed(struct stream *stream)
 static void on_stream_data(struct stream *stream, const uint8_t *data, size_t len)
 {
     struct job_input *input = CONTAINER_OF(stream, struct job_input, stream);
-    if (ring_reserve(&input->queue, len) && log_accepted(input, data, len)) {
+    size_t skipped = min_u64(len, input->repeated);
+    input->repeated -= skipped;
+    data += skipped;
+    len -= skipped;
+    if (queue_prepare(&input->queue, data, len) && log_accepted(input, data, len)) {
+        input->from_consumer += len;
         pass_on(input, data, len);
     } else {
         struct fault why;
@@ -214,12 +249,19 @@ static void on_stream_data(struct stream *stream, const uint8_t *data, size_t le
     input->changed(input);
 }
 
-bool input_attach(struct job_input *input, const struct rpc *rpc, struct json args,
+bool input_attach(struct job_input *input, const struct rpc *rpc, struct json args, bool is_back,
                   struct fault *fault)
 {
     static const struct stream_ops ops = {.changed = on_stream_changed, .deliver = on_stream_data};
+    if (!is_back)
+        input->from_consumer = 0;
     if (!json_is_set(json_get(args, "stdin_stream")))
         return true;
+    uint64_t from = input->from_consumer;
+    if (is_back && input->is_open &&
+        !arg_u64(args, "stdin_from", input->from_consumer, &from, fault))
+        return false;
+    input->repeated = input->from_consumer - from;
     if (!rpc_open_stream(rpc, args, "stdin_stream", &input->stream, STREAM_RECEIVES, 0, &ops,
                          fault))
         return false;
@@ -235,7 +277,7 @@ bool input_add_whole(struct job_input *input, const void *data, size_t len, stru
 {
     if (!input->is_open)
         return fault_set(fault, FAULT_CLOSED, "the stdin of job %s is closed", input->spec->id);
-    if (!cover(input, ring_len(&input->queue) + len))
+    if (!cover(input, queue_len(&input->queue) + len))
         return fault_set(
             fault, FAULT_LIMIT,
             "too much input is waiting to be read; try again once job %s has taken some",
@@ -244,7 +286,7 @@ bool input_add_whole(struct job_input *input, const void *data, size_t len, stru
         return fault_set(fault, FAULT_LIMIT,
                          "the journal of job %s is full; attach to the job and read it",
                          input->spec->id);
-    if (!ring_reserve(&input->queue, len) || !log_accepted(input, data, len))
+    if (!queue_prepare(&input->queue, data, len) || !log_accepted(input, data, len))
         return fault_set(fault, FAULT_NO_MEMORY, "the bridge has no memory for this input");
     pass_on(input, data, len);
     return input->is_open ||

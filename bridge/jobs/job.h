@@ -15,6 +15,7 @@
 #include "bridge/jobs/process/spec.h"
 
 #define SUMMARY_VERSION 1
+#define REQUESTS_KEPT   64
 
 enum job_phase {
     JOB_SCANNING, /* taking the baseline for a report of changes */
@@ -43,14 +44,18 @@ struct job {
     bool phase_is_over; /* its alarm has rung, or its scan is done */
     bool stop_wanted, timed_out, removal_wanted;
     unsigned restarts, quick_failures;
-    uint64_t started_us, ended_us, run_began_ms;
+    uint64_t started_us, ended_us;
+    uint64_t run_began_ms, deadline_ms; /* on the loop's clock; the second is 0 for none */
     char *result; /* JSON, once it is known; that can be before the exit record has room */
 
     struct list readers, waiters;
     struct reader *consumer;
-    uint64_t epoch;
-    struct buf keys;       /* hashes of the keys that inputs and notes have used */
-    struct buf checkpoint; /* JSON */
+    uint64_t epoch, consumer_id; /* the latest consumer's name for itself, or 0 */
+    struct buf keys;             /* hashes of the keys that inputs and notes have used */
+    struct buf checkpoint;       /* JSON */
+    /* The ids of the latest inputs and notes, for a client that has lost the reply. */
+    uint64_t requests[REQUESTS_KEPT], request_count;
+    struct savepoints *savepoints; /* NULL unless it is durable */
 };
 
 /* May free the job, if its removal was asked for. */

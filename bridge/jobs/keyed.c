@@ -16,12 +16,14 @@
 struct key {
     char text[KEY_MAX + 1]; /* empty for none */
     uint8_t hash[SHA256_LEN];
+    uint64_t request; /* the client's id for this one request, or 0 */
 };
 
 static bool read_key(struct json args, struct key *key, struct fault *fault)
 {
     const char *text = "";
-    if (!arg_string(args, "key", &text, fault))
+    if (!arg_string(args, "key", &text, fault) ||
+        !arg_u64(args, "request", UINT64_MAX, &key->request, fault))
         return false;
     if (strlen(text) > KEY_MAX)
         return fault_set(fault, FAULT_INVALID, "a key is at most %d bytes", KEY_MAX);
@@ -50,6 +52,20 @@ static void use_key(struct job *job, const struct key *key)
 {
     if (key->text[0])
         buf_add(&job->keys, key->hash, KEY_HASH_LEN);
+    if (key->request)
+        job->requests[job->request_count++ % REQUESTS_KEPT] = key->request;
+}
+
+/* True if it was carried out before, and only the reply was lost. Then this has replied. */
+static bool reply_if_repeated(const struct job *job, const struct rpc *rpc, const struct key *key)
+{
+    for (size_t i = 0; key->request && i < REQUESTS_KEPT; i++) {
+        if (job->requests[i] == key->request) {
+            reply(rpc, NULL);
+            return true;
+        }
+    }
+    return false;
 }
 
 static void reply_with_offset(const struct rpc *rpc, uint64_t offset)
@@ -66,6 +82,8 @@ static void give_input(struct job *job, const struct rpc *rpc, const struct key 
 {
     struct fault fault;
     uint64_t offset = journal_end(&job->journal);
+    if (reply_if_repeated(job, rpc, key))
+        return;
     if (check_key(job, key, &fault) && input_add_whole(&job->input, data, len, &fault)) {
         use_key(job, key);
         reply_with_offset(rpc, offset);
@@ -223,7 +241,10 @@ void add_note(const struct rpc *rpc, struct json args)
     struct key key = {0};
     struct json data = json_get(args, "data");
     uint64_t offset = journal_end(&job->journal), checkpoint = NO_OFFSET;
-    if (!arg_required(args, "data", &fault) || !read_key(args, &key, &fault) ||
+    bool has_key = read_key(args, &key, &fault);
+    if (has_key && reply_if_repeated(job, rpc, &key))
+        return;
+    if (!has_key || !arg_required(args, "data", &fault) ||
         !arg_u64(args, "checkpoint", INT64_MAX, &checkpoint, &fault) ||
         !check_key(job, &key, &fault) || !check_note(job, data, checkpoint, &fault) ||
         !log_note(job, &key, data, &fault)) {

@@ -8,6 +8,7 @@
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/plumbing.h"
 #include "bridge/jobs/result.h"
+#include "bridge/jobs/savepoint.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
@@ -59,14 +60,15 @@ void lifecycle_stop(struct job *job, uint64_t grace_ms)
         json_open_object(&payload, NULL);
         json_put_text(&payload, "signal", "TERM");
         json_put_text(&payload, "stop",
-                      job->timed_out    ? "timeout"
-                      : bridge.stopping ? "shutdown"
-                                        : "request");
+                      job->timed_out  ? "timeout"
+                      : bridge.ending ? "shutdown"
+                                      : "request");
         json_put_u64(&payload, "grace_ms", grace_ms);
         json_close_object(&payload);
         journal_log(&job->journal, RECORD_SIGNAL, &payload);
     }
     job->stop_wanted = true;
+    savepoint_take(job);
     run_stop(&job->run, grace_ms);
 }
 
@@ -86,21 +88,37 @@ static void fail_to_start(struct job *job, int error)
         (struct run){.outcome = RUN_NOT_STARTED, .failed_step = LAUNCH_PREPARE, .status = error};
 }
 
+static void set_timeout(struct job *job)
+{
+    if (job->deadline_ms)
+        alarm_set(&job->timeout_alarm, excess(job->deadline_ms, uv_now(bridge.loop)), on_timeout);
+}
+
+/* The savepoint comes between the two keepers, so that it is true of whichever is found. */
+static bool start_keeper(struct job *job, const int stdio[3])
+{
+    int held[HELD_COUNT];
+    savepoint_take(job);
+    return run_start(&job->run, stdio, job->spec.fd, savepoint_held(job, held), on_run_changed);
+}
+
 static void start_run(struct job *job)
 {
     int stdio[3];
     bridge_log("job %s: %s %.100s", job->spec.id, job->restarts ? "restarts" : "starts",
                job->spec.program);
-    if (!plumbing_connect(job, stdio) || !run_start(&job->run, stdio, job->spec.fd, on_run_changed))
+    run_release(&job->run);
+    job->run_began_ms = uv_now(bridge.loop);
+    if (job->spec.timeout_ms && job->restarts == 0) {
+        job->deadline_ms = job->run_began_ms + job->spec.timeout_ms;
+        set_timeout(job);
+    }
+    enter(job, JOB_RUNNING);
+    if (!plumbing_connect(job, stdio) || !start_keeper(job, stdio))
         fail_to_start(job, errno);
     plumbing_release(stdio);
     if (!job->spec.restart)
         close_fd(&job->spec.fd);
-    if (job->spec.timeout_ms && job->restarts == 0)
-        alarm_set(&job->timeout_alarm, job->spec.timeout_ms, on_timeout);
-    job->run_began_ms = uv_now(bridge.loop);
-    enter(job, JOB_RUNNING);
-    input_update(&job->input);
 }
 
 void lifecycle_begin(struct job *job)
@@ -201,6 +219,42 @@ static void conclude(struct job *job)
     tracker_report(job->tracker, on_scanned, job);
 }
 
+/* The baseline died with the bridge that took it. */
+static void note_unknown_changes(struct job *job)
+{
+    static const char note[] = "{\"bridge\":\"changes_unknown\"}";
+    if (job->spec.changes)
+        journal_append(&job->journal, RECORD_NOTE, note, strlen(note));
+}
+
+bool lifecycle_resume(struct job *job, uint64_t phase, int socket)
+{
+    if (!run_adopt(&job->run, socket, on_run_changed))
+        return false;
+    if (!job->spec.restart)
+        close_fd(&job->spec.fd);
+    if (job->result) {
+        input_end(&job->input);
+        end(job);
+        return true;
+    }
+    note_unknown_changes(job);
+    set_timeout(job);
+    if (job->stop_wanted)
+        run_stop(&job->run, job->spec.grace_ms);
+    if (phase == JOB_RESTARTING && !job->run.is_live) {
+        output_close(&job->output);
+        enter(job, JOB_RESTARTING);
+        alarm_set(&job->phase_alarm, BACKOFF_FIRST_MS, on_phase_alarm);
+        return true;
+    }
+    /* The phases after this one are gone through again, which counts the run once more. */
+    job->quick_failures =
+        (unsigned)excess(min_u64(job->quick_failures, CRASH_LOOP_RUNS), phase > JOB_RUNNING);
+    enter(job, JOB_RUNNING);
+    return true;
+}
+
 /* ---- The phases: each does nothing, or enters another ---- */
 
 static void while_scanning(struct job *job)
@@ -275,7 +329,7 @@ static void while_restarting(struct job *job)
 
 static void while_reporting(struct job *job)
 {
-    if (job->phase_is_over || job->removal_wanted || bridge.stopping)
+    if (job->phase_is_over || job->removal_wanted || bridge.ending)
         end(job);
 }
 

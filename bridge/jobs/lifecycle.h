@@ -6,6 +6,8 @@
 #include "bridge/jobs/job.h"
 
 void lifecycle_begin(struct job *job);
+/* Goes on from the phase of a savepoint, with a run that was interviewed. Takes its socket. */
+bool lifecycle_resume(struct job *job, uint64_t phase, int socket);
 /* Moves on through every phase whose work is done. */
 void lifecycle_advance(struct job *job);
 /* Notes the wish. Call job_update() after it. */

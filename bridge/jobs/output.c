@@ -5,6 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "bridge/jobs/journal/durable.h"
+
 /* A terminal does not say how much it holds, but it is never more than this. */
 #define TERMINAL_HOLDS_MAX (128 * KIB)
 
@@ -23,6 +25,7 @@ static void close_tap(struct tap *tap)
     bulk_pipe_forget(&tap->bulk);
     poller_close(&tap->poller);
     tap->owed = 0;
+    tap->awaits_disk = false;
 }
 
 /* The journal is closed, but a kept child must neither block nor die of a broken pipe. */
@@ -39,16 +42,26 @@ static ssize_t discard(struct tap *tap)
  * in packet mode (O_DIRECT) would discard the rest of the packet. */
 static ssize_t read_into_journal(struct tap *tap, size_t room)
 {
+    struct journal *journal = tap->output->journal;
+    room = max_u64(room, (size_t)getpagesize());
+    if (journal->spool && !tap->output->spec->pty)
+        return journal_splice(journal, tap->poller.fd, tap->type, room);
     struct iovec pieces[OUTPUT_PIECES_MAX];
-    size_t count =
-        journal_lay_out(tap->output->journal, max_u64(room, (size_t)getpagesize()), pieces);
+    size_t count = journal_lay_out(journal, room, pieces);
     if (count == 0) {
         errno = ENOMEM;
         return -1;
     }
+    uint64_t offset = journal_end(journal);
+    journal_set_at_risk(journal, true);
     ssize_t len = bulk_pipe_read(&tap->bulk, tap->poller.fd, pieces, count);
-    if (len > 0)
-        journal_commit(tap->output->journal, tap->type, (size_t)len);
+    if (len <= 0) {
+        journal_set_at_risk(journal, false);
+        return len;
+    }
+    journal_commit(journal, tap->type, (size_t)len);
+    if (journal->spool)
+        spool_save(journal->spool, &journal->memory, offset);
     return len;
 }
 
@@ -58,8 +71,10 @@ static bool read_once(struct tap *tap)
     struct journal *journal = tap->output->journal;
     bool is_closed = journal_is_closed(journal);
     size_t room = is_closed ? 0 : journal_room(journal);
-    if (!is_closed && room == 0)
+    tap->awaits_disk = !is_closed && journal_awaits_disk(journal);
+    if (!is_closed && (room == 0 || tap->awaits_disk))
         return false;
+    tap->output->last_read = tap;
     input_log_length(tap->output->input);
     ssize_t len = is_closed ? discard(tap) : read_into_journal(tap, room);
     if (len > 0) {
@@ -116,8 +131,13 @@ void output_update(struct job_output *output)
 {
     tell_of_disk(output);
     bool can_take = journal_is_closed(output->journal) || journal_room(output->journal) > 0;
+    /* If both wait for the disk they take turns, or one could keep the other waiting for ever. */
+    bool is_contested = output->taps[0].awaits_disk && output->taps[1].awaits_disk;
     EACH_TAP (tap, output) {
-        poller_want(&tap->poller, can_take && !tap->is_starved ? UV_READABLE : 0);
+        tap->awaits_disk &=
+            journal_awaits_disk(output->journal) || (is_contested && tap == output->last_read);
+        poller_want(&tap->poller,
+                    can_take && !tap->is_starved && !tap->awaits_disk ? UV_READABLE : 0);
         tap->is_starved = false;
     }
 }

@@ -13,7 +13,8 @@ struct tap {
     struct job_output *output;
     enum record_type type;
     size_t owed;
-    bool is_starved; /* of memory; it rests until the next update */
+    bool awaits_disk; /* it is readable, and rests until the journal can take the next batch */
+    bool is_starved;  /* of memory; it rests until the next update */
 };
 
 struct job_output {
@@ -25,6 +26,7 @@ struct job_output {
     struct journal *journal;
     struct job_input *input;
     void (*changed)(struct job_output *output);
+    const struct tap *last_read;
     bool told_of_disk;
 };
 

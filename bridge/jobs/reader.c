@@ -270,21 +270,37 @@ static void set_displaced(struct fault *fault, const struct job *job)
               job->spec.id);
 }
 
+/* One who names an epoch is coming back, and must not take the job from a successor. Its own id
+ * tells more, since the epoch also rose if its last request was carried out and the reply lost. */
+static bool check_claim(const struct job *job, struct json args, uint64_t *id, struct fault *fault)
+{
+    uint64_t epoch = job->epoch;
+    bool must_be_back = false;
+    if (!arg_u64(args, "epoch", UINT64_MAX, &epoch, fault) ||
+        !arg_u64(args, "consumer", UINT64_MAX, id, fault) ||
+        !arg_bool(args, "if_consumer", &must_be_back, fault))
+        return false;
+    if (*id && *id == job->consumer_id)
+        return true;
+    if (must_be_back)
+        return fault_set(fault, FAULT_CONFLICT, "this client was not the consumer of job %s",
+                         job->spec.id);
+    if (epoch == job->epoch || journal_is_closed(&job->journal))
+        return true;
+    set_displaced(fault, job);
+    return false;
+}
+
 bool reader_consume(struct job *job, const struct rpc *rpc, struct json args, uint64_t *start,
                     struct fault *fault)
 {
-    /* One who names an epoch is coming back, and must not take the job from a successor. */
-    uint64_t epoch = job->epoch;
+    uint64_t id = 0;
     /* An older host cannot ask for this, and could never again use the name of such a session. */
     bool takes_gap = job->spec.checkpoints && !job_has_output(job);
     *start = job->journal.acknowledged;
-    if (!arg_u64(args, "epoch", UINT64_MAX, &epoch, fault) ||
-        !arg_bool(args, "takes_gap", &takes_gap, fault) || !read_start(job, args, start, fault))
+    if (!arg_bool(args, "takes_gap", &takes_gap, fault) || !read_start(job, args, start, fault) ||
+        !check_claim(job, args, &id, fault))
         return false;
-    if (epoch != job->epoch && !journal_is_closed(&job->journal)) {
-        set_displaced(fault, job);
-        return false;
-    }
     if (*start < journal_oldest(&job->journal) && !takes_gap)
         return set_gap(fault, job, *start);
     *start = max_u64(*start, journal_oldest(&job->journal));
@@ -297,11 +313,12 @@ bool reader_consume(struct job *job, const struct rpc *rpc, struct json args, ui
     if (job->consumer)
         close_reader(job->consumer, &displaced);
     input_detach(&job->input, &displaced);
-    if (!input_attach(&job->input, rpc, args, fault)) {
+    if (!input_attach(&job->input, rpc, args, id && id == job->consumer_id, fault)) {
         close_reader(reader, fault);
         return false;
     }
     job->consumer = reader;
+    job->consumer_id = id;
     job->epoch++;
     reader->unproven_start = *start < journal_end(&job->journal) ? *start : NO_OFFSET;
     reader->acknowledged_before = job->journal.acknowledged;

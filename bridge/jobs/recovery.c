@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bridge/jobs/adoption.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/journal/remains.h"
 #include "bridge/jobs/journal/repair.h"
@@ -38,21 +39,10 @@ static void restore_facts(struct job *job, const struct folder *folder)
     job->started_us = folder->started_us;
     job->ended_us = json_u64_or(json_get(summary, "ended_us"), wall_clock_us());
     job->restarts = (unsigned)json_u64_or(json_get(summary, "restarts"), 0);
+    job->consumer_id = json_u64_or(json_get(summary, "consumer"), 0);
     job->epoch = json_u64_or(json_get(summary, "epoch"), 0);
     job->input.accepted = json_u64_or(json_get(summary, "stdin_bytes"), 0);
     json_put_value(&job->checkpoint, NULL, json_get(summary, "checkpoint"));
-}
-
-/* Folders come oldest first, so of two jobs with one id the one that was being removed goes. */
-static void register_job(struct job *job)
-{
-    struct job *older = registry_find(job->spec.id);
-    if (older) {
-        older->removal_wanted = true;
-        job_update(older);
-    }
-    registry_add(job);
-    job_update(job);
 }
 
 /* The summary may know of an end that the journal has lost. */
@@ -79,7 +69,8 @@ static bool revive(const struct spec *spec, const struct folder *folder, struct 
     restore_facts(job, folder);
     if (!json_exists(folder->summary))
         job_save_summary(job);
-    register_job(job);
+    registry_add(job);
+    job_update(job);
     return true;
 }
 
@@ -109,11 +100,13 @@ static bool restore_spec(struct spec *spec, struct folder *folder, struct fault 
 
 static bool recover_folder(struct folder *folder)
 {
+    if (adopt_job(folder->started_us, folder->id, json_get(folder->summary, "checkpoint")))
+        return true;
     struct spec spec = {.fd = -1};
     struct remains remains = {0};
     struct fault fault;
     bool is_understood = restore_spec(&spec, folder, &fault) &&
-                         remains_survey(folder->path, folder->summary, &remains, &fault);
+                         remains_survey(folder->path, folder->summary, NO_OFFSET, &remains, &fault);
     bool has_memory = !is_understood || revive(&spec, folder, &remains);
     if (!is_understood) {
         bridge_log("leaving %s alone: %s", folder->path, fault.message);
@@ -151,18 +144,28 @@ static int is_job_folder(const struct dirent *entry)
     return digits > 0 && entry->d_name[digits] == '-' && is_job_id(entry->d_name + digits + 1);
 }
 
+static bool make_folder(char path[PATH_MAX], const char *name)
+{
+    return state_path(path, name) && (mkdir(path, 0700) == 0 || errno == EEXIST);
+}
+
 bool recover_jobs(struct fault *fault)
 {
     char dir[PATH_MAX];
     struct dirent **entries;
-    bool exists = state_path(dir, "jobs") && (mkdir(dir, 0700) == 0 || errno == EEXIST);
+    bool exists = make_folder(dir, "jobs");
     int count = exists ? scandir(dir, &entries, is_job_folder, alphasort) : -1;
     if (count < 0)
         return fault_set_errno(fault, errno, "cannot use %s", dir);
+    char keepers[PATH_MAX];
+    make_folder(keepers, KEEPERS_DIR); /* failing that, each keeper says that it cannot listen */
+    adoption_begin();
     bool has_memory = true;
     for (int i = 0; has_memory && i < count; i++)
         has_memory = recover_job(dir, entries[i]->d_name);
     free_entries(entries, count);
+    if (has_memory)
+        adoption_end();
     return has_memory ||
            fault_set(fault, FAULT_NO_MEMORY, "there is no memory for the jobs in %s", dir);
 }

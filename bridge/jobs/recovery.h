@@ -5,8 +5,9 @@
 
 #include "protocol/base/fault.h"
 
-/* A job that was still running is marked lost. What is damaged becomes a gap. A folder from a
- * later release, or one that cannot be read, is logged and left as it is. */
+/* A job that was still running goes on if its keeper has waited, and is otherwise lost. What is
+ * damaged becomes a gap. A folder from a later release, or one that cannot be read, is logged and
+ * left as it is. */
 bool recover_jobs(struct fault *fault);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "bridge/jobs/lifecycle.h"
 #include "bridge/jobs/reader.h"
+#include "bridge/jobs/savepoint.h"
 #include "bridge/jobs/waiters.h"
 #include "bridge/os/bridge.h"
 
@@ -48,7 +49,7 @@ size_t registry_live_count(void)
 
 bool registry_admits(struct fault *fault)
 {
-    if (bridge.stopping)
+    if (bridge.ending)
         return fault_set(fault, FAULT_CLOSED, "the bridge is stopping, and starts no more jobs");
     if (registry_live_count() >= LIVE_MAX)
         return fault_set(fault, FAULT_LIMIT,
@@ -60,6 +61,13 @@ bool registry_admits(struct fault *fault)
 void registry_add(struct job *job)
 {
     static uint64_t last_serial;
+    /* Recovery goes from old to new, so of two jobs with one id the one being removed goes. */
+    struct job *older = registry_find(job->spec.id);
+    if (older) {
+        older->removal_wanted = true;
+        lifecycle_stop(older, older->spec.grace_ms);
+        job_update(older);
+    }
     job->serial = ++last_serial;
     list_append(&registry, &job->node);
 }
@@ -74,6 +82,7 @@ void registry_discard(struct job *job)
     waiters_dismiss(job);
     readers_dismiss(job, &why);
     lifecycle_free(job);
+    savepoints_end(job);
     input_free(&job->input);
     output_close(&job->output);
     journal_free(&job->journal);
@@ -86,10 +95,15 @@ void registry_discard(struct job *job)
 
 /* ---- Stopping ---- */
 
+static bool is_handed_over(const struct job *job)
+{
+    return bridge.ending == HANDING_OVER && job->run.is_durable;
+}
+
 void registry_stop_all(void)
 {
     LIST_EACH (struct job, job, &registry, node) {
-        if (!job_is_over(job)) {
+        if (!job_is_over(job) && !is_handed_over(job)) {
             lifecycle_stop(job, job->spec.grace_ms);
             job_update(job);
         }
@@ -99,7 +113,15 @@ void registry_stop_all(void)
 bool registry_is_settled(void)
 {
     LIST_EACH (struct job, job, &registry, node)
-        if (!job_is_over(job) || (job->journal.store && !store_is_settled(job->journal.store)))
+        if (!is_handed_over(job) &&
+            (!job_is_over(job) || (job->journal.store && !store_is_settled(job->journal.store))))
             return false;
     return true;
+}
+
+void registry_release_all(void)
+{
+    LIST_EACH (struct job, job, &registry, node)
+        if (!is_handed_over(job))
+            run_release(&job->run);
 }

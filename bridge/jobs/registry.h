@@ -18,8 +18,11 @@ void registry_add(struct job *job);
 void registry_discard(struct job *job);
 
 size_t registry_live_count(void);
+/* These three pass over the jobs that are being handed over. */
 void registry_stop_all(void);
 /* Every job is over, and on disk as far as it can be. */
 bool registry_is_settled(void);
+/* Then no keeper need wait for the next bridge. */
+void registry_release_all(void);
 
 #endif

@@ -68,7 +68,8 @@ static void on_expiry(struct alarm *alarm)
 
 static bool can_drop_output(const struct job *job)
 {
-    return !job->consumer && journal_is_closed(&job->journal) && job_has_output(job);
+    return !job->consumer && !job->savepoints && journal_is_closed(&job->journal) &&
+           job_has_output(job);
 }
 
 static void drop_output(struct job *job)

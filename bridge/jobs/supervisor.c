@@ -4,19 +4,35 @@
 #include <stdlib.h>
 
 #include "bridge/jobs/description.h"
+#include "bridge/jobs/journal/durable.h"
 #include "bridge/jobs/lifecycle.h"
 #include "bridge/jobs/reader.h"
 #include "bridge/jobs/registry.h"
 #include "bridge/jobs/retention.h"
+#include "bridge/jobs/savepoint.h"
 #include "bridge/jobs/waiters.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/system.h"
 
+static bool is_all_on_disk(const struct job *job)
+{
+    return job_is_over(job) && journal_is_closed(&job->journal) &&
+           store_is_settled(job->journal.store);
+}
+
 static void update(struct job *job)
 {
-    input_update(&job->input);
-    lifecycle_advance(job);
-    output_update(&job->output);
+    do {
+        input_update(&job->input);
+        lifecycle_advance(job);
+        output_update(&job->output);
+        savepoint_take(job);
+    } while (journal_settle(&job->journal));
+    input_deliver(&job->input);
+    if (!poller_is_open(&job->input.pipe))
+        run_close_stdin(&job->run);
+    if (job->savepoints && is_all_on_disk(job))
+        savepoints_end(job);
     readers_update(job);
     waiters_update(job);
     if (job_is_over(job))
@@ -58,13 +74,19 @@ struct job *supervisor_new_job(const struct spec *spec)
 }
 
 /* The time is in the folder's name, so a new job never meets the remains of one with its id. */
+bool supervisor_put_folder(struct buf *dir, const struct job *job)
+{
+    return buf_printf(dir, "%s/jobs/%" PRIu64 "-%s", bridge.state_dir, job->started_us,
+                      job->spec.id);
+}
+
 static bool begin_recording(struct job *job)
 {
     struct buf dir = {.max = PATH_MAX};
-    bool began = buf_printf(&dir, "%s/jobs/%" PRIu64 "-%s", bridge.state_dir, job->started_us,
-                            job->spec.id) &&
-                 journal_record_in(&job->journal, dir.data);
+    bool began = supervisor_put_folder(&dir, job) && journal_record_in(&job->journal, dir.data);
     buf_free(&dir);
+    if (began)
+        savepoints_begin(job);
     if (job->spec.checkpoints)
         job->journal.pinned = 0;
     return began;

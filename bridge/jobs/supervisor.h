@@ -10,6 +10,8 @@ struct job *supervisor_new_job(const struct spec *spec);
 /* Takes the spec, and journals the request. NULL if memory is short. Start or discard the job
  * before the loop goes on. */
 struct job *supervisor_create_job(struct spec *spec, struct json args);
+/* Where a recorded job lies on disk. */
+bool supervisor_put_folder(struct buf *dir, const struct job *job);
 /* Hands it to the registry, and starts the program. */
 void supervisor_start_job(struct job *job);
 

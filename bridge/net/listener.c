@@ -31,6 +31,18 @@ bool listener_bind(const char *text, uint16_t *port, struct fault *fault)
                            text, *port);
 }
 
+void listener_inherit(int fd)
+{
+    bound_fd = fd;
+}
+
+int listener_pause(void)
+{
+    alarm_cancel(&poller.rest);
+    poller_want(&poller, 0);
+    return bound_fd;
+}
+
 static void on_callers(struct poller *ready)
 {
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {

@@ -8,6 +8,12 @@
 #include "protocol/wire/budget.h"
 #include "protocol/wire/wire.h"
 
+enum ending {
+    SERVING,
+    HANDING_OVER, /* durable jobs go on, under the bridge that asked for that */
+    STOPPING,
+};
+
 struct bridge {
     uv_loop_t *loop;
     char instance[WIRE_ID_LEN + 1];
@@ -17,9 +23,10 @@ struct bridge {
     struct budget budget;            /* for every window and buffer beyond its floor */
     uint64_t job_quota, total_quota; /* bytes of journal on disk */
     uint64_t open_files_limit; /* the soft limit that we were started with, and give to jobs */
+    uint64_t orphan_ms;        /* how long a keeper waits for the next bridge; 0 for not at all */
     uint16_t port;
     bool owns_log; /* stderr is the log file in the state folder */
-    bool stopping;
+    enum ending ending;
 };
 
 extern struct bridge bridge;

@@ -69,10 +69,10 @@ void bulk_pipe_forget(struct bulk_pipe *bulk)
 
 /* One read is not enough if the job wrote packets (O_DIRECT), which end a read each. And each read
  * must offer all the room that is left, or the rest of a packet is discarded. */
-static size_t empty_siding(struct iovec *pieces, size_t count, size_t len)
+size_t pipe_read_all(int fd, struct iovec *pieces, size_t count, size_t len)
 {
     size_t total = 0;
-    for (ssize_t got; total < len && (got = readv(siding[0], pieces, (int)count)) > 0;) {
+    for (ssize_t got; total < len && (got = readv(fd, pieces, (int)count)) > 0;) {
         total += (size_t)got;
         for (size_t i = 0, left = (size_t)got; left > 0; i++) {
             size_t filled = min_u64(left, pieces[i].iov_len);
@@ -91,6 +91,6 @@ ssize_t bulk_pipe_read(const struct bulk_pipe *bulk, int fd, struct iovec *piece
         room += pieces[i].iov_len;
     bool is_grown = alarm_is_set(&bulk->calm) && siding[1] >= 0;
     ssize_t moved = is_grown ? splice(fd, NULL, siding[1], NULL, room, SPLICE_F_NONBLOCK) : 0;
-    return moved > 0 ? (ssize_t)empty_siding(pieces, count, (size_t)moved)
+    return moved > 0 ? (ssize_t)pipe_read_all(siding[0], pieces, count, (size_t)moved)
                      : readv(fd, pieces, (int)count);
 }

@@ -22,4 +22,7 @@ void bulk_pipe_forget(struct bulk_pipe *bulk);
 /* As readv(), but it may change the array. */
 ssize_t bulk_pipe_read(const struct bulk_pipe *bulk, int fd, struct iovec *pieces, size_t count);
 
+/* Reads the `len` bytes that a pipe of our own holds, and returns how many it got. */
+size_t pipe_read_all(int fd, struct iovec *pieces, size_t count, size_t len);
+
 #endif

@@ -12,6 +12,7 @@
 #include "protocol/disk/disk.h"
 
 static int ready_fd = -1;
+static bool is_announced;
 
 static _Noreturn void await_child(int fd)
 {
@@ -42,24 +43,45 @@ static bool print_ready_line(struct fault *fault)
            errno == EPIPE || fault_set_errno(fault, errno, "cannot print the ready line");
 }
 
+static int open_log(void)
+{
+    return openat(state_folder(), "log", O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+}
+
+/* Stdin is never read, so the log serves for it too, where there may be no /dev/null. */
+static bool redirect_to(int log)
+{
+    bridge.owns_log = true;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        bridge.owns_log &= dup2(log, fd) >= 0;
+    return bridge.owns_log;
+}
+
 bool daemon_announce(struct fault *fault)
 {
+    if (is_announced)
+        return true;
     if (ready_fd < 0)
         return print_ready_line(fault);
 
-    char path[PATH_MAX];
-    int log =
-        state_path(path, "log") ? open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+    int log = open_log();
     if (log < 0)
         return fault_set_errno(fault, errno, "cannot open the log in %s", bridge.state_dir);
-    bool released = print_ready_line(fault);
-    /* Stdin is never read, so the log serves for it too, where there may be no /dev/null. */
-    for (int fd = STDIN_FILENO; released && fd <= STDERR_FILENO; fd++)
-        released = dup2(log, fd) >= 0 || fault_set_errno(fault, errno, "cannot redirect output");
+    bool released = print_ready_line(fault) &&
+                    (redirect_to(log) || fault_set_errno(fault, errno, "cannot redirect output"));
     close(log);
-    bridge.owns_log = released;
     if (released && write(ready_fd, "", 1) < 0)
         bridge_log("the process that started us has gone");
     close_fd(&ready_fd);
     return released;
+}
+
+void daemon_follow(void)
+{
+    int log = ready_fd < 0 ? -1 : open_log();
+    if (log >= 0)
+        redirect_to(log);
+    close_fd(&log);
+    close_fd(&ready_fd);
+    is_announced = true;
 }

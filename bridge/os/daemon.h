@@ -9,5 +9,8 @@ bool daemon_begin(struct fault *fault);
 /* Prints the ready line. A daemon then lets go of its caller's descriptors, logs to a file in the
  * state folder, and releases the parent. */
 bool daemon_announce(struct fault *fault);
+/* For the guardian, once its first bridge has announced itself: it lets go in the same way, and its
+ * later bridges announce nothing. */
+void daemon_follow(void);
 
 #endif

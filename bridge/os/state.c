@@ -12,6 +12,9 @@
 #include "protocol/disk/disk.h"
 
 #define PRIVATE_MODE 0700
+#define LOCK_TRY_MS  10
+
+static int folder = -1; /* it holds the lock */
 
 const char *state_dir_or_default(const char *given, char space[PATH_MAX])
 {
@@ -23,7 +26,15 @@ const char *state_dir_or_default(const char *given, char space[PATH_MAX])
     return space;
 }
 
-static bool make_exclusive(int fd, const char *dir, struct fault *fault)
+static bool lock(int fd, uint64_t patience_ms)
+{
+    for (uint64_t waited = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; waited += LOCK_TRY_MS)
+        if (waited >= patience_ms || usleep(LOCK_TRY_MS * 1000) < 0)
+            return false;
+    return true;
+}
+
+static bool make_exclusive(int fd, const char *dir, uint64_t patience_ms, struct fault *fault)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || status.st_uid != geteuid())
@@ -33,7 +44,7 @@ static bool make_exclusive(int fd, const char *dir, struct fault *fault)
     if (status.st_mode & S_ISVTX)
         return fault_set(fault, FAULT_INVALID,
                          "%s is a shared folder; give --state a folder of the bridge's own", dir);
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+    if (!lock(fd, patience_ms))
         return fault_set(
             fault, FAULT_EXISTS,
             "another bridge is using the state folder %s; stop it, or name another with --state",
@@ -43,20 +54,22 @@ static bool make_exclusive(int fd, const char *dir, struct fault *fault)
     return true;
 }
 
-bool state_claim(const char *dir, struct fault *fault)
+bool state_claim(const char *dir, uint64_t patience_ms, struct fault *fault)
 {
     struct fault cause;
     if (!make_parents(dir, &cause))
         return fault_set(fault, cause.code, "cannot use %s as the state folder (--state): %s", dir,
                          cause.message);
     bool exists = mkdir(dir, PRIVATE_MODE) == 0 || errno == EEXIST;
-    int fd = exists ? open(dir, OPEN_DIRECTORY | O_NOFOLLOW) : -1;
-    if (fd < 0)
+    folder = exists ? open(dir, OPEN_DIRECTORY | O_NOFOLLOW) : -1;
+    if (folder < 0)
         return fault_set_errno(fault, errno, "cannot use %s as the state folder (--state)", dir);
-    if (make_exclusive(fd, dir, fault))
-        return true; /* the descriptor stays open, to hold the lock */
-    close(fd);
-    return false;
+    return make_exclusive(folder, dir, patience_ms, fault);
+}
+
+int state_folder(void)
+{
+    return folder;
 }
 
 bool state_path(char out[PATH_MAX], const char *name)

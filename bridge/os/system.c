@@ -1,9 +1,14 @@
 #include "bridge/os/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "protocol/disk/disk.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436 /* the same on every architecture */
@@ -31,6 +36,29 @@ bool read_at(int fd, void *out, size_t len, off_t position)
         done += n > 0 ? (size_t)n : 0;
     }
     return true;
+}
+
+void *map_shared(int fd, size_t size)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || ((uint64_t)status.st_size < size && !fail_with(EIO)))
+        return NULL;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+int open_memory_file(const char *name, size_t size)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC);
+    if (fd >= 0 && size > 0 && ftruncate(fd, (off_t)size) < 0)
+        close_fd(&fd);
+    return fd;
+}
+
+void punch_hole(int fd, uint64_t from, uint64_t to)
+{
+    (void)fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)from,
+                    (off_t)(to - from));
 }
 
 void free_entries(struct dirent **entries, int count)

@@ -29,6 +29,13 @@ bool write_at(int fd, const void *data, size_t len, off_t position);
 /* EIO if the file is shorter. */
 bool read_at(int fd, void *out, size_t len, off_t position);
 
+/* The first `size` bytes of a file, shared with whoever maps it after us. NULL if it is shorter. */
+void *map_shared(int fd, size_t size);
+/* A file in memory of that many zeros, or -1. */
+int open_memory_file(const char *name, size_t size);
+/* Gives back the memory behind that part of such a file. */
+void punch_hole(int fd, uint64_t from, uint64_t to);
+
 /* Frees what scandir() gave. */
 void free_entries(struct dirent **entries, int count);
 

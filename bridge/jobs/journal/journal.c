@@ -47,6 +47,7 @@ void journal_free(struct journal *journal)
 {
     if (journal->store)
         store_destroy(journal->store);
+    spool_free(journal->spool);
     alarm_cancel(&journal->trim);
     budget_settle(&bridge.budget, &journal->share, 0);
     ring_free(&journal->memory);
@@ -128,6 +129,8 @@ void journal_shrink(struct journal *journal)
     budget_settle(&bridge.budget, &journal->share, needed);
     evict_down_to(journal, journal->store ? 0 : MEMORY_FLOOR);
     ring_shrink(&journal->memory);
+    if (journal->spool)
+        spool_shrink(journal->spool);
 }
 
 static uint64_t kept_size(const struct journal *journal)
@@ -232,6 +235,19 @@ static bool reserve(struct journal *journal, size_t size)
     return !journal_is_closed(journal) && ring_reserve(&journal->memory, size);
 }
 
+/* The whole record is already in place. */
+static void advance(struct journal *journal, const struct record *record)
+{
+    struct ring *memory = &journal->memory;
+    if (record->type == RECORD_EXITED)
+        journal->exit_offset = memory->end;
+    if (memory->end - journal->landmarks[1] >= RECENT) {
+        journal->landmarks[0] = journal->landmarks[1];
+        journal->landmarks[1] = memory->end;
+    }
+    memory->end += record_size(record);
+}
+
 /* The payload is already in place. */
 static void seal(struct journal *journal, enum record_type type, size_t len)
 {
@@ -245,13 +261,7 @@ static void seal(struct journal *journal, enum record_type type, size_t len)
     ring_spans(memory, memory->end + sizeof header, len, payload);
     record_encode(&record, payload, header);
     ring_put(memory, memory->end, header, sizeof header);
-    if (type == RECORD_EXITED)
-        journal->exit_offset = memory->end;
-    if (memory->end - journal->landmarks[1] >= RECENT) {
-        journal->landmarks[0] = journal->landmarks[1];
-        journal->landmarks[1] = memory->end;
-    }
-    memory->end += record_size(&record);
+    advance(journal, &record);
 }
 
 static void publish(struct journal *journal)
@@ -268,7 +278,20 @@ bool journal_append(struct journal *journal, enum record_type type, const void *
     if (len > RECORD_PAYLOAD_MAX || !reserve(journal, RECORD_HEADER_LEN + len))
         return false;
     ring_put(&journal->memory, journal_end(journal) + RECORD_HEADER_LEN, data, len);
+    uint64_t offset = journal_end(journal);
     seal(journal, type, len);
+    if (journal->spool)
+        spool_save(journal->spool, &journal->memory, offset);
+    publish(journal);
+    return true;
+}
+
+bool journal_append_whole(struct journal *journal, const struct record *record, const void *bytes)
+{
+    if (!reserve(journal, record_size(record)))
+        return false;
+    ring_put(&journal->memory, journal_end(journal), bytes, record_size(record));
+    advance(journal, record);
     publish(journal);
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include <sys/uio.h>
 
+#include "bridge/jobs/journal/spool.h"
 #include "bridge/jobs/journal/store.h"
 #include "protocol/wire/record.h"
 
@@ -28,6 +29,7 @@ struct journal_ops {
 struct journal {
     struct ring memory;
     struct store *store; /* NULL unless it is recorded */
+    struct spool *spool; /* NULL unless it is durable */
     size_t share;        /* of the bridge's budget, for `memory` beyond its floor */
     uint64_t acknowledged;
     uint64_t pinned;      /* from here on, dropped only as a last resort; NO_OFFSET for none */
@@ -86,6 +88,9 @@ void journal_shrink(struct journal *journal);
 bool journal_append(struct journal *journal, enum record_type type, const void *data, size_t len);
 /* The same for a JSON record. Frees `payload`. */
 bool journal_log(struct journal *journal, enum record_type type, struct buf *payload);
+
+/* The same for a record that was made before; `bytes` begin with its header. */
+bool journal_append_whole(struct journal *journal, const struct record *record, const void *bytes);
 
 /* Moves the end on to `offset`, with records that say that something was lost. */
 bool journal_skip_to(struct journal *journal, uint64_t offset);

@@ -52,18 +52,13 @@ static bool list_segments(const char *dir, struct remains *remains, struct segme
 static bool read_record(const struct segment *segment, uint64_t offset, enum record_type type,
                         struct buf *payload)
 {
-    uint8_t header[RECORD_HEADER_LEN];
     struct record record;
     struct buf whole = {0};
-    uint8_t *bytes;
     off_t position = (off_t)(SEGMENT_HEADER_LEN + offset - segment->base);
     int fd = open(segment->path, O_RDONLY | O_CLOEXEC);
-    bool is_read = fd >= 0 && read_at(fd, header, sizeof header, position) &&
-                   record_decode(header, &record) && record.type == type && record.checked &&
-                   (bytes = (uint8_t *)buf_reserve(&whole, record_size(&record))) &&
-                   read_at(fd, bytes, record_size(&record), position) &&
-                   record_parse(bytes, record_size(&record), &record) == RECORD_WHOLE &&
-                   buf_add(payload, bytes + RECORD_HEADER_LEN, record.len);
+    bool is_read = fd >= 0 && read_record_at(fd, position, &whole, &record) &&
+                   record.type == type &&
+                   buf_add(payload, whole.data + RECORD_HEADER_LEN, record.len);
     close_fd(&fd);
     buf_free(&whole);
     return is_read;
@@ -98,7 +93,7 @@ static bool read_to_end(struct segment *last, struct remains *remains)
     return ok;
 }
 
-bool remains_survey(const char *dir, struct json summary, struct remains *remains,
+bool remains_survey(const char *dir, struct json summary, uint64_t limit, struct remains *remains,
                     struct fault *fault)
 {
     struct segment last = {0};
@@ -110,6 +105,7 @@ bool remains_survey(const char *dir, struct json summary, struct remains *remain
         return buf_add(&remains->bases, &remains->end, sizeof remains->end) ||
                fault_set_errno(fault, ENOMEM, "it cannot be read");
     }
+    last.end = min_u64(last.end, limit);
     return trust_summary(summary, &last, remains) || read_to_end(&last, remains) ||
            fault_set_errno(fault, errno, "its last segment cannot be read");
 }
@@ -138,4 +134,5 @@ void remains_free(struct remains *remains)
 {
     buf_free(&remains->bases);
     buf_free(&remains->result);
+    *remains = (struct remains){0};
 }

@@ -14,8 +14,9 @@ struct remains {
     struct buf result;
 };
 
-/* Fills in zeroed remains, and cuts a torn tail off the last segment. `summary` may be missing. */
-bool remains_survey(const char *dir, struct json summary, struct remains *remains,
+/* Fills in zeroed remains, and cuts a torn tail off the last segment, with what lies past `limit`.
+ * `summary` may be missing. */
+bool remains_survey(const char *dir, struct json summary, uint64_t limit, struct remains *remains,
                     struct fault *fault);
 /* Gives the payload of the spawned record, if that is still there. */
 void remains_read_spawned(const char *dir, struct buf *payload);

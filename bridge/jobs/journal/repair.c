@@ -7,7 +7,6 @@
 
 #include "bridge/os/system.h"
 #include "protocol/disk/disk.h"
-#include "protocol/wire/record.h"
 
 #define DAMAGED_PAYLOAD_MAX (64 * KIB)
 #define FALSE_STARTS_MAX    256 /* in a segment; each may cost the checksum of a whole record */
@@ -25,6 +24,20 @@ size_t damaged_payload_len(uint64_t size)
 {
     size_t len = excess(size, RECORD_HEADER_LEN);
     return len < DAMAGED_PAYLOAD_MAX + RECORD_HEADER_LEN ? len : DAMAGED_PAYLOAD_MAX;
+}
+
+bool read_record_at(int fd, off_t position, struct buf *bytes, struct record *record)
+{
+    uint8_t header[RECORD_HEADER_LEN], *whole;
+    buf_clear(bytes);
+    bool is_read = read_at(fd, header, sizeof header, position) && record_decode(header, record) &&
+                   record->checked &&
+                   (whole = (uint8_t *)buf_reserve(bytes, record_size(record))) &&
+                   read_at(fd, whole, record_size(record), position) &&
+                   record_parse(whole, record_size(record), record) == RECORD_WHOLE;
+    if (is_read)
+        buf_commit(bytes, record_size(record));
+    return is_read;
 }
 
 static bool is_sound(const struct repair *repair, size_t at, struct record *record)

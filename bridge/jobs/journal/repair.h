@@ -5,11 +5,15 @@
 #define BRIDGE_JOBS_JOURNAL_REPAIR_H
 
 #include "bridge/jobs/journal/store.h"
+#include "protocol/wire/record.h"
 
 #define REPAIR_MAX (16 * MIB) /* that may be missing from a segment's file */
 
 /* Of the first record that stands in for `size` lost bytes. */
 size_t damaged_payload_len(uint64_t size);
+
+/* False unless a sound record starts there. Then `bytes` has all of it, and nothing else. */
+bool read_record_at(int fd, off_t position, struct buf *bytes, struct record *record);
 
 /* Gives the segment's records as they now are on disk. These two fail with errno set. */
 bool repair_segment(const struct segment *segment, struct buf *records);

@@ -225,7 +225,7 @@ static bool has_work(const struct store *store)
 
 void store_flush(struct store *store)
 {
-    if (store->is_busy || alarm_is_set(&store->retry) || !has_work(store))
+    if (store->is_paused || store->is_busy || alarm_is_set(&store->retry) || !has_work(store))
         return;
     if (prepare_task(store))
         queue(store, do_task, on_task_done);
@@ -275,6 +275,12 @@ void store_destroy(struct store *store)
     store->is_doomed = true;
     if (!store->is_busy)
         queue(store, remove_folder, free_store);
+}
+
+void store_abandon(struct store *store)
+{
+    total_size -= store->written - store_oldest(store);
+    free_store(&store->task.work, 0);
 }
 
 uint64_t store_oldest(const struct store *store)

@@ -20,6 +20,7 @@ struct store {
     uint64_t written;   /* the journal is on disk up to here */
     int error;          /* why the last write failed, or 0; it is tried again every second */
     uint64_t inherited; /* up to here it was an earlier bridge's, and may have been damaged since */
+    bool is_paused;     /* flushing does nothing */
 
     /* private */
     char *dir;
@@ -49,6 +50,9 @@ struct store *store_new(const char *dir, struct ring *source, void (*changed)(vo
 bool store_adopt_segment(struct store *store, uint64_t base, uint64_t end);
 /* Removes the folder, and frees the store once that is done. */
 void store_destroy(struct store *store);
+
+/* For recovery: frees a store that has been paused all along, and leaves the folder. */
+void store_abandon(struct store *store);
 
 /* There is more in the source. */
 void store_flush(struct store *store);

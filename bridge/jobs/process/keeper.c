@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bridge/jobs/process/launch.h"
 #include "bridge/jobs/process/oom.h"
 #include "bridge/jobs/process/table.h"
+#include "bridge/jobs/process/tether.h"
 #include "bridge/os/system.h"
 
 #define STRAY_DELAY_MS  20 /* after TERM to the group, before the search for the rest */
@@ -22,11 +22,12 @@
 #define HANGUP_DELAY_MS 500  /* after TERM, for a program on a terminal to end in its own way */
 #define STEP_MAX_MS     1000 /* time is counted in steps, so a clock jump costs one at most */
 
-enum phase { WATCHING, TERMING_GROUP, BEFORE_HANGUP, IN_GRACE, KILLING };
+enum phase { WATCHING, TERMING_GROUP, BEFORE_HANGUP, IN_GRACE, KILLING, DONE };
 
 struct keeper {
     pid_t program; /* 0 once it has been reaped */
-    int control;   /* -1 once the bridge has gone */
+    struct tether tether;
+    uint64_t orphan_ms, orphaned_for; /* how long it may be without a bridge, and has been */
     struct oom_baseline oom;
     uint64_t default_grace;
     bool has_terminal;
@@ -38,17 +39,14 @@ struct keeper {
     int ordered_signal; /* the last that a client sent */
 };
 
-/* If the bridge cannot be told it has gone, which poll() reports. */
-static void tell(enum keeper_message_kind kind, int64_t value, int detail)
+static void finish(struct keeper *keeper, bool has_survivors)
 {
-    struct keeper_message message = {kind, detail, value};
-    send(KEEPER_CONTROL_FD, &message, sizeof message, MSG_NOSIGNAL);
-}
-
-static _Noreturn void finish(bool has_survivors)
-{
-    tell(KEEPER_DONE, has_survivors, 0);
-    _exit(EXIT_SUCCESS);
+    if (keeper->phase == DONE)
+        return;
+    keeper->phase = DONE;
+    if (keeper->has_terminal)
+        close(STDIN_FILENO);
+    tether_report(&keeper->tether, KEEPER_DONE, has_survivors, 0);
 }
 
 /* A stopped process has to run again to act on TERM. */
@@ -123,8 +121,10 @@ static void hang_up(struct keeper *keeper)
 
 static void kill_all(struct keeper *keeper)
 {
-    if (++keeper->kill_rounds > KILL_ROUNDS)
-        finish(true);
+    if (++keeper->kill_rounds > KILL_ROUNDS) {
+        finish(keeper, true);
+        return;
+    }
     if (keeper->program)
         send_signal(keeper, SIGKILL);
     signal_descendants(SIGKILL, -1);
@@ -146,7 +146,7 @@ static void report_exit(struct keeper *keeper, int status, bool is_alone)
     bool was_ordered = WIFSIGNALED(status) && WTERMSIG(status) == keeper->ordered_signal;
     enum oom_evidence evidence =
         was_ordered ? OOM_NONE : oom_judge(&keeper->oom, keeper->program, status, is_alone);
-    tell(KEEPER_EXITED, status, (int)evidence);
+    tether_report(&keeper->tether, KEEPER_EXITED, status, (int)evidence);
     keeper->program = 0;
 }
 
@@ -161,7 +161,7 @@ static void reap(struct keeper *keeper)
     if (program_status >= 0)
         report_exit(keeper, program_status, is_alone);
     if (is_alone)
-        finish(false);
+        finish(keeper, false);
 }
 
 static void take_signal(struct keeper *keeper, int fd)
@@ -169,19 +169,20 @@ static void take_signal(struct keeper *keeper, int fd)
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != (ssize_t)sizeof info)
         return;
-    if (info.ssi_signo == SIGCHLD)
+    if (info.ssi_signo == SIGCHLD) {
         reap(keeper);
-    else
-        stop(keeper, keeper->default_grace);
+        return;
+    }
+    keeper->orphan_ms = 0;
+    stop(keeper, keeper->default_grace);
 }
 
 static void take_order(struct keeper *keeper)
 {
     struct keeper_message order;
-    if (recv(keeper->control, &order, sizeof order, 0) != (ssize_t)sizeof order) {
-        keeper->control = -1;
-        stop(keeper, keeper->default_grace);
-    } else if (order.kind == KEEPER_STOP) {
+    if (!tether_take(&keeper->tether, &order) || keeper->phase == DONE)
+        return;
+    if (order.kind == KEEPER_STOP) {
         stop(keeper, (uint64_t)order.value);
     } else {
         keeper->ordered_signal = (int)order.value;
@@ -189,22 +190,40 @@ static void take_order(struct keeper *keeper)
     }
 }
 
-static _Noreturn void supervise(struct keeper *keeper, int signals)
+static void count_absence(struct keeper *keeper, uint64_t passed)
 {
-    for (;;) {
-        struct pollfd fds[] = {{signals, POLLIN, 0}, {keeper->control, POLLIN, 0}};
-        bool is_timed = keeper->phase != WATCHING;
-        uint64_t step = min_u64(keeper->wait_left, STEP_MAX_MS);
+    struct tether *tether = &keeper->tether;
+    keeper->orphaned_for = tether->control >= 0 ? 0 : keeper->orphaned_for + passed;
+    if (tether->control < 0 && keeper->orphaned_for >= keeper->orphan_ms)
+        tether_release(tether);
+    if (tether_fd(tether) < 0)
+        stop(keeper, keeper->default_grace);
+}
+
+static bool is_stopping(const struct keeper *keeper)
+{
+    return keeper->phase != WATCHING && keeper->phase != DONE;
+}
+
+static void supervise(struct keeper *keeper, int signals)
+{
+    struct tether *tether = &keeper->tether;
+    while (keeper->phase != DONE || tether_is_durable(tether)) {
+        struct pollfd fds[] = {{signals, POLLIN, 0}, {tether_fd(tether), POLLIN, 0}};
+        bool is_orphaned = tether->control < 0, is_timed = is_stopping(keeper) || is_orphaned;
+        uint64_t step = is_stopping(keeper) ? min_u64(keeper->wait_left, STEP_MAX_MS) : STEP_MAX_MS;
         uint64_t before = read_clock_us(CLOCK_MONOTONIC) / 1000;
         if (poll(fds, COUNT_OF(fds), is_timed ? (int)step : -1) < 0 && errno != EINTR)
             _exit(EXIT_FAILURE); /* the bridge takes the tree over */
-        keeper->wait_left -= min_u64(read_clock_us(CLOCK_MONOTONIC) / 1000 - before, step);
+        uint64_t passed = min_u64(read_clock_us(CLOCK_MONOTONIC) / 1000 - before, step);
+        keeper->wait_left = excess(keeper->wait_left, passed);
 
         if (fds[0].revents)
             take_signal(keeper, signals);
         if (fds[1].revents)
             take_order(keeper);
-        if (keeper->phase != WATCHING && keeper->wait_left == 0)
+        count_absence(keeper, is_orphaned ? passed : 0);
+        if (is_stopping(keeper) && keeper->wait_left == 0)
             end_phase(keeper);
     }
 }
@@ -224,25 +243,36 @@ static int become_keeper(void)
     return signalfd(-1, &heard, SFD_CLOEXEC);
 }
 
-void keeper_main(const char *open_files_limit)
+static void start_program(struct keeper *keeper, struct launch launch)
 {
-    struct keeper keeper = {.control = KEEPER_CONTROL_FD, .oom = oom_take_baseline()};
-    int signals = become_keeper();
-    struct launch launch = {.step = LAUNCH_PREPARE, .error = errno};
-    if (signals >= 0)
-        launch = launch_program(KEEPER_SPEC_FD, strtoull(open_files_limit, NULL, 10));
-    if (launch.pid == 0) {
-        tell(KEEPER_NOT_STARTED, launch.error, (int)launch.step);
-        finish(false);
-    }
-    keeper.program = launch.pid;
-    keeper.default_grace = launch.grace_ms;
-    keeper.has_terminal = isatty(STDIN_FILENO);
-    tell(KEEPER_STARTED, launch.pid, 0);
+    keeper->program = launch.pid;
+    keeper->default_grace = launch.grace_ms;
+    keeper->has_terminal = isatty(STDIN_FILENO);
+    if (launch.pid)
+        tether_report(&keeper->tether, KEEPER_STARTED, launch.pid, 0);
+    else
+        tether_report(&keeper->tether, KEEPER_NOT_STARTED, launch.error, (int)launch.step);
 
     /* A terminal stays open, so that a program may close it and open it again. */
-    for (int fd = keeper.has_terminal; fd <= STDERR_FILENO; fd++)
+    for (int fd = keeper->has_terminal; fd <= STDERR_FILENO; fd++)
         close(fd);
     close(KEEPER_SPEC_FD);
+    if (!launch.pid)
+        finish(keeper, false);
+}
+
+void keeper_main(char *const argv[KEEPER_ARGC])
+{
+    struct keeper keeper = {.oom = oom_take_baseline(),
+                            .orphan_ms = strtoull(argv[KEEPER_ORPHAN_MS], NULL, 10)};
+    int signals = become_keeper();
+    struct launch launch = {.step = LAUNCH_PREPARE, .error = errno};
+    tether_init(&keeper.tether, KEEPER_CONTROL_FD);
+    if (keeper.orphan_ms && !tether_make_durable(&keeper.tether, argv[KEEPER_STATE_DIR]))
+        _exit(EXIT_SUCCESS);
+    if (signals >= 0)
+        launch = launch_program(KEEPER_SPEC_FD, strtoull(argv[KEEPER_OPEN_FILES], NULL, 10));
+    start_program(&keeper, launch);
     supervise(&keeper, signals);
+    _exit(EXIT_SUCCESS);
 }

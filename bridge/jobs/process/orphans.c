@@ -28,6 +28,14 @@ void orphans_prepare(void)
     proc = opendir("/proc");
 }
 
+void orphans_forget(void)
+{
+    if (proc)
+        closedir(proc);
+    proc = NULL;
+    inherited_before = 0;
+}
+
 /* False if it is no orphan. Telling its age takes a descriptor, so that may need another try. */
 static bool kill_if_ours(pid_t child)
 {

@@ -10,6 +10,8 @@
 
 /* Call once, before the first keeper starts. */
 void orphans_prepare(void);
+/* For a fork, which has no children. */
+void orphans_forget(void);
 /* Kills our children, but for keepers and those that we inherited. Their own children then come to
  * us, so call it again for as long as it returns true. Without /proc it always does. */
 bool orphans_kill(bool (*is_keeper)(pid_t pid));
