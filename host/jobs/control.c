@@ -34,6 +34,7 @@ gw_code job_send_start(struct job_send *send, gw_client *client, const char *id,
     buf_free(&members);
     if (code || !stream_id)
         return code;
+    call_forbid_repeating(&send->call);
     stream_open(&send->stream, &client->mux, stream_id, STREAM_SENDS, 0, NULL);
     stream_end(&send->stream, len);
     return stream_write(&send->stream, data, len) ? GW_OK : fail_no_memory(error);

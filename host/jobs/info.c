@@ -147,6 +147,7 @@ gw_job_info *job_info_new(struct json description)
     info->command = keep_line(&strings, json_get(description, "command"));
     info->blocked = json_is_set(blocked) ? keep_line(&strings, blocked) : NULL;
     info->advice = advice_on(blocked);
+    info->durable = json_is_true(json_get(description, "durable"));
     info->meta = keep_json(&strings, json_get(description, "meta"));
     info->json = keep_description(&strings, description);
     json_to_i64(json_get(description, "pid"), &info->pid);

@@ -17,7 +17,7 @@ static void refuse_input(gw_job *job, const struct fault *why)
 
 static void note_refusal(gw_job *job, const struct fault *why)
 {
-    if (job->is_rejoining && fault_is(why, FAULT_NOT_FOUND))
+    if (job->is_rejoining && (fault_is(why, FAULT_NOT_FOUND) || fault_is(why, FAULT_CONFLICT)))
         fail(
             &job->failure, GW_ERR_OUTCOME_UNKNOWN,
             "job %s is lost, and its outcome unknown: the bridge was restarted or has forgotten it",
@@ -27,10 +27,19 @@ static void note_refusal(gw_job *job, const struct fault *why)
     refuse_input(job, why);
 }
 
+static bool can_resume(const gw_job *job)
+{
+    return job->client->features & FEATURE_DURABLE_JOBS;
+}
+
 /* In the loop, since the journal's first bytes may be right behind the reply. */
 static void on_opened(struct call *call)
 {
     gw_job *job = CONTAINER_OF(call, gw_job, opening);
+    if (fault_is(&call->fault, FAULT_OUTCOME_UNKNOWN) && job->journal_id && can_resume(job)) {
+        job_rejoin(job, NULL);
+        return;
+    }
     if (fault_is_set(&call->fault)) {
         note_refusal(job, &call->fault);
         return;
@@ -45,7 +54,7 @@ static void on_opened(struct call *call)
     if (start < job->next || !job->journal_id)
         job->next = job->acknowledged = start;
     job->has_start = true;
-    job->gap_end = start;
+    job->gap_end = start > job->set_aside.end ? start : 0;
     /* The job would wait for ever for the rest, or take a part for the whole. */
     if (job->input_is_in_doubt && json_is_true(json_get(call->reply, "stdin_open")))
         fail(&job->failure, GW_ERR_OUTCOME_UNKNOWN,
@@ -70,6 +79,8 @@ static gw_code open_streams(gw_job *job, const char *op, struct buf *members, bo
     json_put_text(members, "job", job->id);
     if (journal_id)
         json_put_u64(members, "stream", journal_id);
+    if (journal_id && !job->is_observer)
+        json_put_u64(members, "consumer", job->consumer_id);
     if (input_id)
         json_put_u64(members, "stdin_stream", input_id);
     gw_code code = call_start(&job->opening, client, op, members, error);
@@ -79,8 +90,48 @@ static gw_code open_streams(gw_job *job, const char *op, struct buf *members, bo
     job->journal_id = journal_id;
     if (input_id)
         stream_open(&job->input, &client->mux, input_id, STREAM_SENDS, 0, NULL);
-    if (input_id && job->input_is_ended)
-        stream_end(&job->input, 0);
+    return GW_OK;
+}
+
+/* If the first request was never answered, the job may be another's, or another may have had it
+ * since. Only a plain attach that has written nothing can do no harm then. */
+static void put_claim(struct buf *members, const gw_job *job, bool has_written)
+{
+    if (job->info)
+        json_put_u64(members, "epoch", job->epoch);
+    else
+        json_put_bool(members, "if_consumer", job->is_spawned || has_written);
+    json_put_u64(members, "stdin_from", job->input_base);
+}
+
+/* Takes what the bridge has not said that the job has, to be sent again. */
+static struct ring take_unsent_input(gw_job *job)
+{
+    struct ring unsent = {0};
+    if (can_resume(job)) {
+        unsent = job->input.ring;
+        job->input.ring = (struct ring){0};
+        job->input_base += unsent.start;
+    } else if (ring_len(&job->input.ring) > 0) {
+        job->input_is_in_doubt |= fault_is(&job->input.fault, FAULT_OUTCOME_UNKNOWN);
+        refuse_input(job, &job->journal.fault);
+    }
+    stream_close(&job->input, NULL);
+    job->input = (struct stream){0};
+    return unsent;
+}
+
+static gw_code resend_input(gw_job *job, const struct ring *unsent)
+{
+    if (!stream_is_open(&job->input))
+        return GW_OK;
+    struct span spans[2];
+    ring_spans(unsent, unsent->start, ring_len(unsent), spans);
+    if (!stream_write(&job->input, spans[0].data, spans[0].len) ||
+        !stream_write(&job->input, spans[1].data, spans[1].len))
+        return fail_no_memory(&job->failure);
+    if (job->input_is_ended)
+        stream_end(&job->input, ring_len(unsent));
     return GW_OK;
 }
 
@@ -89,21 +140,21 @@ gw_code job_rejoin(gw_job *job, gw_error *error)
     if (job->client->failure.code)
         return fail_as(error, &job->client->failure);
     struct buf members = {0};
-    json_put_u64(&members, "from", job->next);
+    struct ring unsent = take_unsent_input(job);
+    if (job->has_start)
+        json_put_u64(&members, "from", max_u64(job->next, job->set_aside.end));
     json_put_bool(&members, "takes_gap", true);
     if (!job->is_observer)
-        json_put_u64(&members, "epoch", job->epoch);
-    job->input_is_in_doubt |=
-        ring_len(&job->input.ring) > 0 && fault_is(&job->input.fault, FAULT_OUTCOME_UNKNOWN);
-    if (ring_len(&job->input.ring) > 0)
-        refuse_input(job, &job->journal.fault);
-    stream_close(&job->input, NULL);
+        put_claim(&members, job, unsent.end > 0);
     stream_close(&job->journal, NULL);
     job->journal = (struct stream){0};
     job->is_rejoining = true;
     call_end(&job->opening);
     gw_code code = open_streams(job, job->is_observer ? "job.observe" : "job.attach", &members,
                                 true, &job->failure);
+    if (!code)
+        code = resend_input(job, &unsent);
+    ring_free(&unsent);
     return code ? fail_as(error, &job->failure) : GW_OK;
 }
 
@@ -119,8 +170,11 @@ static gw_code new_job(gw_client *client, const char *id, gw_job **out, gw_error
     gw_job *job = *out = malloc(sizeof *job);
     if (!job)
         return fail_no_memory(error);
-    *job = (gw_job){
-        .client = client, .follows = true, .opening.finished = on_opened, .until = UINT64_MAX};
+    *job = (gw_job){.client = client,
+                    .follows = true,
+                    .opening.finished = on_opened,
+                    .until = UINT64_MAX,
+                    .consumer_id = client_new_unique(client)};
     if (!id)
         return random_hex(job->id, RANDOM_ID_LEN, error);
     memcpy(job->id, id, strlen(id) + 1);
@@ -217,6 +271,7 @@ gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct
     gw_code code = put_spawn(&members, options, error);
     put_environment(&members, profile, options->env);
     if (!code && !(code = new_job(client, options->id, job, error))) {
+        (*job)->is_spawned = true;
         bool is_detached = options->flags & GW_JOB_DETACH;
         if (is_detached || !(options->flags & GW_JOB_STDIN))
             fault_set(&(*job)->input_fault, FAULT_INVALID,

@@ -9,11 +9,11 @@ struct gw_job {
     gw_client *client;
     char id[JOB_ID_MAX + 1];
     bool is_observer, follows;
-    bool is_rejoining;
+    bool is_spawned, is_rejoining;
     bool has_start; /* else the bridge says where reading starts */
     struct call opening;
     uint32_t journal_id;
-    uint64_t epoch;
+    uint64_t epoch, consumer_id;
     gw_job_info *info;
     gw_error failure; /* for good */
 
@@ -28,6 +28,7 @@ struct gw_job {
     gw_result *result;
 
     struct stream input;
+    uint64_t input_base; /* how much was written to the streams before this one */
     bool input_is_ended;
     bool input_is_in_doubt;   /* the job may have had any part of what was last written */
     struct fault input_fault; /* why no more can be written */
@@ -38,7 +39,7 @@ gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct
                   gw_job **job, gw_error *error);
 
 /* The journal's stream was lost with the conversation, or fell behind: opens another from `next`.
- * Nothing is repeated, since reading is by offset. */
+ * Nothing is repeated, since reading is by offset, and the bridge skips the stdin that it has. */
 gw_code job_rejoin(gw_job *job, gw_error *error);
 
 /* Whole records are waiting that job_set_aside() would take. */

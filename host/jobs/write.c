@@ -16,9 +16,8 @@ static gw_code check_input(gw_job *job, gw_error *error)
 {
     if (loop_admit(job->client->loop, job, error))
         return GW_ERR_INVALID;
-    /* The bridge no longer keeps what was set aside, so that has to be read first. */
     if (fault_is(&job->input.fault, FAULT_OUTCOME_UNKNOWN) && job->journal.peer_closed &&
-        !job->failure.code && ring_len(&job->set_aside) == 0) {
+        !job->failure.code) {
         gw_code code = job_rejoin(job, error);
         if (code)
             return code;

@@ -1,7 +1,45 @@
 /* Requests and their replies: the `struct call` of client.h. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "host/link/client.h"
+
+#define REQUEST_IDS_KEPT 64 /* by the bridge, for each job */
+
+/* A durable job outlives the conversation, so these are worth sending again. Some change nothing
+ * the second time. The others carry an id, by which the bridge knows them. */
+static const struct repeatable {
+    const char *op;
+    bool has_id;
+} repeatables[] = {
+    {"job.get", false},    {"job.list", false}, {"job.stop", false},
+    {"job.resize", false}, {"job.input", true}, {"job.note", true},
+};
+
+static const struct repeatable *find_repeatable(const char *op)
+{
+    for (size_t i = 0; i < COUNT_OF(repeatables); i++)
+        if (strcmp(repeatables[i].op, op) == 0)
+            return &repeatables[i];
+    return NULL;
+}
+
+static gw_code send_request(gw_client *client, const char *op, const struct buf *members,
+                            uint64_t *seq, gw_error *error)
+{
+    if ((*seq = mux_send(&client->mux, op, members)))
+        return GW_OK;
+    if (members && members->len + KIB > MESSAGE_MAX)
+        return fail(error, GW_ERR_LIMIT,
+                    "the request is over 4 MiB; pass long text through stdin or a file");
+    return fail_no_memory(error);
+}
+
+static void free_call(struct call *call)
+{
+    call_end(call);
+    free(call);
+}
 
 gw_code call_start(struct call *call, gw_client *client, const char *op, const struct buf *members,
                    gw_error *error)
@@ -10,17 +48,32 @@ gw_code call_start(struct call *call, gw_client *client, const char *op, const s
         return GW_ERR_INVALID;
     if (client->failure.code)
         return fail_as(error, &client->failure);
-    uint64_t seq = mux_send(&client->mux, op, members);
-    if (!seq && members && members->len + KIB > MESSAGE_MAX)
-        return fail(error, GW_ERR_LIMIT,
-                    "the request is over 4 MiB; pass long text through stdin or a file");
-    if (!seq)
-        return fail_no_memory(error);
-    if (call) {
-        *call = (struct call){.finished = call->finished, .client = client, .seq = seq};
-        list_append(&client->calls, &call->in_client);
+    struct call made = {.finished = call ? call->finished : free_call,
+                        .client = client,
+                        .is_unowned = !call,
+                        .repeatable = members ? find_repeatable(op) : NULL};
+    struct call *own = NULL;
+    if (made.repeatable) {
+        buf_add(&made.request, members->data, members->len);
+        if (made.repeatable->has_id)
+            json_put_u64(&made.request, "request", client_new_unique(client));
+        made.request.failed |= members->failed || (!call && !(call = own = malloc(sizeof *own)));
+        members = &made.request;
     }
+    gw_code code = send_request(client, op, members, &made.seq, error);
+    if (code || !call) {
+        buf_free(&made.request);
+        free(own);
+        return code;
+    }
+    *call = made;
+    list_append(&client->calls, &call->in_client);
     return GW_OK;
+}
+
+void call_forbid_repeating(struct call *call)
+{
+    call->repeatable = NULL;
 }
 
 static bool is_done(void *call)
@@ -41,6 +94,7 @@ void call_end(struct call *call)
     list_remove(&call->in_client);
     json_doc_free(&call->doc);
     buf_free(&call->text);
+    buf_free(&call->request);
     *call = (struct call){.finished = call->finished};
 }
 
@@ -85,6 +139,12 @@ static void keep_reply(struct call *call, struct json message)
         fault_set(&call->fault, FAULT_NO_MEMORY, "there is no memory for the bridge's reply");
     fault_get(call->reply, &call->fault);
     add_cure_for_old_bridge(&call->fault);
+    if (call->was_repeated &&
+        (fault_is(&call->fault, FAULT_NOT_FOUND) || fault_is(&call->fault, FAULT_CLOSED))) {
+        const struct fault refusal = call->fault;
+        fault_set(&call->fault, FAULT_OUTCOME_UNKNOWN,
+                  "outcome unknown: the bridge was restarted, and now %.300s", refusal.message);
+    }
 }
 
 void calls_take_reply(gw_client *client, struct json message)
@@ -106,6 +166,21 @@ void calls_take_all(gw_client *client, struct list *calls)
         list_remove(&call->in_client);
         list_append(calls, &call->in_client);
         call->seq = 0; /* its number means nothing in the next conversation */
+    }
+}
+
+void calls_repeat(gw_client *client, struct list *calls)
+{
+    size_t ids = 0;
+    LIST_EACH (struct call, call, calls, in_client)
+        ids += call->repeatable && call->repeatable->has_id;
+    LIST_EACH (struct call, call, calls, in_client) {
+        if (!call->repeatable || (call->repeatable->has_id && ids > REQUEST_IDS_KEPT) ||
+            send_request(client, call->repeatable->op, &call->request, &call->seq, NULL))
+            continue;
+        call->was_repeated = true;
+        list_remove(&call->in_client);
+        list_append(&client->calls, &call->in_client);
     }
 }
 

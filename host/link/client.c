@@ -47,6 +47,16 @@ uint32_t client_new_stream_id(gw_client *client)
     return ++client->last_stream_id;
 }
 
+uint64_t client_new_unique(gw_client *client)
+{
+    return ++client->last_unique;
+}
+
+uint64_t gw_client_bridge_pid(const gw_client *client)
+{
+    return client->pid;
+}
+
 gw_view *gw_client_view(gw_client *client)
 {
     return &client->view;

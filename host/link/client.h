@@ -18,7 +18,7 @@ enum verdict {
 };
 
 /* What a bridge's hello says that it can do, beyond its operations. */
-enum feature { FEATURE_DROP_WHEN_FULL = 1 };
+enum feature { FEATURE_DROP_WHEN_FULL = 1, FEATURE_DURABLE_JOBS = 2 };
 
 struct gw_view {
     gw_client *client;
@@ -33,6 +33,7 @@ struct gw_client {
     struct list calls;
     struct list in_news;
     uint32_t last_stream_id;
+    uint64_t last_unique;
     bool has_own_profile;   /* the home there is the sandbox's, and not the user's own */
     bool outwaits_refusals; /* what refuses may be a tunnel that will be back, and not the bridge */
     gw_error failure;       /* set once the link has been given up */
@@ -53,6 +54,7 @@ struct gw_client {
     gw_scope scope;
     char instance[WIRE_ID_LEN + 1]; /* empty until the link has been up */
     unsigned features;
+    uint64_t pid;
 
     /* Connecting (dial.c). Times are on the mux's clock. */
     char id[WIRE_ID_LEN + 1];
@@ -84,6 +86,9 @@ void client_flush(gw_client *client);
 /* Put a new id in the request, and open the stream under it in the same turn of the loop. */
 uint32_t client_new_stream_id(gw_client *client);
 
+/* A number that is not 0, and that no other client is likely to draw. */
+uint64_t client_new_unique(gw_client *client);
+
 /* One request and its reply. Zero it, start it, and end it whatever happens. Start several before
  * waiting for any, and they share one round trip. */
 struct call {
@@ -99,6 +104,10 @@ struct call {
     uint64_t seq;
     struct buf text;
     struct json_doc doc;
+    const struct repeatable *repeatable; /* if it is sent again to a bridge that was restarted */
+    struct buf request;
+    bool was_repeated;
+    bool is_unowned; /* nobody waits for its reply, so it frees itself */
 };
 
 /* `members` are the request's fields, written with json_put_*() and no braces; it may be NULL.
@@ -111,6 +120,9 @@ gw_code call_wait(struct call *call, int timeout_ms, gw_error *error);
  * cannot take effect long after its caller gave up. The call may then be started again. */
 void call_end(struct call *call);
 
+/* For a request with a stream, which would not go with it a second time. */
+void call_forbid_repeating(struct call *call);
+
 /* Starts and waits, and frees `members`. With a NULL `call` it also ends it. */
 gw_code call_run(struct call *call, gw_client *client, const char *op, struct buf *members,
                  gw_error *error);
@@ -119,6 +131,8 @@ gw_code call_run(struct call *call, gw_client *client, const char *op, struct bu
 void calls_take_reply(gw_client *client, struct json message);
 /* In two steps, so that calls which are started in between, or by a callback, are spared. */
 void calls_take_all(gw_client *client, struct list *calls);
+/* Sends again those that can do no harm, and takes them off the list. */
+void calls_repeat(gw_client *client, struct list *calls);
 void calls_fail(struct list *calls, const struct fault *why);
 
 #endif

@@ -10,6 +10,7 @@
 #define PING_DEFAULT_MS    (5 * SECOND_MS)
 #define PING_MIN_MS        200
 #define WINDOWS_MAX        (64 * MIB)
+#define UNIQUE_DIGITS      13 /* in hex; any JSON parser holds that many exactly */
 #define GOODBYE_MS         1000
 
 /* ---- Where to ---- */
@@ -86,6 +87,8 @@ gw_code gw_connect(gw_loop *loop, const gw_client_options *given_options, gw_cli
     if (!(code = random_hex(client->id, WIRE_ID_LEN, error)) &&
         !(code = client_aim(client, &options, error))) {
         memcpy(&client->backoff.seed, client->id, sizeof client->backoff.seed);
+        char digits[UNIQUE_DIGITS + 1] = "";
+        client->last_unique = strtoull(memcpy(digits, client->id, UNIQUE_DIGITS), NULL, 16);
         dial_start(client);
         if (!(options.flags & GW_CONNECT_ASYNC))
             code = gw_client_ready(client, GW_FOREVER, error);

@@ -204,7 +204,7 @@ static void reject_bridge(gw_client *client, const char *violation)
     client_fail(client, &why);
 }
 
-/* What was pending may or may not have happened, so none of it is sent again. */
+/* What was pending may or may not have happened, so only what is harmless twice is sent again. */
 static void start_over(gw_client *client, bool was_restarted)
 {
     struct fault why;
@@ -214,14 +214,18 @@ static void start_over(gw_client *client, bool was_restarted)
     struct list calls;
     calls_take_all(client, &calls);
     mux_reset(&client->mux, &why);
+    if (was_restarted && client->features & FEATURE_DURABLE_JOBS)
+        calls_repeat(client, &calls);
     calls_fail(&calls, &why);
 }
 
 static unsigned features_of(struct json hello)
 {
     unsigned features = 0;
-    JSON_EACH (name, json_get(hello, "features"))
+    JSON_EACH (name, json_get(hello, "features")) {
         features |= json_is(name, "drop_when_full") ? FEATURE_DROP_WHEN_FULL : 0;
+        features |= json_is(name, "durable_jobs") ? FEATURE_DURABLE_JOBS : 0;
+    }
     return features;
 }
 
@@ -240,13 +244,14 @@ static const char *accept_hello(gw_client *client)
     if (!client->directory && !(client->directory = strdup(directory)))
         return "there is no memory for its hello";
 
+    client->features = features_of(hello);
+    client->pid = json_u64_or(json_get(hello, "pid"), 0);
     bool was_restarted = strcmp(instance, client->instance) != 0;
     if (has_been_up(client) && (was_restarted || conversation != client->conversation))
         start_over(client, was_restarted);
     memcpy(client->instance, instance, sizeof client->instance);
     client->conversation = conversation;
     client->scope = scope_of_json(json_get(hello, "scope"));
-    client->features = features_of(hello);
     client->no_bridge_since = NEVER;
     client->has_said_why = false;
     mux_connect(&client->mux);

@@ -46,6 +46,9 @@ static void write_json(struct buf *out, const gw_sandbox *sandbox)
     saved_put_ports(saved, out);
     json_put_u64(out, "created_ms", saved->created_ms);
     put_object(out, "metadata", saved->metadata);
+    uint64_t pid = handle_is_linked(sandbox) ? gw_client_bridge_pid(sandbox->client) : 0;
+    if (pid || saved->pid)
+        json_put_u64(out, "pid", pid ? pid : saved->pid);
     if (sandbox->kind->describe)
         sandbox->kind->describe(sandbox, out);
     if (sandbox->kind->set_network)

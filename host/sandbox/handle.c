@@ -128,8 +128,8 @@ gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error)
 gw_code handle_fail_bridge_down(const gw_sandbox *sandbox, gw_error *error)
 {
     return fail(error, GW_ERR_BRIDGE_DOWN,
-                "the bridge of sandbox %s is down, so its jobs are lost and their outcome is "
-                "unknown; the next command launches it again",
+                "the bridge of sandbox %s is down, so the outcome is unknown; the next command "
+                "launches it again",
                 sandbox->saved.name);
 }
 
@@ -173,14 +173,16 @@ gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error)
         return fail(error, GW_ERR_UNSUPPORTED,
                     "%s is only a link to a bridge, which whoever runs it must launch",
                     sandbox->saved.name);
-    if ((code = gw_sandbox_client(sandbox, &client, error)) ||
-        (code = kind->stop_bridge(sandbox, error)))
+    if ((code = gw_sandbox_client(sandbox, &client, error)))
+        return code;
+    bool is_in_place = client->features & FEATURE_DURABLE_JOBS;
+    if ((code = (is_in_place ? kind->replace_bridge : kind->stop_bridge)(sandbox, error)))
         return code;
     gw_error why;
     handle_fail_bridge_down(sandbox, &why);
     client_fail(client, &why);
     sandbox->state = STATE_BRIDGE_DOWN;
-    code = kind->revive(sandbox, error);
+    code = is_in_place ? GW_OK : kind->revive(sandbox, error);
     return code ? code : handle_connect(sandbox, error);
 }
 

@@ -67,6 +67,8 @@ struct sandbox_kind {
     /* Has the bridge accept our token, and first launches it if it is not running. */
     gw_code (*revive)(gw_sandbox *sandbox, gw_error *error);
     gw_code (*stop_bridge)(gw_sandbox *sandbox, gw_error *error); /* with `revive` */
+    /* With `revive`: launches one that takes the port and the durable jobs of the running one. */
+    gw_code (*replace_bridge)(gw_sandbox *sandbox, gw_error *error);
 
     gw_code (*pause)(gw_sandbox *sandbox, gw_error *error);
     gw_code (*wake)(gw_sandbox *sandbox, gw_error *error);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Requests that wait for a caller, so that a few at once need no further round trip. */
 #define ACCEPTS_AHEAD 4
@@ -28,14 +29,46 @@ static void on_out(struct stream *stream)
     on_stream(CONTAINER_OF(stream, struct host_tunnel, duplex.out));
 }
 
+static struct buf listen_request(const char *name, const char *cookie, uint16_t port)
+{
+    struct buf members = {0};
+    json_put_text(&members, "name", name);
+    json_put_text(&members, "cookie", cookie);
+    json_put_u64(&members, "port", port);
+    return members;
+}
+
+static void on_reopened(struct call *call)
+{
+    struct tunnel_listener *listener = CONTAINER_OF(call, struct tunnel_listener, reopening);
+    listener->epoch = json_u64_or(json_get(call->reply, "epoch"), listener->epoch);
+    if (!fault_is_set(&call->fault))
+        memcpy(listener->instance, listener->client->instance, sizeof listener->instance);
+    else if (!fault_is(&call->fault, FAULT_OUTCOME_UNKNOWN))
+        fail_with_fault(&listener->failure, &call->fault);
+    call_end(call);
+    top_up_after(listener, 0);
+}
+
+/* A job that has outlived the bridge still calls at the same port, with the same cookie. */
+static void reopen(struct tunnel_listener *listener)
+{
+    struct buf members = listen_request(listener->name, listener->cookie, listener->port);
+    listener->reopening.finished = on_reopened;
+    if (!listener->reopening.client &&
+        call_start(&listener->reopening, listener->client, "tunnel.listen", &members, NULL))
+        top_up_after(listener, RETRY_MS);
+    buf_free(&members);
+}
+
 static void on_accept_refused(struct tunnel_listener *listener, struct host_tunnel *tunnel)
 {
     const struct fault *why = &tunnel->refusal;
-    bool may_pass = fault_is(why, FAULT_OUTCOME_UNKNOWN) || fault_is(why, FAULT_LIMIT);
-    if (!may_pass && !listener->failure.code)
+    bool is_lost = fault_is(why, FAULT_OUTCOME_UNKNOWN);
+    if (!is_lost && !fault_is(why, FAULT_LIMIT) && !listener->failure.code)
         fail_with_fault(&listener->failure, why);
     listener->ops->discard(tunnel);
-    top_up_after(listener, RETRY_MS);
+    top_up_after(listener, is_lost ? 0 : RETRY_MS);
 }
 
 static void on_reply(struct call *call)
@@ -125,6 +158,10 @@ static bool accept_one(struct tunnel_listener *listener)
 static void top_up(uv_timer_t *timer)
 {
     struct tunnel_listener *listener = CONTAINER_OF(timer, struct tunnel_listener, top_up);
+    if (!listener->failure.code && strcmp(listener->instance, listener->client->instance) != 0) {
+        reopen(listener);
+        return;
+    }
     while (!listener->failure.code && listener->waiting_count < ACCEPTS_AHEAD &&
            listener->tunnel_count < listener->ops->tunnels_max) {
         if (!accept_one(listener)) {
@@ -143,11 +180,8 @@ static void top_up_after(struct tunnel_listener *listener, uint64_t ms)
 static gw_code take_name(struct tunnel_listener *listener, const struct listener_options *options,
                          gw_error *error)
 {
-    struct buf members = {0};
+    struct buf members = listen_request(options->name, options->cookie, options->port);
     struct call call = {0};
-    json_put_text(&members, "name", options->name);
-    json_put_text(&members, "cookie", options->cookie);
-    json_put_u64(&members, "port", options->port);
     gw_code code = call_run(&call, listener->client, "tunnel.listen", &members, error);
     uint64_t port = json_u64_or(json_get(call.reply, "port"), 0);
     if (!code && (port == 0 || port > UINT16_MAX))
@@ -157,6 +191,7 @@ static gw_code take_name(struct tunnel_listener *listener, const struct listener
     (void)snprintf(listener->name, sizeof listener->name, "%s", options->name);
     (void)snprintf(listener->cookie, sizeof listener->cookie, "%s",
                    json_text_or(json_get(call.reply, "cookie"), ""));
+    memcpy(listener->instance, listener->client->instance, sizeof listener->instance);
     call_end(&call);
     return code;
 }
@@ -193,6 +228,7 @@ void listener_close(struct tunnel_listener *listener, bool keep_port)
         return;
     LIST_EACH (struct host_tunnel, tunnel, &listener->tunnels, in_listener)
         listener->ops->discard(tunnel);
+    call_end(&listener->reopening);
     if (!keep_port && !listener->failure.code) {
         struct buf members = name_and_epoch(listener);
         (void)call_start(NULL, listener->client, "tunnel.unlisten", &members, NULL);

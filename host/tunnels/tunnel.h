@@ -54,10 +54,12 @@ struct tunnel_listener {
     const struct listener_ops *ops;
     void *owner;
     char name[LISTENER_LABEL_MAX + 1];
+    char instance[WIRE_ID_LEN + 1]; /* of the bridge that has the name */
     uint64_t epoch;
     struct list tunnels;
     size_t tunnel_count, waiting_count;
     uv_timer_t top_up;
+    struct call reopening; /* after the bridge was restarted */
 };
 
 /* Takes the name over from whichever client served it. Blocks. */

@@ -2,6 +2,8 @@
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { parseLines } from '../fixtures/agents.mjs';
+import { crash } from '../fixtures/crashes.mjs';
+import { descendants } from '../fixtures/harness.mjs';
 import { ATTACH, BRIEF, JOB, LASTING } from './host.mjs';
 import { until } from './operation.mjs';
 import { JOB_QUOTA, KIB, MIB } from './stage.mjs';
@@ -156,6 +158,22 @@ export const commandJobs = {
     fs.mkdirSync(op.there);
     const script = `${op.mark()}; touch made; cd ../..; ${print}`;
     op.same((await op.gangway('exec', 'box', '--changes', '--cwd', op.remote, '-c', script)).stdout, bytes);
+  },
+
+  // On a bridge of its own, since the other's plain jobs and tunnels would not outlive it.
+  async bridgeKilled(op) {
+    const { victim } = op.stage;
+    const parts = [op.payload(2 * MIB).bytes, op.payload(2 * MIB).bytes];
+    const client = victim.gangway.start('exec', victim.url, '-i', '--record', '-c', `${op.mark()}; cat`, { encoding: 'buffer' });
+    for (const part of parts) {
+      const before = client.stdout.length;
+      client.stdin.write(part);
+      await until(() => client.stdout.length > before);
+      await crash(victim);
+    }
+    client.stdin.end();
+    op.same((await client.done).stdout, ...parts);
+    await until(() => descendants(victim.program.pid).length === 1);
   },
 
   async hostKilledInJob(op) {

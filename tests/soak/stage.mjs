@@ -1,5 +1,5 @@
-// All that lasts through a run: the bridge, the relay before it, the host, the model, and an echo
-// server for the tunnels.
+// All that lasts through a run: the bridge, the relay before it, the host, the model, an echo server
+// for the tunnels, and a second bridge to kill.
 import { createCipheriv, createHash } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -50,6 +50,7 @@ export async function setStage(t, seed) {
   fs.writeFileSync(join(bridge.dir, 'pool'), pool);
   return {
     bridge,
+    victim: await startBridge(t, { args }),
     relay,
     pool,
     here: scratch(t),

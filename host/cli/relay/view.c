@@ -37,7 +37,8 @@ void record_remark(const char *job, const gw_record *record)
 {
     if (record->type == GW_RECORD_GAP)
         cli_say("job %s: %" PRIu64 " bytes of the journal %s", job, record->next - record->offset,
-                record->len ? "were damaged, and are lost" : "are no longer kept");
+                record->len ? "were damaged, on disk or by a crash, and are lost"
+                            : "are no longer kept");
     if (record->type != GW_RECORD_RESTART && record->type != GW_RECORD_NOTE)
         return;
 
@@ -51,6 +52,8 @@ void record_remark(const char *job, const gw_record *record)
     else if (json_is(kind, "blocked"))
         cli_say("job %s is held up until its journal can be written: %s", job,
                 json_text_or(json_get(payload, "reason"), "no reason was given"));
+    else if (json_is(kind, "changes_unknown"))
+        cli_say("the bridge was restarted, so the files that job %s changes are not known", job);
     else if (json_is(kind, "changes"))
         print_changes(stderr, json_get(payload, "changes"), CHANGES_SHOWN);
     json_doc_free(&doc);

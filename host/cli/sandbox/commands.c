@@ -137,7 +137,9 @@ const struct command sandbox_commands[] = {
         .name = "relaunch",
         .usage = "BOX",
         .summary = "Replace a sandbox's bridge with the one that this command carries",
-        .details = "Tokens that were added to the old bridge stop working.",
+        .details =
+            "Recorded jobs and agents go on. Other jobs would be stopped, which takes --force.\n"
+            "Tokens that were added to the old bridge stop working.",
         .examples = "gangway relaunch dev",
         .min_args = 1,
         .max_args = 1,

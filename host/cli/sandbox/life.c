@@ -79,7 +79,7 @@ static gw_code count_live_jobs(struct cli *cli, gw_client *client, size_t *live)
     gw_code code = gw_jobs(client, NULL, &list, &cli->error);
     *live = 0;
     for (size_t i = 0; !code && i < list->count; i++)
-        *live += strcmp(list->jobs[i]->state, "ended") != 0;
+        *live += strcmp(list->jobs[i]->state, "ended") != 0 && !list->jobs[i]->durable;
     gw_job_list_free(list);
     return code;
 }

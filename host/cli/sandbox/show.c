@@ -231,6 +231,8 @@ static int describe_bridge(struct cli *cli, const char *url)
     json_put_text(&out, "state", "running");
     json_put_text(&out, "url", url);
     json_put_bytes_text(&out, "directory", directory);
+    if (gw_client_bridge_pid(client))
+        json_put_u64(&out, "pid", gw_client_bridge_pid(client));
     json_close_object(&out);
     return print_json_and_free(&out);
 }

@@ -47,6 +47,9 @@ gw_view *gw_client_view(gw_client *client);
 /* The directory that relative paths start from; "" until the link has been up. */
 const char *gw_view_directory(const gw_view *view);
 
+/* The bridge's process id in the sandbox, as of the last connection; 0 if it has not said. */
+uint64_t gw_client_bridge_pid(const gw_client *client);
+
 /* Ends the bridge, which first stops all its jobs. Returns once they are gone. */
 gw_code gw_client_stop_bridge(gw_client *client, gw_error *error);
 

@@ -185,6 +185,7 @@ typedef struct gw_job_info {
     uint64_t oldest, acknowledged, end; /* offsets in the journal */
     uint32_t flags;                     /* GW_JOB_*; GW_JOB_STDIN only while stdin is open */
     const char *advice; /* with `blocked`: a sentence on why, and on what lets it go on */
+    bool durable;       /* it would outlive a crash or a relaunch of the bridge */
 } gw_job_info;
 
 typedef struct gw_job_list {

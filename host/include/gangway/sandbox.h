@@ -162,7 +162,8 @@ void gw_sandbox_keep_alive(gw_sandbox *sandbox, bool on);
 /* Makes a temporary sandbox a lasting one, with its whole lifetime ahead. Even if that fails, it is
  * no longer destroyed on closing. */
 gw_code gw_sandbox_keep(gw_sandbox *sandbox, gw_error *error);
-/* Stops its bridge, and so all its jobs, and launches the one that this library carries. */
+/* Replaces its bridge with the one that this library carries. Jobs with `durable` in their
+ * gw_job_info go on, and the others are stopped. */
 gw_code gw_sandbox_relaunch(gw_sandbox *sandbox, gw_error *error);
 /* Ends the sandbox and forgets its name; an adopted or linked one is only forgotten. A cancel does
  * not cut it short. The handle must still be closed. */

@@ -137,6 +137,7 @@ const struct sandbox_kind e2b_kind = {
     .detach = monitor_stop,
     .revive = launch_or_join,
     .stop_bridge = launch_undo,
+    .replace_bridge = launch_in_place,
     .pause = e2b_pause,
     .wake = e2b_wake,
     .extend = e2b_extend,

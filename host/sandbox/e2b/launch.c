@@ -101,6 +101,9 @@ static const char launch_script[] =
     "--daemon; } ||\n"
     "  { sleep 1; join; } || exit 1";
 
+static const char replace_script[] =
+    "\"$1\" --port \"$2\" --token-sha256 \"$3\" --daemon --replace";
+
 static gw_code note_bridge(gw_sandbox *sandbox, const char *output, gw_error *error)
 {
     gw_loop *loop = sandbox->provider->loop;
@@ -124,13 +127,13 @@ static gw_code note_bridge(gw_sandbox *sandbox, const char *output, gw_error *er
 }
 
 /* Jobs inherit the bridge's environment, which is why this is a login shell. */
-static gw_code start(gw_sandbox *sandbox, const char *path, gw_error *error)
+static gw_code start(gw_sandbox *sandbox, const char *text, const char *path, gw_error *error)
 {
     char hash[SHA256_HEX_LEN + 1], port[8];
     token_hash(sandbox->saved.token, hash);
     (void)snprintf(port, sizeof port, "%u", sandbox->saved.ports[0]);
     struct script script = {
-        .text = launch_script, .args = (const char *[]){path, port, hash, NULL}, .login = true};
+        .text = text, .args = (const char *[]){path, port, hash, NULL}, .login = true};
     gw_code code = run_step(sandbox, &script, "launch the bridge", error);
     if (!code)
         code = note_bridge(sandbox, buf_text(&script.out), error);
@@ -167,14 +170,21 @@ gw_code launch_fresh(gw_sandbox *sandbox, const char *const *setup, gw_error *er
         code = stop(sandbox, path, error);
     for (; setup && *setup && !code; setup++)
         code = run_setup(sandbox, *setup, error);
-    return code ? code : start(sandbox, path, error);
+    return code ? code : start(sandbox, launch_script, path, error);
 }
 
 gw_code launch_or_join(gw_sandbox *sandbox, gw_error *error)
 {
     char path[BRIDGE_PATH_MAX];
     gw_code code = install(sandbox, path, error);
-    return code ? code : start(sandbox, path, error);
+    return code ? code : start(sandbox, launch_script, path, error);
+}
+
+gw_code launch_in_place(gw_sandbox *sandbox, gw_error *error)
+{
+    char path[BRIDGE_PATH_MAX];
+    gw_code code = install(sandbox, path, error);
+    return code ? code : start(sandbox, replace_script, path, error);
 }
 
 gw_code launch_undo(gw_sandbox *sandbox, gw_error *error)

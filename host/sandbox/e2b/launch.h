@@ -13,5 +13,7 @@ gw_code launch_fresh(gw_sandbox *sandbox, const char *const *setup, gw_error *er
 gw_code launch_or_join(gw_sandbox *sandbox, gw_error *error);
 /* Stops the bridge, if one is running. */
 gw_code launch_undo(gw_sandbox *sandbox, gw_error *error);
+/* Launches one that takes over from the running one. */
+gw_code launch_in_place(gw_sandbox *sandbox, gw_error *error);
 
 #endif

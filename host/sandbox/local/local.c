@@ -88,7 +88,8 @@ static gw_code command_bridge(const gw_sandbox *sandbox, const char *verb, const
                 sandbox->saved.name, buf_text(&child->output));
 }
 
-static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, gw_error *error)
+static gw_code launch(gw_sandbox *sandbox, uint16_t port, bool replaces, struct child *child,
+                      gw_error *error)
 {
     const struct saved *saved = &sandbox->saved;
     struct bridge_files files;
@@ -102,7 +103,8 @@ static gw_code launch(gw_sandbox *sandbox, uint16_t port, struct child *child, g
     (void)snprintf(digits, sizeof digits, "%u", port);
     /* clang-format off */
     const char *argv[] = {files.program, "--daemon", "--port", digits, "--bind", "127.0.0.1",
-                          "--state", files.state, "--token-sha256", hash, NULL};
+                          "--state", files.state, "--token-sha256", hash,
+                          replaces ? "--replace" : NULL, NULL};
     /* clang-format on */
     struct string_list env = {0};
     code = gather_env(&env, string_list_items(&saved->env))
@@ -136,7 +138,7 @@ static gw_code join_or_launch(gw_sandbox *sandbox, uint16_t port, struct child *
         return code;
     if (child->status == 0)
         return command_bridge(sandbox, "status", NULL, child, error);
-    code = launch(sandbox, port, child, error);
+    code = launch(sandbox, port, false, child, error);
     if (!code && child->status == 0)
         handle_tell_of_launch(sandbox);
     return code;
@@ -157,6 +159,17 @@ static gw_code local_revive(gw_sandbox *sandbox, gw_error *error)
             break;
         code = wait_for(sandbox->provider->loop, RIVAL_WAIT_MS, false, error);
     }
+    if (!code)
+        code = note_bridge(sandbox, &child, error);
+    buf_free(&child.output);
+    return code;
+}
+
+/* The port is never free meanwhile, so the token stays, and attached commands carry on. */
+static gw_code local_replace(gw_sandbox *sandbox, gw_error *error)
+{
+    struct child child = {.title = "the local bridge"};
+    gw_code code = launch(sandbox, sandbox->saved.ports[0], true, &child, error);
     if (!code)
         code = note_bridge(sandbox, &child, error);
     buf_free(&child.output);
@@ -214,7 +227,7 @@ static gw_code launch_first(gw_sandbox *sandbox, gw_error *error)
     sandbox->state = STATE_BRIDGE_DOWN;
     if (!code && access(files.program, F_OK) == 0)
         return local_revive(sandbox, error);
-    if (!code && !(code = launch(sandbox, sandbox->saved.ports[0], &child, error)))
+    if (!code && !(code = launch(sandbox, sandbox->saved.ports[0], false, &child, error)))
         code = note_bridge(sandbox, &child, error);
     buf_free(&child.output);
     return code;
@@ -248,11 +261,34 @@ static gw_code local_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
     return set ? GW_OK : fail_no_memory(error);
 }
 
+/* A bridge that has come back by itself has another pid. */
+static gw_code local_refresh(gw_sandbox *sandbox, gw_error *error)
+{
+    struct child child = {.title = "the local bridge"};
+    struct bridge_report report;
+    gw_code code = command_bridge(sandbox, "status", NULL, &child, error);
+    if (!code)
+        sandbox->state = child.status == 0 ? STATE_RUNNING : STATE_BRIDGE_DOWN;
+    if (!code && child.status == 0 && bridge_report_read(&report, buf_text(&child.output)) &&
+        report.port == sandbox->saved.ports[0])
+        sandbox->saved.pid = report.pid;
+    buf_free(&child.output);
+    return code;
+}
+
+static bool is_alive(uint64_t pid)
+{
+    return (pid_t)pid > 0 && kill((pid_t)pid, 0) == 0;
+}
+
 /* Once the bridge is dead, its port may be anyone's. */
 static gw_code local_approach(gw_sandbox *sandbox, gw_error *error)
 {
-    pid_t pid = (pid_t)sandbox->saved.pid;
-    return pid > 0 && kill(pid, 0) == 0 ? GW_OK : handle_fail_bridge_down(sandbox, error);
+    enum state state = sandbox->state;
+    if (!is_alive(sandbox->saved.pid))
+        (void)local_refresh(sandbox, NULL);
+    sandbox->state = state;
+    return is_alive(sandbox->saved.pid) ? GW_OK : handle_fail_bridge_down(sandbox, error);
 }
 
 /* On loopback, a refused connection is no passing trouble. */
@@ -272,16 +308,6 @@ static gw_code local_attend(gw_sandbox *sandbox, gw_error *error)
     return GW_OK;
 }
 
-static gw_code local_refresh(gw_sandbox *sandbox, gw_error *error)
-{
-    struct child child = {.title = "the local bridge"};
-    gw_code code = command_bridge(sandbox, "status", NULL, &child, error);
-    if (!code)
-        sandbox->state = child.status == 0 ? STATE_RUNNING : STATE_BRIDGE_DOWN;
-    buf_free(&child.output);
-    return code;
-}
-
 static gw_code local_stop(gw_sandbox *sandbox, gw_error *error)
 {
     struct child child = {.title = "the local bridge"};
@@ -295,19 +321,12 @@ static bool local_is_complete(const struct saved *saved)
     return saved->port_count > 0;
 }
 
-static void local_describe(const gw_sandbox *sandbox, struct buf *out)
-{
-    if (sandbox->saved.pid)
-        json_put_u64(out, "pid", sandbox->saved.pid);
-}
-
 const struct sandbox_kind local_kind = {
     .id = GW_SANDBOX_LOCAL,
     .name = "local",
     .runs_in_store = true,
     .is_complete = local_is_complete,
     .list = listing_refresh,
-    .describe = local_describe,
     .plan = local_plan,
     .create = local_create,
     .locate = local_locate,
@@ -316,5 +335,6 @@ const struct sandbox_kind local_kind = {
     .attend = local_attend,
     .revive = local_revive,
     .stop_bridge = local_stop,
+    .replace_bridge = local_replace,
     .destroy = local_stop,
 };

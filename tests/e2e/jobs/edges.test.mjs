@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { test } from 'node:test';
 import { alive, waitFor } from '../../fixtures/harness.mjs';
-import { MIB, assertRefused, connect, gate, startBox } from '../../fixtures/jobs.mjs';
+import { MIB, connect, gate, startBox } from '../../fixtures/jobs.mjs';
 import { startTap } from '../../fixtures/tap.mjs';
 import { binaryHeader } from '../../fixtures/wire-client.mjs';
 
@@ -55,7 +55,7 @@ test('after TERM the command goes on reading, so a job can say long last words',
   assert.deepEqual([code, stdout.length], [3, 40 * MIB]);
 });
 
-test('a command that is forgotten with stdin under way says so, and the job goes on', async (t) => {
+test('a command that is forgotten with stdin under way goes on, and the job gets all of it once', async (t) => {
   const box = await startBox(t);
   const tap = await startTap(t, box);
   const client = box.gangway.start('exec', tap.url, '-i', '--id', 'job', '-c', `${gate()}; wc -c`);
@@ -64,9 +64,8 @@ test('a command that is forgotten with stdin under way says so, and the job goes
   client.kill('SIGSTOP');
   await tap.forgetClient();
   client.kill('SIGCONT');
-  await client.waitForOutput('outcome unknown', 'stderr');
-  assertRefused(await client.done, /job job, which goes on, may lack some/);
-  assert.equal((await box.job('job')).stdin_open, true);
+  box.open();
+  assert.deepEqual(await client.done, { code: 0, signal: null, stdout: `${40 * MIB}\n`, stderr: '' });
 });
 
 test('a whole window of unread output outlives both its job and its consumer', async (t) => {

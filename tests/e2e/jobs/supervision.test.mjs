@@ -168,7 +168,7 @@ describe("the bridge's end", { concurrency: 4 }, () => {
   });
 
   test('a new bridge serves the old recordings, marks the rest lost and runs nothing again', async (t) => {
-    const box = await startBox(t);
+    const box = await startBox(t, { args: ['--orphan-timeout', '0'] });
     await box.detach('finished', '-c', 'echo done; exit 7');
     await box.gangway('wait', box.url, 'finished');
     const relay = await box.relay();

@@ -127,7 +127,7 @@ plainTest('with room for a keeper but not for its program, the job does not star
   const user = await unprivileged(t);
   if (!user) return;
   const box = await startThrough(t, [...user.prefix, user.bridge], user);
-  const threads = fs.readdirSync(`/proc/${box.pid}/task`).length;
+  const threads = fs.readdirSync(`/proc/${box.pid}/task`).length + 1; // and the guardian
   const outcomes = [];
   for (const spare of [0, 1, 2]) {
     await waitFor(() => descendants(box.pid).length === 0);
@@ -154,7 +154,11 @@ for (const [resource, figure] of [['as', 'VmSize'], ['data', 'VmData']]) {
     const limit = (value) => setLimit(box.pid, resource, value);
     const refusals = await starveEach(t, box, () => limit(memory(box.pid, figure)), () => limit('unlimited'));
     assert.ok(refusals['a long message'] && refusals['a tree']);
-    for (const refusal of Object.values(refusals)) assert.match(refusal, /memory|cannot start a thread/);
+    for (const refusal of Object.values(refusals)) {
+      // A client that is still sending may see only a reset, and then the log has the reason.
+      if (refusal === 'ended: 1006 ') await box.program.waitForOutput('disconnects: the bridge is out of memory', 'stderr');
+      else assert.match(refusal, /memory|cannot start a thread/);
+    }
   });
 }
 

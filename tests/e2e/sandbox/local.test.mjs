@@ -4,6 +4,7 @@ import * as fs from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { killForGood } from '../../fixtures/crashes.mjs';
 import { listen } from '../../fixtures/e2b/http.mjs';
 import {
   alive,
@@ -97,8 +98,7 @@ test('a dead bridge is launched again, even by several at once and with its port
   const { pid, ports } = await info(gangway, 'box');
   const token = () => JSON.parse(fs.readFileSync(folderOf(gangway, 'box', 'sandbox.json'))).token;
   const oldToken = token();
-  process.kill(pid, 'SIGKILL');
-  await waitFor(() => !alive(pid));
+  await killForGood(pid);
   assert.deepEqual(await states(gangway), { box: 'bridge-down' });
 
   const squatter = createServer((_request, response) => response.writeHead(401).end());
@@ -116,8 +116,7 @@ test('a dead bridge is noticed by a process that ignores SIGCHLD', async (t) => 
   const heedless = async (...args) =>
     (await run('env', ['--ignore-signal=CHLD', paths.gangway, ...args], { env: gangway.env })).stdout;
   const { pid } = await info(gangway, 'box');
-  process.kill(pid, 'SIGKILL');
-  await waitFor(() => !alive(pid));
+  await killForGood(pid);
   assert.equal(JSON.parse(await heedless('info', 'box', '--json')).state, 'bridge-down');
   assert.equal(await heedless('exec', 'box', '--', 'echo', 'back'), 'back\n');
 });
@@ -127,15 +126,39 @@ test('of metadata with one key, the last counts', async (t) => {
   assert.match(created.stdout, /"metadata":\{"ab":"2","a":"3"\}/);
 });
 
-test('a bridge with live jobs is replaced only when forced', async (t) => {
+test('a bridge that is killed comes back with its recorded jobs, which destroy still ends', async (t) => {
+  const { gangway } = await withLocal(t);
+  const saved = () => JSON.parse(fs.readFileSync(folderOf(gangway, 'box', 'sandbox.json'))).token;
+  const [{ pid }, token] = [await info(gangway, 'box'), saved()];
+  const job = JSON.parse((await gangway.ok('exec', 'box', '--detach', '--json', '--', 'sleep', '600')).stdout);
+  process.kill(pid, 'SIGKILL');
+  await waitFor(() => !alive(pid));
+  const { stdout, stderr } = await gangway.ok('jobs', 'box');
+  assert.deepEqual([/running/.test(stdout), stderr, saved()], [true, '', token]);
+  await killForGood((await info(gangway, 'box')).pid);
+  assert.ok(alive(job.pid));
+  await gangway.ok('destroy', 'box');
+  assert.ok(!alive(job.pid));
+});
+
+test('relaunch keeps recorded jobs and their clients, ends added tokens, and stops others only when forced', async (t) => {
   const { gangway } = await withLocal(t);
   const { pid } = await info(gangway, 'box');
-  await gangway.ok('exec', 'box', '--detach', '--', 'sleep', '600');
+  await gangway.ok('token', 'new', 'box');
+  const cat = gangway.start('exec', 'box', '-i', '--record', '--', 'cat');
+  cat.stdin.write('one\n');
+  await cat.waitForOutput('one');
+  assert.equal((await gangway.ok('relaunch', 'box')).stderr, '');
+  assert.deepEqual([alive(pid), alive((await info(gangway, 'box')).pid)], [false, true]);
+  assert.equal(JSON.parse((await gangway.ok('token', 'ls', 'box', '--json')).stdout).length, 1);
+
+  const plain = gangway.start('exec', 'box', '-c', 'echo up; exec sleep 600');
+  await plain.waitForOutput('up');
   await refused(gangway('relaunch', 'box'), /1 running job.*--force/);
-  assert.ok(alive(pid));
   assert.equal((await gangway.ok('relaunch', 'box', '--force')).stderr, '');
-  assert.notEqual((await info(gangway, 'box')).pid, pid);
-  assert.equal(await shell(gangway, 'box', 'echo up'), 'up\n');
+  assert.notEqual((await plain.done).code, 0);
+  cat.stdin.end('two\n');
+  assert.deepEqual(await cat.done, { code: 0, signal: null, stdout: 'one\ntwo\n', stderr: '' });
 });
 
 test('of many processes that claim one name, one wins', async (t) => {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ofType, parseLines } from '../../fixtures/agents.mjs';
 import { noSandboxes } from '../../fixtures/e2b/index.mjs';
+import { killForGood } from '../../fixtures/crashes.mjs';
 import { paths, plainTest, run as runProgram, waitFor } from '../../fixtures/harness.mjs';
 import { info, refused } from '../../fixtures/sandboxes.mjs';
 import { resultOf, startTasks } from '../../fixtures/tasks.mjs';
@@ -174,12 +175,23 @@ describe('a way out', { concurrency: 2 }, () => {
     await kit.gangway.ok('destroy', sandbox);
   });
 
-  test('a bridge that dies during the turn does not take the patch with it', async (t) => {
+  test('a task carries on when its bridge is killed during the turn', async (t) => {
     const kit = await fake(t);
     const turn = gate(kit);
     const task = kit.start(PATCH, `${EDIT}; ${turn.command}`);
     await turn.reached();
     process.kill((await info(kit.gangway, (await kit.sandboxes())[0])).pid, 'SIGKILL');
+    turn.open();
+    assert.equal((await task.done).code, 0, task.stderr);
+    assert.deepEqual([kit.changes('p'), await kit.sandboxes()], [EDITED, []]);
+  });
+
+  test('a bridge that stays dead during the turn does not take the patch with it', async (t) => {
+    const kit = await fake(t);
+    const turn = gate(kit);
+    const task = kit.start(PATCH, `${EDIT}; ${turn.command}`);
+    await turn.reached();
+    await killForGood((await info(kit.gangway, (await kit.sandboxes())[0])).pid);
     await refused(task.done, /bridge/);
     assert.deepEqual([kit.changes('p'), await kit.sandboxes()], [EDITED, []]);
   });

@@ -386,8 +386,11 @@ void calls_reset(void)
     close_forward();
     gw_project_close(project);
     project = NULL;
-    if (client)
-        REQUIRE(client->mux.stream_count == 0 && list_is_empty(&client->calls));
+    if (client) {
+        REQUIRE(client->mux.stream_count == 0);
+        LIST_EACH (struct call, call, &client->calls, in_client)
+            REQUIRE(call->is_unowned);
+    }
     gw_client_free(client);
     client = NULL;
 }
