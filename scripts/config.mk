@@ -102,6 +102,9 @@ COMMAND_LIBS    := -lmicrohttpd $(if $(filter Darwin,$(SYSTEM)),-liconv)
 Q    := $(if $V,,@)
 step  = @printf '  %-7s %s\n' '$1' '$2'; mkdir -p $(@D)
 
+# $(call also-in,FOLDER): another build, in a folder of its own.
+also-in = $(MAKE) BUILD='$(BUILD)/$1' DEPS='$(DEPS)'
+
 # $(call setting,VARIABLE): a file that is rewritten when the variable's value changes. What depends
 # on it is rebuilt after a change of flags, or after a source file is removed.
 setting = $(OBJ)/settings/$1$(if $(call same,$(file <$(OBJ)/settings/$1),$($1)),,$(call save,$1))

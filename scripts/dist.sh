@@ -1,10 +1,12 @@
 #!/bin/sh
-# Usage: dist.sh VERSION BRIDGE FOLDER
-# Fills FOLDER with a .deb, a tarball that works wherever it is unpacked, the bridge, and checksums.
+# Usage: dist.sh VERSION FOLDER BRIDGE OTHER-BRIDGE [VARIABLE=VALUE]...
+# Fills FOLDER with a .deb, a tarball that works wherever it is unpacked, the bridges, and checksums.
+# The variables are for `make install`.
 set -eu
 . scripts/common.sh
 
-version=$1 bridge=$2 folder=$3
+version=$1 folder=$2 bridge=$3 other_bridge=$4
+shift 4
 umask 022
 rm -rf "$folder"
 mkdir -p "$folder/work/debian"
@@ -15,7 +17,7 @@ work=$folder/work
 stage() {
     root=$1
     shift
-    quietly "${MAKE:-make}" install DESTDIR="$root" "$@"
+    quietly "${MAKE:-make}" install DESTDIR="$root" BRIDGE="$bridge" OTHER_BRIDGE="$other_bridge" "$@"
     find "$root" -type f \( -name gangway -perm -100 -o -name 'libgangway.so.*' \) \
         -exec strip --strip-unneeded {} +
     find "$root" -name libgangway.a -exec strip --strip-debug {} +
@@ -25,7 +27,7 @@ make_tarball() {
     name=gangway-$version-linux-$(uname -m)
     step PACK "$name.tar.gz"
     # shellcheck disable=SC2016 # for pkg-config to expand, once make has halved the dollars
-    stage "$work" PREFIX="/$name" PC_PREFIX='$${pcfiledir}/../..'
+    stage "$work" PREFIX="/$name" PC_PREFIX='$${pcfiledir}/../..' "$@"
     tar -czf "$folder/$name.tar.gz" -C "$work" --sort=name --owner=0 --group=0 "$name"
 }
 
@@ -42,7 +44,7 @@ make_deb() {
     name=gangway_${version}_$arch.deb tree=$work/debian/gangway
     step PACK "$name"
     stage "$tree" PREFIX=/usr LIBDIR="/usr/lib/$(cc -print-multiarch)" \
-        ZSHDIR=/usr/share/zsh/vendor-completions
+        ZSHDIR=/usr/share/zsh/vendor-completions "$@"
     mv "$tree/usr/share/doc/gangway/LICENSE" "$tree/usr/share/doc/gangway/copyright"
     gzip -9nr "$tree/usr/share/man"
 
@@ -55,12 +57,12 @@ Architecture: $arch
 Maintainer: ${MAINTAINER:-The Gangway maintainers <gangway@example.invalid>}
 Installed-Size: $(du -sk "$tree/usr" | cut -f 1)
 Depends: $depends
-Recommends: ca-certificates, git
+Recommends: bubblewrap, ca-certificates, git
 Section: devel
 Priority: optional
-Description: drive coding agents and commands in an E2B sandbox
+Description: drive coding agents and commands in a sandbox
  The command, the C library with its headers, and the bridge that runs in the
- sandbox.
+ sandbox, for x86-64 and aarch64.
 END
     echo 'activate-noawait ldconfig' >"$tree/DEBIAN/triggers"
     echo "libgangway 0 gangway (>= $version)" >"$tree/DEBIAN/shlibs"
@@ -69,18 +71,21 @@ END
 }
 
 copy_bridge() {
-    case $(readelf --file-header "$bridge") in
+    case $(readelf --file-header "$1") in
     *X86-64*) machine=x86_64 ;;
     *AArch64*) machine=aarch64 ;;
     *) machine=$(uname -m) ;;
     esac
-    step COPY "gangway-bridge-$version-linux-$machine"
-    cp "$bridge" "$folder/gangway-bridge-$version-linux-$machine"
+    name=gangway-bridge-$version-linux-$machine
+    [ ! -e "$folder/$name" ] || die "both bridges are for $machine; leave BRIDGE out"
+    step COPY "$name"
+    cp "$1" "$folder/$name"
 }
 
-make_tarball
-make_deb
-copy_bridge
+copy_bridge "$bridge"
+copy_bridge "$other_bridge"
+make_tarball "$@"
+make_deb "$@"
 rm -r "$work"
 cd "$folder"
 sha256sum gangway* >SHA256SUMS

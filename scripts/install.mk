@@ -1,6 +1,6 @@
 # Installing, and the files of a release.
 
-.PHONY: install uninstall dist
+.PHONY: install uninstall dist bridge-for-x86_64 bridge-for-aarch64
 
 BINDIR     ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
@@ -34,7 +34,7 @@ put        = install -d '$(DESTDIR)$3' && install -m $1 $2 '$(DESTDIR)$3'
 put-output = install -d '$(DESTDIR)$2' && $1 >'$(DESTDIR)$2/$3' && chmod 644 '$(DESTDIR)$2/$3'
 
 # A bridge that was given, or cross-built, may not run here.
-NATIVE_BRIDGE := $(if $(ARCH),,$(filter $(OUT)/gangway-bridge,$(BRIDGE)))
+NATIVE_BRIDGE := $(if $(ARCH),,$(filter $(BUILD)/gangway-bridge,$(BRIDGE)))
 
 install: export PC_TEXT = $(PC_FILE)
 install: all
@@ -68,6 +68,13 @@ uninstall:
 	$Q for folder in docs/images docs examples ''; do \
 		rmdir '$(DESTDIR)$(DOCDIR)'/$$folder 2>/dev/null || true; done
 
-dist: all
+bridge-for-x86_64 bridge-for-aarch64: bridge-for-%: $(ZIG)
+	+$Q $(call also-in,$*) ARCH=$* bridge
+
+OTHER_ARCH := $(if $(filter aarch64,$(or $(ARCH),$(shell uname -m))),x86_64,aarch64)
+
+# The packages carry a second bridge, so the same objects are linked again, in a folder of their own.
+dist: all bridge-for-$(OTHER_ARCH)
 	$Q scripts/packages.sh dist
-	+$Q MAKE='$(MAKE)' scripts/dist.sh $(VERSION) $(BRIDGE) $(OUT)/dist
+	+$Q MAKE='$(MAKE)' scripts/dist.sh $(VERSION) $(OUT)/dist $(BRIDGE) \
+		$(BUILD)/$(OTHER_ARCH)/gangway-bridge OUT=$(OUT)/packaged OBJ=$(OBJ)

@@ -28,11 +28,8 @@ test-slow:
 	+$Q $(MAKE) test FILES='$(wildcard tests/e2e/*/*.slow.mjs)'
 
 # The slow checks. Each build has a folder of its own, which its test then looks into.
-also-in = $(MAKE) BUILD='$(BUILD)/$1' DEPS='$(DEPS)'
-
 .PHONY: for-aarch64 for-macos for-tsan stage
-for-aarch64: $(ZIG) $(DEPS)/bin/qemu
-	+$Q $(call also-in,aarch64) ARCH=aarch64 bridge
+for-aarch64: bridge-for-aarch64 $(DEPS)/bin/qemu
 	+$Q $(call also-in,around) BRIDGE='$(BUILD)/aarch64/gangway-bridge' CFLAGS=-O0 host
 
 # Of the libraries it needs only the headers, and this machine's will do.
@@ -87,7 +84,7 @@ $(RUNTIME): tests/sanitizer.c $(call setting,REPORTS) | $(HOST_DEPS)/done
 
 # Archives with every name still visible, of which a test takes only what it uses.
 $(OBJ)/command.a: $(filter-out %/cli/main.o,$(COMMAND_OBJ)) $(RELINK)
-$(OBJ)/library.a: $(LIBRARY_OBJ) $(RELINK)
+$(OBJ)/library.a: $(LIBRARY_OBJ) $(EMBED_OBJ) $(RELINK)
 $(OBJ)/bridge.a: $(filter-out %/bridge/main.o,$(BRIDGE_SRC:%.c=$(OBJ)/bridge/%.o)) \
 	$(call setting,BRIDGE_LINK)
 

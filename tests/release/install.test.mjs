@@ -164,9 +164,15 @@ async function asNewcomer(t, { given, asRoot = '', asUser }) {
 
 const copyOf = (file) => (home) => fs.copyFileSync(file, join(home, basename(file)));
 
-test('the checksums are right, and the bare bridge is the one that the command carries', async (t) => {
-  const checked = await shell(t, `gangway bridge --out - | cmp - ${DIST}/gangway-bridge-*; cd ${DIST}; sha256sum -c SHA256SUMS`);
-  assert.equal(checked.match(/: OK$/gm).length, 3);
+test('the checksums are right, and each package carries both of the bare bridges', async (t) => {
+  assert.equal((await shell(t, `cd ${DIST}; sha256sum -c SHA256SUMS`)).match(/: OK$/gm).length, 4);
+  await shell(t, `dpkg --extract ${released('.deb')} deb; tar -xzf ${released('.tar.gz')}
+    for gangway in deb/usr/bin/gangway gangway-*/bin/gangway; do
+      for arch in x86_64 aarch64; do $gangway bridge --arch $arch --out - | cmp - ${DIST}/gangway-bridge-*-$arch; done
+      $gangway bridge --out - | cmp - ${DIST}/gangway-bridge-*-x86_64
+    done
+    cmp deb/usr/bin/gangway-bridge ${paths.bridge}
+    readelf --file-header ${DIST}/gangway-bridge-*-aarch64 | grep AArch64`);
 });
 
 test('a newcomer installs the .deb', { skip }, async (t) => {
