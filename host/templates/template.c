@@ -1,6 +1,6 @@
 /* Templates with the pinned pnpm and agent CLIs. */
 #include "host/sandbox/e2b/template/template.h"
-#include "host/agent/install/install.h"
+#include "host/agent/install/pins.h"
 #include "host/sandbox/executable.h"
 
 /* The template's machine must be the bridge's. */
@@ -9,7 +9,7 @@ static gw_code add_agent(struct recipe *recipe, const char *agent, gw_error *err
     struct executable bridge;
     bool arm = executable_for(&bridge, "Linux", "x86_64", "", NULL) != GW_OK;
     struct pin pin;
-    gw_code code = pin_for(&pin, agent, arm ? "aarch64" : "x86_64", false, error);
+    gw_code code = pin_for(&pin, agent, arm ? "aarch64" : "x86_64", LIBC_GNU, error);
     if (code)
         return code;
     bool added =

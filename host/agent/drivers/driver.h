@@ -52,23 +52,24 @@ struct cli_answer {
     const char *input; /* JSON in place of the call's own, or NULL */
 };
 
-/* A sandbox's machine, which runs Linux. */
-struct cli_platform {
-    const char *machine, *cpu; /* as uname and as npm name it */
-    bool musl;
+enum libc { LIBC_NONE, LIBC_GNU, LIBC_MUSL };
+
+/* The npm package that holds a CLI's native program for one kind of Linux machine. Its main package
+ * would do too, but that takes this one as an optional dependency, and a failure to fetch one of
+ * those passes for success. */
+struct cli_package {
+    const char *machine; /* as uname names it */
+    enum libc needs;
+    const char *name, *version;
+    const char *program;   /* its path in the package */
+    const char *integrity; /* of the tarball, as npm writes it */
 };
 
-#define CLI_PATH_SIZE 96
-
-/* The release that Gangway is tested with, and installs. tests/package.json names the same one. */
+/* The release that Gangway is tested with, and installs. tests/package-lock.json has the same. */
 struct cli_release {
     const char *version;
-    unsigned disk_mb; /* at the height of its install */
-    /* Names the npm package, as NAME@VERSION, that holds a native program, and that program's path
-     * in it. A CLI's main package would do too, but it takes the program as an optional dependency,
-     * and a failure to fetch one of those passes for success. */
-    void (*locate)(const struct cli_platform *platform, char package[CLI_PATH_SIZE],
-                   char program[CLI_PATH_SIZE]);
+    unsigned disk_mb;                   /* at the height of its install */
+    const struct cli_package *packages; /* ends in a zeroed one */
 };
 
 /* A CLI's own interface. It gets a configuration folder of its own, with one file in it. */

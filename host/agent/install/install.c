@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/agent/install/supply.h"
+#include "host/core/cache.h"
+
 #define SURVEY_TIMEOUT_MS  (20 * SECOND_MS)
 #define INSTALL_TIMEOUT_MS (20 * MINUTE_MS)
 #define HEARTBEAT_MS       (10 * SECOND_MS)
@@ -19,12 +22,16 @@
 
 /* Prints NAME=VALUE lines. The CLI on the PATH comes last, since it may hang. */
 static const char survey_script[] =
-    "agent=$1 folder=${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/gangway/$1-$2\n"
+    "agent=$1 libc= folder=${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/gangway/$1-$2\n"
     "say() { printf '%s=%s\\n' \"$@\"; }\n"
     "say folder \"$folder\"\n"
     "[ -x \"$folder/$agent\" ] && say installed \"$folder/$agent\" && exit\n"
-    "say machine \"$(uname -m)\"\n"
-    "case $(ldd /bin/sh 2>&1) in *musl*) say musl yes; esac\n"
+    "say machine \"$(command -p uname -m)\"\n"
+    "for loader in /lib*/ld-linux*; do [ -e \"$loader\" ] && libc=glibc; done\n"
+    "for loader in /lib/ld-musl-*; do [ -e \"$loader\" ] && libc=${libc:-musl}; done\n"
+    "case $(ldd /bin/sh 2>&1) in *musl*) libc=musl; esac\n"
+    "say libc \"$libc\"\n"
+    "[ -d " SHARED_CLIS " ] && say shares yes\n"
     "for tool in pnpm npm; do say $tool \"$(command -v $tool)\"; done\n"
     "while [ ! -d \"${folder:=/}\" ]; do folder=$(dirname \"$folder\"); done\n"
     "df -Pk \"$folder\" | { read -r _; read -r _ _ _ free _; say disk_kb \"$free\"; }\n"
@@ -37,7 +44,9 @@ static const char survey_script[] =
 struct cli_survey {
     char *text; /* which the strings point into */
     const char *folder, *installed, *machine, *own, *version;
-    bool musl, has_pnpm, has_npm;
+    enum libc libc;
+    bool has_pnpm, has_npm;
+    bool shares; /* it sees the host's cache */
     uint64_t disk_mb, memory_mb;
 };
 
@@ -58,6 +67,13 @@ static uint64_t megabytes(const char *kilobytes)
     return end == kilobytes ? UINT64_MAX : value / KIB;
 }
 
+static enum libc libc_named(const char *name)
+{
+    return strcmp(name, "glibc") == 0  ? LIBC_GNU
+           : strcmp(name, "musl") == 0 ? LIBC_MUSL
+                                       : LIBC_NONE;
+}
+
 static bool survey_read(struct cli_survey *survey, const char *output)
 {
     size_t len = strlen(output);
@@ -73,7 +89,8 @@ static bool survey_read(struct cli_survey *survey, const char *output)
         .machine = value_of(text, len, "machine"),
         .own = value_of(text, len, "own"),
         .version = value_of(text, len, "version"),
-        .musl = *value_of(text, len, "musl"),
+        .libc = libc_named(value_of(text, len, "libc")),
+        .shares = *value_of(text, len, "shares"),
         .has_pnpm = *value_of(text, len, "pnpm"),
         .has_npm = *value_of(text, len, "npm"),
         .disk_mb = megabytes(value_of(text, len, "disk_kb")),
@@ -123,15 +140,10 @@ static bool has_word(const char *text, const char *word)
 static gw_code check_means(const struct cli_survey *survey, const char *agent, struct pin *pin,
                            gw_error *error)
 {
-    if (!survey->has_pnpm && !survey->has_npm)
-        return fail(error, GW_ERR_SETUP,
-                    "the sandbox has no %s, and neither pnpm nor npm to install it with; use a "
-                    "template that has one, or say where the CLI is with gw_agent_options.program",
-                    agent);
-    gw_code code = pin_for(pin, agent, survey->machine, survey->musl, error);
+    gw_code code = pin_for(pin, agent, survey->machine, survey->libc, error);
     if (code)
         return code;
-    if (survey->disk_mb < pin->disk_mb)
+    if (!survey->shares && survey->disk_mb < pin->disk_mb)
         return fail(error, GW_ERR_SETUP,
                     "cannot install %s: it needs %u MB of disk, and the sandbox has %" PRIu64
                     " MB free for %s; remove some files there",
@@ -147,9 +159,10 @@ static gw_code check_means(const struct cli_survey *survey, const char *agent, s
 /* ---- Installing ---- */
 
 /* Names each step on stdout, and sends all else to stderr. The link comes last and marks the
- * install as done; a folder without it is begun again. */
+ * install as done; a folder without it is begun again. In place of a package manager it may be
+ * given the path of a package that the host has supplied. */
 static const char install_script[] =
-    "folder=$1 agent=$2 package=$3 program=$4 manager=$5\n"
+    "folder=$1 agent=$2 package=$3 program=$4 source=$5\n"
     "exec 3>&1 >&2\n"
     "step() { echo \"$1\" >&3; }\n"
     "set -e\n"
@@ -168,10 +181,11 @@ static const char install_script[] =
     "echo '{\"private\": true}' >package.json\n"
     "export NO_COLOR=1 npm_config_update_notifier=false \\\n"
     "  npm_config_fetch_retry_mintimeout=1000 npm_config_fetch_retry_maxtimeout=5000\n"
-    "step \"downloading with $manager\"\n"
-    "case $manager in\n"
+    "[ \"${source%npm}\" = \"$source\" ] || step \"downloading with $source\"\n"
+    "case $source in\n"
     "pnpm) pnpm add --ignore-scripts --ignore-workspace --store-dir cache \"$package\" ;;\n"
     "npm) npm install --ignore-scripts --no-audit --prefix . --cache cache \"$package\" ;;\n"
+    "*) mkdir node_modules; ln -s \"$source\" \"node_modules/${package%%@*}\" ;;\n"
     "esac\n"
     "step 'checking that it runs'\n"
     "\"./$program\" --version\n"
@@ -179,8 +193,12 @@ static const char install_script[] =
 
 struct install {
     gw_loop *loop;
+    gw_client *client;
+    const struct cli_search *search;
+    const struct cli_survey *survey;
     struct pin pin;
     uint64_t began;
+    bool lacks_registry; /* that is why the package manager failed */
     char step[STEP_MAX];
     struct buf steps;     /* stdout, from the line that is not yet whole */
     struct buf complaint; /* the end of stderr */
@@ -235,6 +253,10 @@ static gw_code follow(struct install *install, gw_job *job, gw_error *error)
 
 #define NEEDS_MEMORY "; `gangway template build` makes a template with more"
 
+static const char no_registry[] =
+    "the sandbox could not reach the npm registry, or lost it; try again, and if it has a network "
+    "policy, allow the registry or use a template from `gangway template build` that has the CLI";
+
 static const struct cause {
     const char *explanation;
     const char *signs[8];
@@ -242,8 +264,7 @@ static const struct cause {
     {"the sandbox's disk is full; remove some files there", {"ENOSPC", "EDQUOT", "No space left"}},
     {"the sandbox ran out of memory" NEEDS_MEMORY,
      {"ENOMEM", "out of memory", "allocation failed"}},
-    {"the sandbox could not reach the npm registry, or lost it; try again, and if it has a network "
-     "policy, allow the registry or use a template from `gangway template build` that has the CLI",
+    {no_registry,
      {"ENOTFOUND", "EAI_AGAIN", "ECONNREFUSED", "ECONNRESET", "ETIMEDOUT", "UNREACH",
       "SOCKET_TIMEOUT"}},
 };
@@ -282,41 +303,86 @@ static gw_code conclude(struct install *install, const gw_result *result, gw_err
     }
     const char *why = explain(result, buf_text(&install->complaint));
     const char *said = last_lines(&install->complaint);
+    install->lacks_registry = why == no_registry;
     return fail(error, GW_ERR_SETUP, "installing %s %s failed while %s: %s%s%s", pin->title,
                 pin->version, install->step, why, *said ? "\n" : "", said);
 }
 
+/* ---- Where it comes from ---- */
+
+static gw_code install_from(struct install *install, const char *source, gw_error *error)
+{
+    const gw_job_options options = {
+        .size = sizeof options,
+        .argv = (const char *[]){"/bin/sh", "-c", install_script, "gangway-install",
+                                 install->survey->folder, install->search->driver->name,
+                                 install->pin.package, install->pin.program, source, NULL},
+        .env = install->search->env,
+        .timeout_ms = INSTALL_TIMEOUT_MS,
+        .flags = GW_JOB_PROFILE,
+    };
+    (void)snprintf(install->step, sizeof install->step, "making its folder");
+    gw_job *job;
+    gw_code code = gw_spawn(gw_client_view(install->client), &options, &job, error);
+    if (!code)
+        code = follow(install, job, error);
+    if (!code)
+        code = conclude(install, gw_job_result(job), error);
+    gw_job_abandon(job);
+    buf_free(&install->steps);
+    buf_free(&install->complaint);
+    return code;
+}
+
+static gw_code install_by_sandbox(struct install *install, gw_error *error)
+{
+    const struct cli_survey *survey = install->survey;
+    bool pnpm = survey->has_pnpm && (survey->memory_mb >= PNPM_MEMORY_MB || !survey->has_npm);
+    return install_from(install, pnpm ? "pnpm" : "npm", error);
+}
+
+static gw_code install_by_host(struct install *install, gw_error *error)
+{
+    char *path = NULL;
+    gw_code code = supply(install->client, &install->pin, install->survey->folder, &path, error);
+    if (!code)
+        code = install_from(install, path, error);
+    free(path);
+    return code;
+}
+
+/* Where the sandbox could do it too, GW_ERR_SETUP is only logged, and leaves `error` as it was. */
+static gw_code try_host(struct install *install, gw_error *error)
+{
+    gw_error cause;
+    gw_code code = install_by_host(install, &cause);
+    if (code == GW_ERR_SETUP)
+        loop_log(install->loop, GW_LOG_WARNING, "%s", cause.message);
+    else if (code)
+        fail_as(error, &cause);
+    return code;
+}
+
+/* A sandbox that can download it does, since its network is usually the faster. */
 static gw_code install_pinned(gw_client *client, const struct cli_search *search,
                               const struct cli_survey *survey, gw_error *error)
 {
     struct install install = {.loop = client->loop,
+                              .client = client,
+                              .search = search,
+                              .survey = survey,
                               .began = loop_now(client->loop),
-                              .step = "making its folder",
                               .steps.max = COMPLAINT_KEPT};
     gw_code code = check_means(survey, search->driver->name, &install.pin, error);
     if (code)
         return code;
+    if (survey->shares || !(survey->has_pnpm || survey->has_npm))
+        return install_by_host(&install, error);
 
-    bool pnpm = survey->has_pnpm && (survey->memory_mb >= PNPM_MEMORY_MB || !survey->has_npm);
-    const gw_job_options options = {
-        .size = sizeof options,
-        .argv = (const char *[]){"/bin/sh", "-c", install_script, "gangway-install", survey->folder,
-                                 search->driver->name, install.pin.package, install.pin.program,
-                                 pnpm ? "pnpm" : "npm", NULL},
-        .env = search->env,
-        .timeout_ms = INSTALL_TIMEOUT_MS,
-        .flags = GW_JOB_PROFILE,
-    };
-    gw_job *job;
-    code = gw_spawn(gw_client_view(client), &options, &job, error);
-    if (!code)
-        code = follow(&install, job, error);
-    if (!code)
-        code = conclude(&install, gw_job_result(job), error);
-    gw_job_abandon(job);
-    buf_free(&install.steps);
-    buf_free(&install.complaint);
-    return code;
+    if (search->offline && (code = try_host(&install, error)) != GW_ERR_SETUP)
+        return code;
+    code = install_by_sandbox(&install, error);
+    return install.lacks_registry && !search->offline ? try_host(&install, error) : code;
 }
 
 static gw_code choose(gw_client *client, struct cli_search *search, const struct cli_survey *survey,

@@ -29,8 +29,10 @@ static gw_code find_program(gw_agent *agent, struct string_list *argv, gw_error 
     }
     struct string_list env = {0};
     add_plain_environment(options, &env);
-    struct cli_search search = {
-        .driver = driver, .env = string_list_items(&env), .pinned_only = agent->own_failed};
+    struct cli_search search = {.driver = driver,
+                                .env = string_list_items(&env),
+                                .pinned_only = agent->own_failed,
+                                .offline = options->flags & GW_AGENT_OFFLINE};
     gw_code code = env.failed ? fail_no_memory(error) : install_find(agent->client, &search, error);
     agent->own_unproven = search.unproven;
     string_list_add(argv, search.program.data);

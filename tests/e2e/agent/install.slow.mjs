@@ -82,6 +82,16 @@ test('`run` finds that out before it closes the network', { skip }, async (t) =>
   assert.ok(installed);
 });
 
+plainTest('the host supplies a sandbox that has no network, though it has npm', { skip }, async (t) => {
+  const { e2b, gangway, create, shell } = await setUp(t);
+  await create('--deny', 'all');
+  const env = { GANGWAY_NPM_REGISTRY: e2b.registry.url };
+  const { stderr } = await gangway.ok('agent', 'box', '--key-on-host', PROMPT, { env });
+  assert.match(stderr, /sending it from this machine/);
+  assert.doesNotMatch(stderr, /downloading with/);
+  assert.match(await shell('node fizzbuzz.js'), /FizzBuzz/);
+});
+
 const failing = (script) => ['--setup', `rm /usr/local/bin/npm; ${program('npm', script)}`];
 
 for (const [lack, settings, flags, message] of [
@@ -91,7 +101,7 @@ for (const [lack, settings, flags, message] of [
   ['disk, midway', {}, failing('cp /etc/passwd /dev/full'), /disk is full/],
   ['memory, midway', {}, failing('kill -9 $$'), /was killed, as happens when .* short of memory/],
   ['a program that runs', {}, failing('true'), /failed while checking that it runs/],
-  ['pnpm and npm', {}, ['--env', 'PATH=/nowhere'], /neither pnpm nor npm/],
+  ['npm, when the host has no registry either', {}, ['--env', 'PATH=/nowhere'], /this machine could not fetch Claude Code/],
 ]) {
   test(`a sandbox that lacks ${lack} is told so`, { skip }, async (t) => {
     const { gangway, create } = await setUp(t, settings);

@@ -7,15 +7,24 @@
 
 #define VERSION "2.1.358"
 
-static void locate(const struct cli_platform *platform, char package[CLI_PATH_SIZE],
-                   char program[CLI_PATH_SIZE])
-{
-    (void)snprintf(package, CLI_PATH_SIZE, "@anthropic-ai/claude-code-linux-%s%s@" VERSION,
-                   platform->cpu, platform->musl ? "-musl" : "");
-    (void)snprintf(program, CLI_PATH_SIZE, "claude");
-}
+static const struct cli_package packages[] = {
+    {"x86_64", LIBC_GNU, "@anthropic-ai/claude-code-linux-x64", VERSION, "claude",
+     "sha512-hJzq7K+oWwLZAe6VlpCAvk2WE3ZQKybzSveBE3a+9VD5"
+     "ICQHkoc+J5wu1aiabJuTafMImHES9i9CQYI6LfF1KA=="},
+    {"x86_64", LIBC_MUSL, "@anthropic-ai/claude-code-linux-x64-musl", VERSION, "claude",
+     "sha512-4tCEWyxuCRkLzTjMtkGpLcbHZPBKBbZ0Wv/EgXGQEln1"
+     "CGYOmo1Vv6lJ50dzXUAMryX0qF7YQp/BMDDna7eqxA=="},
+    {"aarch64", LIBC_GNU, "@anthropic-ai/claude-code-linux-arm64", VERSION, "claude",
+     "sha512-Ygp6cwBQruDgABJMGuNqU9vzBke06TY2XnS6TWr+7LgQ"
+     "fiKSBwqrrTFmKCICdVQRZIw1+Z8OToxAMqvUq+caEg=="},
+    {"aarch64", LIBC_MUSL, "@anthropic-ai/claude-code-linux-arm64-musl", VERSION, "claude",
+     "sha512-5Pep2fW9+VIUCm02ZZGPMealGtbLFRvCQQFboxEml0q3"
+     "SxGb4UXFzBtRb5LKW27aqBVRjmW40K/06P6ADmOGdA=="},
+    {0},
+};
 
-static const struct cli_release release = {.version = VERSION, .disk_mb = 500, .locate = locate};
+static const struct cli_release release = {
+    .version = VERSION, .disk_mb = 500, .packages = packages};
 
 /* It skips a server that has a URL and no type. */
 static void put_mcp_server(struct buf *out, const char *name, struct json server)

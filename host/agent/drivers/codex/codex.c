@@ -6,15 +6,20 @@
 
 #define VERSION "0.177.3"
 
-static void locate(const struct cli_platform *platform, char package[CLI_PATH_SIZE],
-                   char program[CLI_PATH_SIZE])
-{
-    (void)snprintf(package, CLI_PATH_SIZE, "@openai/codex@" VERSION "-linux-%s", platform->cpu);
-    (void)snprintf(program, CLI_PATH_SIZE, "vendor/%s-unknown-linux-musl/bin/codex",
-                   platform->machine);
-}
+static const struct cli_package packages[] = {
+    {"x86_64", LIBC_NONE, "@openai/codex", VERSION "-linux-x64",
+     "vendor/x86_64-unknown-linux-musl/bin/codex",
+     "sha512-l6avzBA53njl5CfebGNa2PN/sYb7QrNMgb598P9SRgpG"
+     "memNGVrt3IeW8Ov4ZCsZdMzkoZvl897mBzR+RjzRmg=="},
+    {"aarch64", LIBC_NONE, "@openai/codex", VERSION "-linux-arm64",
+     "vendor/aarch64-unknown-linux-musl/bin/codex",
+     "sha512-UKpOueFYuSQzb9g004tLHgrGbTTBSQ9NVU5AOLxI+urQ"
+     "kaXayKKrEUj5SJtnmdmm8ADSboSICNIT3EUplwoXPA=="},
+    {0},
+};
 
-static const struct cli_release release = {.version = VERSION, .disk_mb = 600, .locate = locate};
+static const struct cli_release release = {
+    .version = VERSION, .disk_mb = 600, .packages = packages};
 
 static void command(const struct conversation *talk, const struct cli_launch *launch,
                     struct string_list *argv, struct string_list *env)
