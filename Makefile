@@ -47,7 +47,8 @@ clean:
 distclean:
 	rm -rf $(BUILD) tests/node_modules $(AI_SDK)/node_modules
 
-$(BRIDGE_DEPS)/done: TOOLCHAIN = $(if $(ARCH),CMAKE_TOOLCHAIN_FILE=$(CURDIR)/scripts/zig.cmake)
+$(BRIDGE_DEPS)/done: TOOLCHAIN = $(if $(ARCH),CMAKE_TOOLCHAIN_FILE=$(CURDIR)/scripts/zig.cmake \
+                                  AR='$(ZIG) ar')
 $(sort $(BRIDGE_DEPS)/done $(HOST_DEPS)/done): $(DEPS)/%/done: | $(if $(ARCH),$(ZIG))
 	$Q $(TOOLCHAIN) CC='$(CC)' BRIDGE_CC='$(BRIDGE_CC)' \
 		scripts/deps.sh $(firstword $(subst -, ,$*)) $(@D)
@@ -89,11 +90,11 @@ $(EMBED_OBJ): scripts/embed.S $(BRIDGE) $(OTHER_BRIDGE) $(call setting,BRIDGE) |
 		{ echo '$(BRIDGE) is no bridge: it is not a Linux executable' >&2; exit 1; }
 	$Q $(CC) -DBRIDGE_FILE='"$(BRIDGE)"' $(OTHER_BRIDGE:%=-DOTHER_BRIDGE_FILE='"%"') -c -o $@ $<
 
-# The library and its libuv become one object, so that every name but gw_* can be made local: none
-# can then clash with a name in the user's program, or with the user's own libuv.
+# The library, its libuv and its zstd become one object, so that every name but gw_* can be made
+# local: none can then clash with a name in the user's program, or with the user's own copies.
 $(OUT)/obj/gangway.o: $(PROTOCOL_OBJ) $(LIBRARY_OBJ) $(EMBED_OBJ) $(RELINK)
 	$(call step,MERGE,$@)
-	$Q $(CC) -r -nostdlib -o $@ $(filter %.o,$^) $(HOST_DEPS)/lib/libuv.a $(HIDE_NAMES)
+	$Q $(CC) -r -nostdlib -o $@ $(filter %.o,$^) $(HOST_DEPS)/lib/libuv.a $(HOST_ZSTD) $(HIDE_NAMES)
 
 $(OUT)/libgangway.a: $(OUT)/obj/gangway.o
 $(OBJ)/protocol.a: $(PROTOCOL_OBJ) $(RELINK)
@@ -123,7 +124,7 @@ $(OBJ)/command-packages: | $(HOST_DEPS)/done
 
 $(OUT)/gangway: $(COMMAND_OBJ) $(OBJ)/protocol.a $(OUT)/libgangway.a $(RUNTIME)
 	$(call step,LINK,$@)
-	$Q $(HOST_LINK) -o $@ $^ $(COMMAND_LIBS) $(HOST_LIBS)
+	$Q $(HOST_LINK) -o $@ $^ $(HOST_ZSTD) $(COMMAND_LIBS) $(HOST_LIBS)
 
 # These see what a user would: the public headers and the archive.
 define build-program

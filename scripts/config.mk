@@ -92,8 +92,9 @@ BRIDGE := $(OUT)/gangway-bridge
 # The bridge includes nothing of the host's, so it is told the version.
 BRIDGE_CPPFLAGS := -std=c11 -D_GNU_SOURCE -DGW_VERSION='"$(VERSION)"' \
                    -I. -Ihost/include -isystem $(BRIDGE_DEPS)/include
-BRIDGE_LIBS     := $(BRIDGE_DEPS)/lib/libwebsockets.a $(BRIDGE_DEPS)/lib/libuv.a -lm
+BRIDGE_LIBS     := $(patsubst %,$(BRIDGE_DEPS)/lib/lib%.a,websockets uv zstd) -lm
 HOST_CPPFLAGS   := $(POSIX) -I. -Ihost/include -isystem $(HOST_DEPS)/include $(CPPFLAGS)
+HOST_ZSTD       := $(HOST_DEPS)/lib/libzstd.a
 HOST_LIBS       := -lcurl -lm -ldl $(LDLIBS)
 COMMAND_LIBS    := -lmicrohttpd $(if $(filter Darwin,$(SYSTEM)),-liconv)
 

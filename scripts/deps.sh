@@ -4,12 +4,13 @@
 #   bridge     libuv and libwebsockets for musl, and PREFIX/cc, the compiler that goes with them
 #   host       libuv with $CC, fit for a shared library
 #   sanitize   libuv and libwebsockets with $CC and AddressSanitizer
-# Each gets jsmn.h. For the bridge, $BRIDGE_CC names a compiler to use in place of musl-gcc.
+# Each gets zstd and jsmn.h. For the bridge, $BRIDGE_CC names a compiler in place of musl-gcc.
 set -eu
 . scripts/common.sh
 
 kind=$1 prefix=$2
 work=$prefix/work
+processors=$(getconf _NPROCESSORS_ONLN)
 
 LWS_ON='LWS_WITH_STATIC LWS_WITH_LIBUV LWS_IPV6 LWS_WITHOUT_CLIENT LWS_WITHOUT_EXTENSIONS
     LWS_WITHOUT_TESTAPPS DISABLE_WERROR CMAKE_DISABLE_FIND_PACKAGE_Git'
@@ -62,7 +63,7 @@ build() {
     quietly cmake -S "$work/$name" -B "$work/$name.build" -DCMAKE_BUILD_TYPE=None \
         -DCMAKE_C_COMPILER="$prefix/cc" -DCMAKE_C_FLAGS="$flags" \
         -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib "$@"
-    quietly cmake --build "$work/$name.build" --parallel "$(getconf _NPROCESSORS_ONLN)"
+    quietly cmake --build "$work/$name.build" --parallel "$processors"
     quietly cmake --install "$work/$name.build"
 }
 
@@ -79,6 +80,29 @@ build_libwebsockets() {
     for option in $LWS_ON; do set -- "$@" "-D$option=ON"; done
     for option in $LWS_OFF; do set -- "$@" "-D$option=OFF"; done
     build libwebsockets "$@"
+}
+
+# zstd's cmake wants a C++ compiler, and its library is only three folders of C. The slow levels
+# are left out. The bridge gets just the fastest, and the smaller of each pair of decoders.
+build_zstd() {
+    fetch zstd
+    step BUILD "zstd ($kind)"
+    options='-DZSTD_DISABLE_ASM -DZSTD_NO_TRACE -DDYNAMIC_BMI2=0'
+    left_out='DFAST LAZY2 BTLAZY2 BTOPT BTULTRA'
+    if [ "$kind" = bridge ]; then
+        options="$options -O2 -fno-asynchronous-unwind-tables -DZSTD_STRIP_ERROR_STRINGS
+            -DHUF_FORCE_DECOMPRESS_X1 -DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT"
+        left_out="$left_out GREEDY LAZY"
+    fi
+    for name in $left_out; do options="$options -DZSTD_EXCLUDE_${name}_BLOCK_COMPRESSOR"; done
+    cp "$work/zstd/lib/zstd.h" "$work/zstd/lib/zstd_errors.h" "$prefix/include"
+    # shellcheck disable=SC2086 # one word for each flag
+    (
+        cd "$work/zstd/lib"
+        echo common/*.c compress/*.c decompress/*.c |
+            quietly xargs -n 1 -P "$processors" "$prefix/cc" $flags $options -c
+        quietly ${AR:-ar} qcs "$prefix/lib/libzstd.a" ./*.o
+    )
 }
 
 # Several trees may share one folder of dependencies.
@@ -111,6 +135,7 @@ fi
 fetch jsmn
 cp "$work/jsmn/jsmn.h" "$prefix/include"
 build_libuv
+build_zstd
 [ "$kind" = host ] || build_libwebsockets
 rm -rf "$work"
 touch "$prefix/done"

@@ -21,6 +21,11 @@ libuv)
     hash=ec9de6ecf2a780fd2afb3b007947d2cd57c3bb17f3b9e721a66774980d35cd4d
     upstream=libuv/libuv tag=v1.50.0 commit=8fb9cb919489a48880680a56efecff6a7dfb4504
     ;;
+zstd)
+    pool=libz/libzstd/libzstd_1.5.7+dfsg.orig.tar.xz
+    hash=0c092ef267edce57ba7f3f2645c861f72eaf5e76273c6c3632869423464b90a5
+    upstream=facebook/zstd tag=v1.5.7 commit=f8745da6ff1ad1e7bab384bd1f9d742439278e99
+    ;;
 jsmn)
     pool=j/jsmn/jsmn_1.1.0.orig.tar.gz
     hash=5f0913a10657fe7ec8d5794ccf00a01000e3e1f2f1e1f143c34a0f7b47edcb38
@@ -85,7 +90,7 @@ trap 'rm -f "$download"' EXIT
 mkdir -p "$cache" "$dir"
 cached || step FETCH "$file"
 if cached || from_machine_mirror || from_given_mirror; then
-    tar -xzf "$tarball" -C "$dir" --strip-components 1 --no-same-owner
+    tar -xf "$tarball" -C "$dir" --strip-components 1 --no-same-owner
 else
     from_upstream || die "cannot get $file; set MIRROR to a Debian mirror or a folder that has it"
 fi

@@ -44,7 +44,7 @@ install: all
 	$Q ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/$(SHARED)'
 	$Q $(call put,644,host/include/gangway.h,$(INCLUDEDIR))
 	$Q $(call put,644,host/include/gangway/*.h,$(INCLUDEDIR)/gangway)
-	$Q $(call put,644,LICENSE README.md,$(DOCDIR))
+	$Q $(call put,644,LICENSE THIRD-PARTY-NOTICES README.md,$(DOCDIR))
 	$Q $(call put,644,docs/*.md,$(DOCDIR)/docs)
 	$Q $(call put,644,docs/images/*,$(DOCDIR)/docs/images)
 	$Q $(call put,644,host/examples/*.c,$(DOCDIR)/examples)
@@ -63,7 +63,8 @@ uninstall:
 	$Q for page in '$(DESTDIR)$(MANDIR)'/man3/gw_*.3; do \
 		! grep -qs '^\.so man3/gangway-' "$$page" || rm "$$page"; done
 	$Q rm -rf '$(DESTDIR)$(INCLUDEDIR)/gangway'
-	$Q for file in LICENSE README.md docs/*.md docs/images/* host/examples/*.c; do \
+	$Q for file in LICENSE THIRD-PARTY-NOTICES README.md \
+		docs/*.md docs/images/* host/examples/*.c; do \
 		rm -f '$(DESTDIR)$(DOCDIR)'/"$${file#host/}"; done
 	$Q for folder in docs/images docs examples ''; do \
 		rmdir '$(DESTDIR)$(DOCDIR)'/$$folder 2>/dev/null || true; done

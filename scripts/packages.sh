@@ -13,6 +13,7 @@ build   binutils              ar
 build   cmake                 cmake
 build   curl                  curl
 build   patch                 patch
+build   xz-utils              xz
 bridge  musl-tools            musl-gcc
 bridge  linux-libc-dev        <linux/types.h>
 host    libcurl4-openssl-dev  <curl/curl.h>
@@ -45,6 +46,7 @@ bench   rsync                 rsync
 bench   time                  /usr/bin/time
 bench   socat                 socat
 bench   websocketd            websocketd
+bench   zstd                  zstd
 fuzz    clang                 clang
 fuzz    libclang-rt-dev       -fsanitize=fuzzer
 fuzz    llvm                  llvm-symbolizer

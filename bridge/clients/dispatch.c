@@ -80,6 +80,7 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
     json_open_array(out, "features");
     json_put_text(out, NULL, "drop_when_full");
     json_put_text(out, NULL, "durable_jobs");
+    json_put_text(out, NULL, COMPRESSION_NAME);
     json_close_array(out);
     json_close_object(out);
 }

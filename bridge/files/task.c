@@ -47,7 +47,7 @@ struct runner {
     uint64_t outbox_limit; /* the thread sends no more once the outbox ends past this */
     bool input_ended, wants_room;
     size_t uploads_left; /* as the loop last told it */
-    atomic_bool cancelled;
+    atomic_bool cancelled, compresses;
     int cancel_fd; /* for a thread that waits in poll() */
 };
 
@@ -92,6 +92,12 @@ static bool send_bytes(struct channel *channel, const void *data, size_t len)
     pthread_mutex_unlock(&runner->lock);
     work_notify(&runner->work);
     return added ? pulse(channel) : fault_set_errno(&channel->fault, ENOMEM, "cannot send");
+}
+
+/* The bridge has only zstd's fastest level, which keeps it small. */
+static int choose_level(struct channel *channel)
+{
+    return runner_of(channel)->compresses ? LEVEL_FAST : LEVEL_NONE;
 }
 
 static bool make_room(struct channel *channel)
@@ -209,6 +215,7 @@ static void update(struct runner *runner, bool cancel)
     size_t wanted = min_u64(excess(window, WINDOW_MIN), 2 * ring_len(&runner->outbox));
     budget_settle(&bridge.budget, &runner->output_share, wanted);
     runner->outbox_limit = output->consumed + WINDOW_MIN + runner->output_share;
+    runner->compresses = compression_level(output) != LEVEL_NONE;
     runner->input_ended = stream_is_complete(&runner->input);
     if (cancel || runner->input.peer_closed || output->peer_closed)
         runner->cancelled = true;
@@ -305,6 +312,14 @@ static bool open_streams(struct runner *runner, struct json args, unsigned flags
                                                      STREAM_SENDS, 0, &output_ops, fault);
 }
 
+static void offer_compression(struct runner *runner, struct json args)
+{
+    if (!stream_is_open(&runner->output) || !json_is(json_get(args, "compress"), COMPRESSION_NAME))
+        return;
+    runner->task.channel.choose_level = choose_level;
+    runner->compresses = compression_level(&runner->output) != LEVEL_NONE;
+}
+
 /* The thread is only told to stop, so a write that it completes first is still answered as done. */
 static void evict(struct runner *runner)
 {
@@ -384,9 +399,11 @@ void task_start(const struct rpc *rpc, struct json args, task_fn *run, unsigned 
     };
     draft_log_init(&runner->task.draft_log);
     bool is_transfer = flags != 0;
-    if (open_streams(runner, args, flags) && keep_arguments(runner, args) &&
-        admit(runner, is_transfer))
-        work_start(&runner->work, is_transfer ? &streaming : &quick);
-    else
+    if (!open_streams(runner, args, flags) || !keep_arguments(runner, args) ||
+        !admit(runner, is_transfer)) {
         fail_task(runner);
+        return;
+    }
+    offer_compression(runner, args);
+    work_start(&runner->work, is_transfer ? &streaming : &quick);
 }

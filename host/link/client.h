@@ -18,7 +18,7 @@ enum verdict {
 };
 
 /* What a bridge's hello says that it can do, beyond its operations. */
-enum feature { FEATURE_DROP_WHEN_FULL = 1, FEATURE_DURABLE_JOBS = 2 };
+enum feature { FEATURE_DROP_WHEN_FULL = 1, FEATURE_DURABLE_JOBS = 2, FEATURE_COMPRESSION = 4 };
 
 struct gw_view {
     gw_client *client;

@@ -225,6 +225,7 @@ static unsigned features_of(struct json hello)
     JSON_EACH (name, json_get(hello, "features")) {
         features |= json_is(name, "drop_when_full") ? FEATURE_DROP_WHEN_FULL : 0;
         features |= json_is(name, "durable_jobs") ? FEATURE_DURABLE_JOBS : 0;
+        features |= json_is(name, COMPRESSION_NAME) ? FEATURE_COMPRESSION : 0;
     }
     return features;
 }

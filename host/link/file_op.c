@@ -92,10 +92,17 @@ static bool send_bytes(struct channel *channel, const void *data, size_t len)
     return eager || step(op);
 }
 
+static int choose_level(struct channel *channel)
+{
+    const struct file_op *op = file_op_of(channel);
+    return op->client->features & FEATURE_COMPRESSION ? compression_level(&op->input) : LEVEL_NONE;
+}
+
 void file_op_init(struct file_op *op, gw_client *client)
 {
     static const struct channel_ops ops = {receive, send_bytes, pulse};
-    *op = (struct file_op){.channel.ops = &ops, .client = client};
+    *op =
+        (struct file_op){.channel = {.ops = &ops, .choose_level = choose_level}, .client = client};
     file_op_allow(op, GW_FOREVER);
 }
 
@@ -112,8 +119,10 @@ gw_code file_op_start(struct file_op *op, const char *name, struct buf *members,
     uint32_t input = 0, output = 0;
     if (flags & FILE_OP_SENDS)
         json_put_u64(members, "input", input = client_new_stream_id(op->client));
-    if (flags & FILE_OP_RECEIVES)
+    if (flags & FILE_OP_RECEIVES) {
         json_put_u64(members, "output", output = client_new_stream_id(op->client));
+        json_put_text(members, "compress", COMPRESSION_NAME); /* an older bridge ignores it */
+    }
     gw_code code = call_start(&op->call, op->client, name, members, error);
     buf_free(members);
     if (code)

@@ -15,6 +15,7 @@
 #define FAULT_LIMIT           "limit"
 #define FAULT_NO_MEMORY       "no_memory"
 #define FAULT_CONFLICT        "conflict"
+#define FAULT_CORRUPT         "corrupt"
 #define FAULT_CLOSED          "closed"
 #define FAULT_DISPLACED       "displaced"
 #define FAULT_GAP             "gap"

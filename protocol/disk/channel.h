@@ -1,6 +1,6 @@
 /* What the stream of a file operation carries: a run of pieces, each with a CRC-32C of the stream
- * up to its end, so that nothing is used before it is checked. docs/protocol-files.md has the
- * layout.
+ * up to its end, so that nothing is used before it is checked. Several may travel compressed, as
+ * one. docs/protocol-files.md has the layout.
  *
  * This directory holds the disk work that both ends do. It is plain blocking code: the bridge runs
  * it on a thread, and the host between turns of its loop. Each supplies its own channel_ops.
@@ -8,9 +8,7 @@
 #ifndef PROTOCOL_DISK_CHANNEL_H
 #define PROTOCOL_DISK_CHANNEL_H
 
-#include "protocol/base/fault.h"
-
-#define FAULT_CORRUPT "corrupt"
+#include "protocol/disk/compression.h"
 
 #define PIECE_HEADER_LEN 8
 #define PIECE_MAX        (128 * KIB) /* of payload */
@@ -19,7 +17,7 @@
 #define FIRST_WINDOW (1 * MIB)
 #define BURST_WINDOW (4 * MIB)
 
-enum piece_kind { PIECE_DATA = 1, PIECE_ENTRY = 2, PIECE_END = 3 };
+enum piece_kind { PIECE_DATA = 1, PIECE_ENTRY = 2, PIECE_END = 3, PIECE_COMPRESSED = 4 };
 
 struct piece {
     enum piece_kind kind;
@@ -42,13 +40,21 @@ struct channel {
     const struct channel_ops *ops;
     /* Optional. The disk is full: true if something has made way. */
     bool (*make_room)(struct channel *channel);
+    /* Optional, and only for a peer that can expand: how hard to compress what is sent next. */
+    int (*choose_level)(struct channel *channel);
     struct fault fault;  /* of the channel, or of the work that uses it */
     uint64_t data_bytes; /* the payload of all data pieces so far, in either direction */
 
     /* private */
-    uint8_t *in, *out;
-    size_t in_start, in_end, out_len;
+    struct unread {
+        uint8_t *data;
+        size_t start, end;
+    } in, expanded;
+    uint8_t *out, *compressed;
+    size_t out_len;
     uint32_t in_crc, out_crc;
+    struct compressor compressor;
+    struct expander expander;
 };
 
 void channel_free(struct channel *channel);

@@ -167,6 +167,11 @@ void stream_end(struct stream *stream, uint64_t size)
     tell_peer(stream, "end", size, NULL);
 }
 
+uint64_t stream_rate(const struct stream *stream)
+{
+    return stream->consumed / max_u64(stream->mux->now - stream->began_at, SAMPLE_MIN_MS);
+}
+
 size_t stream_produce(struct stream *stream, uint8_t *out, size_t size)
 {
     size = min_u64(size, excess(stream->limit, stream->position));
@@ -176,6 +181,8 @@ size_t stream_produce(struct stream *stream, uint8_t *out, size_t size)
                                     : ring_get(&stream->ring, stream->position, out, size);
     if (len == 0)
         return 0;
+    if (stream->furthest == 0)
+        stream->began_at = stream->mux->now;
     stream->position += len;
     stream->furthest = max_u64(stream->furthest, stream->position);
     return len;

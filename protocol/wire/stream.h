@@ -47,6 +47,7 @@ struct stream {
     enum stream_direction direction;
     struct list in_mux, in_queue;
     uint64_t furthest;    /* that `position` has been: the receiver may hold all before it */
+    uint64_t began_at;    /* when the byte at offset 0 was first sent */
     uint64_t reported;    /* what the sender was last told of `consumed` */
     bool awaits_credit;   /* after a reconnect, the receiver says where to go on from */
     size_t window_share;  /* the window is WINDOW_MIN and this much of the budget, */
@@ -76,6 +77,9 @@ size_t stream_room(const struct stream *stream);
 bool stream_write(struct stream *stream, const void *data, size_t len);
 void stream_wake(struct stream *stream);
 void stream_end(struct stream *stream, uint64_t size);
+/* The bytes that the receiver has taken in each millisecond, of an open stream that began at
+ * offset 0. No buffer on the way can inflate it. */
+uint64_t stream_rate(const struct stream *stream);
 
 /* Receiving. stream_read() copies and consumes; or look into `ring`, then call stream_consume(). */
 size_t stream_read(struct stream *stream, void *out, size_t len);

@@ -4,6 +4,8 @@
 
 #include "protocol/base/base.h"
 
+#define COMPRESSION_NAME "zstd" /* in the hello, and in a request */
+
 #define WIRE_VERSION     1
 #define WIRE_PATH        "/gangway"
 #define WIRE_SUBPROTOCOL "gangway.v1"

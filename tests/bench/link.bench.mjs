@@ -153,7 +153,7 @@ async function readyMs(file, argsFor) {
 
 async function footprint(t) {
   const size = fs.statSync(paths.bridge).size / 1024;
-  report('bridge on disk (512 KiB)', `${size.toFixed(0)} KiB`, size <= 512);
+  report('bridge on disk (768 KiB)', `${size.toFixed(0)} KiB`, size <= 768);
 
   const { pid } = await ourBridge(t);
   const nodeRelay = start(t, process.execPath, [new URL('ws-relay.mjs', import.meta.url).pathname, ...FAR_END]);

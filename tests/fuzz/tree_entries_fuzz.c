@@ -32,7 +32,10 @@ static size_t give(struct channel *own, void *out, size_t size)
 static void begin_stream(void)
 {
     static const struct channel_ops ops = {.receive = give, .send = keep};
-    channel = (struct channel){.ops = &ops, .in = channel.in, .out = channel.out};
+    uint8_t *in = channel.in.data, *out = channel.out;
+    channel.in.data = channel.out = NULL;
+    channel_free(&channel);
+    channel = (struct channel){.ops = &ops, .in.data = in, .out = out};
 }
 
 static struct buf describe(const struct entry *entry)

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { WebSocket } from 'ws';
 import { defer, paths, run, scratch, sha256, waitFor } from '../../fixtures/harness.mjs';
-import { DATA, Pieces, dataFrame } from '../../fixtures/pieces.mjs';
+import { compressedPiece, DATA, Pieces, dataFrame } from '../../fixtures/pieces.mjs';
 import { assertRefused, box, namesIn, plant, read, sh } from '../../fixtures/trees.mjs';
 import { WireClient } from '../../fixtures/wire-client.mjs';
 
@@ -103,7 +103,10 @@ test('the bridge writes nothing that is damaged, cut short or outside its tree',
 
   const flipped = new Pieces().content('new').bytes.fill('N', 8, 9);
   const short = new Pieces().piece(DATA, Buffer.from('new')).bytes;
+  const whole = new Pieces().content('new').bytes;
+  const swollen = compressedPiece(whole.length, [whole, 128 << 10]);
   for (const append of [false, true]) {
+    assert.equal(await codeOf('fs.write', { path: 'f', append }, swollen), 'corrupt');
     assert.equal(await codeOf('fs.write', { path: 'f', append }, flipped), 'corrupt');
     assert.equal(await codeOf('fs.write', { path: 'f', append }, short), 'corrupt');
   }

@@ -273,7 +273,7 @@ for (const signal of ['SIGINT', 'SIGKILL']) {
     const bridge = await box(t);
     const { gangway, dir, here } = bridge;
     await relayed(t, bridge, { bytesPerSecond: 1 << 20 });
-    plant(dir, { big: Buffer.alloc(64 << 20) });
+    plant(dir, { big: randomBytes(64 << 20) });
     plant(here, { 'to/big': 'old' });
     const download = gangway.start('cp', 'far:big', 'to');
     await waitFor(() => isWritingIn(download.pid, join(here, 'to')));

@@ -164,7 +164,7 @@ test('a long transfer shows progress on a terminal, and only there', async (t) =
   const bridge = await box(t);
   const { gangway, here } = bridge;
   await relayed(t, bridge, { bytesPerSecond: 4 << 20 });
-  plant(here, { 'src/big': Buffer.alloc(3 << 20) });
+  plant(here, { 'src/big': randomBytes(3 << 20) });
   assert.equal((await gangway.ok('cp', '-r', 'src', 'far:a')).stderr, '');
   const args = ['-qec', `'${paths.gangway}' cp -r src far:b`, '/dev/null'];
   const { stdout } = await run('script', args, { cwd: here, env: { ...gangway.env, TERM: 'xterm' } });

@@ -191,7 +191,7 @@ plainTest('the running bridge is a static PIE, and its relocations are read-only
 
 plainTest('the stack protector guards our code and the libraries that the bridge links', async () => {
   const link = fs.readFileSync(join(paths.build, 'obj/settings/BRIDGE_LINK'), 'utf8').split(/\s+/);
-  const inputs = link.filter((word) => /\/(admission\.o|mux\.o|libwebsockets\.a|libuv\.a)$/.test(word));
-  assert.equal(inputs.length, 4);
+  const inputs = link.filter((word) => /\/(admission\.o|mux\.o|libwebsockets\.a|libuv\.a|libzstd\.a)$/.test(word));
+  assert.equal(inputs.length, 5);
   for (const input of inputs) assert.match((await run('nm', [input], { cwd: paths.root })).stdout, /U __stack_chk_fail/, input);
 });

@@ -166,7 +166,7 @@ for (const [what, work, path] of [
   test(`a pull spares an edit made during the download to ${what}`, async (t) => {
     const { bridge, gangway, ours, theirs } = await pushed(t, { git: false });
     await relayed(t, bridge, { bytesPerSecond: 16 << 20 });
-    sh(theirs, `echo first >dos.bat; head -c 8M /dev/zero >image.bin; ${work}`);
+    sh(theirs, `echo first >dos.bat; head -c 8M /dev/urandom >image.bin; ${work}`);
     const pulling = gangway.start('pull', 'far', 'app');
     // The throttled relay runs in this process, so the download cannot get far ahead of us.
     await waitFor(() => read(ours, 'dos.bat') === 'first\n' && plant(ours, { [path]: 'mine' }));
@@ -223,7 +223,7 @@ test('a removed directory stays for an ignored file, and is not listed', async (
 test('a pull goes on after one that was killed, whatever has changed since', async (t) => {
   const { bridge, gangway, ours, theirs } = await pushed(t, { git: false });
   await relayed(t, bridge, { bytesPerSecond: 16 << 20 });
-  sh(theirs, `echo first | tee added src/main.c >dos.bat; head -c 8M /dev/zero >image.bin
+  sh(theirs, `echo first | tee added src/main.c >dos.bat; head -c 8M /dev/urandom >image.bin
     rm -r old script; mkdir script; echo >script/f`);
   const pulling = gangway.start('pull', 'far', 'app');
   await waitFor(() => read(ours, 'dos.bat') === 'first\n' && pulling.child.kill('SIGKILL'));
