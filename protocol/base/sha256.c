@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+#if defined(__x86_64__) && defined(__linux__)
+#define MAY_HAVE_SHA_INSTRUCTIONS
+#include <cpuid.h>
+#include <immintrin.h>
+#include <stdatomic.h>
+#endif
+
 static const uint32_t round_constants[64] = {
     0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
     0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3, 0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174,
@@ -29,7 +36,7 @@ static void expand(const uint8_t *block, uint32_t w[64])
     }
 }
 
-static void compress(uint32_t state[8], const uint8_t *block)
+void sha256_block_portable(uint32_t state[8], const uint8_t *block)
 {
     uint32_t w[64];
     expand(block, w);
@@ -45,6 +52,60 @@ static void compress(uint32_t state[8], const uint8_t *block)
     }
     state[0] += a, state[1] += b, state[2] += c, state[3] += d;
     state[4] += e, state[5] += f, state[6] += g, state[7] += h;
+}
+
+#ifdef MAY_HAVE_SHA_INSTRUCTIONS
+/* To ask the processor is slow in a virtual machine. */
+static bool has_sha_instructions(void)
+{
+    static atomic_int known = -1;
+    unsigned a, b, c, d;
+    if (known < 0)
+        known = __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & bit_SHA);
+    return known;
+}
+
+/* The instructions want the state as its words ABEF and CDGH, and do two rounds each. */
+__attribute__((target("sha,ssse3"))) static void block_by_instructions(uint32_t state[8],
+                                                                       const uint8_t *block)
+{
+    enum { SWAP_PAIRS = 0xB1, UPPER_HALF = 0x0E };
+    const __m128i big_endian = _mm_set_epi64x(0x0c0d0e0f08090a0b, 0x0405060700010203);
+    __m128i *halves = (void *)state, w[4];
+    __m128i abcd = _mm_loadu_si128(halves), efgh = _mm_loadu_si128(halves + 1);
+    __m128i abef = _mm_shuffle_epi32(_mm_unpacklo_epi64(efgh, abcd), SWAP_PAIRS);
+    __m128i cdgh = _mm_shuffle_epi32(_mm_unpackhi_epi64(efgh, abcd), SWAP_PAIRS);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < 16; i++) {
+        __m128i *words = &w[i % 4];
+        if (i < 4) {
+            *words = _mm_shuffle_epi8(_mm_loadu_si128((const void *)(block + 16 * i)), big_endian);
+        } else {
+            __m128i last = w[(i + 3) % 4], seven_back = _mm_alignr_epi8(last, w[(i + 2) % 4], 4);
+            *words = _mm_add_epi32(_mm_sha256msg1_epu32(*words, w[(i + 1) % 4]), seven_back);
+            *words = _mm_sha256msg2_epu32(*words, last);
+        }
+        __m128i sums =
+            _mm_add_epi32(*words, _mm_loadu_si128((const void *)&round_constants[4 * i]));
+        cdgh = _mm_sha256rnds2_epu32(cdgh, abef, sums);
+        abef = _mm_sha256rnds2_epu32(abef, cdgh, _mm_shuffle_epi32(sums, UPPER_HALF));
+    }
+    abef = _mm_shuffle_epi32(abef, SWAP_PAIRS);
+    cdgh = _mm_shuffle_epi32(cdgh, SWAP_PAIRS);
+    _mm_storeu_si128(halves, _mm_add_epi32(abcd, _mm_unpackhi_epi64(abef, cdgh)));
+    _mm_storeu_si128(halves + 1, _mm_add_epi32(efgh, _mm_unpacklo_epi64(abef, cdgh)));
+}
+#endif
+
+static void compress(uint32_t state[8], const uint8_t *block)
+{
+#ifdef MAY_HAVE_SHA_INSTRUCTIONS
+    if (has_sha_instructions()) {
+        block_by_instructions(state, block);
+        return;
+    }
+#endif
+    sha256_block_portable(state, block);
 }
 
 void sha256_init(struct sha256 *hash)

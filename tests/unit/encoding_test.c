@@ -126,6 +126,22 @@ static void sha256_pads_at_the_edges_of_a_block(void **state)
     expect_sha256("a", 64, "ffe054fe7ae0cb6dc65c3af9b61d5209f439851db43d0ba5997337df154668eb");
 }
 
+static void sha256_is_that_of_the_portable_code(void **state)
+{
+    (void)state;
+    struct sha256 hash, portable;
+    uint8_t block[sizeof hash.block];
+    sha256_init(&hash);
+    sha256_init(&portable);
+    for (size_t i = 0; i < 100; i++) {
+        for (size_t at = 0; at < sizeof block; at++)
+            block[at] = (uint8_t)(i * at + 7 * at + i);
+        sha256_add(&hash, block, sizeof block);
+        sha256_block_portable(portable.state, block);
+    }
+    assert_memory_equal(hash.state, portable.state, sizeof hash.state);
+}
+
 static void sha256_equal_sees_every_byte(void **state)
 {
     (void)state;
@@ -201,6 +217,7 @@ int main(void)
         cmocka_unit_test(base64_needs_no_padding_but_refuses_strays),
         cmocka_unit_test(sha256_matches_the_nist_examples),
         cmocka_unit_test(sha256_pads_at_the_edges_of_a_block),
+        cmocka_unit_test(sha256_is_that_of_the_portable_code),
         cmocka_unit_test(sha256_equal_sees_every_byte),
         cmocka_unit_test(crc32c_matches_rfc_3720_however_it_is_split),
         cmocka_unit_test(crc32c_of_long_data_is_that_of_the_portable_code),
