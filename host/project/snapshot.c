@@ -116,9 +116,28 @@ static void add_leaves(struct buf *paths, const struct manifest *entries)
             add_path(paths, manifest_at(entries, i));
 }
 
+/* Stores the files that $scratch/paths names. git hashes each, but writes only those that no
+ * repository of the project's holds. The others are then copied from there as they lie, into a pack
+ * of our own: a link or a loan would not survive what the agent may do to that repository. */
+#define GIT_STORE_BY_COPYING                                                                       \
+    "borrowing() { GIT_ALTERNATE_OBJECT_DIRECTORIES=$stores git \"$@\"; }\n"                       \
+    "store_by_copying() {\n"                                                                       \
+    "    stores=$({ project_git rev-parse --git-path objects\n"                                    \
+    "        find . -name .git -prune | sed 's,$,/objects,'; } | tr '\\n' :) &&\n"                 \
+    "    [ -n \"$stores\" ] &&\n"                                                                  \
+    "    borrowing update-index --add -z --stdin <\"$scratch/paths\" &&\n"                         \
+    "    borrowing write-tree >\"$GIT_DIR/pushed\" &&\n"                                           \
+    "    borrowing rev-list --objects --stdin <\"$GIT_DIR/pushed\" >\"$scratch/all\" &&\n"         \
+    "    git cat-file --batch-check --batch-all-objects >\"$scratch/own\" &&\n"                    \
+    "    LC_ALL=C awk '!all { own[$1] } all && !($1 in own) { print $1 }' \\\n"                    \
+    "        \"$scratch/own\" all=1 \"$scratch/all\" >\"$scratch/lent\" &&\n"                      \
+    "    borrowing -c core.fsync=none pack-objects -q --window=0 --compression=0 \\\n"             \
+    "        \"$GIT_DIR/objects/pack/pack\" <\"$scratch/lent\"\n"                                  \
+    "}\n"
+
 /* A binary patch names its files by their hashes, which must be of the kind that the project's
- * repository uses. The index stays for the first release's sake. */
-static const char begin_script[] = GIT_PREAMBLE
+ * repository uses. If that is damaged, or there is none, git stores every file afresh. */
+static const char begin_script[] = GIT_PREAMBLE GIT_STORE_BY_COPYING
     "[ \"$(project_git rev-parse --show-object-format)\" != sha256 ] ||\n"
     "    export GIT_DEFAULT_HASH=sha256\n"
     "export GIT_INDEX_FILE=\"$GIT_DIR/index\"\n"
@@ -127,7 +146,10 @@ static const char begin_script[] = GIT_PREAMBLE
     "printf '[core]\\n compression = 1\\n protectNTFS = false\\n' >>\"$GIT_DIR/config\"\n"
     "echo '* -text -eol -crlf -ident -filter -working-tree-encoding !diff' "
     ">\"$GIT_DIR/info/attributes\"\n"
-    "git update-index --add -z --stdin\n"
+    "cat >\"$scratch/paths\"\n"
+    "store_by_copying 2>/dev/null && exit\n"
+    "rm -f \"$GIT_INDEX_FILE\"\n"
+    "git update-index --add -z --stdin <\"$scratch/paths\"\n"
     "git write-tree >\"$GIT_DIR/pushed\"\n";
 
 gw_code snapshot_begin(gw_project *project, gw_error *error)

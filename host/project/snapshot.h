@@ -1,7 +1,8 @@
 /* Copies of a project's files, kept by the sandbox's git in a repository of our own beside the
- * record. The project's own repository, if it has one, plays no part: commits, resets and settings
- * there change nothing. git is told each path, so it looks into nested repositories too, and it
- * converts nothing: a snapshot holds the bytes on disk. Callers own everything. */
+ * record. The project's own repository, if it has one, only spares the push some work: commits,
+ * resets and settings there change nothing. git is told each path, so it looks into nested
+ * repositories too, and it converts nothing: a snapshot holds the bytes on disk. Callers own
+ * everything. */
 #ifndef HOST_PROJECT_SNAPSHOT_H
 #define HOST_PROJECT_SNAPSHOT_H
 
