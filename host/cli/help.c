@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "host/cli/base/guess.h"
 #include "host/cli/base/options.h"
+#include "protocol/base/guess.h"
 
 #define HELP_COLUMN 28
 #define HELP_WIDTH  100
@@ -117,7 +117,7 @@ static void print_options(const struct command *command)
 {
     const char *heading = NULL;
     OPTION_EACH (option, command) {
-        if (!option.heading)
+        if (!option.heading || command->borrows_groups)
             continue;
         if (!heading || strcmp(heading, option.heading) != 0)
             printf("\n%s options:\n", heading = option.heading);

@@ -15,20 +15,27 @@ static void log_line(void *user, gw_log_level level, const char *message)
     cli_say("%s%s", level == GW_LOG_WARNING ? "warning: " : "", message);
 }
 
-static int check_arguments(const struct cli *cli)
+static bool check_arguments(struct cli *cli)
 {
     const struct command *command = cli->command;
     const char *usage = command->usage ? command->usage : "";
     if (cli->arg_count < command->min_args)
-        return cli_fail("an argument is missing; usage: gangway %s [OPTION]... %s", command->name,
-                        usage);
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "an argument is missing; usage: gangway %s [OPTION]... %s", command->name,
+                         usage);
     if (cli->arg_count > command->max_args)
-        return cli_fail("\"%.60s\" is one argument too many; usage: gangway %s [OPTION]... %s",
-                        cli->args[command->max_args], command->name, usage);
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "\"%.60s\" is one argument too many; usage: gangway %s [OPTION]... %s",
+                         cli->args[command->max_args], command->name, usage);
     /* To the library, 0 means the default. */
     if (cli_number(cli, "give-up", 1) == 0 || cli_number(cli, "ping", 1) == 0)
-        return cli_fail("--give-up and --ping must be longer than 0");
-    return 0;
+        return set_error(&cli->error, GW_ERR_INVALID, "--give-up and --ping must be longer than 0");
+    return true;
+}
+
+static int refuse(struct cli *cli)
+{
+    return cli->command->report ? cli->command->report(cli) : cli_report(cli);
 }
 
 static int run_command(struct cli *cli)
@@ -37,14 +44,13 @@ static int run_command(struct cli *cli)
         print_command_help(cli->command);
         return 0;
     }
-    int status = check_arguments(cli);
-    if (status)
-        return status;
+    if (!check_arguments(cli))
+        return refuse(cli);
     gw_loop_options options = {
         .size = sizeof options, .log = log_line, .log_level = cli_log_level(cli)};
     if (gw_loop_new(&options, &cli->loop, &cli->error))
-        return cli_report(cli);
-    status = cli->command->run(cli);
+        return refuse(cli);
+    int status = cli->command->run(cli);
     cli_disconnect(cli);
     cli_forget_loop();
     gw_loop_free(cli->loop);
@@ -92,7 +98,9 @@ static int dispatch(char **words)
         return printf("gangway %s\n", gw_version()) < 0 ? EXIT_GANGWAY : 0;
 
     struct cli cli = {.command = find_command(words[0])};
-    int status = cli.command && options_parse(&cli, words + 1) ? run_command(&cli) : EXIT_GANGWAY;
+    if (!cli.command)
+        return EXIT_GANGWAY;
+    int status = options_parse(&cli, words + 1) ? run_command(&cli) : refuse(&cli);
     options_free(&cli);
     return status;
 }

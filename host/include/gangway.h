@@ -6,6 +6,7 @@
 #include "gangway/access.h"
 #include "gangway/agent.h"
 #include "gangway/client.h"
+#include "gangway/config.h"
 #include "gangway/core.h"
 #include "gangway/debug.h"
 #include "gangway/files.h"

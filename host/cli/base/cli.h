@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "protocol/base/amount.h"
 #include "protocol/base/json.h"
 
 #define EXIT_GANGWAY  125 /* Gangway itself failed or was misused */
@@ -50,8 +51,10 @@ struct command {
     const char *examples; /* one command on each line */
     size_t min_args, max_args;
     const struct option_spec *options[OPTION_GROUPS_MAX];
-    bool lists_when_verbose;     /* and does not trace the wire */
-    int (*run)(struct cli *cli); /* returns the exit code */
+    bool lists_when_verbose;        /* and does not trace the wire */
+    bool borrows_groups;            /* so its help leaves out the options under a heading */
+    int (*run)(struct cli *cli);    /* returns the exit code */
+    int (*report)(struct cli *cli); /* a command line that is refused; default: cli_report() */
 };
 
 extern const struct command run_commands[], agent_commands[], sandbox_commands[], job_commands[],
@@ -85,7 +88,6 @@ const char *cli_text(const struct cli *cli, const char *name);
 const char *const *cli_list(const struct cli *cli, const char *name);
 /* A number, or a duration in milliseconds. */
 uint64_t cli_number(const struct cli *cli, const char *name, uint64_t fallback);
-bool parse_duration(const char *text, uint64_t *ms);
 
 static inline gw_log_level cli_log_level(const struct cli *cli)
 {

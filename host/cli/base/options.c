@@ -1,18 +1,16 @@
 #include "host/cli/base/options.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/cli/base/guess.h"
-
-#define DURATION_MAX_MS (MINUTE_MS * 60 * 24 * 1000)
+#include "protocol/base/guess.h"
 
 struct given_option {
     const struct option_spec *spec;
     struct buf values; /* pointers, with a NULL after them */
     uint64_t number;
+    const char *source;
 };
 
 const struct option_spec json_option[] = {
@@ -28,46 +26,20 @@ static const struct option_spec common_options[] = {
     {0},
 };
 
-#define reject(...) (cli_say(__VA_ARGS__), false)
+/* The first mistake is the one to tell: the others may follow from it. */
+#define reject(cli, ...)                                                                           \
+    (!(cli)->error.code && set_error(&(cli)->error, GW_ERR_INVALID, __VA_ARGS__))
 
 /* ---- Values ---- */
 
-bool parse_duration(const char *text, uint64_t *ms)
-{
-    static const struct {
-        const char *suffix;
-        uint64_t ms;
-    } units[] = {{"ms", 1},        {"", SECOND_MS},       {"s", SECOND_MS},
-                 {"m", MINUTE_MS}, {"h", 60 * MINUTE_MS}, {"d", 24 * (60 * MINUTE_MS)}};
-    char *suffix;
-    double amount = strtod(text, &suffix);
-    if (suffix == text || suffix != text + strspn(text, "0123456789."))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        double exact = amount * (double)units[i].ms;
-        if (strcmp(suffix, units[i].suffix) == 0 && exact <= (double)DURATION_MAX_MS) {
-            *ms = (uint64_t)(exact + 0.999); /* so that a tiny time is not "no limit" */
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool parse_number(const char *text, uint64_t *number)
-{
-    errno = 0;
-    *number = strtoull(text, NULL, 10);
-    return *text && !text[strspn(text, "0123456789")] && errno == 0;
-}
-
-static bool check_value(struct given_option *given, const char *value)
+static bool check_value(struct cli *cli, struct given_option *given, const char *value)
 {
     const struct option_spec *spec = given->spec;
-    if (spec->kind == OPTION_NUMBER && !parse_number(value, &given->number))
-        return reject("--%s takes a whole number, not \"%s\"", spec->name, value);
+    if (spec->kind == OPTION_NUMBER && !parse_whole_number(value, &given->number))
+        return reject(cli, "--%s takes a whole number, not \"%s\"", spec->name, value);
     if (spec->kind == OPTION_DURATION && !parse_duration(value, &given->number))
-        return reject("--%s takes a duration such as 500ms, 30s, 10m or 1h, not \"%s\"", spec->name,
-                      value);
+        return reject(cli, "--%s takes a duration such as " DURATION_EXAMPLES ", not \"%s\"",
+                      spec->name, value);
     return true;
 }
 
@@ -140,14 +112,14 @@ static bool give(struct cli *cli, const struct option_spec *spec, const char *va
     if (spec->kind == OPTION_FLAG)
         return true;
     if (!value)
-        return reject("--%s needs a value (%s)", spec->name, spec->value);
-    if (spec->kind != OPTION_LIST)
+        return reject(cli, "--%s needs a value (%s)", spec->name, spec->value);
+    if (spec->kind != OPTION_LIST && !cli->error.code)
         warn_if_replaced(spec, cli_text(cli, spec->name), value);
     const char *tail[] = {value, NULL};
     buf_truncate(&given->values,
                  spec->kind == OPTION_LIST ? excess(given->values.len, sizeof value) : 0);
-    return (buf_add(&given->values, tail, sizeof tail) || reject("out of memory")) &&
-           check_value(given, value);
+    return (buf_add(&given->values, tail, sizeof tail) || reject(cli, "out of memory")) &&
+           check_value(cli, given, value);
 }
 
 bool option_walk_on(struct option_walk *walk)
@@ -166,20 +138,20 @@ bool option_walk_on(struct option_walk *walk)
     }
 }
 
-static bool reject_unknown_option(const struct command *command, const char *word, size_t len)
+static bool reject_unknown_option(struct cli *cli, const char *word, size_t len)
 {
+    const char *command = cli->command->name;
     struct guess guess = {.typed = word + 2, .len = len - 2};
-    OPTION_EACH (option, command)
+    OPTION_EACH (option, cli->command)
         if (len > 2)
             guess_consider(&guess, option.spec->name);
     if (guess.best)
-        cli_say("%s has no option %.*s; did you mean --%s?", command->name, (int)len, word,
-                guess.best);
-    else
-        cli_say("%s has no option %.*s; see `gangway %s --help`, or put \"--\" before arguments "
-                "that start with a dash",
-                command->name, (int)len, word, command->name);
-    return false;
+        return reject(cli, "%s has no option %.*s; did you mean --%s?", command, (int)len, word,
+                      guess.best);
+    return reject(cli,
+                  "%s has no option %.*s; see `gangway %s --help`, or put \"--\" before arguments "
+                  "that start with a dash",
+                  command, (int)len, word, command);
 }
 
 static bool matches(const struct option_spec *spec, const char *name, size_t len, bool is_long)
@@ -222,9 +194,9 @@ static bool parse_long(struct cli *cli, const char *name, char ***rest)
     size_t len = strcspn(name, "=");
     const struct option_spec *spec = find_spec(cli->command, name, len, true);
     if (!spec)
-        return reject_unknown_option(cli->command, name - 2, len + 2);
+        return reject_unknown_option(cli, name - 2, len + 2);
     if (spec->kind == OPTION_FLAG)
-        return name[len] ? reject("--%s takes no value", spec->name) : give(cli, spec, NULL);
+        return name[len] ? reject(cli, "--%s takes no value", spec->name) : give(cli, spec, NULL);
     return give(cli, spec, name[len] ? name + len + 1 : take_word(rest));
 }
 
@@ -233,7 +205,7 @@ static bool parse_letters(struct cli *cli, const char *letters, char ***rest)
     for (; *letters; letters++) {
         const struct option_spec *spec = find_spec(cli->command, letters, 1, false);
         if (!spec)
-            return reject_unknown_option(cli->command, (char[]){'-', *letters}, 2);
+            return reject_unknown_option(cli, (char[]){'-', *letters}, 2);
         if (spec->kind != OPTION_FLAG)
             return give(cli, spec, letters[1] ? letters + 1 : take_word(rest));
         give(cli, spec, NULL);
@@ -250,19 +222,36 @@ bool options_parse(struct cli *cli, char **words)
     cli->given = calloc(count + UINT8_MAX, sizeof *cli->given); /* one word can hold many letters */
     cli->given_count = 0;
     if (!cli->args || !cli->given)
-        return reject("out of memory");
+        return reject(cli, "out of memory");
 
     const char *word;
     while ((word = take_word(&words)) && strcmp(word, "--") != 0) {
         if (word[0] != '-' || !word[1])
             cli->args[cli->arg_count++] = word;
-        else if (!(word[1] == '-' ? parse_long(cli, word + 2, &words)
-                                  : parse_letters(cli, word + 1, &words)))
-            return false;
+        else if (word[1] == '-')
+            parse_long(cli, word + 2, &words);
+        else
+            parse_letters(cli, word + 1, &words);
     }
     while ((word = take_word(&words)))
         cli->args[cli->arg_count++] = word;
-    return true;
+    return cli->error.code == GW_OK;
+}
+
+bool options_give(struct cli *cli, const char *name, const char *value, const char *source)
+{
+    if (give(cli, find_spec(cli->command, name, strlen(name), true), value)) {
+        find_given(cli, name)->source = source;
+        return true;
+    }
+    const gw_error why = cli->error;
+    return set_error(&cli->error, why.code, "%s: %s", source, why.message);
+}
+
+const char *options_source(const struct cli *cli, const char *name)
+{
+    const struct given_option *given = find_given(cli, name);
+    return given ? given->source : NULL;
 }
 
 void options_free(struct cli *cli)

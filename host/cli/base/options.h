@@ -18,8 +18,13 @@ bool option_walk_on(struct option_walk *walk);
 #define OPTION_EACH(walk, of)                                                                      \
     for (struct option_walk walk = {.command = (of)}; option_walk_on(&walk);)
 
-/* `words` follow the command's name, and end in NULL. On failure it has said why. */
+/* `words` follow the command's name, and end in NULL. After a mistake, which is then in
+ * cli->error, it still reads the rest. */
 bool options_parse(struct cli *cli, char **words);
+/* Adds an option from a file, as if it had been typed. The strings are borrowed. */
+bool options_give(struct cli *cli, const char *name, const char *value, const char *source);
+/* The file that it came from, or NULL. */
+const char *options_source(const struct cli *cli, const char *name);
 void options_free(struct cli *cli);
 /* For a word that stands before the command's name: how many words that option takes up, or 0 if
  * it is not a common option. */

@@ -29,8 +29,12 @@ static const struct option_spec run_options[] = {
     {"keep", 0, OPTION_FLAG, NULL, "leave the sandbox there afterwards"},
     {"name", 0, OPTION_TEXT, "NAME", "name the task, so that the same command takes it up again"},
     {"redo", 0, OPTION_FLAG, NULL, "discard the task of that name, and run it from the start"},
+    {"no-config", 0, OPTION_FLAG, NULL, "read neither gangway.json nor your own settings file"},
     {0},
 };
+
+#define RUN_OPTIONS                                                                                \
+    run_options, agent_options, create_options, env_options, mask_options, json_option
 
 static bool is_stdio(const char *path)
 {
@@ -78,7 +82,7 @@ static gw_task_options read_steps(const struct cli_run *run)
         .check = cli_text(cli, "check"),
         .retries = cli_number(cli, "retries", 0),
         .step_timeout_ms = cli_number(cli, "step-timeout", 0),
-        .patch = run->spool.len ? run->spool.data : cli_text(cli, "patch"),
+        .patch = cli_text(cli, "patch"),
         .save = cli_text(cli, "save"),
         .flags = (cli_has(cli, "pull") ? GW_TASK_PULL : 0) |
                  (cli_has(cli, "with-setup") ? GW_TASK_WITH_SETUP : 0) |
@@ -88,18 +92,28 @@ static gw_task_options read_steps(const struct cli_run *run)
     };
 }
 
-static bool start(struct cli_run *run, const struct agent_plan *agent, struct sandbox_plan *sandbox)
+static void launch(struct cli_run *run, gw_task_options *options)
+{
+    if (is_stdio(options->patch) && !make_spool(run))
+        return;
+    if (run->spool.len)
+        options->patch = run->spool.data;
+    run->may_patch_again = options->retries > 0;
+    cli_catch_signals(run->cli);
+    cli_catch_rare_signals(run->cli);
+    if (gw_task_start(options, &run->task, &run->cli->error) && run->spool.len)
+        (void)unlink(run->spool.data);
+}
+
+static bool start(struct cli_run *run, struct agent_plan *agent, struct sandbox_plan *sandbox)
 {
     struct cli *cli = run->cli;
     char **secrets = cli_secrets(cli);
-    if (!secrets || (is_stdio(cli_text(cli, "patch")) && !make_spool(run))) {
-        cli_secrets_free(secrets);
+    if (!secrets)
         return false;
-    }
     const gw_provider_options provider = box_provider_options(cli);
     const gw_loop_options loop = {.size = sizeof loop, .log_level = cli_log_level(cli)};
     gw_task_options options = read_steps(run);
-    run->may_patch_again = options.retries > 0;
     options.prompt = agent->prompt;
     options.images = agent->images;
     options.secrets = (const char *const *)secrets;
@@ -108,10 +122,9 @@ static bool start(struct cli_run *run, const struct agent_plan *agent, struct sa
     options.provider = &provider;
     options.loop = &loop;
     sandbox->options.setup = NULL;
-    cli_catch_signals(cli);
-    cli_catch_rare_signals(cli);
-    if (gw_task_start(&options, &run->task, &cli->error) && run->spool.len)
-        (void)unlink(run->spool.data);
+    if (settings_files_apply(cli, &run->files, run->input == INPUT_ANSWERS, &options,
+                             &sandbox->options, &agent->options))
+        launch(run, &options);
     cli_secrets_free(secrets);
     return run->task != NULL;
 }
@@ -120,19 +133,32 @@ static int run_command(struct cli *cli)
 {
     struct agent_plan agent = {0};
     struct sandbox_plan sandbox = {0};
-    struct cli_run run = {.cli = cli, .view = agent_view_of(cli), .input = input_kind_of(cli)};
-    bool is_started = check_options(cli) && agent_plan_read(cli, cli->args[0], &agent) &&
-                      sandbox_plan_read(cli, &sandbox) && cli_provider(cli) &&
-                      start(&run, &agent, &sandbox);
+    struct cli_run run = {.cli = cli};
+    bool has_settings = settings_files_read(cli, &run.files);
+    run.view = agent_view_of(cli);
+    run.input = input_kind_of(cli);
+    if (has_settings)
+        say_settings(run.files.project);
+    bool is_started =
+        has_settings && check_options(cli) && agent_plan_read(cli, cli->args[0], &agent) &&
+        sandbox_plan_read(cli, &sandbox) && cli_provider(cli) && start(&run, &agent, &sandbox);
     agent_plan_free(&agent);
     sandbox_plan_free(&sandbox);
+    if (has_settings && !is_started)
+        say_settings(run.files.user);
     int status = is_started ? run_follow(&run) : run_show_failure(&run);
     gw_task_close(run.task);
+    settings_files_free(&run.files);
     buf_free(&run.spool);
     buf_free(&run.sandbox);
     buf_free(&run.lines.unread);
     buf_free(&run.asking);
     return status;
+}
+
+static int report_misuse(struct cli *cli)
+{
+    return run_show_failure(&(struct cli_run){.cli = cli, .view = agent_view_of(cli)});
 }
 
 const struct command run_commands[] = {
@@ -145,16 +171,30 @@ const struct command run_commands[] = {
             "pull, save, destroy. Work that could not be fetched keeps its sandbox. The answer\n"
             "goes to stdout, and progress to stderr. Exits 0 if the turn succeeded; 1 if it\n"
             "failed; 2 if the check failed; 3 at a cap; 4 if an approval is left pending; and 125\n"
-            "if Gangway itself failed.",
+            "if Gangway itself failed. Options can stand in a file: see `gangway config --help`.",
         .examples = "gangway run \"Write fizzbuzz.js and run it with node. Show me the output.\"\n"
                     "gangway run --push . --setup 'npm ci' --check 'npm test' --patch fix.patch "
                     "\"fix the failing test\"\n"
                     "gangway run --name port --push . --patch port.patch \"port it to Rust\"",
         .min_args = 1,
         .max_args = 1,
-        .options = {run_options, agent_options, create_options, env_options, mask_options,
-                    json_option},
+        .options = {RUN_OPTIONS},
         .run = run_command,
+        .report = report_misuse,
+    },
+    {
+        .name = "config",
+        .summary = "Show the settings that run would use here, each with its source",
+        .details =
+            "The keys of a settings file are the long options of `run`, which this takes too.\n"
+            "An option beats the project's gangway.json, which beats your own\n"
+            "~/.config/gangway/config.json. A project's file may set only setup, check, retries,\n"
+            "step-timeout, instructions, exclude, agent, model, template and cwd.",
+        .examples = "gangway config\n"
+                    "gangway config --push ../app --trust",
+        .options = {config_options, RUN_OPTIONS},
+        .borrows_groups = true,
+        .run = command_config,
     },
     {0},
 };

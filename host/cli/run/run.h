@@ -5,9 +5,11 @@
 #include "host/cli/agent/agent.h"
 #include "host/cli/agent/input.h"
 #include "host/cli/files/private.h"
+#include "host/cli/run/settings.h"
 
 struct cli_run {
     struct cli *cli;
+    struct settings_files files;
     gw_task *task;
     struct buf spool; /* with `--patch -`, the file that the patch passes through */
     bool is_spool_printed;

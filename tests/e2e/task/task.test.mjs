@@ -63,6 +63,8 @@ describe('the result', { concurrency: 2 }, () => {
     const { run, gangway } = await fake(t);
     const endings = [
       [['--push', 'missing', 'steps'], 'error', 125, /cannot push missing/],
+      [['--timeout', 'soon', 'steps'], 'error', 125, /takes a duration/],
+      [[], 'error', 125, /an argument is missing/],
       [['--patch', 'p', 'steps'], 'error', 125, /need --push/],
       [['--setup', 'exit 3', 'steps'], 'error', 125, /`exit 3` failed with code 3/],
       [['crash'], 'crashed', 1, /out of cheese/],
@@ -77,6 +79,7 @@ describe('the result', { concurrency: 2 }, () => {
       if (error) assert.match(result.error, error);
       else assert.equal(result.kept, true);
     }));
+    assert.match(resultOf(await run('--chek', 'true', '--json', 'steps')).error, /did you mean --check/);
     await gangway.ok('destroy', '--all');
   });
 

@@ -1,6 +1,6 @@
 /* The nearest name to one that was mistyped. Owns nothing. */
-#ifndef BASE_GUESS_H
-#define BASE_GUESS_H
+#ifndef PROTOCOL_BASE_GUESS_H
+#define PROTOCOL_BASE_GUESS_H
 
 #include <stddef.h>
 

@@ -1,4 +1,4 @@
-#include "host/cli/base/guess.h"
+#include "protocol/base/guess.h"
 
 #include <string.h>
 
