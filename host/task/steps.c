@@ -79,10 +79,13 @@ static gw_code mark_check(gw_task *task, gw_error *error)
 
 static void run_to_end_of_turn(gw_task *task)
 {
-    static step_fn *const steps[] = {box_open,   load_notes,   work_push,         shell_set_up,
-                                     mark_setup, turn_install, box_close_network, turn_run};
+    static step_fn *const steps[] = {
+        box_open,   load_notes,   turn_begin_install, work_push, shell_set_up,
+        mark_setup, turn_install, box_close_network,  turn_run,
+    };
     for (size_t i = 0; i < COUNT_OF(steps) && goes_on(task); i++)
         take(task, steps[i]);
+    gw_job_abandon(task->install.job);
 }
 
 static bool list_and_patch(gw_task *task)

@@ -5,6 +5,7 @@
 #ifndef HOST_TASK_TASK_H
 #define HOST_TASK_TASK_H
 
+#include "host/agent/install/install.h"
 #include "host/task/mailbox.h"
 #include "host/task/notes.h"
 #include "host/task/plan.h"
@@ -30,6 +31,7 @@ struct gw_task {
     gw_client *client;
     gw_project *project;
     gw_agent *agent;
+    struct head_start install;
     struct buf sandbox_name, cwd;
     char *ledger;
 
@@ -119,7 +121,7 @@ gw_code shell_write_feedback(gw_task *task, struct buf *prompt, gw_error *error)
 
 /* ---- The agent (turn.c) ---- */
 
-step_fn turn_install, turn_run, turn_retry;
+step_fn turn_begin_install, turn_install, turn_run, turn_retry;
 /* Interrupts a turn that still runs, and stops the CLI. */
 step_fn turn_stop;
 /* The agent's step lasts until then, or else until this. */

@@ -38,6 +38,19 @@ static gw_code choose_directory(gw_task *task, gw_error *error)
     return task->cwd.failed ? fail_no_memory(error) : GW_OK;
 }
 
+/* The sandbox downloads the CLI while the push runs. But a set-up must come first, since it may
+ * bring a CLI, or the means to get one. What fails here is tried again, and told, in its own step.
+ */
+gw_code turn_begin_install(gw_task *task, gw_error *error)
+{
+    const gw_task_options *wanted = &task->plan.task;
+    if (!wanted->push || (wanted->setup && *wanted->setup) || task->notes.stage >= STAGE_PUSHED)
+        return GW_OK;
+    gw_agent_options options = options_of(task);
+    gw_code code = agent_begin_install(task->client, &options, &task->install, error);
+    return code == GW_ERR_SETUP || code == GW_ERR_UNSUPPORTED ? GW_OK : code;
+}
+
 gw_code turn_install(gw_task *task, gw_error *error)
 {
     gw_code code = choose_directory(task, error);
@@ -45,7 +58,7 @@ gw_code turn_install(gw_task *task, gw_error *error)
         return code;
     gw_agent_options options = options_of(task);
     step_begin(task, GW_STEP_INSTALL, NULL);
-    code = step_end(task, gw_agent_install(task->client, &options, error), NULL);
+    code = step_end(task, agent_install(task->client, &options, &task->install, error), NULL);
     return code ? code : task_reach(task, STAGE_INSTALLED, error);
 }
 

@@ -137,12 +137,8 @@ static bool has_word(const char *text, const char *word)
     return false;
 }
 
-static gw_code check_means(const struct cli_survey *survey, const char *agent, struct pin *pin,
-                           gw_error *error)
+static gw_code check_means(const struct cli_survey *survey, const struct pin *pin, gw_error *error)
 {
-    gw_code code = pin_for(pin, agent, survey->machine, survey->libc, error);
-    if (code)
-        return code;
     if (!survey->shares && survey->disk_mb < pin->disk_mb)
         return fail(error, GW_ERR_SETUP,
                     "cannot install %s: it needs %u MB of disk, and the sandbox has %" PRIu64
@@ -310,7 +306,8 @@ static gw_code conclude(struct install *install, const gw_result *result, gw_err
 
 /* ---- Where it comes from ---- */
 
-static gw_code install_from(struct install *install, const char *source, gw_error *error)
+static gw_code spawn(const struct install *install, const char *source, gw_job **job,
+                     gw_error *error)
 {
     const gw_job_options options = {
         .size = sizeof options,
@@ -321,24 +318,39 @@ static gw_code install_from(struct install *install, const char *source, gw_erro
         .timeout_ms = INSTALL_TIMEOUT_MS,
         .flags = GW_JOB_PROFILE,
     };
+    return gw_spawn(gw_client_view(install->client), &options, job, error);
+}
+
+static gw_code see_through(struct install *install, gw_job *job, gw_error *error)
+{
     (void)snprintf(install->step, sizeof install->step, "making its folder");
-    gw_job *job;
-    gw_code code = gw_spawn(gw_client_view(install->client), &options, &job, error);
-    if (!code)
-        code = follow(install, job, error);
+    gw_code code = follow(install, job, error);
     if (!code)
         code = conclude(install, gw_job_result(job), error);
-    gw_job_abandon(job);
     buf_free(&install->steps);
     buf_free(&install->complaint);
     return code;
 }
 
-static gw_code install_by_sandbox(struct install *install, gw_error *error)
+static gw_code install_from(struct install *install, const char *source, gw_error *error)
 {
-    const struct cli_survey *survey = install->survey;
+    gw_job *job;
+    gw_code code = spawn(install, source, &job, error);
+    if (!code)
+        code = see_through(install, job, error);
+    gw_job_abandon(job);
+    return code;
+}
+
+static bool can_download(const struct cli_survey *survey)
+{
+    return !survey->shares && (survey->has_pnpm || survey->has_npm);
+}
+
+static const char *package_manager(const struct cli_survey *survey)
+{
     bool pnpm = survey->has_pnpm && (survey->memory_mb >= PNPM_MEMORY_MB || !survey->has_npm);
-    return install_from(install, pnpm ? "pnpm" : "npm", error);
+    return pnpm ? "pnpm" : "npm";
 }
 
 static gw_code install_by_host(struct install *install, gw_error *error)
@@ -373,15 +385,17 @@ static gw_code install_pinned(gw_client *client, const struct cli_search *search
                               .survey = survey,
                               .began = loop_now(client->loop),
                               .steps.max = COMPLAINT_KEPT};
-    gw_code code = check_means(survey, search->driver->name, &install.pin, error);
-    if (code)
+    gw_code code =
+        pin_for(&install.pin, search->driver->name, survey->machine, survey->libc, error);
+    if (code || (!search->begun && (code = check_means(survey, &install.pin, error))))
         return code;
-    if (survey->shares || !(survey->has_pnpm || survey->has_npm))
+    if (!can_download(survey))
         return install_by_host(&install, error);
 
     if (search->offline && (code = try_host(&install, error)) != GW_ERR_SETUP)
         return code;
-    code = install_by_sandbox(&install, error);
+    code = search->begun ? see_through(&install, search->begun, error)
+                         : install_from(&install, package_manager(survey), error);
     return install.lacks_registry && !search->offline ? try_host(&install, error) : code;
 }
 
@@ -407,4 +421,31 @@ gw_code install_find(gw_client *client, struct cli_search *search, gw_error *err
         code = choose(client, search, &survey, error);
     free(survey.text);
     return !code && search->program.failed ? fail_no_memory(error) : code;
+}
+
+static gw_code begin(struct install *install, struct head_start *start, gw_error *error)
+{
+    const struct cli_survey *survey = install->survey;
+    const struct driver *driver = install->search->driver;
+    start->is_ready = *survey->installed || has_word(survey->version, driver->release->version);
+    if (start->is_ready || *survey->own || !can_download(survey) || install->search->offline)
+        return GW_OK;
+    gw_code code = pin_for(&install->pin, driver->name, survey->machine, survey->libc, error);
+    if (code || (code = check_means(survey, &install->pin, error)))
+        return code;
+    loop_log(install->client->loop, GW_LOG_INFO, "installing %s %s in the background",
+             install->pin.title, install->pin.version);
+    return spawn(install, package_manager(survey), &start->job, error);
+}
+
+gw_code install_begin(gw_client *client, const struct cli_search *search, struct head_start *start,
+                      gw_error *error)
+{
+    struct cli_survey survey = {0};
+    struct install install = {.client = client, .search = search, .survey = &survey};
+    gw_code code = survey_take(&survey, client, search, error);
+    if (!code)
+        code = begin(&install, start, error);
+    free(survey.text);
+    return code;
 }

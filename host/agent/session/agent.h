@@ -140,6 +140,12 @@ gw_code agent_require_consumer(const gw_agent *agent, gw_error *error);
 gw_code agent_resume_start(gw_agent *agent, uint64_t deadline, gw_error *error);
 /* Says the next part of the handshake, if one is due. */
 gw_code agent_greet(gw_agent *agent, gw_error *error);
+/* gw_agent_install() in two parts, with time for other work between them. */
+struct head_start;
+gw_code agent_begin_install(gw_client *client, const gw_agent_options *options,
+                            struct head_start *start, gw_error *error);
+gw_code agent_install(gw_client *client, const gw_agent_options *options,
+                      const struct head_start *start, gw_error *error);
 /* Makes the command and environment of a CLI, to which the caller adds the arguments. */
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
                        gw_error *error);

@@ -19,20 +19,32 @@ static void add_plain_environment(const gw_agent_options *options, struct string
     }
 }
 
-static gw_code find_program(gw_agent *agent, struct string_list *argv, gw_error *error)
+static bool needs_search(const struct agent_settings *settings)
+{
+    return !settings->options.program && settings->driver->release;
+}
+
+/* Fills `env`, which the search uses. */
+static struct cli_search search_for(const gw_agent *agent, struct string_list *env)
 {
     const gw_agent_options *options = &agent->settings.options;
-    const struct driver *driver = agent->settings.driver;
-    if (options->program || !driver->release) {
-        string_list_add(argv, options->program);
+    add_plain_environment(options, env);
+    return (struct cli_search){.driver = agent->settings.driver,
+                               .env = string_list_items(env),
+                               .pinned_only = agent->own_failed,
+                               .offline = options->flags & GW_AGENT_OFFLINE};
+}
+
+static gw_code find_program(gw_agent *agent, gw_job *begun, struct string_list *argv,
+                            gw_error *error)
+{
+    if (!needs_search(&agent->settings)) {
+        string_list_add(argv, agent->settings.options.program);
         return GW_OK;
     }
     struct string_list env = {0};
-    add_plain_environment(options, &env);
-    struct cli_search search = {.driver = driver,
-                                .env = string_list_items(&env),
-                                .pinned_only = agent->own_failed,
-                                .offline = options->flags & GW_AGENT_OFFLINE};
+    struct cli_search search = search_for(agent, &env);
+    search.begun = begun;
     gw_code code = env.failed ? fail_no_memory(error) : install_find(agent->client, &search, error);
     agent->own_unproven = search.unproven;
     string_list_add(argv, search.program.data);
@@ -120,19 +132,40 @@ static gw_code try_out(const gw_agent *model, gw_error *error)
     return code;
 }
 
+gw_code agent_begin_install(gw_client *client, const gw_agent_options *options,
+                            struct head_start *start, gw_error *error)
+{
+    gw_agent agent = {.client = client};
+    struct string_list env = {0};
+    gw_code code = check_new(&agent.settings, options, error);
+    if (code == GW_OK && needs_search(&agent.settings)) {
+        struct cli_search search = search_for(&agent, &env);
+        code = env.failed ? fail_no_memory(error) : install_begin(client, &search, start, error);
+    }
+    string_list_free(&env);
+    settings_free(&agent.settings);
+    return code;
+}
+
 /* Only a start shows whether the sandbox's own CLI will do; later may be too late to install. */
-gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_error *error)
+gw_code agent_install(gw_client *client, const gw_agent_options *options,
+                      const struct head_start *start, gw_error *error)
 {
     gw_agent agent = {.client = client};
     struct string_list argv = {0};
     gw_code code = check_new(&agent.settings, options, error);
-    if (code == GW_OK)
-        code = find_program(&agent, &argv, error);
+    if (code == GW_OK && !start->is_ready)
+        code = find_program(&agent, start->job, &argv, error);
     if (code == GW_OK && agent.own_unproven)
         code = try_out(&agent, error);
     string_list_free(&argv);
     settings_free(&agent.settings);
     return code;
+}
+
+gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_error *error)
+{
+    return agent_install(client, options, &(struct head_start){0}, error);
 }
 
 /* A pushed subfolder is a symlink into its repository. From that path an agent would miss the
@@ -269,7 +302,7 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
     if (code == GW_OK)
         code = setup_recall(agent, error);
     if (code == GW_OK)
-        code = find_program(agent, argv, error);
+        code = find_program(agent, NULL, argv, error);
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
     if (code == GW_OK && settings->options.mcp_servers && settings->driver->mcp_file)
