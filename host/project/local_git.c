@@ -6,6 +6,7 @@
 
 #include "host/core/child.h"
 #include "host/core/text.h"
+#include "host/project/remote/url.h"
 #include "host/project/snapshot.h"
 #include "protocol/disk/disk.h"
 #include "protocol/disk/remove.h"
@@ -19,12 +20,15 @@ extern char **environ;
 #define FORGET_REPOSITORY                                                                          \
     "unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_PREFIX\n"
 
-/* A child is in the background, where a question on the terminal would stop it for good. */
+/* A child is in the background, where a question on the terminal would stop it for good. So would
+ * a server that falls silent. */
 static const char preamble[] =
     "set -e\n"
     "command -v git >/dev/null || { echo git is not installed on this machine; exit 1; }\n"
     "scratch=$0\n" FORGET_REPOSITORY "export GIT_NO_REPLACE_OBJECTS=1 GIT_TERMINAL_PROMPT=0\n"
     "export SSH_ASKPASS=\"${SSH_ASKPASS:-false}\" SSH_ASKPASS_REQUIRE=force\n"
+    "export GIT_HTTP_LOW_SPEED_LIMIT=\"${GIT_HTTP_LOW_SPEED_LIMIT:-1}\"\n"
+    "export GIT_HTTP_LOW_SPEED_TIME=\"${GIT_HTTP_LOW_SPEED_TIME:-600}\"\n"
     "exec <\"$scratch/in\" >\"$scratch/out\"\n";
 
 gw_code local_git_open(struct local_git *git, gw_loop *loop, const char *directory, gw_error *error)
@@ -79,7 +83,7 @@ static gw_code read_output(const struct local_git *git, struct buf *output, gw_e
     return code;
 }
 
-/* Puts git's words on one line, without its labels and hints. */
+/* Puts git's words on one line, without its labels, its hints, and the credentials in a URL. */
 static gw_code fail_with_words(const char *failure, struct child *child, gw_error *error)
 {
     static const char *const labels[] = {"fatal: ", "error: ", "remote: "};
@@ -87,8 +91,8 @@ static gw_code fail_with_words(const char *failure, struct child *child, gw_erro
     for (char *rest = child->output.data, *line; rest && (line = strtok_r(rest, "\r\n", &rest));) {
         for (size_t i = 0; i < COUNT_OF(labels); i++)
             line += text_starts(line, labels[i]) ? strlen(labels[i]) : 0;
-        if (*line && !text_starts(line, "hint:"))
-            buf_printf(&words, "%s%s", words.len > 0 ? "; " : "", line);
+        if (*line && !text_starts(line, "hint:") && buf_add_text(&words, words.len > 0 ? "; " : ""))
+            add_without_credentials(&words, line);
     }
     if (words.len == 0)
         buf_printf(&words, "git exited with %d", child->status);
@@ -99,7 +103,8 @@ static gw_code fail_with_words(const char *failure, struct child *child, gw_erro
 
 gw_code local_git_run(const struct local_git *git, const struct local_run *run, gw_error *error)
 {
-    struct child child = {.title = "git", .timeout_ms = TIMEOUT_MS, .cancellable = true};
+    struct child child = {
+        .title = "git", .timeout_ms = TIMEOUT_MS, .cancellable = !run->holds_lock};
     struct buf script = {0};
     gw_code code = buf_printf(&script, "%s%s", preamble, run->script)
                        ? write_input(git, run->input, error)

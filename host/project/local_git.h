@@ -17,6 +17,7 @@ struct local_run {
     const char *arguments[4];
     const struct buf *input; /* optional */
     struct buf *output;      /* optional; it loses a last newline */
+    bool holds_lock;         /* so a cancel waits until it has ended */
 };
 
 gw_code local_git_open(struct local_git *git, gw_loop *loop, const char *directory,

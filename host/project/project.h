@@ -64,6 +64,7 @@ struct gw_project {
     struct manifest shared;  /* what was pushed, with digests and without .git */
     struct project_base base;
     struct project_history history;
+    char branch_commit[OBJECT_ID_SIZE];
     bool patch_has_gaps, branch_has_gaps, has_work_outside;
 };
 

@@ -233,7 +233,7 @@ void box_keep(gw_task *task)
 static void say_what_goes_with_it(gw_task *task)
 {
     const char *name = buf_text(&task->sandbox_name);
-    bool is_fetched = task->is_patched || task_wants(task, GW_TASK_PULL);
+    bool is_fetched = task->is_patched || task->is_branched || task_wants(task, GW_TASK_PULL);
     if (task->notes.stage < STAGE_PROMPTING || task->failure.code == GW_ERR_GONE || is_fetched ||
         task->plan.sandbox.directory)
         return;

@@ -9,6 +9,7 @@
 #include "host/agent/settings/images.h"
 #include "host/core/error.h"
 #include "host/debug/secrets.h"
+#include "host/project/remote/url.h"
 #include "protocol/base/encoding.h"
 #include "protocol/base/sha256.h"
 
@@ -42,6 +43,7 @@ static const struct plan_field own_fields[] = {
     FIELD(task.retries, FIELD_NUMBER, "retries"),
     FIELD(task.step_timeout_ms, FIELD_NUMBER, "step-timeout"),
     FIELD(task.patch, FIELD_TEXT, NULL),
+    FIELD(task.branch, FIELD_TEXT, NULL),
     FIELD(task.save, FIELD_TEXT, "save"),
     FIELD(task.secrets, FIELD_LIST, NULL),
     FIELD(sandbox.name, FIELD_TEXT, NULL),
@@ -130,6 +132,16 @@ static bool gather_variables(struct task_plan *plan)
     return !plan->step_env.failed && !plan->agent_env.failed;
 }
 
+static gw_code read_url(struct task_plan *plan, gw_error *error)
+{
+    struct git_url url = {0};
+    gw_code code = git_url_read(&url, plan->task.push, error);
+    plan->real_push = string_list_printf(&plan->texts, "%s%s%s", buf_text(&url.shown),
+                                         url.ref.len > 0 ? "#" : "", buf_text(&url.ref));
+    git_url_free(&url);
+    return code || plan->real_push ? code : fail_no_memory(error);
+}
+
 static gw_code find_push(struct task_plan *plan, gw_error *error)
 {
     const char *push = plan->task.push;
@@ -168,7 +180,8 @@ gw_code plan_read(struct task_plan *plan, const gw_task_options *given, gw_error
         plan->agent.credentials = plan->environment;
     if (!keep_fields(plan) || !gather_variables(plan))
         return fail_no_memory(error);
-    return task->push ? find_push(plan, error) : GW_OK;
+    plan->is_url = gw_is_git_url(task->push);
+    return plan->is_url ? read_url(plan, error) : task->push ? find_push(plan, error) : GW_OK;
 }
 
 void plan_free(struct task_plan *plan)
@@ -212,6 +225,7 @@ static gw_code check_writable(const char *path, const char *option, gw_error *er
 static const char *wanted_at_end(const gw_task_options *task)
 {
     return task->patch                  ? "gw_task_options.patch"
+           : task->branch               ? "gw_task_options.branch"
            : task->flags & GW_TASK_PULL ? "GW_TASK_PULL"
            : task->check                ? "gw_task_options.check"
            : task->save                 ? "gw_task_options.save"
@@ -227,6 +241,14 @@ static gw_code check_steps(const struct task_plan *plan, gw_error *error)
         return fail(error, GW_ERR_INVALID,
                     "gw_task_options.patch and GW_TASK_PULL give the changes since a push, so they "
                     "need gw_task_options.push");
+    if (!task->push && task->branch)
+        return fail(error, GW_ERR_INVALID,
+                    "gw_task_options.branch is of a pushed repository, so it needs "
+                    "gw_task_options.push");
+    if (plan->is_url && task->flags & GW_TASK_PULL)
+        return fail(error, GW_ERR_INVALID,
+                    "a URL has no folder for GW_TASK_PULL to write into; take "
+                    "gw_task_options.branch or gw_task_options.patch");
     if (!task->push && (task->exclude || task->include || task->flags & GW_TASK_WITH_SETUP))
         return fail(error, GW_ERR_INVALID,
                     "gw_task_options.exclude, gw_task_options.include and GW_TASK_WITH_SETUP are "

@@ -20,7 +20,8 @@ struct task_plan {
     struct string_list step_env, agent_env; /* what set-up and the check get, and the agent */
     struct buf ports;
     gw_images *images;
-    const char *real_push; /* absolute, and without symlinks */
+    const char *real_push; /* absolute and without symlinks, or a URL without credentials */
+    bool is_url;
 };
 
 /* Fills a zeroed plan, which must be freed whatever happens. */

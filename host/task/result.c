@@ -113,6 +113,10 @@ void result_compose(gw_task *task)
         json_put_source(out, "files", buf_text(&task->files), task->files.len);
     if (task->is_patched)
         json_put_bytes_text(out, "patch", task->plan.task.patch);
+    if (task->is_branched && gw_project_branch_commit(task->project)) {
+        json_put_bytes_text(out, "branch", task->plan.task.branch);
+        json_put_text(out, "commit", gw_project_branch_commit(task->project));
+    }
     json_close_object(out);
 }
 
@@ -132,6 +136,19 @@ static void copy_saved(gw_task *task, struct json saved)
     json_close_object(out);
 }
 
+/* The commits went with the sandbox, so no other branch can be made of them. */
+static gw_code recall_branch(const gw_task *task, struct json saved, gw_error *error)
+{
+    const char *wanted = task->plan.task.branch, *made = json_bytes_text(json_get(saved, "branch"));
+    bool had_work = json_u64_or(json_get(saved, "exit_code"), 0) == 0 || made;
+    if (!wanted || !had_work || (made && strcmp(made, wanted) == 0))
+        return GW_OK;
+    return fail(error, GW_ERR_CONFLICT,
+                "the task has finished, with %s%s, and can make no other; gw_task_options.patch "
+                "writes its changes",
+                made ? "the branch " : "no branch", made ? made : "");
+}
+
 gw_code result_recall(gw_task *task, gw_error *error)
 {
     const struct task_record *record = &task->record;
@@ -148,6 +165,8 @@ gw_code result_recall(gw_task *task, gw_error *error)
         code = record_copy_patch(record, task->plan.task.patch, error);
         task->is_patched = !step_end(task, code, task->plan.task.patch);
     }
+    if (!code)
+        code = recall_branch(task, saved, error);
     if (!code && task_wants(task, GW_TASK_PULL))
         loop_log(
             task->loop, GW_LOG_WARNING,
@@ -188,6 +207,8 @@ void result_tell(gw_task *task)
         .turn = json_u64_or(json_get(json, "turn"), 0),
         .usage = json_exists(json_get(json, "usage")) ? &task->usage : NULL,
         .patch = json_bytes_text(json_get(json, "patch")),
+        .branch = json_bytes_text(json_get(json, "branch")),
+        .commit = json_text(json_get(json, "commit")),
         .json = text->data,
         .check_exit_code = json_exists(check) ? (int)json_u64_or(check, UINT8_MAX) : -1,
         .code = code_named(json_text(json_get(json, "code"))),

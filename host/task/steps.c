@@ -56,6 +56,13 @@ gw_code task_reach(gw_task *task, enum stage reached, gw_error *error)
     return task_is_named(task) ? notes_write(&task->notes, task->client, error) : GW_OK;
 }
 
+/* Finds out what it can before a sandbox is paid for, or one is discarded for a new start. */
+static gw_code look_ahead(gw_task *task, gw_error *error)
+{
+    gw_code code = *task->record.id ? GW_OK : task_clone(task, error);
+    return code || *task->record.id ? code : task_check_branch(task, error);
+}
+
 static gw_code load_notes(gw_task *task, gw_error *error)
 {
     return task_is_named(task) ? notes_read(&task->notes, task->client, error) : GW_OK;
@@ -80,17 +87,20 @@ static gw_code mark_check(gw_task *task, gw_error *error)
 static void run_to_end_of_turn(gw_task *task)
 {
     static step_fn *const steps[] = {
-        box_open,   load_notes,   turn_begin_install, work_push, shell_set_up,
-        mark_setup, turn_install, box_close_network,  turn_run,
+        look_ahead,   box_open,   load_notes,   turn_begin_install, work_push,
+        shell_set_up, mark_setup, turn_install, box_close_network,  turn_run,
     };
     for (size_t i = 0; i < COUNT_OF(steps) && goes_on(task); i++)
         take(task, steps[i]);
     gw_job_abandon(task->install.job);
 }
 
+/* A branch waits for the last attempt, so that it gets the work in one commit. */
 static bool list_and_patch(gw_task *task)
 {
-    return insist(task, work_list) && insist(task, work_patch);
+    bool is_last = task->notes.retries >= task->plan.task.retries;
+    return insist(task, work_list) && insist(task, work_patch) &&
+           (!is_last || insist(task, task_write_branch));
 }
 
 /* The patch is made before the check, so that it is safe whatever happens during that. But a check
@@ -120,15 +130,13 @@ static bool may_collect(gw_task *task)
     return box_can_be_reached(task);
 }
 
-/* True if the last attempt has been collected, and nothing has gone wrong. */
+/* True if the last attempt has been collected. */
 static bool check_and_retry(gw_task *task)
 {
-    while (may_collect(task) && collect(task) && goes_on(task)) {
-        if (!attempts_want_another(task))
+    while (may_collect(task) && collect(task))
+        if (!goes_on(task) || !attempts_want_another(task) ||
+            (take(task, turn_retry) && task->spent_cap))
             return true;
-        if (take(task, turn_retry) && task->spent_cap)
-            return true;
-    }
     return false;
 }
 
@@ -142,12 +150,14 @@ static void save_recording(gw_task *task)
 
 /* ---- Ending ---- */
 
-/* A patch cannot hold every kind of file, and neither way reaches outside the pushed folder. */
+/* A patch or a branch cannot hold every kind of file, and no way reaches outside the pushed folder.
+ */
 static bool is_all_fetched(const gw_task *task)
 {
     if (task->is_pulled)
         return !gw_project_has_work_outside(task->project);
-    return task->is_patched && gw_project_patch_is_whole(task->project);
+    return (task->is_branched && gw_project_branch_is_whole(task->project)) ||
+           (task->is_patched && gw_project_patch_is_whole(task->project));
 }
 
 static bool holds_work(const gw_task *task)
@@ -159,16 +169,22 @@ static bool holds_work(const gw_task *task)
         return true;
     if (wants_pull && !task->is_pulled && task->failure.code)
         return true;
-    return (wants_pull || task->plan.task.patch) && !is_all_fetched(task);
+    if (task->plan.task.branch && !task->is_branched)
+        return true;
+    return (wants_pull || task->plan.task.patch || task->plan.task.branch) && !is_all_fetched(task);
 }
 
 static void judge_delivery(gw_task *task)
 {
     if (task->cancels || task->failure.code)
         return;
-    if ((task->is_pulled || (task->is_patched && task->plan.task.patch)) && !is_all_fetched(task))
+    const char *way = task->is_pulled                             ? "pull"
+                      : task->is_branched                         ? "branch"
+                      : task->is_patched && task->plan.task.patch ? "patch"
+                                                                  : NULL;
+    if (way && !is_all_fetched(task))
         fail(&task->failure, GW_ERR_UNSUPPORTED, "the %s does not hold all of the agent's work",
-             task->is_pulled ? "pull" : "patch");
+             way);
     else if (task->notes.stage >= STAGE_WORKED && !task->notes.outcome)
         fail(&task->failure, GW_ERR_OUTCOME_UNKNOWN, "how the agent's turn ended is not known");
     task->is_hopeless = task->failure.code != GW_OK;
@@ -191,7 +207,7 @@ static bool has_lost_sandbox(gw_task *task)
 static void explain_loss(gw_task *task)
 {
     const char *name = buf_text(&task->sandbox_name);
-    bool has_work = task->notes.stage >= STAGE_PROMPTING && !task->is_patched;
+    bool has_work = task->notes.stage >= STAGE_PROMPTING && !task->is_patched && !task->is_branched;
     if (task_is_named(task))
         fail(&task->failure, GW_ERR_GONE,
              "the sandbox of the task %s has gone, so its outcome is unknown", name);
@@ -235,7 +251,8 @@ static void settle(gw_task *task)
 static gw_code take_up(gw_task *task, gw_error *error)
 {
     gw_code code = record_open(&task->record, task->provider, task->plan.task.name, error);
-    if (!code && task_wants(task, GW_TASK_REDO) && !(code = box_clear_away(task, error)))
+    if (!code && task_wants(task, GW_TASK_REDO) && !(code = look_ahead(task, error)) &&
+        !(code = box_clear_away(task, error)))
         code = record_clear(&task->record, error);
     if (!code)
         code = record_load(&task->record, &task->plan, error);
@@ -245,7 +262,7 @@ static gw_code take_up(gw_task *task, gw_error *error)
 static void run(gw_task *task)
 {
     run_to_end_of_turn(task);
-    if (check_and_retry(task))
+    if (check_and_retry(task) && insist(task, task_write_branch) && goes_on(task))
         insist(task, work_pull);
     turn_end_step(task);
     save_recording(task);
@@ -265,6 +282,7 @@ void task_perform(gw_task *task)
 
     gw_agent_close(task->agent);
     gw_project_close(task->project);
+    clone_close(&task->clone);
     gw_sandbox_close(task->sandbox);
     record_close(&task->record);
     result_tell(task);

@@ -6,6 +6,7 @@
 #define HOST_TASK_TASK_H
 
 #include "host/agent/install/install.h"
+#include "host/project/remote/clone.h"
 #include "host/task/mailbox.h"
 #include "host/task/notes.h"
 #include "host/task/plan.h"
@@ -29,6 +30,7 @@ struct gw_task {
     gw_provider *provider;
     gw_sandbox *sandbox;
     gw_client *client;
+    struct clone clone;
     gw_project *project;
     gw_agent *agent;
     struct head_start install;
@@ -48,6 +50,7 @@ struct gw_task {
     enum parting parting;
     gw_outcome spent_cap; /* the one that left no room for a retry, or 0 */
     bool is_hopeless;     /* the failure is the task's own, so taking it up again would not help */
+    bool is_branch_checked, is_branched;
     bool is_patched, is_pulled, must_keep, out_of_memory, lost_event;
     struct buf files; /* JSON: what the result holds */
     bool has_changes;
@@ -152,6 +155,13 @@ step_fn work_push, work_list, work_patch, work_pull, work_save;
 /* Puts all that has changed since the last mark down to `by`, unless that is 0, and notes the
  * stage. Does nothing if the stage has been reached. */
 gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *error);
+
+/* ---- git on the host (branch.c) ---- */
+
+/* Each does nothing unless the plan calls for it, and nothing twice. */
+step_fn task_clone, task_check_branch, task_write_branch;
+/* What is pushed: the user's folder, or the clone once there is one. */
+const char *task_folder(const gw_task *task);
 
 /* ---- The result (result.c) ---- */
 

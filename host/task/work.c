@@ -17,8 +17,8 @@ static gw_code claim_directory(gw_task *task, gw_view *view, gw_error *error)
     struct buf *claim = &task->notes.claim;
     if (claim->len)
         return gw_file_remove(view, claim->data, GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error);
-    const char *name =
-        *path_name(task->plan.real_push) ? path_name(task->plan.real_push) : "project";
+    const char *folder = task->plan.is_url ? task_folder(task) : task->plan.real_push;
+    const char *name = *path_name(folder) ? path_name(folder) : "project";
     for (int attempt = 1; attempt <= NAME_ATTEMPTS; attempt++) {
         gw_file_info *info;
         buf_clear(claim);
@@ -40,7 +40,7 @@ static gw_code push(gw_task *task, gw_view *view, gw_error *error)
     options.include = wanted->include;
     options.private_files = wanted->private_files;
     gw_code code = task_is_named(task) ? claim_directory(task, view, error) : GW_OK;
-    if (code || (code = gw_push(view, wanted->push, task->notes.claim.data, &options,
+    if (code || (code = gw_push(view, task_folder(task), task->notes.claim.data, &options,
                                 &task->project, error)))
         return code;
     if (!buf_add_text(&task->notes.project, gw_project_directory(task->project)))
@@ -56,11 +56,16 @@ gw_code work_push(gw_task *task, gw_error *error)
         return GW_OK;
     if (task->notes.stage >= STAGE_PUSHED) {
         code = gw_project_open(view, buf_text(&task->notes.project), &task->project, error);
-    } else {
+    } else if (!(code = task_clone(task, error))) {
         step_begin(task, GW_STEP_PUSH, NULL);
         code = push(task, view, error);
         step_end(task, code, task->notes.project.data);
     }
+    /* Once there is work, the branch may be this task's own. */
+    if (!code && task->notes.stage < STAGE_WORKED)
+        code = task_check_branch(task, error);
+    if (!code && task->plan.task.branch)
+        code = gw_project_can_branch(task->project, error);
     return code || !task->plan.task.patch ? code : gw_project_can_diff(task->project, error);
 }
 

@@ -42,6 +42,7 @@ static const struct {
     {"gw_sandbox_options.target", "--target"},
     {"gw_sandbox_options.template_name", "--template"},
     {"gw_sandbox_options.via", "--via"},
+    {"gw_task_options.branch", "--branch"},
     {"gw_task_options.check", "--check"},
     {"gw_task_options.exclude", "--exclude"},
     {"gw_task_options.include", "--include"},

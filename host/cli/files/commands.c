@@ -118,12 +118,12 @@ const struct command file_commands[] = {
     },
     {
         .name = "push",
-        .usage = "BOX [DIR]",
+        .usage = "BOX [DIR|URL]",
         .summary = "Copy a project into a sandbox, and record it for diff and pull",
         .details =
             "DIR (default: this one) is copied, less what git would ignore, into a new\n"
             "directory, whose name is printed. Its repository goes too, without credentials\n"
-            "or hooks.",
+            "or hooks. A git URL[#REF] is cloned here first, with your credentials.",
         .examples = "gangway push box .\n"
                     "gangway push box ../api --project services/api",
         .min_args = 1,

@@ -12,7 +12,8 @@
 
 static const struct option_spec run_options[] = {
     HEADING("Project"),
-    {"push", 0, OPTION_TEXT, "DIR", "send this folder, less what git ignores, and work in it"},
+    {"push", 0, OPTION_TEXT, "DIR|URL",
+     "work in this folder, less what git ignores, or in URL[#REF]"},
     {"exclude", 0, OPTION_LIST, "PATTERN", "push less this, as a line of .gitignore would"},
     {"include", 0, OPTION_LIST, "PATTERN", "push this too, though git ignores it"},
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent and the check run, relative to the push"},
@@ -22,6 +23,7 @@ static const struct option_spec run_options[] = {
     {"step-timeout", 0, OPTION_DURATION, "D", "stop a setup command or the check after this long"},
     HEADING("Result"),
     {"patch", 0, OPTION_TEXT, "FILE", "write the agent's changes as a patch; - is stdout"},
+    {"branch", 0, OPTION_TEXT, "NAME", "put them on a new branch of the pushed repository"},
     {"pull", 0, OPTION_FLAG, NULL, "write the agent's changes into the pushed folder"},
     {"with-setup", 0, OPTION_FLAG, NULL, "have the setup commands' changes in those too"},
     {"save", 0, OPTION_TEXT, "FILE", "write a recording of the run, also if it fails"},
@@ -83,6 +85,7 @@ static gw_task_options read_steps(const struct cli_run *run)
         .retries = cli_number(cli, "retries", 0),
         .step_timeout_ms = cli_number(cli, "step-timeout", 0),
         .patch = cli_text(cli, "patch"),
+        .branch = cli_text(cli, "branch"),
         .save = cli_text(cli, "save"),
         .flags = (cli_has(cli, "pull") ? GW_TASK_PULL : 0) |
                  (cli_has(cli, "with-setup") ? GW_TASK_WITH_SETUP : 0) |
@@ -167,14 +170,16 @@ const struct command run_commands[] = {
         .usage = "PROMPT",
         .summary = "Have an agent do one task in a new sandbox",
         .details =
-            "In order: create, push, setup, install the CLI, network policy, agent, patch, check,\n"
-            "pull, save, destroy. Work that could not be fetched keeps its sandbox. The answer\n"
-            "goes to stdout, and progress to stderr. Exits 0 if the turn succeeded; 1 if it\n"
-            "failed; 2 if the check failed; 3 at a cap; 4 if an approval is left pending; and 125\n"
-            "if Gangway itself failed. Options can stand in a file: see `gangway config --help`.",
+            "In order: create, push, setup, install the CLI, network policy, agent, patch,\n"
+            "branch, check, pull, save, destroy. Work that could not be fetched keeps its\n"
+            "sandbox. The answer goes to stdout, and progress to stderr. Exits 0 if the turn\n"
+            "succeeded; 1 if it failed; 2 if the check failed; 3 at a cap; 4 if an approval is\n"
+            "left pending; and 125 if Gangway itself failed. Options can stand in a file: see\n"
+            "`gangway config --help`.",
         .examples = "gangway run \"Write fizzbuzz.js and run it with node. Show me the output.\"\n"
                     "gangway run --push . --setup 'npm ci' --check 'npm test' --patch fix.patch "
                     "\"fix the failing test\"\n"
+                    "gangway run --push git@github.com:me/app#main --branch fix \"fix the build\"\n"
                     "gangway run --name port --push . --patch port.patch \"port it to Rust\"",
         .min_args = 1,
         .max_args = 1,

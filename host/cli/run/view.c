@@ -88,6 +88,10 @@ static void show_step_end(struct cli_run *run, const gw_task_event *event)
         say_pushed(&run->meter, event->text);
     else if (event->step == GW_STEP_PATCH)
         show_patch(run, event->text);
+    else if (event->step == GW_STEP_CLONE)
+        cli_say("cloned, at %.12s", event->text);
+    else if (event->step == GW_STEP_BRANCH && event->text)
+        cli_say("the work is on the branch %s", event->text);
     else if (event->step == GW_STEP_PULL)
         meter_summarise(&run->meter, "pulled");
     else if (event->step == GW_STEP_SAVE)
@@ -135,6 +139,10 @@ static void say_how_to_go_on(struct cli_run *run, const gw_task_result *result)
         cli_say(
             "the rest is still in the sandbox; the warnings above say how to get it, and BOX is %s",
             name);
+    else if (is_left && push && (cli_has(cli, "branch") || gw_is_git_url(push)))
+        cli_say("the result is still in the sandbox: `gangway diff %s` prints it, and `gangway "
+                "pull %s %s --branch NAME` makes a branch of it",
+                name, name, gw_is_git_url(push) ? "URL" : push);
     else if (is_left && push)
         cli_say("the result is still in the sandbox: `gangway diff %s` prints it, and `gangway "
                 "pull %s %s` brings it back",
@@ -163,8 +171,9 @@ static void say_what_became_of_it(struct cli_run *run, const gw_task_result *res
     if (result->out_of_memory && !result->saved && !cli_has(run->cli, "dir"))
         cli_say("on E2B: `gangway template build big --memory 4096`, and then "
                 "--template big");
-    if (is_cancelled && result->patch && !result->unfinished)
-        cli_say("interrupted, so the patch holds the work as far as it had come%s",
+    if (is_cancelled && (result->patch || result->branch) && !result->unfinished)
+        cli_say("interrupted, so the %s holds the work as far as it had come%s",
+                result->patch ? "patch" : "branch",
                 cli_has(run->cli, "pull") && !run->is_pulled ? ", and nothing was pulled" : "");
     if (!result->patch && !run->spool.len && cli_has(run->cli, "patch") &&
         access(cli_text(run->cli, "patch"), F_OK) == 0)

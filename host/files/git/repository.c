@@ -183,3 +183,12 @@ bool lineage_find_for_user(struct lineage *lineage, const char *directory, struc
     }
     return put_user_rules_first(lineage, directory, fault);
 }
+
+bool lineage_is_of_part(const struct lineage *lineage)
+{
+    const char *given = getenv("HOME"), *top = buf_text(&lineage->top);
+    char *home = given ? realpath(given, NULL) : NULL;
+    bool holds_home = home && (strcmp(home, top) == 0 || path_is_below(home, top));
+    free(home);
+    return lineage->prefix.len > 0 && !holds_home;
+}

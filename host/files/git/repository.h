@@ -34,5 +34,8 @@ bool repositories_track(const struct repositories *repositories, const char *pat
 bool user_rules(const char *top, const char *path, struct buf *lines, struct fault *fault);
 /* lineage_find(), with the user's own rules first. Those hold outside a repository too. */
 bool lineage_find_for_user(struct lineage *lineage, const char *directory, struct fault *fault);
+/* True if the directory counts as a part of the repository above it. One that holds the home
+ * directory is for its dotfiles, and not of the projects there. */
+bool lineage_is_of_part(const struct lineage *lineage);
 
 #endif

@@ -211,9 +211,15 @@ typedef struct gw_project gw_project;
  * Each repository goes as one that stands alone, without credentials or hooks. If `from` is a part
  * of one, `to` becomes a symlink into TO.repo, which holds that repository and the instructions
  * above `from`. The loop's log hears of what was kept back. After a push that was cut short, remove
- * `to` and push again. */
+ * `to` and push again.
+ *
+ * `from` may be a git URL too, with or without #REF. That is cloned on the host, whose credentials
+ * stay there, and only REF and its ancestors go. */
 gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
                 gw_project **project, gw_error *error);
+/* True if `source` names no file on the host, and has the form SCHEME://..., HOST:PATH or
+ * FOLDER#REF. It may hold a password, so do not show it. */
+bool gw_is_git_url(const char *source);
 
 #ifdef __cplusplus
 }

@@ -73,7 +73,8 @@ typedef struct gw_commit {
     const char *subject; /* may come from the sandbox: distrust it */
 } gw_commit;
 
-#define GW_BRANCH_DRY_RUN 0x1u /* report the commits, and store none */
+#define GW_BRANCH_DRY_RUN        0x1u /* report the commits, and store none */
+#define GW_BRANCH_ONLY_WITH_WORK 0x2u /* make no new branch if the agent has done nothing */
 
 typedef struct gw_branch_options {
     size_t size;
@@ -84,20 +85,24 @@ typedef struct gw_branch_options {
     uint64_t flags;
 } gw_branch_options;
 
-/* Before a push: finds what would keep the work on `directory` from becoming the new branch `name`.
+/* Before a push: finds what would keep the work on `source` from becoming the new branch `name`.
  * That is a bad name or one that is taken, or the want of a repository or of the user's identity.
  */
-gw_code gw_branch_check(gw_loop *loop, const char *directory, const char *name, gw_error *error);
+gw_code gw_branch_check(gw_loop *loop, const char *source, const char *name, gw_error *error);
 /* After one: GW_ERR_UNSUPPORTED, with the reason, if it can give no branch. */
 gw_code gw_project_can_branch(const gw_project *project, gw_error *error);
 
 /* Brings the result into the repository around the host's directory `to`, as commits on the branch
  * `name`. The working tree, the index and all other refs stay as they are. The branch must be new,
  * or it fails with GW_ERR_EXISTS, unless an earlier call for this project made it. Then it is
- * extended, or if it has moved or is checked out, it fails with GW_ERR_CONFLICT. */
+ * extended, or if it has moved or is checked out, it fails with GW_ERR_CONFLICT.
+ *
+ * If `to` is a git URL, the branch is made there, with the host's credentials. It must be new. */
 gw_code gw_pull_branch(gw_project *project, const char *to, const char *name,
                        const gw_branch_options *options, gw_error *error);
-/* As gw_project_patch_is_whole(), for the last branch. */
+/* The commit at which the last such call left its branch; NULL if it failed or made none. */
+const char *gw_project_branch_commit(const gw_project *project);
+/* As gw_project_patch_is_whole(), for that branch. */
 bool gw_project_branch_is_whole(const gw_project *project);
 
 /* True if the last patch, pull or branch made with this handle found work that none can bring:

@@ -38,7 +38,7 @@ typedef struct gw_task_options {
      * has that name too. */
     const char *name;
 
-    const char *push; /* a folder to copy in, and to work in */
+    const char *push; /* a folder to copy in and to work in, or a git URL as for gw_push() */
     /* As in gw_copy_options. Like the next, each ends in NULL. */
     const char *const *exclude, *const *include, *const *private_files;
     const char *const *setup; /* shell commands, run after the push */
@@ -68,6 +68,10 @@ typedef struct gw_task_options {
     /* How often a failed check's output goes back to the agent, to be checked again; at most 100.
      * The agent's caps then hold for all the turns together. */
     uint64_t retries;
+
+    /* A new branch for the agent's work, in the repository that `push` names. For a URL that is the
+     * one at the URL. */
+    const char *branch;
 } gw_task_options;
 
 /* ---- Results and events ---- */
@@ -106,6 +110,8 @@ typedef struct gw_task_result {
     bool unfinished;       /* starting this named task again takes it further */
     bool saved;            /* an earlier process finished this named task */
     uint64_t retries;      /* that were begun; `json` has each attempt */
+    const char *branch;    /* its name, if it was written */
+    const char *commit;    /* at its tip */
 } gw_task_result;
 
 typedef enum gw_step {
@@ -119,7 +125,9 @@ typedef enum gw_step {
     GW_STEP_CHECK = 8,
     GW_STEP_PULL = 9,
     GW_STEP_SAVE = 10,
-    GW_STEP_DESTROY = 11
+    GW_STEP_DESTROY = 11,
+    GW_STEP_CLONE = 12, /* of a URL, before the sandbox is made */
+    GW_STEP_BRANCH = 13
 } gw_step;
 
 /* A stable name such as "setup". */
@@ -127,7 +135,7 @@ const char *gw_step_name(gw_step step);
 
 /* Each type lists the fields that it sets. Later releases may add types: skip unknown ones. */
 typedef enum gw_task_event_type {
-    GW_TASK_STEP_START = 1, /* `json`; `text` is the command, if the step has one */
+    GW_TASK_STEP_START = 1, /* `json`; `text` is the step's command or URL, if any */
     GW_TASK_STEP_END = 2,   /* `json`, `failed`; `text` is what it made: a name or a path */
     GW_TASK_OUTPUT = 3,     /* `text` is the next bytes that a set-up command or the check wrote */
     GW_TASK_PROGRESS = 4,   /* of the push or the pull: `progress` */

@@ -158,13 +158,13 @@ static gw_code begin_branch(struct commits *commits, const char *ground, gw_erro
 {
     const struct trees *trees = commits->trees;
     char moved[OBJECT_ID_SIZE] = "";
-    set_id(commits->onto, trees->pushed);
     gw_code code = *ground ? trees_move_pushed(trees, ground, moved, error) : GW_OK;
     if (code || (code = stand_on(commits, *moved ? ground : trees->project->base.commit, error)))
         return code;
     const char *tree = text_or(moved, trees->pushed);
-    return strcmp(tree, commits->tree) == 0 ? GW_OK
-                                            : commit_as_user(commits, tree, PUSHED_MESSAGE, error);
+    bool was_clean = strcmp(tree, commits->tree) == 0;
+    set_id(commits->onto, was_clean ? trees->base : trees->pushed);
+    return was_clean ? GW_OK : commit_as_user(commits, tree, PUSHED_MESSAGE, error);
 }
 
 /* What a branch holds stays there, even if the agent has since amended or dropped it. */
@@ -187,6 +187,18 @@ static gw_code join(struct commits *commits, const char *ground, gw_error *error
     if (!is_held)
         set_id(commits->joined, ground);
     return code;
+}
+
+/* Finds the commit on which the agent's are to stand. Where set-up has led it does not count. */
+static gw_code lay_ground(struct commits *commits, const char *ground, gw_error *error)
+{
+    bool is_foreign = false;
+    gw_code code = *ground ? trees_find_foreign(commits->trees, ground, &is_foreign, error) : GW_OK;
+    ground = is_foreign ? "" : ground;
+    if (!code)
+        code = *commits->trees->target->tip ? resume_branch(commits, ground, error)
+                                            : begin_branch(commits, ground, error);
+    return code || !*ground ? code : join(commits, ground, error);
 }
 
 /* The last pull's HEAD may have gone from the sandbox. Then the branch itself has to do. */
@@ -342,13 +354,14 @@ gw_code commits_make(struct commits *commits, const char *message, gw_error *err
     if (code || (code = list_theirs(commits, error)))
         return code;
     find_ground(commits, ground);
-    code = *commits->trees->target->tip ? resume_branch(commits, ground, error)
-                                        : begin_branch(commits, ground, error);
-    if (code || (code = join(commits, ground, error)) ||
-        (code = copy_all(commits, ground, tree, error)) ||
+    code = lay_ground(commits, ground, error);
+    size_t before_work = commits->added.len;
+    if (code || (code = copy_all(commits, ground, tree, error)) ||
         (code = trees_finish(commits->trees, tree, error)))
         return code;
-    if (strcmp(tree, commits->tree) != 0 || *commits->joined || !*commits->tip)
+    bool has_rest = strcmp(tree, commits->tree) != 0 || *commits->joined;
+    commits->has_work = has_rest || commits->added.len > before_work;
+    if (has_rest || !*commits->tip)
         code = commit_as_user(commits, tree, message, error);
     return !code && commits->added.failed ? fail_no_memory(error) : code;
 }

@@ -12,6 +12,7 @@ struct commits {
     char head[OBJECT_ID_SIZE]; /* the sandbox's */
     char tip[OBJECT_ID_SIZE];  /* the branch's */
     struct buf added;          /* the id and the subject of each new one, both with a NUL */
+    bool has_work;             /* some are for the agent's work */
 
     /* private */
     char from[OBJECT_ID_SIZE], onto[OBJECT_ID_SIZE]; /* as for trees_move() */

@@ -134,7 +134,7 @@ gw_code target_claim(struct target *target, const gw_project *project, gw_error 
 {
     char left_at[OBJECT_ID_SIZE] = "";
     struct local_run attempt = {"the branch cannot be made", try_script,
-                                .arguments = {target->name}};
+                                .arguments = {target->name}, .holds_lock = true};
     gw_code code = project ? make_key(target, project, error) : GW_OK;
     if (code || (code = look(target, left_at, error)))
         return code;
@@ -161,6 +161,7 @@ gw_code target_move(const struct target *target, const char *commit, const char 
         "the branch cannot be written",
         "git update-ref --no-deref --create-reflog -m \"$4\" \"refs/heads/$1\" \"$2\" \"$3\"",
         .arguments = {target->name, commit, target->tip, note},
+        .holds_lock = true,
     };
     return local_git_run(&target->git, &run, error);
 }

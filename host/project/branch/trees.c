@@ -90,25 +90,32 @@ static gw_code filter(struct trees *trees, struct change *file, gw_error *error)
     return code;
 }
 
-/* Makes a tree of `base`, `stored`, and `files` from the sandbox, whose git has no filters. */
-static gw_code store(struct trees *trees, const char *base, struct changes *stored,
-                     const struct changes *files, bool are_on_disk, char tree[OBJECT_ID_SIZE],
-                     gw_error *error)
+/* The sandbox's git has no filters. `filtered` gets the paths of those that have now passed one. */
+static gw_code filter_all(struct trees *trees, struct changes *files, struct changes *filtered,
+                          gw_error *error)
 {
-    const struct local_git *git = &trees->target->git;
+    gw_code code = files->items.failed
+                       ? fail_no_memory(error)
+                       : quarantine_find_filtered(&trees->target->git, files, filtered, error);
+    for (size_t i = 0; !code && i < changes_count(files); i++)
+        if (changes_find(filtered, changes_at(files, i)->path))
+            code = filter(trees, changes_at(files, i), error);
+    return code;
+}
+
+/* Makes a tree of `base`, `stored`, and `files` as they lie on the sandbox's disk. */
+static gw_code store(struct trees *trees, const char *base, struct changes *stored,
+                     struct changes *files, char tree[OBJECT_ID_SIZE], gw_error *error)
+{
     struct changes filtered = {0}, on_disk = {0};
-    gw_code code = files->items.failed ? fail_no_memory(error)
-                                       : quarantine_find_filtered(git, files, &filtered, error);
-    for (size_t i = 0; !code && i < changes_count(files); i++) {
-        struct change file = *changes_at(files, i);
-        bool is_filtered = changes_find(&filtered, file.path);
-        if (is_filtered)
-            code = filter(trees, &file, error);
-        bool is_stored = is_filtered || !are_on_disk || !version_is_file(&file.fresh);
-        changes_add(is_stored ? stored : &on_disk, &file);
+    gw_code code = filter_all(trees, files, &filtered, error);
+    for (size_t i = 0; i < changes_count(files); i++) {
+        const struct change *file = changes_at(files, i);
+        bool is_stored = changes_find(&filtered, file->path) || !version_is_file(&file->fresh);
+        changes_add(is_stored ? stored : &on_disk, file);
     }
     if (!code)
-        code = quarantine_make_tree(git, base, stored, are_on_disk ? &on_disk : NULL, tree, error);
+        code = quarantine_make_tree(&trees->target->git, base, stored, &on_disk, tree, error);
     changes_free(&filtered);
     changes_free(&on_disk);
     return code;
@@ -209,7 +216,7 @@ static gw_code make_pushed(struct trees *trees, const struct changes *pushed, gw
     struct changes stored = {0}, files = {0};
     gw_code code = find_uncommitted(trees, pushed, &files, error);
     if (!code && !(code = fetch_files(trees->project, &trees->target->git, &files, error)))
-        code = store(trees, trees->base, &stored, &files, true, trees->pushed, error);
+        code = store(trees, trees->base, &stored, &files, trees->pushed, error);
     changes_free(&stored);
     changes_free(&files);
     return code;
@@ -258,9 +265,9 @@ void trees_free(struct trees *trees)
 
 gw_code trees_move(struct trees *trees, struct moved_tree *moved, gw_error *error)
 {
-    struct changes all = {0}, kept = {0}, stored = {0};
-    gw_code code =
-        quarantine_diff(&trees->target->git, moved->from, moved->commit, "", &all, error);
+    const struct local_git *git = &trees->target->git;
+    struct changes all = {0}, kept = {0}, filtered = {0}, none = {0};
+    gw_code code = quarantine_diff(git, moved->from, moved->commit, "", &all, error);
     for (size_t i = 0; i < changes_count(&all); i++) {
         const struct change *change = changes_at(&all, i);
         if (is_foreign(trees, change->path))
@@ -269,11 +276,27 @@ gw_code trees_move(struct trees *trees, struct moved_tree *moved, gw_error *erro
                  !is_unseen(trees, change->path))
             changes_add(&kept, change);
     }
-    if (!code)
-        code = store(trees, moved->onto, &stored, &kept, false, moved->id, error);
+    if (!code && !(code = filter_all(trees, &kept, &filtered, error))) {
+        bool stays = strcmp(moved->from, moved->onto) == 0 && changes_count(&filtered) == 0 &&
+                     changes_count(&kept) == changes_count(&all);
+        code = stays ? quarantine_make_tree(git, moved->commit, &none, NULL, moved->id, error)
+                     : quarantine_make_tree(git, moved->onto, &kept, NULL, moved->id, error);
+    }
     changes_free(&all);
     changes_free(&kept);
-    changes_free(&stored);
+    changes_free(&filtered);
+    return code;
+}
+
+gw_code trees_find_foreign(const struct trees *trees, const char *commit, bool *has_any,
+                           gw_error *error)
+{
+    struct changes all = {0};
+    gw_code code = quarantine_diff(&trees->target->git, trees->base, commit, "", &all, error);
+    *has_any = false;
+    for (size_t i = 0; !*has_any && i < changes_count(&all); i++)
+        *has_any = is_foreign(trees, changes_at(&all, i)->path);
+    changes_free(&all);
     return code;
 }
 
@@ -359,7 +382,7 @@ gw_code trees_finish(struct trees *trees, char tree[OBJECT_ID_SIZE], gw_error *e
     gw_code code = list_tree(trees, tree, &listing, error);
     if (!code && !(code = choose_reverts(trees, tree, &listing, &stored, error))) {
         choose_work(trees, &listing, &files);
-        code = store(trees, tree, &stored, &files, true, tree, error);
+        code = store(trees, tree, &stored, &files, tree, error);
     }
     changes_free(&listing);
     changes_free(&stored);

@@ -42,6 +42,9 @@ struct moved_tree {
 };
 
 gw_code trees_move(struct trees *trees, struct moved_tree *moved, gw_error *error);
+/* Whether some of what `commit` has changed since the push is the work of set-up or the check. */
+gw_code trees_find_foreign(const struct trees *trees, const char *commit, bool *has_any,
+                           gw_error *error);
 /* Lays what was uncommitted at the push over another commit or tree than `base`. `tree` is empty if
  * that has changed one of those files itself. */
 gw_code trees_move_pushed(const struct trees *trees, const char *onto, char tree[OBJECT_ID_SIZE],

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "host/project/push/git_copy.h"
+#include "host/project/remote/url.h"
 
 static const char *const kept[] = {
     "core.repositoryformatversion",
@@ -61,26 +62,6 @@ static bool is_among(const char *key, const char *const *patterns)
     while (*patterns && fnmatch(*patterns, key, 0) != 0)
         patterns++;
     return *patterns != NULL;
-}
-
-/* Leaves out the user, the password and the query, but for the user of ssh, which is no secret.
- * False for an address in which a secret could not be told from the rest. */
-static bool strip_credentials(const char *url, struct buf *out)
-{
-    const char *host = strstr(url, "://");
-    if (strstr(url, "::") && (!host || strstr(url, "::") < host))
-        return false; /* the arguments of a helper */
-    if (!host)
-        return !strchr(url + strcspn(url, ":"), '@') && buf_add_text(out, url);
-    host += strlen("://");
-    buf_add(out, url, (size_t)(host - url));
-    const char *at = strrchr(host, '@');
-    if (at && at > host + strcspn(host, "/?#"))
-        return false;
-    if (at && strncmp(url, "ssh:", 4) == 0)
-        buf_printf(out, "%.*s@", (int)strcspn(host, ":@"), host);
-    host = at ? at + 1 : host;
-    return buf_add(out, host, strcspn(host, "?#"));
 }
 
 static void put_if_harmless(const struct git_setting *setting, struct buf *out)

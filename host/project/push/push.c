@@ -14,6 +14,7 @@
 #include "host/project/push/base.h"
 #include "host/project/push/git_copy.h"
 #include "host/project/push/withhold.h"
+#include "host/project/remote/clone.h"
 #include "protocol/disk/ignore.h"
 
 #define NAME_ATTEMPTS 100
@@ -40,16 +41,6 @@ struct push {
 
 /* ---- What goes ---- */
 
-/* A repository that holds the home directory is for its dotfiles, and not of the projects there. */
-static bool is_of_dotfiles(const char *top)
-{
-    const char *given = getenv("HOME");
-    char *home = given ? realpath(given, NULL) : NULL;
-    bool holds_home = home && (strcmp(home, top) == 0 || path_is_below(home, top));
-    free(home);
-    return holds_home;
-}
-
 static gw_code find_top(struct push *push, gw_error *error)
 {
     struct fault fault;
@@ -58,7 +49,7 @@ static gw_code find_top(struct push *push, gw_error *error)
     if (!lineage_find_for_user(&push->lineage, push->real, &fault))
         return fail_with_fault(error, &fault);
     const struct buf *top = &push->lineage.top;
-    bool is_part = push->lineage.prefix.len > 0 && !is_of_dotfiles(top->data);
+    bool is_part = lineage_is_of_part(&push->lineage);
     push->top = is_part ? top->data : push->real;
     push->folder = is_part ? push->real + top->len + 1 : "";
     return GW_OK;
@@ -287,11 +278,10 @@ static gw_code run(struct push *push, gw_project **project, gw_error *error)
     return *project ? record(push, *project, error) : fail_no_memory(error);
 }
 
-gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
-                gw_project **project, gw_error *error)
+static gw_code push_folder(gw_view *view, const char *from, const char *to,
+                           const gw_copy_options *options, gw_project **project, gw_error *error)
 {
     struct push push = {.view = view, .from = from, .to = to};
-    *project = NULL;
     push.callbacks.view = view;
     gw_code code = from ? copy_options_read(&push.options, &push.callbacks, options, error)
                         : fail(error, GW_ERR_INVALID, "there is no directory to push");
@@ -307,5 +297,19 @@ gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_o
     extras_free(&push.extras);
     buf_free(&push.directory);
     manifest_free(&push.sent);
+    return code;
+}
+
+gw_code gw_push(gw_view *view, const char *from, const char *to, const gw_copy_options *options,
+                gw_project **project, gw_error *error)
+{
+    *project = NULL;
+    if (!gw_is_git_url(from))
+        return push_folder(view, from, to, options, project, error);
+    struct clone clone = {0};
+    gw_code code = clone_open(&clone, view->client->loop, from, error);
+    if (!code)
+        code = push_folder(view, clone_folder(&clone), to, options, project, error);
+    clone_close(&clone);
     return code;
 }

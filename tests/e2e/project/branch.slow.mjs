@@ -120,6 +120,13 @@ test('a commit that set-up made stays out, and a push without history needs none
   assert.deepEqual(await bare.pull(), [`${LEFT}: M a`]);
 });
 
+test('nor does the branch follow set-up to another commit', async (t) => {
+  const { step, agent, pull } = await pushed(t, DEV);
+  await step('setup', 'git switch -q dev');
+  agent(WORK);
+  assert.deepEqual(await pull(), WORKED);
+});
+
 test('files are stored as the user’s git would store them, through the user’s filters', async (t) => {
   const { agent, user, pull } = await pushed(t, `git config core.autocrlf true; git config core.fileMode false
     git config filter.secret.clean 'tr a-z b-za'; git config filter.secret.smudge 'tr b-za a-z'
