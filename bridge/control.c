@@ -12,6 +12,7 @@
 #include "bridge/guardian.h"
 #include "bridge/jobs/process/keepers.h"
 #include "bridge/net/listener.h"
+#include "bridge/net/server.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/packet.h"
 #include "bridge/os/poller.h"
@@ -43,7 +44,7 @@ static bool authorize(struct json message, struct fault *fault)
                       json_text_or(json_get(message, "scope"), "owner"), fault);
 }
 
-/* Returns the listening socket, or -1. */
+/* Returns the listening socket, or -1 if there is none or this is refused. */
 static int hand_over(int caller, struct json message, struct buf *answer)
 {
     struct fault fault;
@@ -61,8 +62,21 @@ static int hand_over(int caller, struct json message, struct buf *answer)
     return -1;
 }
 
-/* Returns a descriptor to send with the answer, or -1. */
-static int carry_out(int caller, struct json message, struct buf *answer)
+/* It is served as one from the port is, token and all. */
+static void take_connection(int *socket, struct buf *answer)
+{
+    struct fault fault;
+    if (*socket < 0 || fcntl(*socket, F_SETFL, O_NONBLOCK) < 0) {
+        fault_set(&fault, FAULT_LIMIT, "the bridge has no descriptor left for a connection");
+        fault_put(answer, &fault);
+        return;
+    }
+    server_adopt(*socket);
+    *socket = -1;
+}
+
+/* May take the descriptor that was `brought`. Returns one to send with the answer, or -1. */
+static int carry_out(int caller, struct json message, int *brought, struct buf *answer)
 {
     struct fault fault;
     struct json op = json_get(message, "op");
@@ -70,6 +84,8 @@ static int carry_out(int caller, struct json message, struct buf *answer)
         return hand_over(caller, message, answer);
     if (json_is(op, "status")) {
         bridge_put_status(answer);
+    } else if (json_is(op, "connect")) {
+        take_connection(brought, answer);
     } else if (json_is(op, "stop")) {
         guardian_hold(caller);
         bridge_end(STOPPING);
@@ -79,12 +95,12 @@ static int carry_out(int caller, struct json message, struct buf *answer)
     return -1;
 }
 
-static bool answer_packet(int fd, const char *packet, size_t len)
+static bool answer_packet(int fd, const char *packet, size_t len, int *brought)
 {
     struct json_doc doc = {0};
     struct buf answer = {0};
     json_open_object(&answer, NULL);
-    int given = carry_out(fd, json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), &answer);
+    int given = carry_out(fd, json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), brought, &answer);
     json_close_object(&answer);
     bool sent = !answer.failed && packet_send(fd, answer.data, answer.len, &given, given >= 0);
     buf_free(&answer);
@@ -96,8 +112,12 @@ static bool answer_packet(int fd, const char *packet, size_t len)
 static void on_packet(struct poller *poller)
 {
     char packet[PACKET_MAX];
-    ssize_t len = recv(poller->fd, packet, sizeof packet, 0);
-    if (len < 0 ? errno == EAGAIN : len > 0 && answer_packet(poller->fd, packet, (size_t)len))
+    int brought;
+    ssize_t len = packet_receive(poller->fd, packet, sizeof packet, &brought, 1);
+    bool goes_on = len < 0 ? errno == EAGAIN
+                           : len > 0 && answer_packet(poller->fd, packet, (size_t)len, &brought);
+    close_fd(&brought);
+    if (goes_on)
         return;
     struct caller *caller = CONTAINER_OF(poller, struct caller, poller);
     poller_close(poller);
@@ -157,9 +177,9 @@ static bool await_end(int fd)
     return recv(fd, &more, 1, 0) == 0;
 }
 
-bool control_replace(const char *state_dir, int *listener_fd, uint16_t *port, struct fault *fault)
+bool control_replace(const char *state_dir, struct predecessor *old, struct fault *fault)
 {
-    *listener_fd = -1;
+    *old = (struct predecessor){.listener = -1};
     int fd = connect_to_bridge(state_dir);
     if (fd < 0)
         return is_absence(errno) ||
@@ -168,18 +188,18 @@ bool control_replace(const char *state_dir, int *listener_fd, uint16_t *port, st
     int len =
         snprintf(packet, sizeof packet, "{\"op\":\"hand_over\",\"keepers\":%d}", KEEPER_VERSION);
     ssize_t got = packet_send(fd, packet, (size_t)len, NULL, 0)
-                      ? packet_receive(fd, packet, sizeof packet, listener_fd, 1)
+                      ? packet_receive(fd, packet, sizeof packet, &old->listener, 1)
                       : -1;
     struct json_doc doc = {0};
     struct json answer = json_parse(&doc, packet, got > 0 ? (size_t)got : 0, MESSAGE_DEPTH_MAX);
     struct fault why = {.message = "it did not answer"};
-    fault_get(answer, &why);
-    *port = (uint16_t)json_u64_or(json_get(answer, "port"), 0);
+    old->has_left = json_exists(answer) && !fault_get(answer, &why);
+    old->port = (uint16_t)json_u64_or(json_get(answer, "port"), 0);
     json_doc_free(&doc);
-    if (*listener_fd >= 0)
+    if (old->has_left)
         await_end(fd); /* failing that, the folder's lock tells */
     close_fd(&fd);
-    return *listener_fd >= 0 ||
+    return old->has_left ||
            fault_set(fault, FAULT_UNSUPPORTED,
                      "the bridge of %s cannot be replaced while it runs (%.200s); stop it first",
                      state_dir, why.message);
@@ -196,7 +216,8 @@ static int print_answer(const char *packet, size_t len, bool is_wanted)
     return refused || (is_wanted && printf("%.*s\n", (int)len, packet) < 0) ? EXIT_FAILURE : 0;
 }
 
-static ssize_t ask(int fd, const char *op, const char *hash, const char *scope,
+/* `socket` goes along, unless it is -1. */
+static ssize_t ask(int fd, const char *op, const char *hash, const char *scope, int socket,
                    char answer[PACKET_MAX])
 {
     struct buf message = {.max = PACKET_MAX};
@@ -205,14 +226,14 @@ static ssize_t ask(int fd, const char *op, const char *hash, const char *scope,
     json_put_text(&message, "sha256", hash);
     json_put_text(&message, "scope", scope);
     json_close_object(&message);
-    bool sent = !message.failed && send(fd, message.data, message.len, MSG_NOSIGNAL) > 0;
+    bool sent = !message.failed && packet_send(fd, message.data, message.len, &socket, socket >= 0);
     buf_free(&message);
     return sent ? recv(fd, answer, PACKET_MAX, 0) : -1;
 }
 
-int control_call(const char *state_dir, const char *op, const char *hash, const char *scope)
+static int converse(int fd, const char *state_dir, const char *op, const char *hash,
+                    const char *scope, int socket)
 {
-    int fd = connect_to_bridge(state_dir);
     if (fd < 0 && is_absence(errno)) {
         if (strcmp(op, "stop") == 0)
             keepers_stop_all(state_dir);
@@ -223,7 +244,7 @@ int control_call(const char *state_dir, const char *op, const char *hash, const 
         return EXIT_NO_BRIDGE;
     }
     char answer[PACKET_MAX];
-    ssize_t len = fd < 0 ? -1 : ask(fd, op, hash, scope, answer);
+    ssize_t len = fd < 0 ? -1 : ask(fd, op, hash, scope, socket, answer);
     if (len > 0 && (strcmp(op, "stop") != 0 || await_end(fd)))
         return print_answer(answer, (size_t)len, strcmp(op, "status") == 0);
     int cause = len ? errno : ECONNRESET;
@@ -231,4 +252,24 @@ int control_call(const char *state_dir, const char *op, const char *hash, const 
                   strerror(cause));
     /* One that has been stopped can still be connected to while it exits. */
     return cause == ECONNRESET || cause == EPIPE ? EXIT_NO_BRIDGE : EXIT_FAILURE;
+}
+
+int control_call(const char *state_dir, const char *op, const char *hash, const char *scope)
+{
+    return converse(connect_to_bridge(state_dir), state_dir, op, hash, scope, -1);
+}
+
+int control_connect(const char *state_dir, int *link)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        perror("gangway-bridge: cannot make a socket");
+        return EXIT_FAILURE;
+    }
+    int fd = connect_to_bridge(state_dir);
+    int code = converse(fd, state_dir, "connect", NULL, NULL, ends[1]);
+    close_fd(&fd);
+    close(ends[1]);
+    *link = ends[0];
+    return code;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bridge/connect.h"
 #include "bridge/control.h"
 #include "bridge/jobs/process/keeper.h"
 #include "bridge/os/state.h"
@@ -19,6 +20,8 @@ static const char usage[] =
     "Usage: gangway-bridge --port N [--bind ADDR] [--state DIR] [--token-sha256 HEX] [--daemon]\n"
     "                      [--job-quota BYTES] [--total-quota BYTES] [--orphan-timeout SECONDS]\n"
     "                      [--replace]\n"
+    "       gangway-bridge --no-port [the other options]\n"
+    "       gangway-bridge connect [--state DIR] [--framed]\n"
     "       gangway-bridge authorize [--state DIR] --token-sha256 HEX [--scope SCOPE]\n"
     "       gangway-bridge status [--state DIR]\n"
     "       gangway-bridge stop [--state DIR]\n"
@@ -28,6 +31,9 @@ static const char usage[] =
     "It refuses all work until it has the SHA-256 of a token. SCOPE is owner (the default),\n"
     "restricted or observer. The quotas bound the journals on disk.\n"
     "\n"
+    "`connect` joins its stdin and stdout to the running bridge, as a connection to the port\n"
+    "would be. Gangway adds --framed, which sets that output apart from a banner's.\n"
+    "\n"
     "A bridge that crashes is started again, and its recorded jobs go on. With no bridge, they\n"
     "are stopped after --orphan-timeout (600). --replace takes over the port and the recorded\n"
     "jobs of the bridge that runs on the state folder.\n";
@@ -35,6 +41,7 @@ static const char usage[] =
 struct arguments {
     const char *command; /* NULL to serve */
     const char *scope;
+    bool is_framed;
     struct serve_options options;
 };
 
@@ -70,6 +77,12 @@ static void take_option(struct arguments *arguments, int letter, const char *wri
     switch (letter) {
     case 'p':
         options->port = number_value("--port", 0, UINT16_MAX);
+        break;
+    case 'n':
+        options->has_no_port = true;
+        break;
+    case 'f':
+        arguments->is_framed = true;
         break;
     case 'b':
         options->bind = optarg;
@@ -113,6 +126,8 @@ static struct arguments parse(int argc, char **argv)
 {
     static const struct option known[] = {
         {"port", required_argument, NULL, 'p'},
+        {"no-port", no_argument, NULL, 'n'},
+        {"framed", no_argument, NULL, 'f'},
         {"bind", required_argument, NULL, 'b'},
         {"state", required_argument, NULL, 's'},
         {"token-sha256", required_argument, NULL, 't'},
@@ -139,6 +154,8 @@ static struct arguments parse(int argc, char **argv)
 static int call_bridge(const struct arguments *arguments)
 {
     const char *command = arguments->command;
+    if (strcmp(command, "connect") == 0)
+        return connect_stdio(arguments->options.state_dir, arguments->is_framed);
     if (strcmp(command, "authorize") == 0) {
         if (!arguments->options.token_sha256)
             misuse("authorize needs --token-sha256");
@@ -160,8 +177,11 @@ int main(int argc, char **argv)
         state_dir_or_default(arguments.options.state_dir, default_state_dir);
     if (arguments.command)
         return call_bridge(&arguments);
-    if (arguments.options.port == NO_PORT)
-        misuse("--port is needed (0 picks a free one)");
+    if (arguments.options.port == NO_PORT && !arguments.options.has_no_port)
+        misuse("--port is needed (0 picks a free one), or else --no-port");
+    if (arguments.options.has_no_port &&
+        (arguments.options.port != NO_PORT || arguments.options.bind))
+        misuse("--no-port goes with neither --port nor --bind");
     if (arguments.scope)
         misuse("--scope goes with authorize; the first token is always an owner's");
 

@@ -30,6 +30,7 @@
 #include "bridge/status.h"
 #include "bridge/tunnels/ops.h"
 #include "protocol/base/encoding.h"
+#include "protocol/disk/disk.h"
 
 #define SHARED_MEMORY   (20 * MIB)
 #define JOB_QUOTA_MAX   (1024 * MIB)
@@ -121,16 +122,18 @@ static bool heed_endings(struct fault *fault)
 
 static bool take_port(const struct serve_options *options, struct fault *fault)
 {
-    int inherited = -1;
-    uint16_t port = 0;
-    if (options->replace && !control_replace(options->state_dir, &inherited, &port, fault))
+    struct predecessor old = {.listener = -1};
+    if (options->replace && !control_replace(options->state_dir, &old, fault))
         return false;
-    if (inherited < 0)
-        return listener_bind(options->bind, &bridge.port, fault) &&
-               state_claim(options->state_dir, 0, fault);
-    listener_inherit(inherited);
-    bridge.port = port;
-    return state_claim(options->state_dir, HANDOVER_MS, fault);
+    if (options->has_no_port) {
+        close_fd(&old.listener);
+    } else if (old.listener >= 0) {
+        listener_inherit(old.listener);
+        bridge.port = old.port;
+    } else if (!listener_bind(options->bind, &bridge.port, fault)) {
+        return false;
+    }
+    return state_claim(options->state_dir, old.has_left ? HANDOVER_MS : 0, fault);
 }
 
 /* What the guardian holds for one bridge after another. */
@@ -162,7 +165,7 @@ static bool start_services(const struct serve_options *options, struct fault *fa
 
 void serve(const struct serve_options *options, const char *argv0, struct fault *fault)
 {
-    bridge.port = (uint16_t)options->port;
+    bridge.port = options->has_no_port ? 0 : (uint16_t)options->port;
     bridge.budget.left = SHARED_MEMORY;
     bridge.orphan_ms = options->orphan_timeout_s * SECOND_MS;
     if (!take_place(options, argv0, fault) || !guardian_begin(!options->daemon, fault))
@@ -173,8 +176,11 @@ void serve(const struct serve_options *options, const char *argv0, struct fault 
         return;
     guardian_report();
     log_release();
-    bridge_log("bridge " GW_VERSION " listens on port %u, as process %d", bridge.port,
-               (int)getpid());
+    if (bridge.port)
+        bridge_log("bridge " GW_VERSION " listens on port %u, as process %d", bridge.port,
+                   (int)getpid());
+    else
+        bridge_log("bridge " GW_VERSION " runs with no port, as process %d", (int)getpid());
     if (unfinished)
         bridge_end(unfinished);
     sigset_t none;

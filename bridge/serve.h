@@ -8,7 +8,7 @@ struct serve_options {
     const char *bind, *state_dir, *token_sha256;
     uint64_t port, job_quota, total_quota; /* a quota of 0 means the default */
     uint64_t orphan_timeout_s;
-    bool daemon, replace;
+    bool has_no_port, daemon, replace;
 };
 
 /* The table of each service, and then NULL. */

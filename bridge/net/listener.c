@@ -61,6 +61,8 @@ static void on_callers(struct poller *ready)
 bool listener_start(void (*accepted)(int fd), struct fault *fault)
 {
     on_accepted = accepted;
+    if (bound_fd < 0)
+        return true;
     if (!poller_open(&poller, bound_fd, on_callers))
         return fault_set_errno(fault, errno, "cannot watch the listening socket");
     poller_want(&poller, UV_READABLE);
