@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "protocol/base/signals.h"
 
@@ -23,7 +24,12 @@ static void put_verdict(struct buf *out, const char *reason, int status)
 
 static void explain_exec_failure(struct buf *message, const char *program, int error)
 {
-    if (error == ENOENT)
+    if (error == ENOENT && program[0] == '/' && access(program, X_OK) == 0)
+        buf_printf(message,
+                   "%s is in the sandbox, but the libc that it was built for, or the interpreter "
+                   "in its first line, is not",
+                   program);
+    else if (error == ENOENT)
         buf_printf(message,
                    "%s was not found in the sandbox; install it there, or give its full path",
                    program);
