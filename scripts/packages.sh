@@ -22,9 +22,12 @@ git     git                   git
 node    nodejs                node
 node    npm                   npm
 unit    libcmocka-dev         <cmocka.h>
+test    busybox-static        busybox
 test    chromium              chromium
 test    git                   git
 test    iproute2              ip
+test    openssh-client        ssh
+test    openssh-server        sshd
 test    openssl               openssl
 test    procps                ps
 test    tmux                  tmux
@@ -73,7 +76,7 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-# The benchmarks start an sshd of their own, on loopback. Debian's package would also start one for
+# Tests and benchmarks start an sshd of their own, on loopback. Debian's package would also start one for
 # the whole network, now and at every boot, unless this file of its own convention exists.
 keep_sshd_off() {
     as_root mkdir -p /etc/ssh

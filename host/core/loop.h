@@ -28,7 +28,8 @@ struct gw_loop {
     struct callback *callback; /* the innermost that is running */
     struct loop_guest *guest;  /* while one runs */
     bool in_log;
-    struct list news; /* clients for gw_loop_next_client() */
+    size_t closed_coprocesses; /* that have yet to end */
+    struct list news;          /* clients for gw_loop_next_client() */
 
     gw_log_fn *log;
     void *log_user;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/core/coprocess.h"
 #include "host/core/http.h"
 
 static const char *default_ca_file(void)
@@ -64,6 +65,7 @@ void gw_loop_free(gw_loop *loop)
 {
     if (!loop || !loop_may_free(loop, loop))
         return;
+    coprocesses_outwait(loop);
     http_cleanup(loop);
     uv_walk(&loop->uv, close_handle, NULL);
     while (uv_run(&loop->uv, UV_RUN_DEFAULT))

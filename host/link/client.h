@@ -70,7 +70,8 @@ struct gw_client {
     uint64_t give_up_ms;
     uint64_t attempt_at;      /* when the next attempt is due, or the present one began */
     uint64_t no_bridge_since; /* or NEVER */
-    char last_trouble[200];
+    unsigned slow_attempts;   /* each has doubled the time for the next */
+    char last_trouble[sizeof((struct refusal *)0)->detail];
 };
 
 /* Like loop_wait(), but also ends when the link has failed. */
@@ -78,8 +79,12 @@ gw_code client_wait(gw_client *client, ready_fn *ready, void *arg, int timeout_m
 /* Gives the link up until gw_client_retry(). */
 void client_fail(gw_client *client, const gw_error *why);
 
-/* Replaces the URL, the token and the headers, from the next connection on. */
-gw_code client_aim(gw_client *client, const gw_client_options *options, gw_error *error);
+/* As gw_connect(), but a route with a command takes the place of the options' URL or command. */
+gw_code client_connect(gw_loop *loop, const gw_client_options *options, const struct route *route,
+                       gw_client **client, gw_error *error);
+/* Replaces the way there, the token and the headers, from the next connection on. */
+gw_code client_aim(gw_client *client, const gw_client_options *options, const struct route *route,
+                   gw_error *error);
 /* Sends what can be sent now. Waiting does this too; it is for calls that return without. */
 void client_flush(gw_client *client);
 

@@ -42,9 +42,10 @@ static gw_code aim_headers(gw_client *client, const gw_client_options *options, 
     return client->headers.failed ? fail_no_memory(error) : GW_OK;
 }
 
-gw_code client_aim(gw_client *client, const gw_client_options *options, gw_error *error)
+gw_code client_aim(gw_client *client, const gw_client_options *options, const struct route *route,
+                   gw_error *error)
 {
-    gw_code code = destination_set(&client->to, options->url, client->id, error);
+    gw_code code = destination_set(&client->to, options->url, route, client->id, error);
     return code ? code : aim_headers(client, options, error);
 }
 
@@ -73,30 +74,43 @@ static gw_client *new_client(gw_loop *loop, const gw_client_options *options)
     return client;
 }
 
-gw_code gw_connect(gw_loop *loop, const gw_client_options *given_options, gw_client **client_out,
-                   gw_error *error)
+gw_code client_connect(gw_loop *loop, const gw_client_options *options, const struct route *route,
+                       gw_client **client_out, gw_error *error)
 {
-    *client_out = NULL;
-    gw_client_options options;
-    gw_code code = options_read(&options, sizeof options, given_options, error);
-    if (code || (code = loop_admit(loop, NULL, error)))
-        return code;
-    gw_client *client = new_client(loop, &options);
+    gw_client *client = new_client(loop, options);
     if (!client)
         return fail_no_memory(error);
+    gw_code code;
     if (!(code = random_hex(client->id, WIRE_ID_LEN, error)) &&
-        !(code = client_aim(client, &options, error))) {
+        !(code = client_aim(client, options, route, error))) {
         memcpy(&client->backoff.seed, client->id, sizeof client->backoff.seed);
         char digits[UNIQUE_DIGITS + 1] = "";
         client->last_unique = strtoull(memcpy(digits, client->id, UNIQUE_DIGITS), NULL, 16);
         dial_start(client);
-        if (!(options.flags & GW_CONNECT_ASYNC))
+        if (!(options->flags & GW_CONNECT_ASYNC))
             code = gw_client_ready(client, GW_FOREVER, error);
     }
     if (code)
         gw_client_free(client);
     else
         *client_out = client;
+    return code;
+}
+
+gw_code gw_connect(gw_loop *loop, const gw_client_options *given_options, gw_client **client,
+                   gw_error *error)
+{
+    *client = NULL;
+    gw_client_options options;
+    gw_code code = options_read(&options, sizeof options, given_options, error);
+    if (code || (code = loop_admit(loop, NULL, error)))
+        return code;
+    if (options.url && options.command)
+        return fail(error, GW_ERR_INVALID, ROUTE_OR_URL);
+    struct route route = {0};
+    if (!options.command || !(code = route_set(&route, options.command, error)))
+        code = client_connect(loop, &options, &route, client, error);
+    route_free(&route);
     return code;
 }
 

@@ -83,15 +83,16 @@ static void close_connection(struct transport *transport)
     free(CONTAINER_OF(transport, struct curl_connection, transport));
 }
 
-static gw_code open_connection(gw_loop *loop, const char *target, transport_opened_fn *opened,
-                               void *user, struct transport **transport, gw_error *error)
+static gw_code open_connection(gw_loop *loop, const struct destination *to,
+                               transport_opened_fn *opened, void *user,
+                               struct transport **transport, gw_error *error)
 {
     struct curl_connection *connection = malloc(sizeof *connection);
     if (!connection)
         return fail_no_memory(error);
     *connection = (struct curl_connection){.transport.fd = -1, .opened = opened, .user = user};
     gw_code code;
-    if ((code = transfer_init(&connection->transfer, loop, target, error)) ||
+    if ((code = transfer_init(&connection->transfer, loop, to->target, error)) ||
         (code = transfer_connect_only(&connection->transfer, error)) ||
         (code = transfer_start(&connection->transfer, on_connected, error)))
         close_connection(&connection->transport);
@@ -126,5 +127,10 @@ static enum flow receive_some(struct transport *transport, void *out, size_t siz
     return FLOW_ENDED;
 }
 
-const struct transport_ops curl_transport = {parse, open_connection, send_some, receive_some,
-                                             close_connection};
+const struct transport_ops curl_transport = {
+    .parse = parse,
+    .open = open_connection,
+    .send = send_some,
+    .receive = receive_some,
+    .close = close_connection,
+};

@@ -11,6 +11,9 @@
 /* Long enough for a relay or a tunnel to come back, short enough to report a dead bridge. */
 #define NO_BRIDGE_MS   (4 * SECOND_MS)
 #define ATTEMPT_MIN_MS (5 * SECOND_MS)
+#define DOUBLINGS_MAX  4
+
+#define COMMAND_PAUSE_MAX_MS (15 * SECOND_MS)
 
 static bool has_been_up(const gw_client *client)
 {
@@ -52,10 +55,15 @@ void client_fail(gw_client *client, const gw_error *why)
 
 static void on_timer(uv_timer_t *timer);
 
+static uint64_t attempt_time(const gw_client *client)
+{
+    return max_u64(ATTEMPT_MIN_MS, MUX_SILENT_PINGS * client->mux.ping_interval)
+           << client->slow_attempts;
+}
+
 static uint64_t attempt_deadline(const gw_client *client)
 {
-    return client->attempt_at +
-           max_u64(ATTEMPT_MIN_MS, MUX_SILENT_PINGS * client->mux.ping_interval);
+    return client->attempt_at + attempt_time(client);
 }
 
 static void schedule(gw_client *client)
@@ -84,14 +92,17 @@ static void try_later(gw_client *client, const char *trouble)
 static void give_up(gw_client *client)
 {
     gw_error why;
+    struct refusal silence;
+    websocket_explain_silence(client->socket, &silence);
+    const char *trouble = silence.kind == REFUSAL_COMMAND ? silence.detail : client->last_trouble;
     double seconds = (double)mux_silence(&client->mux) / (double)SECOND_MS;
     if (has_been_up(client))
         fail(&why, GW_ERR_LINK_LOST, "link lost, outcome unknown: nothing from %s for %.0f s (%s)",
-             client->to.address, seconds, client->last_trouble);
+             client->to.address, seconds, trouble);
     else
         fail(&why, GW_ERR_UNREACHABLE,
              "no bridge answered at %s in %.0f s (%s); check the address and the network",
-             client->to.address, seconds, client->last_trouble);
+             client->to.address, seconds, trouble);
     if (client->giving_up)
         client->giving_up(client->judge_user, &why);
     client_fail(client, &why);
@@ -136,6 +147,8 @@ static enum verdict judge(const gw_client *client, const struct refusal *refusal
     else if (kind == REFUSAL_UNTRUSTED)
         fail(why, GW_ERR_UNREACHABLE, "cannot trust %s: %s; SSL_CERT_FILE names the CA to trust",
              client->to.address, refusal->detail);
+    else if (kind == REFUSAL_COMMAND && !has_been_up(client))
+        fail(why, GW_ERR_UNREACHABLE, "cannot reach %s: %s", client->to.address, refusal->detail);
     else if (is_misdirected && !has_been_up(client))
         fail(why, GW_ERR_UNREACHABLE,
              "cannot reach a bridge at %s (%s); check that it is running, and the URL",
@@ -163,8 +176,10 @@ static bool bridge_stays_away(gw_client *client, enum verdict verdict, gw_error 
 /* A link that is merely cut comes back unremarked, but these may need someone to act. */
 static void say_why_once(gw_client *client, const struct refusal *refusal)
 {
+    bool is_telling = refusal->status == 503 || refusal->kind == REFUSAL_NOBODY_LISTENS ||
+                      refusal->kind == REFUSAL_COMMAND;
     if (client->has_said_why || client->is_leaving || mux_silence(&client->mux) < NO_BRIDGE_MS ||
-        (refusal->status != 503 && refusal->kind != REFUSAL_NOBODY_LISTENS))
+        !is_telling)
         return;
     client->has_said_why = true;
     loop_log(client->loop, GW_LOG_WARNING, "waiting for the bridge at %s (%s)", client->to.address,
@@ -190,6 +205,9 @@ static void on_ended(void *user, const struct refusal *refusal)
     (void)snprintf(answer, sizeof answer, "HTTP %d: %.*s", refusal->status,
                    (int)strcspn(refusal->body, "\r\n"), refusal->body);
     try_later(client, refusal->status ? answer : refusal->detail);
+    /* Each run of a command may be a failed login, and servers ban those who keep trying. */
+    if (refusal->kind == REFUSAL_COMMAND)
+        client->attempt_at += min_u64(mux_silence(&client->mux) / 4, COMMAND_PAUSE_MAX_MS);
     say_why_once(client, refusal);
     schedule(client);
 }
@@ -255,6 +273,8 @@ static const char *accept_hello(gw_client *client)
     client->scope = scope_of_json(json_get(hello, "scope"));
     client->no_bridge_since = NEVER;
     client->has_said_why = false;
+    while (client->slow_attempts && client->mux.now - client->attempt_at < attempt_time(client) / 4)
+        client->slow_attempts--;
     mux_connect(&client->mux);
     return NULL;
 }
@@ -347,13 +367,23 @@ static void attempt(gw_client *client)
         client_fail(client, &why);
 }
 
+static void abandon_silent(gw_client *client)
+{
+    struct refusal why;
+    websocket_explain_silence(client->socket, &why);
+    if (!client->mux.connected && client->to.transport->may_be_slow)
+        client->slow_attempts += client->slow_attempts < DOUBLINGS_MAX;
+    try_later(client, why.detail);
+    say_why_once(client, &why);
+}
+
 static void on_timer(uv_timer_t *timer)
 {
     gw_client *client = CONTAINER_OF(timer, gw_client, timer);
     const struct mux *mux = &client->mux;
     advance(client);
     if (mux->connected ? mux_is_dead(mux) : client->socket && mux->now >= attempt_deadline(client))
-        try_later(client, "no answer");
+        abandon_silent(client);
     if (!mux->connected && mux_silence(mux) >= client->give_up_ms)
         give_up(client);
     else if (!client->socket && !client->is_leaving && mux->now >= client->attempt_at)

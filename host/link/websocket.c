@@ -72,6 +72,13 @@ static void end(struct websocket *socket, const struct refusal *why)
     socket->ops->ended(socket->user, why);
 }
 
+void websocket_explain_silence(struct websocket *socket, struct refusal *why)
+{
+    refusal_set(why, REFUSAL_BROKEN, "no answer");
+    if (socket && socket->via->explain_silence)
+        socket->via->explain_silence(socket->transport, why);
+}
+
 static void end_with(struct websocket *socket, enum refusal_kind kind, const char *detail)
 {
     struct refusal why;
@@ -176,7 +183,7 @@ static void take_refusal(struct websocket *socket, const struct upgrade_answer *
 static void end_unanswered(struct websocket *socket, const struct refusal *cause)
 {
     struct refusal why = *cause;
-    (void)snprintf(why.detail, sizeof why.detail, "%.200s before any answer", cause->detail);
+    (void)snprintf(why.detail, sizeof why.detail, "%.512s before any answer", cause->detail);
     end(socket, &why);
 }
 
@@ -276,8 +283,7 @@ static gw_code dial(struct websocket *socket, const struct destination *to, cons
     buf_free(&request);
     if (!fits)
         return fail(error, GW_ERR_INVALID, "the URL or the headers are too long");
-    return socket->via->open(socket->loop, to->target, on_opened, socket, &socket->transport,
-                             error);
+    return socket->via->open(socket->loop, to, on_opened, socket, &socket->transport, error);
 }
 
 gw_code websocket_open(gw_loop *loop, const struct destination *to, const char *headers,

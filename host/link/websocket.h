@@ -23,6 +23,8 @@ gw_code websocket_open(gw_loop *loop, const struct destination *to, const char *
                        gw_error *error);
 /* Polls for frames, and sends as many as it can without waiting. May end the socket. */
 void websocket_flush(struct websocket *socket);
+/* For one that has not answered, or NULL. */
+void websocket_explain_silence(struct websocket *socket, struct refusal *why);
 void websocket_close(struct websocket *socket);
 
 #endif

@@ -98,3 +98,42 @@ gw_code create_begin(gw_sandbox *sandbox, const struct sandbox_kind *kind,
     sandbox->temporary = !code;
     return code;
 }
+
+bool create_inherits(const char *variable)
+{
+    static const char *const prefixes[] = {
+        "PATH=", "HOME=", "USER=", "LOGNAME=", "SHELL=", "LANG=", "LC_", "TERM=", "TZ=", "TMPDIR="};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts(variable, prefixes[i]))
+            return true;
+    return false;
+}
+
+bool create_asks_for_e2b(const gw_sandbox_options *options)
+{
+    return options->template_name || options->e2b_json || options->lifetime_ms ||
+           options->flags & ~(GW_SANDBOX_TEMPORARY | GW_SANDBOX_PREFER_PAUSE);
+}
+
+static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *error)
+{
+    const char *argv[] = {"/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -c \"$0\"",
+                          command, NULL};
+    gw_job_options job = {
+        .size = sizeof job, .argv = argv, .flags = GW_JOB_KEEP_CHILDREN | GW_JOB_PROFILE};
+    gw_output *output;
+    loop_log(sandbox->provider->loop, GW_LOG_INFO, "setup: %.200s", command);
+    gw_code code = gw_run(gw_client_view(sandbox->client), &job, NULL, 0, &output, error);
+    if (!code && output->result->status != 0)
+        code = fail_setup(error, command, output->result->status, output->out, output->err);
+    gw_output_free(output);
+    return code;
+}
+
+gw_code create_run_setup(gw_sandbox *sandbox, const char *const *commands, gw_error *error)
+{
+    gw_code code = GW_OK;
+    for (; commands && *commands && !code; commands++)
+        code = run_setup(sandbox, *commands, error);
+    return code;
+}

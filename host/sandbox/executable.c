@@ -129,5 +129,5 @@ bool bridge_report_read(struct bridge_report *report, const char *output)
     (void)snprintf(report->version, sizeof report->version, "%s",
                    json_text_or(json_get(fields, "version"), ""));
     json_doc_free(&doc);
-    return port > 0 && port <= UINT16_MAX;
+    return (port > 0 || report->pid > 0) && port <= UINT16_MAX;
 }

@@ -20,7 +20,7 @@ gw_code executable_install_here(const char *path, gw_error *error);
 #define BRIDGE_EXIT_NOT_RUNNING 3 /* from its commands authorize, status and stop */
 
 struct bridge_report {
-    uint16_t port;
+    uint16_t port; /* 0 if it has none */
     uint64_t pid;
     char version[32]; /* or "" */
 };

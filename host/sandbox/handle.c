@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "host/core/timing.h"
+#include "host/link/destination.h"
 
 #define RANDOM_NAME_DIGITS 10
 
@@ -51,11 +52,11 @@ gw_code handle_deliver(gw_sandbox *sandbox, gw_code code, gw_sandbox **out)
 
 /* ---- Connecting ---- */
 
-static gw_code aim(gw_sandbox *sandbox, gw_error *error)
+static gw_code aim(gw_sandbox *sandbox, struct route *route, gw_error *error)
 {
     const struct sandbox_kind *kind = sandbox->kind;
-    gw_code code = kind->locate(sandbox, 0, error);
-    if (code)
+    gw_code code = kind->route ? kind->route(sandbox, route, error) : GW_OK;
+    if (code || (!route->command && (code = kind->locate(sandbox, 0, error))))
         return code;
     gw_client_options options = {
         .size = sizeof options,
@@ -68,11 +69,11 @@ static gw_code aim(gw_sandbox *sandbox, gw_error *error)
         .flags = GW_CONNECT_ASYNC,
     };
     if (sandbox->client) {
-        if (!(code = client_aim(sandbox->client, &options, error)))
+        if (!(code = client_aim(sandbox->client, &options, route, error)))
             gw_client_retry(sandbox->client);
         return code;
     }
-    code = gw_connect(sandbox->provider->loop, &options, &sandbox->client, error);
+    code = client_connect(sandbox->provider->loop, &options, route, &sandbox->client, error);
     return code || !kind->attend ? code : kind->attend(sandbox, error);
 }
 
@@ -80,7 +81,11 @@ static gw_code dial(gw_sandbox *sandbox, gw_error *error)
 {
     const struct sandbox_kind *kind = sandbox->kind;
     gw_code code = kind->approach ? kind->approach(sandbox, error) : GW_OK;
-    if (code || (code = aim(sandbox, error)))
+    struct route route = {0};
+    if (!code)
+        code = aim(sandbox, &route, error);
+    route_free(&route);
+    if (code)
         return code;
 
     sandbox->dialling = true;

@@ -36,7 +36,12 @@ struct sandbox_kind {
     /* Brings `state` up to date. */
     gw_code (*refresh)(gw_sandbox *sandbox, gw_error *error);
 
-    /* All the rest may be NULL. These three go together. */
+    /* All the rest may be NULL. */
+
+    /* For a bridge that is reached by a command: fills in `route`, or leaves that to `locate`. */
+    gw_code (*route)(gw_sandbox *sandbox, struct route *route, gw_error *error);
+
+    /* These three go together. */
 
     /* Checks the options and notes them in `saved`. It makes nothing, and logs nothing. */
     gw_code (*plan)(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error);

@@ -5,8 +5,10 @@
 #include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/linked/linked.h"
 #include "host/sandbox/local/local.h"
+#include "host/sandbox/remote/remote.h"
 
-const struct sandbox_kind *const sandbox_kinds[] = {&local_kind, &linked_kind, &e2b_kind, NULL};
+const struct sandbox_kind *const sandbox_kinds[] = {&local_kind,    &linked_kind,    &e2b_kind,
+                                                    &ssh_kind.kind, &exec_kind.kind, NULL};
 
 static const struct sandbox_kind *kind_named(const char *name)
 {

@@ -41,7 +41,13 @@ static const struct saved_field {
     {"may_have_twins", FIELD_FLAG, offsetof(struct saved, may_have_twins)},
     {"env", FIELD_TEXTS, offsetof(struct saved, env)},
     {"pid", FIELD_NUMBER, offsetof(struct saved, pid)},
+    {"target", FIELD_TEXT, offsetof(struct saved, target)},
+    {"via", FIELD_TEXT, offsetof(struct saved, via)},
+    {"ssh_options", FIELD_TEXTS, offsetof(struct saved, ssh_options)},
+    {"origin", FIELD_TEXT, offsetof(struct saved, origin)},
+    {"folder", FIELD_TEXT, offsetof(struct saved, folder)},
     {"url", FIELD_TEXT, offsetof(struct saved, url)},
+    {"command", FIELD_TEXT, offsetof(struct saved, command)},
     {"headers", FIELD_TEXTS, offsetof(struct saved, headers)},
 };
 

@@ -39,8 +39,14 @@ struct saved {
     struct string_list env;
     uint64_t pid;
 
+    /* ssh and exec, which also have `env` */
+    char *target, *via;
+    struct string_list ssh_options;
+    char *origin; /* the directory of this machine in which their command runs */
+    char *folder; /* the sandbox's own, in the box */
+
     /* linked */
-    char *url;
+    char *url, *command; /* one or the other */
     struct string_list headers;
 };
 

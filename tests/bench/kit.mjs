@@ -1,15 +1,14 @@
 // What the benchmarks share. Rivals take turns within one run, and each figure is a median.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import * as fs from 'node:fs';
-import net from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { run, scope, scratch, start } from '../fixtures/harness.mjs';
-import { plant, sh } from '../fixtures/trees.mjs';
+import { SSHD, prepareSshd } from '../fixtures/sshd.mjs';
+
+export { freePort } from '../fixtures/sshd.mjs';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 5);
-const SSHD = process.env.SSHD ?? '/usr/sbin/sshd';
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -23,35 +22,13 @@ export async function succeed(file, args, options) {
   return result;
 }
 
-export async function freePort() {
-  const server = net.createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
-
-/** Starts an sshd with keys of its own, and gives the command line that logs in to it. */
+/** Starts an sshd for this user, and gives the command line that logs in to it. */
 export async function startSshd(t) {
   const dir = scratch(t);
-  const port = await freePort();
-  sh(dir, 'for key in host user; do ssh-keygen -q -t ed25519 -N "" -f $key; done');
-  const config = `ListenAddress 127.0.0.1:${port}
-    HostKey ${dir}/host
-    AuthorizedKeysFile ${dir}/user.pub
-    PasswordAuthentication no
-    KbdInteractiveAuthentication no
-    PermitUserRC no
-    SetEnv HOME=${dir}
-    StrictModes no
-    PidFile none`;
-  plant(dir, { config, known: `[127.0.0.1]:${port} ${fs.readFileSync(join(dir, 'host.pub'))}` });
+  const { options } = await prepareSshd(dir, `SetEnv HOME=${dir}`);
   if (process.getuid() === 0) fs.mkdirSync('/run/sshd', { recursive: true });
   await start(t, SSHD, ['-D', '-e', '-f', join(dir, 'config')]).waitForOutput('listening', 'stderr');
-  // The default key exchange would add a tenth of a second to each of the rivals' times.
-  const fastest = '-c aes128-gcm@openssh.com -o KexAlgorithms=curve25519-sha256';
-  const identity = `-i ${dir}/user -o IdentitiesOnly=yes -o UserKnownHostsFile=${dir}/known`;
-  return `ssh -F none -o BatchMode=yes -p ${port} -l ${userInfo().username} ${fastest} ${identity}`;
+  return `ssh -F none -o ${['BatchMode=yes', `User=${userInfo().username}`, ...options].join(' -o ')}`;
 }
 
 /** What each rival gave in each round. A rival is given the number of the round. */

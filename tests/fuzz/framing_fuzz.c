@@ -174,7 +174,7 @@ static void serve(struct input rest, uint64_t cuts)
 {
     static const struct websocket_ops ops = {on_frame, on_poll, on_end};
     static char url[] = "http://127.0.0.1:1/";
-    const struct destination to = {&curl_transport, url, url, url};
+    const struct destination to = {&curl_transport, url, url, url, NULL};
     int pair[2];
     struct websocket *socket;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);

@@ -34,13 +34,15 @@ const struct command sandbox_commands[] = {
         .usage = "NAME [URL]",
         .summary = "Name a bridge that is already running",
         .details =
-            "Give its URL, with its token in GANGWAY_TOKEN, or else the output of `gangway "
-            "share`\non stdin. With E2B_TRAFFIC_TOKEN set, the URL may be a private E2B port.",
+            "Give its URL or --command, with its token in GANGWAY_TOKEN, or else the output of\n"
+            "`gangway share` on stdin. With E2B_TRAFFIC_TOKEN set, the URL may be a private E2B "
+            "port.",
         .examples = "gangway link mine wss://4000-i7x2k9m4q8w1e5r3t6y0u.e2b.app\n"
+                    "gangway link lab --command 'ssh lab gangway-bridge connect'\n"
                     "gangway link theirs < invitation.txt",
         .min_args = 1,
         .max_args = 2,
-        .options = {settings_option, json_option},
+        .options = {link_options, settings_option, json_option},
         .run = command_link,
     },
     {

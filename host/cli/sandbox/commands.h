@@ -22,7 +22,7 @@ int command_relaunch(struct cli *cli);
 int command_destroy(struct cli *cli);
 
 /* show.c */
-extern const struct option_spec ls_options[], url_options[];
+extern const struct option_spec link_options[], ls_options[], url_options[];
 int command_ls(struct cli *cli);
 int command_info(struct cli *cli);
 int command_url(struct cli *cli);

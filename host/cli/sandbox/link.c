@@ -11,6 +11,11 @@
 #define INVITATION_MAX    (64 * KIB)
 #define HEADERS_MAX       16
 
+const struct option_spec link_options[] = {
+    {"command", 0, OPTION_TEXT, "CMD", "reach it by a command that runs `gangway-bridge connect`"},
+    {0},
+};
+
 void invitation_write(struct buf *out, const gw_endpoint *bridge, const char *token)
 {
     struct buf json = {0};
@@ -31,8 +36,11 @@ void invitation_write(struct buf *out, const gw_endpoint *bridge, const char *to
 
 static int link_to(struct cli *cli, const char *url, const char *token, const char *const *headers)
 {
-    gw_client_options bridge = {
-        .size = sizeof bridge, .url = url, .token = token, .headers = headers};
+    gw_client_options bridge = {.size = sizeof bridge,
+                                .url = url,
+                                .token = token,
+                                .headers = headers,
+                                .command = cli_text(cli, "command")};
     gw_sandbox *sandbox;
     gw_provider *provider = cli_provider(cli);
     if (!provider || gw_sandbox_link(provider, cli->args[0], &bridge, &sandbox, &cli->error))
@@ -41,7 +49,7 @@ static int link_to(struct cli *cli, const char *url, const char *token, const ch
     return print_name(cli, sandbox);
 }
 
-static int link_by_url(struct cli *cli, const char *url)
+static int link_with_token(struct cli *cli, const char *url)
 {
     const char *token = cli_bridge_token(cli);
     if (!token)
@@ -99,8 +107,8 @@ int command_link(struct cli *cli)
     const char *url = cli->args[1];
     if (url && strncmp(url, INVITATION_PREFIX, strlen(INVITATION_PREFIX)) == 0)
         return cli_fail("an invitation is a secret, so give it on stdin and not as an argument");
-    if (url)
-        return link_by_url(cli, url);
+    if (url || cli_has(cli, "command"))
+        return link_with_token(cli, url);
 
     struct buf text = {.max = INVITATION_MAX};
     struct json_doc doc = {0};

@@ -196,6 +196,9 @@ static int print_details(const gw_sandbox_info *info, const gw_metrics *metrics)
     add_field(&out, "id", info->id);
     add_field(&out, "template", info->template_name);
     add_field(&out, "url", json_text(json_get(fields, "url")));
+    add_field(&out, "command", json_bytes_text(json_get(fields, "command")));
+    add_field(&out, "target", json_bytes_text(json_get(fields, "target")));
+    add_field(&out, "via", json_bytes_text(json_get(fields, "via")));
     add_field(&out, "directory", info->directory);
     add_ports(&out, info, json_get(fields, "public"));
     add_field(&out, "created", date_of(info->created_ms).text);

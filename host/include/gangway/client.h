@@ -28,6 +28,9 @@ typedef struct gw_client_options {
     uint64_t give_up_ms;        /* stop reconnecting after this much silence; default 5 minutes */
     uint32_t ping_ms;           /* default 5 s, or less if `give_up_ms` is short */
     uint32_t flags;
+    /* In place of `url`: a shell command that ends in `gangway-bridge connect` and its options, as
+     * "ssh HOST gangway-bridge connect". Each connection runs it, with --framed and no terminal. */
+    const char *command;
 } gw_client_options;
 
 gw_code gw_connect(gw_loop *loop, const gw_client_options *options, gw_client **client,

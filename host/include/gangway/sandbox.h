@@ -114,7 +114,7 @@ gw_code gw_sandbox_open(gw_provider *provider, const char *name, gw_sandbox **sa
 gw_code gw_sandbox_adopt(gw_provider *provider, const char *name, const char *id,
                          uint16_t bridge_port, gw_sandbox **sandbox, gw_error *error);
 
-/* Names the bridge that `url`, `token` and `headers` lead to, once it has let the token in. */
+/* Names the bridge that `url` and `headers`, or `command`, lead to, once it has let `token` in. */
 gw_code gw_sandbox_link(gw_provider *provider, const char *name, const gw_client_options *bridge,
                         gw_sandbox **sandbox, gw_error *error);
 

@@ -109,7 +109,7 @@ static gw_code note_bridge(gw_sandbox *sandbox, const char *output, gw_error *er
     gw_loop *loop = sandbox->provider->loop;
     struct saved *saved = &sandbox->saved;
     struct bridge_report report;
-    if (!bridge_report_read(&report, output))
+    if (!bridge_report_read(&report, output) || !report.port)
         return fail(error, GW_ERR_PROTOCOL, "the bridge in sandbox %s did not report its port",
                     saved->name);
     if (strstr(output, "gangway-launch"))

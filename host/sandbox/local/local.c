@@ -35,17 +35,6 @@ static gw_code find_files(const gw_sandbox *sandbox, struct bridge_files *files,
     return code ? code : store_path(home, sandbox->saved.name, "bridge", files->state, error);
 }
 
-/* Enough to find programs and read text. No credential of the user's comes along unasked. */
-static bool is_inherited(const char *variable)
-{
-    static const char *const prefixes[] = {
-        "PATH=", "HOME=", "USER=", "LOGNAME=", "SHELL=", "LANG=", "LC_", "TERM=", "TZ=", "TMPDIR="};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_starts(variable, prefixes[i]))
-            return true;
-    return false;
-}
-
 static bool is_set_in(const char *const *env, const char *variable)
 {
     size_t len = strcspn(variable, "=") + 1;
@@ -58,7 +47,7 @@ static bool is_set_in(const char *const *env, const char *variable)
 static bool gather_env(struct string_list *env, const char *const *own)
 {
     for (char **variable = environ; variable && *variable; variable++)
-        if (is_inherited(*variable) && !is_set_in(own, *variable) &&
+        if (create_inherits(*variable) && !is_set_in(own, *variable) &&
             !string_list_add(env, *variable))
             return false;
     return string_list_add_all(env, own);
@@ -203,21 +192,6 @@ static gw_code make_directory(gw_sandbox *sandbox, const char *wanted, gw_error 
     return text_set(&sandbox->saved.directory, path) ? GW_OK : fail_no_memory(error);
 }
 
-/* Here setup commands are jobs, so that destroying the sandbox ends what they leave running. */
-static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *error)
-{
-    const char *argv[] = {"/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -c \"$0\"",
-                          command, NULL};
-    gw_job_options job = {.size = sizeof job, .argv = argv, .flags = GW_JOB_KEEP_CHILDREN};
-    gw_output *output;
-    loop_log(sandbox->provider->loop, GW_LOG_INFO, "setup: %.200s", command);
-    gw_code code = gw_run(gw_client_view(sandbox->client), &job, NULL, 0, &output, error);
-    if (!code && output->result->status != 0)
-        code = fail_setup(error, command, output->result->status, output->out, output->err);
-    gw_output_free(output);
-    return code;
-}
-
 /* A creator that was killed may have left a bridge running. */
 static gw_code launch_first(gw_sandbox *sandbox, gw_error *error)
 {
@@ -236,8 +210,7 @@ static gw_code launch_first(gw_sandbox *sandbox, gw_error *error)
 static gw_code local_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw_error *error)
 {
     gw_code code;
-    if (options->template_name || options->e2b_json || options->lifetime_ms ||
-        options->flags & ~(GW_SANDBOX_TEMPORARY | GW_SANDBOX_PREFER_PAUSE))
+    if (create_asks_for_e2b(options))
         loop_log(sandbox->provider->loop, GW_LOG_WARNING,
                  "a local sandbox has no template, lifetime or public ports; those settings are "
                  "ignored");
@@ -248,9 +221,7 @@ static gw_code local_create(gw_sandbox *sandbox, const gw_sandbox_options *optio
     loop_log(sandbox->provider->loop, GW_LOG_WARNING,
              "a local sandbox is no isolation: its jobs run on this machine as you, in %s",
              sandbox->saved.directory);
-    for (const char *const *command = options->setup; command && *command && !code; command++)
-        code = run_setup(sandbox, *command, error);
-    return code;
+    return create_run_setup(sandbox, options->setup, error);
 }
 
 static gw_code local_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)

@@ -89,7 +89,7 @@ test('bad options are refused before anything is made', async (t) => {
     [['x', '--setup', 'echo broken >&2; exit 3'], /`echo broken >&2; exit 3` failed with exit code 3:\nbroken/],
   ];
   for (const [args, pattern] of cases) await refused(gangway('new', LOCAL, args), pattern);
-  await refused(gangway('new', 'x', '--provider', 'docker'), /e2b or local/);
+  await refused(gangway('new', 'x', '--provider', 'docker'), /--provider is e2b, .*local, not "docker"/);
   assert.deepEqual(fs.readdirSync(folderOf(gangway)), []);
 });
 
