@@ -34,14 +34,20 @@ bool add_shell_word(struct buf *out, const char *text)
     return buf_add_text(out, "'");
 }
 
+/* Without git, *job stays NULL. */
+static gw_code ask(const gw_project *project, const char *script, gw_job **job, gw_error *error)
+{
+    struct git_run run = {.script = script};
+    return project->diff_problem.len == 0 ? git_start(project, &run, job, error) : GW_OK;
+}
+
 /* A script that fails, as where there is no repository, has found what it printed until then. */
-static gw_code ask(const gw_project *project, const char *script, struct buf *lines,
-                   gw_error *error)
+static gw_code hear(const gw_project *project, gw_job *job, struct buf *lines, gw_error *error)
 {
     struct buf complaint = {0};
-    struct git_run run = {script, .output = lines, .complaint = &complaint};
+    struct git_run run = {.output = lines, .complaint = &complaint};
     lines->max = ANSWER_MAX;
-    gw_code code = project->diff_problem.len == 0 ? git_run(project, &run, error) : GW_OK;
+    gw_code code = job ? git_finish(project, &run, job, error) : GW_OK;
     buf_free(&complaint);
     return code;
 }
@@ -99,17 +105,20 @@ gw_code drop_worktrees(const gw_project *project, struct manifest *listed, gw_er
     for (size_t i = 0; !may_have_any && i < listed->count; i++)
         may_have_any = is_new_directory(project, manifest_at(listed, i));
     struct buf paths = {0};
-    if (!code && may_have_any)
-        code = ask(project, inner_script, &paths, error);
+    gw_job *job = NULL;
+    if (!code && may_have_any && !(code = ask(project, inner_script, &job, error)))
+        code = hear(project, job, &paths, error);
+    git_dismiss(project, job);
     for (char *rest = paths.data, *path; !code && rest && (path = strtok_r(rest, "\n", &rest));)
         code = drop(project, listed, path, error);
     buf_free(&paths);
     return code;
 }
 
-gw_code list_changed_worktrees(const gw_project *project, struct buf *paths, gw_error *error)
+gw_code list_changed_worktrees(const gw_project *project, const struct inquiry *inquiry,
+                               struct buf *paths, gw_error *error)
 {
-    return ask(project, changed_script, paths, error);
+    return hear(project, inquiry->worktrees, paths, error);
 }
 
 /* ---- Commits ---- */
@@ -197,12 +206,27 @@ static gw_code name_commit(gw_project *project, char *line, gw_error *error)
     return GW_OK;
 }
 
-gw_code look_in_commits(gw_project *project, gw_error *error)
+gw_code look_in_commits(gw_project *project, const struct inquiry *inquiry, gw_error *error)
 {
     struct buf lines = {0};
-    gw_code code = ask(project, commits_script, &lines, error);
+    gw_code code = hear(project, inquiry->commits, &lines, error);
     for (char *rest = lines.data, *line; !code && rest && (line = strtok_r(rest, "\n", &rest));)
         code = name_commit(project, line, error);
     buf_free(&lines);
     return code;
+}
+
+/* ---- Both ---- */
+
+gw_code inquiry_start(struct inquiry *inquiry, const gw_project *project, gw_error *error)
+{
+    *inquiry = (struct inquiry){0};
+    gw_code code = ask(project, changed_script, &inquiry->worktrees, error);
+    return code ? code : ask(project, commits_script, &inquiry->commits, error);
+}
+
+void inquiry_end(struct inquiry *inquiry, const gw_project *project)
+{
+    git_dismiss(project, inquiry->worktrees);
+    git_dismiss(project, inquiry->commits);
 }

@@ -102,8 +102,9 @@ static gw_code catch_up(gw_project *project, gw_error *error)
 gw_code result_find(gw_project *project, struct result *result, gw_error *error)
 {
     struct fault fault = {0};
-    gw_code code = catch_up(project, error);
-    if (!code)
+    bool is_known = project->trusts_mark && project->history.is_begun;
+    gw_code code = is_known ? GW_OK : catch_up(project, error);
+    if (!code && !is_known)
         code = survey(project, GW_BY_AGENT, &result->unmarked, error);
     if (!code && !(manifest_apply(&result->tree, &project->history.work, false, &fault) &&
                    manifest_apply(&result->tree, &result->unmarked, true, &fault)))

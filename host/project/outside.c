@@ -104,14 +104,15 @@ static gw_code look_in_worktree(gw_project *project, const char *top, bool holds
     return is_no_directory ? GW_OK : code;
 }
 
-static gw_code look_in_worktrees(gw_project *project, gw_error *error)
+static gw_code look_in_worktrees(gw_project *project, const struct inquiry *inquiry,
+                                 gw_error *error)
 {
     struct buf of_cli = {0}, paths = {0};
     gw_code code = buf_printf(&of_cli, "%s/" CLI_WORKTREES, gw_project_directory(project))
                        ? look_in_worktree(project, of_cli.data, true, error)
                        : fail_no_memory(error);
     if (!code)
-        code = list_changed_worktrees(project, &paths, error);
+        code = list_changed_worktrees(project, inquiry, &paths, error);
     for (char *rest = paths.data, *path; !code && rest && (path = strtok_r(rest, "\n", &rest));)
         code = look_in_worktree(project, path, false, error);
     buf_free(&of_cli);
@@ -158,9 +159,13 @@ static gw_code look_at_ignored(const gw_project *project, gw_error *error)
 gw_code find_work_outside(gw_project *project, const struct manifest *tree, gw_error *error)
 {
     project->has_work_outside = false;
-    gw_code code = look_above(project, error);
-    if (code || (code = look_in_worktrees(project, error)) ||
-        (code = look_in_commits(project, error)))
+    struct inquiry inquiry;
+    gw_code code = inquiry_start(&inquiry, project, error);
+    if (!code && !(code = look_above(project, error)) &&
+        !(code = look_in_worktrees(project, &inquiry, error)))
+        code = look_in_commits(project, &inquiry, error);
+    inquiry_end(&inquiry, project);
+    if (code)
         return code;
     bool is_explained = project->has_work_outside || has_changes(project, tree);
     return is_explained ? GW_OK : look_at_ignored(project, error);

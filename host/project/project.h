@@ -65,6 +65,7 @@ struct gw_project {
     struct project_base base;
     struct project_history history;
     char branch_commit[OBJECT_ID_SIZE];
+    bool trusts_mark;
     bool patch_has_gaps, branch_has_gaps, has_work_outside;
 };
 
@@ -72,6 +73,14 @@ struct gw_project {
 gw_project *project_new(gw_view *view, const char *directory);
 /* Records that `shared` has just been pushed from the host's directory `from`. */
 gw_code project_begin(gw_project *project, const char *from, gw_error *error);
+
+/* While this is on, the result is the one at the last mark, and costs no look at the files. Takes a
+ * NULL project. */
+static inline void project_trust_mark(gw_project *project, bool is_on)
+{
+    if (project)
+        project->trusts_mark = is_on;
+}
 
 static inline gw_loop *project_loop(const gw_project *project)
 {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "host/files/git/repository.h"
+
 #define COMPLAINT_MAX 400
 
 /* ---- Running a script ---- */
@@ -41,16 +43,19 @@ static gw_code drain(gw_job *job, const struct git_run *run, struct buf *complai
 }
 
 /* It is no job of the user's, so it leaves the list; nobody need wait for that. */
-static void dismiss(gw_client *client, gw_job *job)
+void git_dismiss(const gw_project *project, gw_job *job)
 {
+    if (!job)
+        return;
     struct buf members = {0};
     json_put_text(&members, "job", gw_job_id(job));
     gw_job_close(job);
-    (void)call_start(NULL, client, "job.remove", &members, NULL);
+    (void)call_start(NULL, project->view->client, "job.remove", &members, NULL);
     buf_free(&members);
 }
 
-gw_code git_run(const gw_project *project, const struct git_run *run, gw_error *error)
+gw_code git_start(const gw_project *project, const struct git_run *run, gw_job **job,
+                  gw_error *error)
 {
     const char *argv[] = {
         "/bin/sh",
@@ -65,21 +70,34 @@ gw_code git_run(const gw_project *project, const struct git_run *run, gw_error *
         run->arguments[2],
         NULL,
     };
-    gw_job_options options = {.size = sizeof options, .argv = argv, .flags = GW_JOB_STDIN};
-    gw_job *job;
+    gw_job_options options = {
+        .size = sizeof options, .argv = argv, .flags = GW_JOB_STDIN | GW_JOB_ASYNC};
+    *job = NULL;
     if (run->input && run->input->failed)
         return fail_no_memory(error);
-    gw_code code = gw_spawn(project->view, &options, &job, error);
-    if (code)
-        return code;
+    gw_code code = gw_spawn(project->view, &options, job, error);
+    return code ? code : feed(*job, run->input, error);
+}
+
+gw_code git_finish(const gw_project *project, const struct git_run *run, gw_job *job,
+                   gw_error *error)
+{
     struct buf complaint = {0};
-    if (!(code = feed(job, run->input, error)))
-        code = drain(job, run, run->complaint ? run->complaint : &complaint, error);
-    dismiss(project->view->client, job);
+    gw_code code = drain(job, run, run->complaint ? run->complaint : &complaint, error);
     if (!code && complaint.len > 0)
         code = fail(error, GW_ERR_IO, "in the sandbox: git failed at the changes to %s: %s",
                     gw_project_directory(project), complaint.data);
     buf_free(&complaint);
+    return code;
+}
+
+gw_code git_run(const gw_project *project, const struct git_run *run, gw_error *error)
+{
+    gw_job *job;
+    gw_code code = git_start(project, run, &job, error);
+    if (!code)
+        code = git_finish(project, run, job, error);
+    git_dismiss(project, job);
     return code;
 }
 
@@ -135,9 +153,19 @@ static void add_leaves(struct buf *paths, const struct manifest *entries)
     "        \"$GIT_DIR/objects/pack/pack\" <\"$scratch/lent\"\n"                                  \
     "}\n"
 
+/* The index that was pushed describes the host's inodes, so the agent's first `git status` would
+ * read every file. A second processor does that meanwhile. */
+#define GIT_REFRESH_MEANWHILE                                                                      \
+    "refresh_meanwhile() {\n"                                                                      \
+    "    [ -e \"$(project_git rev-parse --git-path " GIT_COPY_MARK ")\" ] || return 0\n"           \
+    "    project_git -c core.hooksPath=/dev/null \\\n"                                             \
+    "        update-index -q --unmerged --ignore-submodules --refresh >/dev/null &\n"              \
+    "}\n"
+
 /* A binary patch names its files by their hashes, which must be of the kind that the project's
  * repository uses. If that is damaged, or there is none, git stores every file afresh. */
-static const char begin_script[] = GIT_PREAMBLE GIT_STORE_BY_COPYING
+static const char begin_script[] = GIT_PREAMBLE GIT_STORE_BY_COPYING GIT_REFRESH_MEANWHILE
+    "refresh_meanwhile\n"
     "[ \"$(project_git rev-parse --show-object-format)\" != sha256 ] ||\n"
     "    export GIT_DEFAULT_HASH=sha256\n"
     "export GIT_INDEX_FILE=\"$GIT_DIR/index\"\n"
@@ -147,10 +175,14 @@ static const char begin_script[] = GIT_PREAMBLE GIT_STORE_BY_COPYING
     "echo '* -text -eol -crlf -ident -filter -working-tree-encoding !diff' "
     ">\"$GIT_DIR/info/attributes\"\n"
     "cat >\"$scratch/paths\"\n"
-    "store_by_copying 2>/dev/null && exit\n"
-    "rm -f \"$GIT_INDEX_FILE\"\n"
-    "git update-index --add -z --stdin <\"$scratch/paths\"\n"
-    "git write-tree >\"$GIT_DIR/pushed\"\n";
+    "status=0\n"
+    "store_by_copying 2>/dev/null || {\n"
+    "    rm -f \"$GIT_INDEX_FILE\" &&\n"
+    "    git update-index --add -z --stdin <\"$scratch/paths\" &&\n"
+    "    git write-tree >\"$GIT_DIR/pushed\"\n"
+    "} || status=$?\n"
+    "wait\n"
+    "exit $status\n";
 
 gw_code snapshot_begin(gw_project *project, gw_error *error)
 {

@@ -37,6 +37,13 @@ struct git_run {
 };
 
 gw_code git_run(const gw_project *project, const struct git_run *run, gw_error *error);
+/* The same in parts, so that scripts can share a round trip. Dismiss the job whatever happens. */
+gw_code git_start(const gw_project *project, const struct git_run *run, gw_job **job,
+                  gw_error *error);
+gw_code git_finish(const gw_project *project, const struct git_run *run, gw_job *job,
+                   gw_error *error);
+void git_dismiss(const gw_project *project, gw_job *job);
+
 bool is_object_id(const char *text);
 /* Runs a script that prints the id of an object. */
 gw_code git_run_for_id(const gw_project *project, struct git_run run, char id[OBJECT_ID_SIZE],

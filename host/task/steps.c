@@ -4,6 +4,7 @@
  * that was asked for has been fetched. A named task's also stays until its result is saved. */
 #include <string.h>
 
+#include "host/project/project.h"
 #include "host/task/task.h"
 
 /* ---- Taking a step ---- */
@@ -95,12 +96,16 @@ static void run_to_end_of_turn(gw_task *task)
     gw_job_abandon(task->install.job);
 }
 
-/* A branch waits for the last attempt, so that it gets the work in one commit. */
+/* This follows straight on a mark, which has just looked at every file. A branch waits for the last
+ * attempt, so that it gets the work in one commit. */
 static bool list_and_patch(gw_task *task)
 {
     bool is_last = task->notes.retries >= task->plan.task.retries;
-    return insist(task, work_list) && insist(task, work_patch) &&
-           (!is_last || insist(task, task_write_branch));
+    project_trust_mark(task->project, task->has_marked);
+    bool is_done = insist(task, work_list) && insist(task, work_patch) &&
+                   (!is_last || insist(task, task_write_branch));
+    project_trust_mark(task->project, false);
+    return is_done;
 }
 
 /* The patch is made before the check, so that it is safe whatever happens during that. But a check

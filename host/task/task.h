@@ -54,6 +54,7 @@ struct gw_task {
     bool is_patched, is_pulled, must_keep, out_of_memory, lost_event;
     struct buf files; /* JSON: what the result holds */
     bool has_changes;
+    bool has_marked; /* the last work_mark() looked at the project, and was not skipped */
 
     struct buf result_json;
     struct json_doc result_doc;

@@ -71,9 +71,10 @@ gw_code work_push(gw_task *task, gw_error *error)
 
 gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *error)
 {
+    task->has_marked = task->notes.stage < reached && task->project && by;
     if (task->notes.stage >= reached)
         return GW_OK;
-    gw_code code = task->project && by ? gw_project_mark(task->project, by, error) : GW_OK;
+    gw_code code = task->has_marked ? gw_project_mark(task->project, by, error) : GW_OK;
     return code ? code : task_reach(task, reached, error);
 }
 

@@ -188,6 +188,15 @@ static bool path_matches(const char *glob, const char *end, const char *path)
     return glob >= end;
 }
 
+/* Most patterns with a path end in a plain name, which rules out most files at once. */
+static bool may_end_in(const char *glob, size_t len, const char *name)
+{
+    const char *last = glob + len;
+    while (last > glob && last[-1] != '\0')
+        last--;
+    return !*name || strcmp(last, name) == 0 || strpbrk(last, WILDCARDS);
+}
+
 bool ignore_matches(const struct ignore *ignore, size_t first, const char *path, bool is_directory)
 {
     size_t index = ignore_count(ignore);
@@ -206,7 +215,8 @@ bool ignore_matches(const struct ignore *ignore, size_t first, const char *path,
         else if (rule->form == FORM_GLOB)
             matches = fnmatch(glob, name, 0) == 0;
         else
-            matches = path_matches(glob, glob + rule->len, path + rule->base);
+            matches = may_end_in(glob, rule->len, name) &&
+                      path_matches(glob, glob + rule->len, path + rule->base);
         if (matches)
             return !rule->negated;
     }

@@ -60,6 +60,11 @@ for (const [what, script, folder] of [
   });
 }
 
+test("the pushed repository's index knows its new files, and what was edited", async (t) => {
+  const { theirs } = await pushed(t, `touch -d 2020-01-01 a dir/* inner/d; ${COMMIT}; echo edited >>dir/b`);
+  assert.equal(sh(theirs, 'git diff-files --name-only'), 'dir/b\n');
+});
+
 test('the record is whole though the repository has lost an object', async (t) => {
   const empty = 'f=.git/objects/$(git rev-parse HEAD:a | sed "s,..,&/,"); rm -f $f; : >$f';
   const project = await pushed(t, `${COMMIT}; ${empty}`);
