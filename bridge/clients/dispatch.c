@@ -81,6 +81,7 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
     json_put_text(out, NULL, "drop_when_full");
     json_put_text(out, NULL, "durable_jobs");
     json_put_text(out, NULL, COMPRESSION_NAME);
+    json_put_text(out, NULL, "cues");
     json_close_array(out);
     json_close_object(out);
 }

@@ -114,7 +114,7 @@ static bool copy_single(struct file_task *task, const char *from, const char *to
                         const struct stat *status)
 {
     char target[ENTRY_TARGET_MAX] = "";
-    struct sighting seen = {entry_of(path_name(to), status), status, AT_FDCWD, from};
+    struct sighting seen = {entry_of(path_name(to), status), status, AT_FDCWD, from, false};
     seen.entry.target = target;
     struct buf parent = {0};
     buf_add(&parent, to, (size_t)(path_name(to) - to));

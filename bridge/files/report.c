@@ -21,7 +21,7 @@ static bool same_group(const char *a, const char *b)
     return group_len(a) == group_len(b) && memcmp(a, b, group_len(a)) == 0;
 }
 
-void report_add(struct report *report, enum change kind, const char *path)
+static void report_add(struct report *report, enum change kind, const char *path)
 {
     report->counts[kind]++;
     if (!same_group(path, buf_text(&report->group))) {
@@ -35,6 +35,22 @@ void report_add(struct report *report, enum change kind, const char *path)
         buf_add_char(&report->items, (char)kind);
         buf_add(&report->items, path, size);
     }
+}
+
+bool has_changed(const struct entry *was, const struct entry *now)
+{
+    return !was || !now || was->ctime != now->ctime || was->size != now->size ||
+           was->mode != now->mode || was->mtime != now->mtime || was->mtime_ns != now->mtime_ns ||
+           was->type != now->type;
+}
+
+void report_pair(struct report *report, const struct entry *was, const struct entry *now,
+                 size_t skipped)
+{
+    if (!now)
+        report_add(report, CHANGE_REMOVED, was->path + skipped);
+    else if (has_changed(was, now))
+        report_add(report, was ? CHANGE_CHANGED : CHANGE_ADDED, now->path + skipped);
 }
 
 /* Lists the first `share` paths of each group that are of this kind, and returns how many. */

@@ -4,6 +4,7 @@
 #define BRIDGE_FILES_REPORT_H
 
 #include "protocol/base/json.h"
+#include "protocol/disk/entry.h"
 
 enum change { CHANGE_ADDED, CHANGE_CHANGED, CHANGE_REMOVED, CHANGE_KINDS };
 
@@ -15,7 +16,11 @@ struct report {
     size_t group_count;
 };
 
-void report_add(struct report *report, enum change kind, const char *path);
+/* Whether a file's status is no longer what it was. NULL stands for no file. */
+bool has_changed(const struct entry *was, const struct entry *now);
+/* Adds the file if it has, without the first `skipped` bytes of its path. */
+void report_pair(struct report *report, const struct entry *was, const struct entry *now,
+                 size_t skipped);
 /* Replaces `out` with an object of at most `max` bytes. */
 void report_write(const struct report *report, struct buf *out, size_t max);
 void report_free(struct report *report);

@@ -10,15 +10,11 @@
 #define REPEATS     "(repeatable)"
 
 const struct command_group command_groups[] = {
-    {"In one step", run_commands},
-    {"Sandboxes", sandbox_commands},
-    {"Agents", agent_commands},
-    {"Jobs", job_commands},
-    {"Files", file_commands},
-    {"Debugging", debug_commands},
-    {"Remote access", access_commands},
-    {"Your shell", shell_commands},
-    {0},
+    {"In one step", run_commands},  {"Sandboxes", sandbox_commands},
+    {"Agents", agent_commands},     {"Turns", history_commands},
+    {"Jobs", job_commands},         {"Files", file_commands},
+    {"Debugging", debug_commands},  {"Remote access", access_commands},
+    {"Your shell", shell_commands}, {0},
 };
 
 const struct command *command_named(const char *name)

@@ -10,6 +10,7 @@
 #include "gangway/core.h"
 #include "gangway/debug.h"
 #include "gangway/files.h"
+#include "gangway/history.h"
 #include "gangway/image.h"
 #include "gangway/job.h"
 #include "gangway/project.h"

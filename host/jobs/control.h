@@ -25,6 +25,10 @@ gw_code job_search_run(struct job_search *search, gw_client *client, uint64_t de
                        gw_job_list **list, gw_error *error);
 void job_search_end(struct job_search *search);
 
+/* As gw_spawn(), with `more` members in the request unless it is NULL. */
+gw_code job_spawn_with(gw_view *view, const gw_job_options *options, const struct buf *more,
+                       gw_job **job, gw_error *error);
+
 /* As gw_job_remove(), but nobody waits for it. */
 void job_forget(gw_client *client, const char *id);
 

@@ -264,12 +264,14 @@ static void put_environment(struct buf *out, const struct buf *profile, const ch
 }
 
 gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct buf *profile,
-                  gw_job **job, gw_error *error)
+                  const struct buf *more, gw_job **job, gw_error *error)
 {
     *job = NULL;
     struct buf members = {0};
     gw_code code = put_spawn(&members, options, error);
     put_environment(&members, profile, options->env);
+    if (more)
+        json_put_source(&members, NULL, more->data, more->len);
     if (!code && !(code = new_job(client, options->id, job, error))) {
         (*job)->is_spawned = true;
         bool is_detached = options->flags & GW_JOB_DETACH;

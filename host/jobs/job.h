@@ -36,7 +36,7 @@ struct gw_job {
 
 /* As gw_spawn(). `profile` is what profile_read() gave, or NULL. */
 gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct buf *profile,
-                  gw_job **job, gw_error *error);
+                  const struct buf *more, gw_job **job, gw_error *error);
 
 /* The journal's stream was lost with the conversation, or fell behind: opens another from `next`.
  * Nothing is repeated, since reading is by offset, and the bridge skips the stdin that it has. */

@@ -179,7 +179,7 @@ static gw_code run_shell(gw_client *client, const char *user, struct buf *file, 
         .flags = GW_JOB_ASYNC,
     };
     gw_job *job;
-    gw_code code = job_spawn(client, &options, NULL, &job, error);
+    gw_code code = job_spawn(client, &options, NULL, NULL, &job, error);
     if (code)
         return code;
     struct buf said = {.max = 64 * KIB};

@@ -1,4 +1,5 @@
 /* gw_spawn(): a job, after the one that reads the profile for it. */
+#include "host/jobs/control.h"
 #include "host/jobs/job.h"
 #include "host/jobs/profile.h"
 
@@ -15,7 +16,8 @@ static gw_code check_bridge(gw_client *client, const gw_job_options *options, gw
                 "program; `gangway relaunch` replaces it");
 }
 
-gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **job, gw_error *error)
+gw_code job_spawn_with(gw_view *view, const gw_job_options *given_options, const struct buf *more,
+                       gw_job **job, gw_error *error)
 {
     *job = NULL;
     gw_job_options options;
@@ -26,7 +28,12 @@ gw_code gw_spawn(gw_view *view, const gw_job_options *given_options, gw_job **jo
     if (!code && options.flags & GW_JOB_PROFILE && view->client->has_own_profile)
         code = profile_read(view->client, options.user, &profile, error);
     if (!code)
-        code = job_spawn(view->client, &options, &profile, job, error);
+        code = job_spawn(view->client, &options, &profile, more, job, error);
     buf_free(&profile);
     return code;
+}
+
+gw_code gw_spawn(gw_view *view, const gw_job_options *options, gw_job **job, gw_error *error)
+{
+    return job_spawn_with(view, options, NULL, job, error);
 }

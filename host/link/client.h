@@ -18,7 +18,12 @@ enum verdict {
 };
 
 /* What a bridge's hello says that it can do, beyond its operations. */
-enum feature { FEATURE_DROP_WHEN_FULL = 1, FEATURE_DURABLE_JOBS = 2, FEATURE_COMPRESSION = 4 };
+enum feature {
+    FEATURE_DROP_WHEN_FULL = 1,
+    FEATURE_DURABLE_JOBS = 2,
+    FEATURE_COMPRESSION = 4,
+    FEATURE_CUES = 8
+};
 
 struct gw_view {
     gw_client *client;

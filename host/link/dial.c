@@ -244,6 +244,7 @@ static unsigned features_of(struct json hello)
         features |= json_is(name, "drop_when_full") ? FEATURE_DROP_WHEN_FULL : 0;
         features |= json_is(name, "durable_jobs") ? FEATURE_DURABLE_JOBS : 0;
         features |= json_is(name, COMPRESSION_NAME) ? FEATURE_COMPRESSION : 0;
+        features |= json_is(name, "cues") ? FEATURE_CUES : 0;
     }
     return features;
 }

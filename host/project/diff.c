@@ -5,6 +5,7 @@
 #include "host/project/outside.h"
 #include "host/project/patch_contents.h"
 #include "host/project/snapshot.h"
+#include "host/project/states.h"
 #include "protocol/disk/disk.h"
 #include "protocol/disk/draft.h"
 
@@ -43,7 +44,7 @@ static gw_code make_patch(gw_project *project, const struct manifest *tree, stru
 {
     char snapshot[OBJECT_ID_SIZE];
     gw_code code = snapshot_take(project, tree, snapshot, error);
-    if (code || (code = patch_choose(project, tree, snapshot, &patch->contents, error)) ||
+    if (code || (code = patch_choose(project, "", tree, snapshot, &patch->contents, error)) ||
         (code = find_work_outside(project, tree, error)))
         return code;
     struct git_run run = {patch_script, .input = &patch->contents.index, .sink = pass_on,
@@ -79,6 +80,22 @@ gw_code gw_diff(gw_project *project, gw_sink_fn *sink, void *user, gw_error *err
     return code;
 }
 
+gw_code states_diff(gw_project *project, const char *from, const char *to, gw_sink_fn *sink,
+                    void *user, gw_error *error)
+{
+    char old[OBJECT_ID_SIZE], fresh[OBJECT_ID_SIZE];
+    struct patch patch = {.project = project, .sink = sink, .user = user};
+    struct git_run run = {patch_script, .input = &patch.contents.index, .sink = pass_on,
+                          .user = &patch};
+    state_tree(from, old);
+    state_tree(to, fresh);
+    gw_code code = patch_choose(project, old, NULL, fresh, &patch.contents, error);
+    if (!code)
+        code = git_run(project, &run, error);
+    buf_free(&patch.contents.index);
+    return code;
+}
+
 bool gw_project_patch_is_whole(const gw_project *project)
 {
     return !project->patch_has_gaps;
@@ -99,17 +116,28 @@ static bool write_patch(void *user, const void *data, size_t len)
            fault_set_errno(&file->fault, errno, "cannot write %s", file->path);
 }
 
-gw_code gw_diff_save(gw_project *project, const char *path, uint64_t *size, gw_error *error)
+gw_code patch_save(patch_fn *make, void *subject, const char *path, uint64_t *size, gw_error *error)
 {
     struct drafting drafting = {0};
     struct patch_file file = {.path = path};
     gw_code code = GW_OK;
     if (draft_open(&file.draft, &drafting, path, DRAFT_MODE_DEFAULT, DRAFT_FOLLOW, &file.fault) &&
-        !(code = gw_diff(project, write_patch, &file, error)))
+        !(code = make(subject, write_patch, &file, error)))
         draft_commit(&file.draft, NULL, &file.fault);
     draft_close(&file.draft);
-    project->patch_has_gaps |= fault_is_set(&file.fault);
     if (size)
         *size = file.size;
     return fault_is_set(&file.fault) ? fail_with_fault(error, &file.fault) : code;
+}
+
+static gw_code diff_project(void *project, gw_sink_fn *sink, void *user, gw_error *error)
+{
+    return gw_diff(project, sink, user, error);
+}
+
+gw_code gw_diff_save(gw_project *project, const char *path, uint64_t *size, gw_error *error)
+{
+    gw_code code = patch_save(diff_project, project, path, size, error);
+    project->patch_has_gaps |= code != GW_OK;
+    return code;
 }

@@ -5,7 +5,8 @@
 #include "protocol/base/encoding.h"
 #include "protocol/base/sha256.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION   1
+#define HEADER_USUAL_MAX (16 * KIB)
 
 void project_file_id(const struct buf *key, char id[PROJECT_FILE_ID_SIZE])
 {
@@ -103,18 +104,30 @@ static bool decode_list(struct channel *channel, struct manifest *list)
     return false;
 }
 
-gw_code project_file_load(gw_view *view, const char *path, struct project_file *record,
-                          struct manifest *lists, size_t count, gw_error *error)
+/* Reads no further than `length`, unless that is 0. */
+static gw_code load(gw_view *view, const char *path, uint64_t length, struct project_file *record,
+                    struct manifest *lists, size_t count, gw_error *error)
 {
+    const gw_read_options options = {.size = sizeof options, .length = length};
     struct buf bytes = {0};
     struct memory file = {.channel.ops = &memory_ops, .bytes = &bytes};
-    gw_code code = gw_file_read(view, path, NULL, &bytes.data, &bytes.len, error);
-    bool ok = !code && decode_header(&file.channel, record);
+    gw_code code = gw_file_read(view, path, &options, &bytes.data, &bytes.len, error);
+    bool ok = !code && decode_header(&file.channel, record) && !fault_is_set(&file.channel.fault);
     for (size_t i = 0; ok && i < count; i++)
         ok = decode_list(&file.channel, &lists[i]);
     channel_free(&file.channel);
     buf_free(&bytes);
     return ok || code ? code : project_file_damaged(path, error);
+}
+
+gw_code project_file_load(gw_view *view, const char *path, struct project_file *record,
+                          struct manifest *lists, size_t count, gw_error *error)
+{
+    gw_code code = load(view, path, count ? 0 : HEADER_USUAL_MAX, record, lists, count, error);
+    if (count || code != GW_ERR_UNSUPPORTED)
+        return code;
+    buf_clear(&record->text);
+    return load(view, path, 0, record, lists, count, error);
 }
 
 void project_file_free(struct project_file *record)

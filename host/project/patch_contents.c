@@ -19,11 +19,12 @@
     "ln -s \"$GIT_DIR/objects\" \"$scratch/git/objects\"\n"                                        \
     "GIT_DIR=$scratch/git\n"
 
-/* Lists the files that differ in the snapshot $1, first as git's raw diff and then with counts of
- * lines. After an empty field come their attributes, both as the pushed files set them and as the
- * project's repository does now, which also knows those from above. All fields end in a NUL. */
+/* Lists the files that differ between the snapshot $2, or the push, and $1: first as git's raw diff
+ * and then with counts of lines. After an empty field come their attributes, both as the pushed
+ * files set them and as the project's repository does now, which also knows those from above. All
+ * fields end in a NUL. */
 static const char list_script[] =
-    GIT_PREAMBLE "pushed=$(cat \"$GIT_DIR/pushed\")\n"
+    GIT_PREAMBLE "pushed=${2:-$(cat \"$GIT_DIR/pushed\")}\n"
                  "git diff-tree -r -z --raw --numstat \"$pushed\" \"$1\"\n"
                  "printf '\\0'\n"
                  "git diff-tree -r -z --name-only \"$pushed\" \"$1\" >\"$scratch/paths\"\n"
@@ -58,6 +59,7 @@ struct file {
 
 struct choice {
     const gw_project *project;
+    const struct manifest *tree;
     struct buf listing;
     struct buf files; /* in git's order */
     struct patch_contents *contents;
@@ -121,10 +123,11 @@ static void take_attribute(struct file *file, const char *name, const char *valu
     file->has_ident |= is_set && strcmp(name, "ident") == 0;
 }
 
-static gw_code list_files(struct choice *choice, const char *snapshot, gw_error *error)
+static gw_code list_files(struct choice *choice, const char *base, const char *snapshot,
+                          gw_error *error)
 {
     const struct buf *listing = &choice->listing;
-    struct git_run run = {list_script, {snapshot}, .output = &choice->listing};
+    struct git_run run = {list_script, {snapshot, base}, .output = &choice->listing};
     gw_code code = git_run(choice->project, &run, error);
     if (code)
         return code;
@@ -238,9 +241,10 @@ static gw_code choose_files(struct choice *choice, gw_error *error)
     for (size_t i = 0; !code && i < file_count(choice); i++) {
         struct file *file = file_at(choice, i);
         struct buf complaint = {0};
-        if (is_reserved(file->path))
-            continue;
-        if (is_filtered(file)) {
+        if (is_reserved(file->path)) {
+            if (!choice->tree)
+                leave_out(choice, file->path, "whose name git refuses");
+        } else if (is_filtered(file)) {
             leave_out(choice, file->path, "which git passes through a filter, as for Git LFS");
         } else if (has_unsure_line_ends(file)) {
             leave_out(choice, file->path, "which is binary, though git converts its line ends");
@@ -270,13 +274,13 @@ static void name_refused(struct choice *choice, const struct manifest *tree)
     }
 }
 
-gw_code patch_choose(const gw_project *project, const struct manifest *tree, const char *snapshot,
-                     struct patch_contents *contents, gw_error *error)
+gw_code patch_choose(const gw_project *project, const char *base, const struct manifest *tree,
+                     const char *snapshot, struct patch_contents *contents, gw_error *error)
 {
-    struct choice choice = {.project = project, .contents = contents};
-    gw_code code = list_files(&choice, snapshot, error);
+    struct choice choice = {.project = project, .tree = tree, .contents = contents};
+    gw_code code = list_files(&choice, base, snapshot, error);
     if (!code && !(code = find_crlf_texts(&choice, error)) &&
-        !(code = choose_files(&choice, error)))
+        !(code = choose_files(&choice, error)) && tree)
         name_refused(&choice, tree);
     if (contents->left_out > NAMED_MAX)
         loop_log(project_loop(project), GW_LOG_WARNING, "the patch leaves out %zu more files",

@@ -15,9 +15,10 @@ struct patch_contents {
     size_t left_out;
 };
 
-/* `snapshot` is git's copy of `tree`. */
-gw_code patch_choose(const gw_project *project, const struct manifest *tree, const char *snapshot,
-                     struct patch_contents *contents, gw_error *error);
+/* From git's tree `base`, or with "" the push, to `snapshot`, which is git's copy of `tree`. That
+ * may be NULL. */
+gw_code patch_choose(const gw_project *project, const char *base, const struct manifest *tree,
+                     const char *snapshot, struct patch_contents *contents, gw_error *error);
 
 /* True of a name that no tree of git's may hold. */
 bool git_refuses_name(const char *path, bool is_symlink);

@@ -71,6 +71,9 @@ struct gw_project {
 
 /* An empty project in `directory`, or NULL when out of memory. */
 gw_project *project_new(gw_view *view, const char *directory);
+/* As gw_project_open(), but leaves `shared` empty, and so costs little whatever its size. */
+gw_code project_open_header(gw_view *view, const char *directory, gw_project **project,
+                            gw_error *error);
 /* Records that `shared` has just been pushed from the host's directory `from`. */
 gw_code project_begin(gw_project *project, const char *from, gw_error *error);
 

@@ -165,11 +165,12 @@ static gw_code load_base(gw_project *project, struct json json, gw_error *error)
     return gw_file_read(project->view, path, NULL, &base->sparse.data, &base->sparse.len, error);
 }
 
-static gw_code load(gw_project *project, gw_error *error)
+static gw_code load(gw_project *project, bool with_list, gw_error *error)
 {
     struct project_file record = {0};
     const char *path = project->record.data;
-    gw_code code = project_file_load(project->view, path, &record, &project->shared, 1, error);
+    gw_code code =
+        project_file_load(project->view, path, &record, &project->shared, with_list, error);
     if (code == GW_ERR_NOT_FOUND)
         fail(error, code, "%s was not pushed to this sandbox; `gangway push` does that",
              gw_project_directory(project));
@@ -201,11 +202,23 @@ gw_code gw_project_open(gw_view *view, const char *directory, gw_project **proje
         return code;
     gw_project *made = project_new(view, directory ? directory : latest);
     free(latest);
-    code = made ? load(made, error) : fail_no_memory(error);
+    code = made ? load(made, true, error) : fail_no_memory(error);
     if (!code)
         *project = made;
     else
         gw_project_close(made);
+    return code;
+}
+
+gw_code project_open_header(gw_view *view, const char *directory, gw_project **project,
+                            gw_error *error)
+{
+    *project = project_new(view, directory);
+    gw_code code = *project ? load(*project, false, error) : fail_no_memory(error);
+    if (code) {
+        gw_project_close(*project);
+        *project = NULL;
+    }
     return code;
 }
 

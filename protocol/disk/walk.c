@@ -26,6 +26,7 @@ struct level {
     const struct git_index *index; /* of the nearest repository */
     size_t index_base;             /* how much of the path leads to that repository */
     size_t first_rule;             /* those before it belong to an outer repository */
+    bool is_left_out;
 };
 
 struct names {
@@ -109,7 +110,7 @@ static bool read_rules(struct walker *walker, int directory, const struct names 
         }
         ok = git_load(directory, index, &lines);
         size_t first_rule = level->depth > 0 ? ignore_count(&walker->gitignore) : 0;
-        *level = (struct level){level->depth, GIT_RULES, index, base, first_rule};
+        *level = (struct level){level->depth, GIT_RULES, index, base, first_rule, false};
     }
     /* To go on without the rules could send out the very secrets that they name. */
     int error = 0;
@@ -198,9 +199,13 @@ static bool walk_name(struct walker *walker, int parent, const char *name, struc
     struct stat status;
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return forgive(walker, errno);
-    struct sighting seen = {entry_of(relative_path(walker), &status), &status, parent, name};
-    if (!is_wanted(walker, &seen, &level))
-        return true;
+    struct sighting seen = {entry_of(relative_path(walker), &status), &status, parent, name, false};
+    if (level.is_left_out || !is_wanted(walker, &seen, &level)) {
+        if (!walker->walk->shows_left_out)
+            return true;
+        seen.is_left_out = level.is_left_out = true;
+        level.git = GIT_OFF;
+    }
     if (seen.entry.type == ENTRY_SYMLINK) {
         ssize_t len = readlinkat(parent, name, walker->target, sizeof walker->target - 1);
         if (len < 0)
@@ -219,7 +224,7 @@ static bool walk_top(struct walker *walker, struct level level)
         return cannot_read(walker, errno);
     if (!S_ISDIR(status.st_mode))
         return cannot_read(walker, ENOTDIR);
-    struct sighting seen = {entry_of("", &status), &status, AT_FDCWD, top};
+    struct sighting seen = {entry_of("", &status), &status, AT_FDCWD, top, false};
     return visit(walker, &seen, level);
 }
 

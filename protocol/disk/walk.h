@@ -14,6 +14,7 @@ struct sighting {
     const struct stat *status;
     int parent; /* with `name`, for the *at() calls */
     const char *name;
+    bool is_left_out; /* by a pattern or by git; see `shows_left_out` */
 };
 
 enum walk_verdict {
@@ -33,7 +34,8 @@ struct walk {
     const struct lineage *lineage; /* with `gitignore`; by default it is looked up */
     /* Optional: adds the user's own rules for the repository at `path` from `top`. */
     bool (*user_rules)(const char *top, const char *path, struct buf *lines, struct fault *fault);
-    bool lenient; /* a directory that may not be read counts as empty */
+    bool lenient;        /* a directory that may not be read counts as empty */
+    bool shows_left_out; /* visit that too, with all below it */
     enum walk_drafts drafts;
 
     /* A directory is visited before it is read, and if `leave` is set, again after its contents. */

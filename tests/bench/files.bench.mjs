@@ -5,20 +5,12 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { paths } from '../fixtures/harness.mjs';
 import { box, relayed, sh, snapshot } from '../fixtures/trees.mjs';
-import { race, report, runParts, startSshd, succeed } from './kit.mjs';
+import { plantTree, race, report, runParts, startSshd, succeed } from './kit.mjs';
 
 const ROUND_TRIP_MS = 50;
 const RSS_MAX_MIB = 32;
 
 const ms = (value) => `${value.toFixed(0)} ms`;
-
-function plantTree(dir, count, content) {
-  for (let i = 0; i < count; i++) {
-    const parent = join(dir, `d${Math.floor(i / 1000)}/d${Math.floor(i / 20) % 50}`);
-    if (i % 20 === 0) fs.mkdirSync(parent, { recursive: true });
-    fs.writeFileSync(join(parent, `file${i}.js`), content(i));
-  }
-}
 
 async function smallFiles(t) {
   const bridge = await box(t);
@@ -74,7 +66,7 @@ async function largeFile(t) {
   sh(here, `cmp big back; cmp big ${dir}/big`);
 }
 
-/** A job waits for two scans. An agent's turn waits for one, since the other has been made. */
+/** A job waits for two scans. */
 async function changes(t) {
   const { gangway, dir } = await box(t);
   plantTree(dir, 100_000, () => '');

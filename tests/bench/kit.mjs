@@ -22,6 +22,14 @@ export async function succeed(file, args, options) {
   return result;
 }
 
+export function plantTree(dir, count, content) {
+  for (let i = 0; i < count; i++) {
+    const parent = join(dir, `d${Math.floor(i / 1000)}/d${Math.floor(i / 20) % 50}`);
+    if (i % 20 === 0) fs.mkdirSync(parent, { recursive: true });
+    fs.writeFileSync(join(parent, `file${i}.js`), content(i));
+  }
+}
+
 /** Starts an sshd for this user, and gives the command line that logs in to it. */
 export async function startSshd(t) {
   const dir = scratch(t);

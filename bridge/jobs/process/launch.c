@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bridge/jobs/cues/filter.h"
 #include "bridge/jobs/process/oom.h"
 #include "protocol/base/json.h"
 #include "protocol/disk/disk.h"
@@ -115,6 +116,8 @@ static enum launch_step become_program(struct json spec, uint64_t open_files_lim
         return LAUNCH_PREPARE;
     if (!become_user(json_bytes_text(json_get(spec, "user"))))
         return LAUNCH_USER;
+    if (!filter_interpose(json_get(spec, "cues")))
+        return LAUNCH_PREPARE;
     if (!enter_directory(json_bytes_text(json_get(spec, "cwd"))))
         return LAUNCH_DIRECTORY;
     if (!apply_environment(json_get(spec, "env")))

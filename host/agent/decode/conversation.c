@@ -29,6 +29,7 @@ void conversation_free(struct conversation *talk)
     buf_free(&talk->failure);
     buf_free(&talk->output);
     buf_free(&talk->schema);
+    buf_free(&talk->changes);
     buf_free(&talk->text);
     buf_free(&talk->json);
 }
@@ -67,6 +68,8 @@ void conversation_save(const struct conversation *talk, struct buf *out, const c
     json_put_u64(out, "turn", talk->turn_number);
     json_put_u64(out, "total_tokens", talk->total_tokens);
     json_put_double(out, "total_cost", talk->total_cost);
+    point_save(&talk->point, out, "point");
+    json_put_bool(out, "forks", talk->forks);
     if (same_process) {
         json_put_bool(out, "ready", talk->ready);
         json_put_bool(out, "can_steer", talk->can_steer);
@@ -85,6 +88,10 @@ void conversation_load(struct conversation *talk, struct json saved)
     talk->turn_number = json_u64_or(json_get(saved, "turn"), 0);
     talk->total_tokens = json_u64_or(json_get(saved, "total_tokens"), 0);
     talk->total_cost = json_double_or(json_get(saved, "total_cost"), 0);
+    point_load(&talk->point, json_get(saved, "point"));
+    if (!json_exists(json_get(saved, "point")) && talk->turn_number > 0)
+        set_id(talk->point.conversation, talk->id); /* an earlier release noted none */
+    talk->forks = json_is_true(json_get(saved, "forks"));
     talk->ready = json_is_true(json_get(saved, "ready"));
     talk->can_steer = json_is_true(json_get(saved, "can_steer"));
     talk->text_only = json_is_true(json_get(saved, "text_only"));
@@ -209,6 +216,10 @@ static void begin_turn(struct conversation *talk, gw_event prompt)
 {
     talk->turn = fresh_turn;
     talk->turn.active = true;
+    talk->turn.awaits_baseline = prompt.text != NULL;
+    if (!prompt.text)
+        memcpy(talk->turn.before, talk->snapshot, SNAPSHOT_SIZE);
+    buf_clear(&talk->changes);
     talk->turn_number++;
     talk->turn_offset = talk->offset;
     talk->terms = prompt.text ? talk->next_terms : (struct terms){.strict = talk->strict};

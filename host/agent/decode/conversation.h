@@ -10,6 +10,7 @@
 #define ID_SIZE         256  /* for any id that a CLI makes up */
 #define OUTSTANDING_MAX 1024 /* of calls, of requests, and of subagents */
 #define REQUEST_ID_SIZE 96
+#define SNAPSHOT_SIZE   512
 #define BACKGROUND_MAX  16 /* few, since each checkpoint holds them twice */
 
 enum request_kind {
@@ -63,6 +64,13 @@ struct terms {
 /* What the CLI says of itself, apart from any turn. */
 enum activity { ACTIVITY_UNTOLD, ACTIVITY_BUSY, ACTIVITY_IDLE };
 
+/* A place in a conversation, from which the CLI can fork another. A zeroed one is its start. */
+struct point {
+    char conversation[ID_SIZE];
+    char entry[ID_SIZE]; /* the last that is kept; without it, `conversation` has no known point */
+    char notice[1024];   /* what the model has yet to be told */
+};
+
 /* Reset when a turn begins. */
 struct turn_state {
     bool active;
@@ -87,6 +95,11 @@ struct turn_state {
     gw_outcome stopping; /* a host has asked it to stop, and why */
     gw_outcome outcome;  /* as note_ending() has it so far, */
     int status;          /* and with which HTTP status */
+
+    bool awaits_baseline;       /* the files have not been scanned since its prompt */
+    bool is_scanned;            /* they have been since its last call of a tool */
+    char before[SNAPSHOT_SIZE]; /* the project's snapshot as it began, or "" */
+    char left_out[ID_SIZE];     /* an ignored file that it changed, or "" */
 };
 
 struct conversation {
@@ -95,6 +108,8 @@ struct conversation {
     uint64_t turn_number;
     uint64_t total_tokens; /* the CLI's running totals */
     double total_cost;
+    struct point point; /* that it has reached */
+    bool forks;         /* the next CLI is to fork `id` at that point, rather than resume it */
 
     /* Kept in a checkpoint. */
     bool ready;
@@ -115,6 +130,8 @@ struct conversation {
     bool exited;
     bool adrift;         /* after a gap, until a checkpoint says where things stand */
     uint64_t files_turn; /* the last turn whose changed files have been told */
+    struct buf changes;  /* by the turn so far, as JSON */
+    char snapshot[SNAPSHOT_SIZE], problem[ID_SIZE]; /* the project's latest, or why there is none */
 
     struct terms next_terms, terms; /* of the prompt that is to come, and of the turn */
     struct turn_state turn;
@@ -200,6 +217,21 @@ void note_ending(struct conversation *talk, gw_event end);
 /* Notes that the work is not done, whatever the CLI goes on to say. */
 void note_failure(struct conversation *talk, const char *format, ...) PRINTF_LIKE(2, 3);
 void report_noted_end(struct conversation *talk);
+
+/* ---- What a turn leaves behind (trail.c) ---- */
+
+/* How a report of the sandbox's filter begins, among the CLI's lines. */
+#define STOCK_PREFIX "{\"gangway_cue\":"
+
+void read_stock(struct conversation *talk, struct json report);
+/* Tells what the turn changed, if that is known and has not been told. */
+void report_files(struct conversation *talk);
+/* The CLI's id for the conversation, or NULL if it has lost that. */
+void report_conversation(struct conversation *talk, const char *id);
+/* The conversation can be forked after this entry. Takes NULL. */
+void report_point(struct conversation *talk, const char *entry);
+void point_save(const struct point *point, struct buf *out, const char *key);
+void point_load(struct point *point, struct json saved);
 
 /* ---- Calls and requests (outstanding.c) ---- */
 

@@ -51,6 +51,7 @@ void report_end(struct conversation *talk, gw_event end)
     turn->active = false;
     /* Codex tells of a command only a moment after starting it. */
     turn->used_tools |= end.outcome == GW_TURN_INTERRUPTED || end.outcome == GW_TURN_CRASHED;
+    report_files(talk);
 
     end = judged(turn, end);
     end.type = GW_EVENT_TURN_END;

@@ -79,6 +79,7 @@ void report_call(struct conversation *talk, gw_event call, bool announced)
     call.json = call.json ? call.json : "{}";
     call.type = GW_EVENT_TOOL_INPUT;
     talk->turn.used_tools = true;
+    talk->turn.is_scanned = false;
 
     struct held_event *earlier = held_call(talk, call.call_id);
     if (earlier && earlier->event.type == GW_EVENT_TOOL_CALL)

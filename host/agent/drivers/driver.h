@@ -20,6 +20,7 @@ enum ability {
     CAN_LOAD_SKILLS = 1 << 5,
     CAN_REPLACE_INPUT = 1 << 6,
     CAN_ACCEPT_EDITS = 1 << 7, /* by a policy of its own, with no host to answer for it */
+    CAN_FORK = 1 << 10,        /* its conversation, at the points that its driver reports */
 };
 
 /* The options of one CLI process, with all that had to be looked up. */
@@ -83,12 +84,21 @@ struct cli_tui {
     void (*config)(const struct cli_launch *launch, const char *key, struct buf *out);
 };
 
+#define CUES_OF_A_ROLE 4
+
+/* Texts that mark the lines at which a turn may begin or end. A step is one at which it seldom
+ * ends. One too many costs a scan of the files, and no more. */
+struct cues {
+    const char *begin[CUES_OF_A_ROLE], *step[CUES_OF_A_ROLE], *end[CUES_OF_A_ROLE];
+};
+
 struct driver {
     const char *name;
     const char *title; /* as a sentence names it */
     unsigned abilities;
     /* How long an interrupt is held back from a turn that shows no sign of having begun. */
     uint64_t uptake_ms;
+    struct cues input_cues, output_cues;
 
     const char *home_state;            /* a pattern for what the CLI keeps in its home, or NULL */
     const struct model_access *model;  /* NULL if the agent is given no credential */

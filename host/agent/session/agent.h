@@ -52,7 +52,8 @@ struct gw_agent {
     struct agent_settings settings;
     struct agent_settings kept; /* owns the set-up that `settings` took over from the CLI before */
     struct cli_launch launch;
-    const char *folder; /* the session's own in the sandbox, outside the project and the home */
+    const char *state_folder; /* the bridge's */
+    const char *folder;       /* the session's own in that, outside the project and the home */
     struct string_list launch_texts;
     struct signature running; /* of the CLI that `job` is */
     bool own_unproven;        /* that CLI is the sandbox's own, and not the pinned release */
@@ -197,8 +198,15 @@ gw_code watch_turn(gw_agent *agent, uint64_t *wake, gw_error *error);
 void watch_hear(gw_agent *agent);
 gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error);
 
-/* ---- The files that a turn changed (files.c) ---- */
+/* ---- The files that a turn changed (cues.c), also with a bridge that has no cues (files.c) ----
+ */
 
+bool cues_are_wanted(const gw_agent *agent);
+/* Adds members to the request that spawns a CLI, and to its meta. */
+gw_code cues_prepare(gw_agent *agent, struct buf *request, struct buf *meta, gw_error *error);
+
+/* Patterns, one on each line. */
+void add_home_state(struct buf *patterns);
 gw_code files_start_baseline(gw_agent *agent, gw_error *error);
 gw_code files_await_baseline(gw_agent *agent, gw_error *error);
 void files_note_turn_end(gw_agent *agent);

@@ -1,5 +1,6 @@
 #include "host/agent/session/decoder.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,8 @@ static void free_buffers(gw_decoder *decoder)
     buf_free(&decoder->stderr_tail);
     buf_free(&decoder->stray_tail);
     buf_free(&decoder->ending);
+    buf_free(&decoder->project);
+    buf_free(&decoder->rewind);
     buf_free(&decoder->input.partial);
     buf_free(&decoder->output.partial);
 }
@@ -63,6 +66,11 @@ static void begin_job(gw_decoder *decoder, const char *job, struct json meta)
     talk->allowed = allowed_by_host(decoder, meta);
     free_buffers(decoder);
     decoder->input.skipping = decoder->output.skipping = false;
+    decoder->has_cues = json_is_true(json_get(meta, "cues"));
+    const char *project = json_bytes_text(json_get(meta, "project"));
+    json_put_value(&decoder->rewind, NULL, json_get(meta, "rewind"));
+    talk->out_of_memory |=
+        decoder->rewind.failed || (project && !buf_add_text(&decoder->project, project));
 }
 
 void decoder_begin(gw_decoder *decoder, const char *job, struct json meta)
@@ -109,6 +117,25 @@ void decoder_put_last_words(const gw_decoder *decoder, struct buf *out)
 
 static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is_output);
 
+static void read_rewind(struct conversation *talk, struct json rewind)
+{
+    const char *origin = json_text(json_get(rewind, "origin"));
+    uint64_t turn = json_u64_or(json_get(rewind, "turn"), 0);
+    buf_clear(&talk->text);
+    if (origin)
+        buf_printf(&talk->text, "forked from the session %.64s", origin);
+    else if (json_is_true(json_get(rewind, "files_only")))
+        buf_add_text(&talk->text, "the files were put back as they were");
+    else
+        buf_add_text(&talk->text, "the files and the conversation were put back as they were");
+    buf_printf(&talk->text, turn ? " after turn %" PRIu64 : " before the first turn", turn);
+    emit(talk, (gw_event){.type = GW_EVENT_WARNING,
+                          .kind = "history",
+                          .name = origin ? "fork" : "undo",
+                          .text = buf_text(&talk->text),
+                          .json = quote_json(talk, rewind)});
+}
+
 static void read_exit(gw_decoder *decoder, const gw_record *record)
 {
     struct conversation *talk = &decoder->talk;
@@ -126,7 +153,6 @@ static void read_exit(gw_decoder *decoder, const gw_record *record)
     decoder_put_last_words(decoder, &why);
     withdraw_requests(talk);
     report_end(talk, (gw_event){.outcome = GW_TURN_CRASHED, .error = buf_text(&why)});
-    talk->exited = true;
     emit(talk, (gw_event){.type = GW_EVENT_EXIT,
                           .text = buf_text(&decoder->ending),
                           .json = quote_json(talk, result)});
@@ -159,6 +185,8 @@ static void read_note(struct conversation *talk, struct json note)
         talk->next_terms = (struct terms){.strict = true,
                                           .schema = json_is_true(json_get(note, "schema")),
                                           .max_cost = json_is_true(json_get(note, "max_cost"))};
+    } else if (json_is(kind, "rewind")) {
+        read_rewind(talk, json_get(note, "rewind"));
     } else if (json_is(kind, "restart")) {
         talk->replaced = true;
     } else if (json_is(kind, "stall") && of_this_turn && talk->turn.active) {
@@ -235,6 +263,8 @@ static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is
     buf_clear(&talk->json);
     if (!is_output)
         decoder->driver->read_input(talk, line);
+    else if (len > strlen(STOCK_PREFIX) && memcmp(text, STOCK_PREFIX, strlen(STOCK_PREFIX)) == 0)
+        read_stock(talk, line);
     else if (!decoder->driver->read_output(talk, line))
         report_raw(decoder, text, len, line);
 }
@@ -298,7 +328,12 @@ static void read_whole(gw_decoder *decoder, const gw_record *record)
             json_get(json_parse(&decoder->doc, record->data, record->len, JSON_DEPTH_MAX), "data"));
         break;
     case GW_RECORD_EXITED:
-        read_exit(decoder, record);
+        if (decoder->rewind.len)
+            read_rewind(&decoder->talk, json_parse(&decoder->doc, decoder->rewind.data,
+                                                   decoder->rewind.len, JSON_DEPTH_MAX));
+        else
+            read_exit(decoder, record);
+        decoder->talk.exited = true;
         break;
     default:
         break;

@@ -17,8 +17,11 @@ struct gw_decoder {
     struct conversation talk;
     const struct driver *driver; /* NULL unless the job is a session's */
     char session[64];
-    gw_approve policy;                  /* a consumer's own, which outranks the job's; or 0 */
-    uint64_t position;                  /* past the last record fed */
+    bool has_cues;      /* the sandbox reports the files by itself */
+    struct buf project; /* that the CLI works in; else empty */
+    struct buf rewind;  /* as JSON, for a job that only notes an undo or a fork; else empty */
+    gw_approve policy;  /* a consumer's own, which outranks the job's; or 0 */
+    uint64_t position;  /* past the last record fed */
     struct buf stderr_tail, stray_tail; /* the latter of stdout that was not understood */
     struct buf ending;                  /* how the CLI ended */
 

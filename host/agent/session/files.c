@@ -1,5 +1,6 @@
-/* The files that a turn changed. The bridge compares scans under the session's name. A scan that
- * fails costs only its event, never the turn. */
+/* The files that a turn changed, for a CLI that has no cues since an earlier release started it or
+ * runs it. The bridge compares scans under the session's name, when a host asks. A scan that fails
+ * costs only its event, never the turn. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -21,29 +22,29 @@ static const char *baseline_name(const gw_agent *agent, char name[NAME_SIZE])
 
 /* What the CLIs keep for themselves, which shows up when they work in their home. One agent may run
  * another's CLI, as an adapter does. */
-static void add_home_state(struct string_list *patterns)
+void add_home_state(struct buf *patterns)
 {
-    static const char *const common[] = {"/.cache", "/.config", "/.local", "/.npm", NULL};
     for (const struct driver *const *driver = drivers; *driver; driver++)
-        string_list_add(patterns, (*driver)->home_state);
-    string_list_add_all(patterns, common);
+        if ((*driver)->home_state)
+            buf_printf(patterns, "%s\n", (*driver)->home_state);
+    buf_add_text(patterns, "/.cache\n/.config\n/.local\n/.npm");
 }
 
 gw_code files_start_baseline(gw_agent *agent, gw_error *error)
 {
-    if (!is_tracking(agent))
+    if (!is_tracking(agent) || cues_are_wanted(agent))
         return GW_OK;
     char name[NAME_SIZE];
-    struct string_list left_out = {0};
+    struct buf left_out = {0};
     if (agent->files.at_home)
         add_home_state(&left_out);
     call_end(&agent->files.baseline);
     gw_code code = left_out.failed ? fail_no_memory(error)
                                    : changes_start(&agent->files.baseline, agent->client,
                                                    baseline_name(agent, name), agent->launch.cwd,
-                                                   string_list_items(&left_out), error);
+                                                   (const char *[]){left_out.data, NULL}, error);
     agent->files.baseline_asked = code == GW_OK;
-    string_list_free(&left_out);
+    buf_free(&left_out);
     return code;
 }
 
@@ -62,7 +63,7 @@ gw_code files_await_baseline(gw_agent *agent, gw_error *error)
 /* A turn that only talked needs no scan, and no round trip. */
 void files_note_turn_end(gw_agent *agent)
 {
-    if (is_tracking(agent) && agent->talk->turn.used_tools)
+    if (is_tracking(agent) && !agent->decoder->has_cues && agent->talk->turn.used_tools)
         agent->files.due_turn = agent->talk->turn_number;
 }
 

@@ -17,7 +17,7 @@ gw_code agent_require_consumer(const gw_agent *agent, gw_error *error)
 /* ---- Starting ---- */
 
 static gw_code spawn(gw_agent *agent, const struct string_list *argv, const struct string_list *env,
-                     gw_error *error)
+                     const struct buf *request, const struct buf *more_meta, gw_error *error)
 {
     const gw_agent_options *options = &agent->settings.options;
     struct buf meta = {0}, id = {0};
@@ -25,6 +25,7 @@ static gw_code spawn(gw_agent *agent, const struct string_list *argv, const stru
     json_open_object(&meta, NULL);
     json_put_u64(&meta, "agent_format", AGENT_FORMAT);
     settings_save(&agent->settings, &meta);
+    json_put_source(&meta, NULL, more_meta->data, more_meta->len);
     conversation_save(agent->talk, &meta, "state", false);
     json_close_object(&meta);
 
@@ -40,9 +41,11 @@ static gw_code spawn(gw_agent *agent, const struct string_list *argv, const stru
                  GW_JOB_PROFILE | GW_JOB_ASYNC,
     };
     gw_job *job = NULL;
-    gw_code code = argv->failed || env->failed || meta.failed || id.failed
-                       ? fail_no_memory(error)
-                       : gw_spawn(gw_client_view(agent->client), &job_options, &job, error);
+    gw_code code =
+        argv->failed || env->failed || meta.failed || id.failed || request->failed ||
+                more_meta->failed
+            ? fail_no_memory(error)
+            : job_spawn_with(gw_client_view(agent->client), &job_options, request, &job, error);
     if (code == GW_OK) {
         agent_adopt(agent, job, meta.data);
         agent->running = settings_signature(&agent->settings);
@@ -70,7 +73,10 @@ static gw_code make_way(gw_agent *agent, gw_error *error)
 static gw_code launch(gw_agent *agent, gw_error *error)
 {
     struct string_list argv = {0}, env = {0};
+    struct buf request = {0}, meta = {0};
     gw_code code = prepare_launch(agent, &argv, &env, error);
+    if (code == GW_OK)
+        code = cues_prepare(agent, &request, &meta, error);
     if (code == GW_OK)
         code = make_way(agent, error);
     if (code == GW_OK)
@@ -81,8 +87,10 @@ static gw_code launch(gw_agent *agent, gw_error *error)
         say_credential(agent);
         agent->settings.driver->command(agent->talk, &agent->launch, &argv, &env);
         string_list_add_all(&argv, agent->settings.options.args);
-        code = spawn(agent, &argv, &env, error);
+        code = spawn(agent, &argv, &env, &request, &meta, error);
     }
+    buf_free(&request);
+    buf_free(&meta);
     string_list_free(&argv);
     string_list_free(&env);
     return code;

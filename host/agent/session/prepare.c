@@ -211,6 +211,7 @@ static gw_code find_folders(gw_agent *agent, gw_error *error)
         return fail(error, GW_ERR_PROTOCOL, "the bridge did not say where it keeps its state");
 
     struct string_list *texts = &agent->launch_texts;
+    agent->state_folder = string_list_add(texts, state);
     agent->folder = string_list_printf(texts, "%s/agents/%s", state, options->session);
     agent->launch.cwd = string_list_printf(texts, "%s%s%s", base, *base && *cwd ? "/" : "", cwd);
     if (!agent->folder || !agent->launch.cwd)

@@ -45,6 +45,19 @@ static gw_code post_terms(gw_agent *agent, const struct prompt *prompt, gw_error
     return agent_post_note(agent, NULL, &note, error);
 }
 
+/* A notice goes last, so that a prompt which is one of the CLI's commands stays one. */
+static void put_prompt(const gw_agent *agent, struct prompt prompt, struct buf *lines)
+{
+    const struct conversation *talk = agent->talk;
+    struct buf text = {0};
+    if (*talk->point.notice && !talk->turn.active) {
+        lines->failed |= !buf_printf(&text, "%s\n\n%s", prompt.text, talk->point.notice);
+        prompt.text = buf_text(&text);
+    }
+    agent->settings.driver->prompt(talk, &agent->launch, &prompt, lines);
+    buf_free(&text);
+}
+
 static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, const char *key,
                            gw_error *error)
 {
@@ -58,7 +71,7 @@ static gw_code send_prompt(gw_agent *agent, const struct prompt *prompt, const c
     if (code != GW_OK)
         return code;
     struct buf lines = {0};
-    agent->settings.driver->prompt(agent->talk, &agent->launch, prompt, &lines);
+    put_prompt(agent, *prompt, &lines);
     if (lines.len > AGENT_LINE_MAX)
         code = fail(error, GW_ERR_LIMIT, "a prompt may be at most 64 MiB: put the rest in a file");
     if (code == GW_OK)

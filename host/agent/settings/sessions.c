@@ -44,17 +44,21 @@ gw_code session_index_make(struct session_index *index, gw_job_list *all, gw_err
     for (size_t i = 0; i < index->all->count; i++) {
         const gw_job_info *info = index->all->jobs[i];
         struct session_job job;
-        if (read_job(&job, info, parse_meta(&doc, info)))
-            index->jobs[index->count++] = job;
+        struct json meta = parse_meta(&doc, info);
+        if (!read_job(&job, info, meta))
+            continue;
+        job.project = string_list_add(&index->projects, json_bytes_text(json_get(meta, "project")));
+        index->jobs[index->count++] = job;
     }
     json_doc_free(&doc);
-    return GW_OK;
+    return index->projects.failed ? fail_no_memory(error) : GW_OK;
 }
 
 void session_index_free(struct session_index *index)
 {
     gw_job_list_free(index->all);
     free(index->jobs);
+    string_list_free(&index->projects);
 }
 
 const struct session_job *session_job_after(const struct session_index *index, const char *session,
@@ -146,7 +150,8 @@ static gw_code fill_list(struct session_list *made, gw_error *error)
         *info = (gw_session_info){.name = job->session,
                                   .agent = job->driver->name,
                                   .job = job->info->id,
-                                  .running = !job->info->result};
+                                  .running = !job->info->result,
+                                  .project = job->project};
         made->pointers[made->list.count++] = info;
     }
     made->list.sessions = made->pointers;

@@ -8,13 +8,15 @@ struct session_job {
     const gw_job_info *info;
     char session[SESSION_NAME_MAX + 1];
     const struct driver *driver;
-    uint64_t number; /* the N of NAME.N */
+    uint64_t number;     /* the N of NAME.N */
+    const char *project; /* or NULL */
 };
 
 struct session_index {
     gw_job_list *all;
     struct session_job *jobs; /* those of sessions, oldest first */
     size_t count;
+    struct string_list projects;
 };
 
 /* Free it whatever happens. */

@@ -39,8 +39,7 @@ void print_plain(FILE *file, const char *text)
         print_untrusted(file, text, strlen(text));
 }
 
-/* The start of the first line, cut between characters. */
-static void print_brief(FILE *file, const char *text)
+void print_brief(FILE *file, const char *text)
 {
     size_t whole = strcspn(text, "\n"), len = min_u64(whole, BRIEF_WIDTH);
     while (len && ((unsigned char)text[len] & 0xC0) == 0x80)

@@ -34,6 +34,8 @@ int print_detached(bool json, const char *session, uint64_t turn);
 
 /* None of these ends the line. */
 void print_plain(FILE *file, const char *text);
+/* The start of the first line, cut between characters. */
+void print_brief(FILE *file, const char *text);
 void print_call(FILE *file, const gw_event *call);
 void print_usage(FILE *file, const gw_usage *usage);
 

@@ -1,6 +1,8 @@
 #include "host/cli/base/terminal.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <strings.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
@@ -72,4 +74,11 @@ bool terminal_size(uint16_t *rows, uint16_t *cols)
         }
     }
     return false;
+}
+
+bool is_answered_yes(void)
+{
+    char line[64], word[8];
+    return fgets(line, sizeof line, stdin) && sscanf(line, "%7s", word) == 1 &&
+           (strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0);
 }

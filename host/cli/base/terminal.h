@@ -15,4 +15,7 @@ bool terminal_is_raw(void);
 /* False if there is no terminal to measure. */
 bool terminal_size(uint16_t *rows, uint16_t *cols);
 
+/* Reads the answer to a question that ends in [y/N]. */
+bool is_answered_yes(void);
+
 #endif

@@ -32,6 +32,12 @@ static const struct option_spec delete_option[] = {
     {0},
 };
 
+static const struct option_spec turn_options[] = {
+    {"turn", 0, OPTION_NUMBER, "N", "only what this turn changed; `gangway turns` lists them"},
+    {"session", 0, OPTION_TEXT, "NAME", "whose turn it is, if there are several"},
+    {0},
+};
+
 static const struct option_spec fs_options[] = {
     {"long", 'l', OPTION_FLAG, NULL, "ls: show mode, owner, size and time"},
     {"dereference", 'L', OPTION_FLAG, NULL, "stat: describe what a symlink leads to"},
@@ -136,10 +142,11 @@ const struct command file_commands[] = {
         .usage = "BOX",
         .summary = "Print the agent's work since the push, as a patch for git apply",
         .examples = "gangway diff box | git apply\n"
-                    "gangway diff box --patch fix.patch",
+                    "gangway diff box --patch fix.patch\n"
+                    "gangway diff box --turn 2",
         .min_args = 1,
         .max_args = 1,
-        .options = {project_option, patch_option, settings_option},
+        .options = {project_option, patch_option, turn_options, json_option, settings_option},
         .run = run_diff,
     },
     {

@@ -6,13 +6,6 @@
 
 /* ---- Showing (file_view.c) ---- */
 
-/* Backslashes, control codes and bytes that are not UTF-8 are escaped, so a path takes one line. */
-void print_path(FILE *file, const char *path);
-/* On stdout, as a line of text or of JSON. */
-void print_change(const gw_change *change, bool json);
-/* Flushes stdout, and returns the exit code of a command that has otherwise succeeded. */
-int finish_output(void);
-
 /* Follows a transfer: counts its changes, lists them if asked, and draws progress on a terminal. */
 struct meter {
     enum { LIST_NOTHING, LIST_TEXT, LIST_JSON } list;
@@ -45,6 +38,12 @@ const char *format_size(uint64_t bytes, char out[SIZE_TEXT_SIZE]);
 int read_to_fd(struct cli *cli, gw_view *view, const char *path, const gw_read_options *options,
                int fd);
 int write_from_fd(struct cli *cli, gw_view *view, const char *path, uint32_t flags, int fd);
+
+/* ---- Patches (diff.c); each is false with cli->error set ---- */
+
+bool check_diff_options(struct cli *cli);
+/* Of the project, or with NULL of the turn that the options name. */
+bool deliver_patch(struct cli *cli, gw_project *project, uint64_t *size);
 
 /* ---- The commands ---- */
 

@@ -1,46 +1,9 @@
 /* gangway diff and pull. */
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/cli/files/private.h"
-
-struct printing {
-    uint64_t size;
-    int error;
-};
-
-static bool print_part(void *user, const void *data, size_t len)
-{
-    struct printing *printing = user;
-    printing->size += len;
-    if (!print_patch(data, len))
-        printing->error = errno;
-    return printing->error == 0;
-}
-
-static bool show_patch(struct cli *cli, gw_project *project, uint64_t *size)
-{
-    struct printing printing = {0};
-    gw_code code = gw_diff(project, print_part, &printing, &cli->error);
-    if (printing.error != 0 && printing.error != EINTR)
-        set_error(&cli->error, printing.error == EPIPE ? GW_ERR_CLOSED : GW_ERR_IO,
-                  "cannot write the patch to stdout: %s", strerror(printing.error));
-    (void)fflush(stdout);
-    *size = printing.size;
-    return code == GW_OK;
-}
-
-static bool save_patch(struct cli *cli, gw_project *project, const char *file, uint64_t *size)
-{
-    if (strcmp(file, "-") == 0)
-        return show_patch(cli, project, size);
-    if (gw_diff_save(project, file, size, &cli->error) != GW_OK)
-        return false;
-    say_patch_written(file, *size);
-    return true;
-}
 
 static bool pull_files(struct cli *cli, gw_project *project, const char *to, size_t *count)
 {
@@ -146,11 +109,11 @@ static void point_to_others(struct project_subject *subject)
 
 int run_diff(struct cli *cli)
 {
-    const char *file = cli_text(cli, "patch");
     struct project_subject subject = {.cli = cli};
     uint64_t size;
-    bool ok = open_subject(&subject) && save_patch(cli, subject.project, file ? file : "-", &size);
-    if (ok && size == 0)
+    bool ok = check_diff_options(cli) && (cli_has(cli, "turn") || open_subject(&subject)) &&
+              deliver_patch(cli, subject.project, &size);
+    if (ok && size == 0 && subject.project)
         point_to_others(&subject);
     gw_project_close(subject.project);
     if (ok)

@@ -1,8 +1,8 @@
 /* The commands that change a sandbox's state. */
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
+#include "host/cli/base/terminal.h"
 #include "host/cli/sandbox/commands.h"
 
 const struct option_spec destroy_options[] = {
@@ -122,13 +122,6 @@ static int destroy_named(struct cli *cli, const char *name)
     if (code == GW_ERR_NOT_FOUND)
         return cli_report(cli);
     return code ? cli_fail("%s", error.message) : print_line("%s", name);
-}
-
-static bool is_answered_yes(void)
-{
-    char line[64], word[8];
-    return fgets(line, sizeof line, stdin) && sscanf(line, "%7s", word) == 1 &&
-           (strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0);
 }
 
 /* Those made elsewhere may be a colleague's. */

@@ -45,8 +45,8 @@ typedef enum gw_event_type {
     GW_EVENT_RAW = 18, /* `text` is a line that is not understood; so is `json`, if it is JSON */
     GW_EVENT_GAP = 19, /* part of the journal is no longer kept */
     /* `text` is something that the user should know, though the agent goes on. `kind` is "mcp",
-     * "hook", "model", "limit", "subagent", "background" or "other"; `name` may say which server,
-     * hook, command or such. */
+     * "hook", "model", "limit", "subagent", "background", "history" or "other"; `name` may say
+     * which server, hook, command or such. */
     GW_EVENT_WARNING = 20
 } gw_event_type;
 
@@ -213,8 +213,9 @@ gw_code gw_agent_install(gw_client *client, const gw_agent_options *options, gw_
 typedef struct gw_session_info {
     const char *name;
     const char *agent;
-    const char *job; /* its latest */
-    bool running;    /* its CLI is alive */
+    const char *job;     /* its latest */
+    bool running;        /* its CLI is alive */
+    const char *project; /* the directory of the pushed project that it works in, or NULL */
 } gw_session_info;
 
 typedef struct gw_session_list {

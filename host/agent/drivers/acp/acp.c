@@ -266,6 +266,10 @@ const struct driver acp_driver = {
     .name = "acp",
     .title = "the ACP agent",
     .uptake_ms = 3 * SECOND_MS,
+    .input_cues = {.begin = {"\"method\":\"session/prompt\""}},
+    /* The step is one of Claude's adapter, and the end is the id of a prompt's reply. */
+    .output_cues = {.step = {"\"subtype\":\"task_notification\"", "\"subtype\":\"success\""},
+                    .end = {"\"prompt-"}},
     .command = command,
     .read_output = acp_read_output,
     .read_input = acp_read_input,

@@ -112,6 +112,10 @@ static void command(const struct conversation *talk, const struct cli_launch *la
         string_list_add(argv, "--allowedTools=mcp__" CLAUDE_HOST_SERVER);
     if (*talk->id)
         string_list_printf(argv, "--resume=%s", talk->id);
+    if (*talk->id && talk->forks) {
+        string_list_add(argv, "--fork-session");
+        string_list_printf(argv, "--resume-session-at=%s", talk->point.entry);
+    }
     /* Otherwise a resumed conversation keeps the instructions that it began with. */
     if (*talk->id && options->instructions)
         string_list_add(argv, "--system-prompt-snapshot=off");
@@ -268,7 +272,11 @@ const struct driver claude_driver = {
     .name = "claude",
     .title = "Claude Code",
     .abilities = CAN_CAP_COST | CAN_CAP_TOKENS | CAN_CAP_STEPS | CAN_FIT_SCHEMA | CAN_CALL_HOST |
-                 CAN_LOAD_SKILLS | CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS,
+                 CAN_LOAD_SKILLS | CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS | CAN_FORK,
+    .input_cues = {.begin = {"{\"type\":\"user\",\"uuid\":"}},
+    .output_cues = {.begin = {"\"subtype\":\"init\""},
+                    .step = {"\"subtype\":\"task_notification\""},
+                    .end = {"\"type\":\"result\"", "\"state\":\"cancelled\""}},
     .home_state = "/.claude*",
     .model = &claude_model,
     .release = &release,

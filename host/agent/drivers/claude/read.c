@@ -88,6 +88,12 @@ static bool read_stream_event(struct conversation *talk, struct json line)
     return true;
 }
 
+static void note_entry(struct conversation *talk, struct json line)
+{
+    if (talk->turn.active && !json_is_set(json_get(line, "parent_tool_use_id")))
+        report_point(talk, json_text(json_get(line, "uuid")));
+}
+
 /* Each block of a message comes in a line of its own, which repeats what was streamed. */
 static bool read_assistant(struct conversation *talk, struct json line)
 {
@@ -96,6 +102,7 @@ static bool read_assistant(struct conversation *talk, struct json line)
     const char *id = json_text_or(json_get(message, "id"), "message");
     if (json_is_set(json_get(line, "error")))
         return true; /* the result says it again */
+    note_entry(talk, line);
 
     bool streamed = strcmp(id, talk->turn.message_id) == 0;
     struct subagent *subagent = find_subagent(talk, json_text(json_get(line, "agent_id")));
@@ -128,6 +135,7 @@ static bool read_tool_results(struct conversation *talk, struct json line)
     bool understood = true;
     if (!talk->turn.active && !talk->call_count)
         return true; /* those of a subagent that was stopped trail the turn */
+    note_entry(talk, line);
     JSON_EACH (block, json_get(json_get(line, "message"), "content")) {
         if (!json_is(json_get(block, "type"), "tool_result"))
             continue;

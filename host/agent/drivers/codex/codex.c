@@ -126,8 +126,9 @@ static void open_thread(const struct conversation *talk, const struct cli_launch
 {
     const gw_agent_options *options = launch->options;
     if (*talk->id) {
-        rpc_request(out, "thread/resume", "resume", "");
+        rpc_request(out, talk->forks ? "thread/fork" : "thread/resume", "resume", "");
         json_put_text(out, "threadId", talk->id);
+        json_put_text(out, "lastTurnId", talk->forks ? talk->point.entry : NULL);
         json_put_bool(out, "excludeTurns", true);
     } else {
         rpc_request(out, "thread/start", "open", "");
@@ -284,7 +285,11 @@ static void answer(const struct cli_request *request, const struct cli_launch *l
 const struct driver codex_driver = {
     .name = "codex",
     .title = "Codex",
-    .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS,
+    .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS | CAN_FORK,
+    .input_cues = {.begin = {"\"method\":\"turn/start\"", "\"method\":\"thread/compact/start\""}},
+    .output_cues = {.begin = {"\"method\":\"turn/started\""},
+                    .step = {"\"type\":\"notLoaded\"", "\"type\":\"systemError\""},
+                    .end = {"\"method\":\"turn/completed\""}},
     .home_state = "/.codex",
     .model = &codex_model,
     .release = &release,

@@ -63,14 +63,14 @@ static bool read_reply(struct conversation *talk, struct json line)
     if (json_exists(error) && json_is(id, "resume")) {
         talk->forgotten = true;
         talk->total_tokens = 0;
-        set_id(talk->id, NULL);
+        report_conversation(talk, NULL);
         talk->step = CODEX_NOT_RESUMED;
     } else if (json_exists(error)) {
         rpc_note_refusal(talk, error);
     } else if (json_is(id, "initialize")) {
         talk->step = CODEX_INITIALIZED;
     } else if (json_exists(thread)) {
-        set_id(talk->id, json_text(json_get(thread, "id")));
+        report_conversation(talk, json_text(json_get(thread, "id")));
         talk->step = CODEX_OPENED;
         talk->can_steer = true;
         report_ready(talk, codex_driver.name);

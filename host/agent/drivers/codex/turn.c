@@ -174,6 +174,7 @@ bool codex_read_turn_completed(struct conversation *talk, struct json params)
         if (request->kind != REQUEST_CHORE && !request->event.parent_id)
             settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
     }
+    report_point(talk, json_text(json_get(turn, "id")));
     note_ending(talk, read_ending(turn));
     talk->turn.finished = true;
     talk->turn.engaged = false;

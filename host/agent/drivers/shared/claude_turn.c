@@ -26,7 +26,7 @@ static void read_session_id(struct conversation *talk, struct json line)
 {
     const char *id = json_text(json_get(line, "session_id"));
     if (id)
-        set_id(talk->id, id);
+        report_conversation(talk, id);
 }
 
 bool claude_read_init(struct conversation *talk, struct json line)
@@ -248,7 +248,7 @@ bool claude_read_result(struct conversation *talk, struct json line)
     struct turn_state *turn = &talk->turn;
     if (json_is(json_get(line, "startup_failure_reason"), "resume_target_not_found")) {
         talk->forgotten = true;
-        set_id(talk->id, NULL);
+        report_conversation(talk, NULL);
         return true;
     }
     if (!turn->active)
