@@ -22,13 +22,30 @@
  * ignores SIGCHLD or reaps children itself, so the shell prints that as a last line. */
 static const char wrapper[] = "(cd \"$0\" && unset OLDPWD && exec \"$@\"); printf '\\n%d' $?";
 
-static int set_descriptors(posix_spawn_file_actions_t *actions, int output)
+/* The first shell leaves at once, so there is nobody to reap later. Of the two that stay, one runs
+ * the program and tells its status, and one waits for the lifeline to end. $$ names the group. */
+static const char tether[] =
+    "exec 4<&0; {"
+    "  trap : TERM PIPE;"
+    "  { trap '' TERM; read -r _ <&3;"
+    "    command -p sleep 1; kill -TERM -$$; command -p sleep 2; kill -KILL -$$;"
+    "  } >&- 2>&- 4<&- &"
+    "  (cd \"$0\" && unset OLDPWD && exec \"$@\") <&4 3<&- 4<&-;"
+    "  echo $? >&3; kill -KILL -$$;"
+    "} &";
+
+/* What the child gets as its descriptors 0 to 3. With -1 that is /dev/null. */
+struct descriptors {
+    int fds[4];
+};
+
+static int set_descriptors(posix_spawn_file_actions_t *actions, const struct descriptors *given)
 {
-    int trouble = posix_spawn_file_actions_adddup2(actions, output, STDOUT_FILENO);
-    if (!trouble)
-        trouble = posix_spawn_file_actions_adddup2(actions, output, STDERR_FILENO);
-    if (!trouble)
-        trouble = posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    int trouble = 0;
+    for (int i = 0; i < (int)COUNT_OF(given->fds) && !trouble; i++)
+        trouble = given->fds[i] < 0
+                      ? posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDONLY, 0)
+                      : posix_spawn_file_actions_adddup2(actions, given->fds[i], i);
     return trouble;
 }
 
@@ -48,7 +65,8 @@ static int set_signals(posix_spawnattr_t *attributes)
 }
 
 /* Returns 0 or an errno value. */
-static int spawn(const char *const *argv, const char *const *env, int output, pid_t *pid)
+static int spawn(const char *const *argv, const char *const *env, const struct descriptors *given,
+                 pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -56,7 +74,7 @@ static int spawn(const char *const *argv, const char *const *env, int output, pi
     if (trouble)
         return trouble;
     if (!(trouble = posix_spawnattr_init(&attributes))) {
-        if (!(trouble = set_descriptors(&actions, output)) && !(trouble = set_signals(&attributes)))
+        if (!(trouble = set_descriptors(&actions, given)) && !(trouble = set_signals(&attributes)))
             trouble = posix_spawn(pid, SHELL, &actions, &attributes, (char *const *)argv,
                                   (char *const *)env);
         posix_spawnattr_destroy(&attributes);
@@ -64,6 +82,21 @@ static int spawn(const char *const *argv, const char *const *env, int output, pi
     posix_spawn_file_actions_destroy(&actions);
     return trouble;
 }
+
+static gw_code spawn_shell(const char *script, const char *directory, const char *const *argv,
+                           const char *const *env, const struct descriptors *given, pid_t *pid,
+                           gw_error *error)
+{
+    const char *shell[] = {SHELL, "-c", script, directory, NULL};
+    struct string_list words = {0};
+    int trouble = string_list_add_all(&words, shell) && string_list_add_all(&words, argv)
+                      ? spawn(string_list_items(&words), env, given, pid)
+                      : ENOMEM;
+    string_list_free(&words);
+    return trouble ? fail_errno(error, trouble, "cannot run " SHELL) : GW_OK;
+}
+
+/* ---- Running one to its end ---- */
 
 static void take_output(struct child *child, int fd)
 {
@@ -107,31 +140,50 @@ static gw_code await(struct child *child, gw_loop *loop, pid_t pid, int output, 
     return code ? code : take_status(child, error);
 }
 
-static gw_code run(struct child *child, gw_loop *loop, const char *const *argv,
-                   const char *const *env, gw_error *error)
+gw_code child_run(struct child *child, gw_loop *loop, const char *directory,
+                  const char *const *argv, const char *const *env, gw_error *error)
 {
     uv_file ends[2];
-    pid_t pid;
+    pid_t pid = 0;
+    buf_clear(&child->output);
     int trouble = -uv_pipe(ends, UV_NONBLOCK_PIPE, 0);
     if (trouble)
         return fail_errno(error, trouble, "cannot make a pipe");
-    trouble = spawn(argv, env, ends[1], &pid);
+    const struct descriptors given = {{-1, ends[1], ends[1], -1}};
+    gw_code code = spawn_shell(wrapper, directory, argv, env, &given, &pid, error);
     close(ends[1]);
-    gw_code code = trouble ? fail_errno(error, trouble, "cannot run " SHELL)
-                           : await(child, loop, pid, ends[0], error);
+    if (!code)
+        code = await(child, loop, pid, ends[0], error);
     close(ends[0]);
     return code;
 }
 
-gw_code child_run(struct child *child, gw_loop *loop, const char *directory,
-                  const char *const *argv, const char *const *env, gw_error *error)
+/* ---- Keeping one at hand ---- */
+
+gw_code child_start(const char *directory, const char *const *argv, const char *const *env,
+                    int sockets[CHILD_SOCKETS], gw_error *error)
 {
-    const char *shell[] = {SHELL, "-c", wrapper, directory, NULL};
-    struct string_list words = {0};
-    buf_clear(&child->output);
-    gw_code code = string_list_add_all(&words, shell) && string_list_add_all(&words, argv)
-                       ? run(child, loop, string_list_items(&words), env, error)
-                       : fail_no_memory(error);
-    string_list_free(&words);
+    uv_os_sock_t pairs[CHILD_SOCKETS][2];
+    size_t made = 0;
+    int trouble = 0;
+    while (made < CHILD_SOCKETS &&
+           !(trouble = -uv_socketpair(SOCK_STREAM, 0, pairs[made], UV_NONBLOCK_PIPE, 0)))
+        made++;
+    pid_t pid = 0;
+    gw_code code = trouble ? fail_errno(error, trouble, "cannot make a pair of sockets") : GW_OK;
+    if (made == CHILD_SOCKETS) {
+        const struct descriptors given = {{pairs[CHILD_STDIO][1], pairs[CHILD_STDIO][1],
+                                           pairs[CHILD_STDERR][1], pairs[CHILD_LIFELINE][1]}};
+        code = spawn_shell(tether, directory, argv, env, &given, &pid, error);
+    }
+    while (!code && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    for (size_t i = 0; i < made; i++) {
+        close(pairs[i][1]);
+        if (code)
+            close(pairs[i][0]);
+        else
+            sockets[i] = pairs[i][0];
+    }
     return code;
 }

@@ -19,4 +19,12 @@ struct child {
 gw_code child_run(struct child *child, gw_loop *loop, const char *directory,
                   const char *const *argv, const char *const *env, gw_error *error);
 
+enum child_socket { CHILD_STDIO, CHILD_STDERR, CHILD_LIFELINE, CHILD_SOCKETS };
+
+/* Starts one that runs beside us, and gives the caller its non-blocking sockets to close. When it
+ * ends, the lifeline gives its status as a line, and the rest of its process group is killed. When
+ * the lifeline is closed, even by our death, the group has 1 s, then SIGTERM, then 2 s more. */
+gw_code child_start(const char *directory, const char *const *argv, const char *const *env,
+                    int sockets[CHILD_SOCKETS], gw_error *error);
+
 #endif
