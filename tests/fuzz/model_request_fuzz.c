@@ -3,16 +3,15 @@
  * another target, or pass the caller's own key on. */
 #include <strings.h>
 
-#include "host/agent/credentials/model_request.h"
 #include "host/agent/drivers/registry.h"
+#include "host/agent/relay/request.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_target(const struct model_request *request, const struct model_api *api)
+static void check_target(const struct relay_request *request, const struct relay_api *api)
 {
     struct buf route = {0};
     size_t path_len = strcspn(request->target, "?");
-    buf_printf(&route, "%s %.*s", request->is_post ? "POST" : "GET", (int)path_len,
-               request->target);
+    buf_printf(&route, "%s %.*s", request->method, (int)path_len, request->target);
     bool is_listed = false;
     for (const char *const *listed = api->routes; *listed; listed++)
         is_listed |= strcmp(*listed, route.data) == 0;
@@ -30,16 +29,16 @@ static void check_header(const char *line)
         REQUIRE(strncasecmp(line, forbidden[i], strlen(forbidden[i])) != 0);
 }
 
-static void check_request(struct input input, const struct model_api *api)
+static void check_request(struct input input, const struct relay_api *api)
 {
     char *head = exact_copy(input);
-    struct model_request request;
-    struct objection objection = model_request_read(&request, api, head, input.len);
+    struct relay_request request;
+    struct objection objection = relay_request_read(&request, api, head, input.len);
     if (objection.status) {
         REQUIRE(objection.status / 100 == 4 && objection.reason);
     } else {
         REQUIRE(memmem(input.data, input.len, "\r\n\r\n", 4) && !strpbrk(request.key, "\r\n"));
-        REQUIRE(request.body_len <= (request.is_post ? MODEL_BODY_MAX : 0));
+        REQUIRE(request.body_len <= (request.is_post ? RELAY_BODY_MAX : 0));
         check_target(&request, api);
         for (const char *const *header = request.headers; *header; header++)
             check_header(*header);

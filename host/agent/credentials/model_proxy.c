@@ -5,10 +5,16 @@
 #include <string.h>
 #include <strings.h>
 
-#include "host/agent/credentials/model_call.h"
+#include "host/agent/relay/upstream.h"
 
-#define CALLS_MAX  64
-#define BODIES_MAX (2 * MODEL_BODY_MAX) /* of all the requests that are held */
+#define CALLS_MAX 64
+
+struct model_proxy {
+    struct relay relay;
+    struct upstream upstream;
+    struct buf url; /* the upstream's, with no slash at its end */
+    char base_url[sizeof "http://127.0.0.1:65535/v1"];
+};
 
 static bool is_one_word(const char *text)
 {
@@ -35,36 +41,26 @@ gw_code model_proxy_check(const struct model_proxy_options *options, gw_error *e
 
 static bool keep_options(struct model_proxy *proxy, const struct model_proxy_options *options)
 {
+    struct string_list *headers = &proxy->upstream.headers;
     size_t url_len = strlen(options->upstream);
     while (options->upstream[url_len - 1] == '/')
         url_len--;
-    struct buf *lines = &proxy->own_headers;
-    buf_printf(lines, "%s: %s%s\naccept-encoding: identity\nExpect:\n%s\n", options->key_header,
-               strcmp(options->key_header, "authorization") == 0 ? "Bearer " : "", options->key,
-               options->more_headers ? options->more_headers : "");
-    for (size_t i = 0; i < lines->len; i++)
-        if (lines->data[i] == '\n' || lines->data[i] == '\r')
-            lines->data[i] = '\0';
-    return !lines->failed && buf_add(&proxy->upstream, options->upstream, url_len) &&
-           buf_add_text(&proxy->key, options->key);
+    string_list_printf(headers, "%s: %s%s", options->key_header,
+                       strcmp(options->key_header, "authorization") == 0 ? "Bearer " : "",
+                       options->key);
+    for (const char *line = options->more_headers; line && *(line += strspn(line, "\r\n"));) {
+        size_t len = strcspn(line, "\r\n");
+        string_list_printf(headers, "%.*s", (int)len, line);
+        line += len;
+    }
+    return !headers->failed && string_list_add(&proxy->upstream.secrets, options->key) &&
+           buf_add(&proxy->url, options->upstream, url_len);
 }
 
-static gw_code take_port(struct model_proxy *proxy, gw_client *client, const char *session,
-                         gw_error *error)
+static void serve(struct relay_call *call)
 {
-    static const struct listener_ops ops = {model_call_new, model_call_discard, CALLS_MAX};
-    char name[LISTENER_LABEL_MAX + 1], cookie[COOKIE_DIGITS + 1];
-    (void)snprintf(name, sizeof name, "model/%s", session);
-    const struct listener_options options = {
-        .name = name, .cookie = cookie, .ops = &ops, .owner = proxy};
-    gw_code code = random_hex(cookie, COOKIE_DIGITS, error);
-    if (code || (code = listener_open(client, &options, &proxy->listener, error)))
-        return code;
-    (void)snprintf(proxy->base_url, sizeof proxy->base_url, "http://127.0.0.1:%u%s",
-                   proxy->listener->port, proxy->api->base_path);
-    (void)snprintf(proxy->dummy_key, sizeof proxy->dummy_key, DUMMY_PREFIX "%.*s", COOKIE_DIGITS,
-                   proxy->listener->cookie);
-    return GW_OK;
+    const struct model_proxy *proxy = CONTAINER_OF(call->relay, struct model_proxy, relay);
+    upstream_call(&proxy->upstream, call, proxy->url.data, call->request.target);
 }
 
 gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *options,
@@ -77,24 +73,29 @@ gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *o
     struct model_proxy *made = malloc(sizeof *made);
     if (!made)
         return fail_no_memory(error);
-    *made = (struct model_proxy){.loop = client->loop, .api = options->api, .bodies = {BODIES_MAX}};
-    code = keep_options(made, options) ? take_port(made, client, options->session, error)
+    *made = (struct model_proxy){
+        .relay = {.purpose = "model", .api = options->api, .serve = serve, .calls_max = CALLS_MAX},
+        .upstream = {.title = "the model"},
+    };
+    code = keep_options(made, options) ? relay_open(&made->relay, client, options->session, error)
                                        : fail_no_memory(error);
-    if (code)
+    if (code) {
         model_proxy_stop(made);
-    else
-        *proxy = made;
-    return code;
+        return code;
+    }
+    (void)snprintf(made->base_url, sizeof made->base_url, "http://127.0.0.1:%u%s", made->relay.port,
+                   options->api->base_path);
+    *proxy = made;
+    return GW_OK;
 }
 
 void model_proxy_stop(struct model_proxy *proxy)
 {
     if (!proxy)
         return;
-    listener_close(proxy->listener, true);
-    buf_free(&proxy->upstream);
-    buf_free(&proxy->key);
-    buf_free(&proxy->own_headers);
+    relay_close(&proxy->relay);
+    upstream_free(&proxy->upstream);
+    buf_free(&proxy->url);
     free(proxy);
 }
 
@@ -105,5 +106,5 @@ const char *model_proxy_base_url(const struct model_proxy *proxy)
 
 const char *model_proxy_dummy_key(const struct model_proxy *proxy)
 {
-    return proxy->dummy_key;
+    return proxy->relay.dummy_key;
 }

@@ -1,13 +1,10 @@
 /* Keeps a model's key on the host. The CLI calls a loopback port of the sandbox with a dummy key;
  * each call comes over the link, is checked, and goes to one upstream with the real key.
- *
- * The port and the dummy key belong to the session's name and last as long as the bridge, so a
- * later host serves a CLI that is still running, and calls wait while there is none. The caller
- * owns the proxy, and stops it before its client. */
+ * The caller owns the proxy, and stops it before its client. */
 #ifndef HOST_AGENT_CREDENTIALS_MODEL_PROXY_H
 #define HOST_AGENT_CREDENTIALS_MODEL_PROXY_H
 
-#include "host/agent/credentials/model_request.h"
+#include "host/agent/relay/request.h"
 #include "host/link/client.h"
 
 struct model_proxy;
@@ -15,7 +12,7 @@ struct model_proxy;
 /* Copied. */
 struct model_proxy_options {
     const char *session;
-    const struct model_api *api;
+    const struct relay_api *api;
     const char *upstream;   /* the base URL, as the CLI would have been given it */
     const char *key_header; /* "x-api-key", or "authorization" for a bearer token */
     const char *key;

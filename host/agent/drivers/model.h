@@ -4,7 +4,7 @@
 #define HOST_AGENT_DRIVERS_MODEL_H
 
 /* What a relay lets through, beside the headers that any HTTP client sends. */
-struct model_api {
+struct relay_api {
     const char *base_path;         /* that the CLI's base URL ends in */
     const char *const *routes;     /* "METHOD /path", below that */
     const char *const *parameters; /* of a query, each as "name=" */
@@ -31,8 +31,8 @@ struct model_access {
     const struct credential_kind *kinds; /* in order of preference */
     const char *usual_key, *other_keys;  /* for a message to suggest; the latter may be NULL */
     const char *url_variable;            /* in which the CLI expects the base URL */
-    const struct model_api *api;
-    const struct model_api *offline_api; /* the same, less what would open a closed network */
+    const struct relay_api *api;
+    const struct relay_api *offline_api; /* the same, less what would open a closed network */
 };
 
 /* Vercel's AI Gateway, which serves the APIs of several vendors. */

@@ -40,7 +40,7 @@ static const char *const routes[] = {"POST /v1/messages", "POST /v1/messages/cou
                                      "GET /v1/models", NULL};
 static const char *const parameters[] = {"beta=", "limit=", NULL};
 static const char *const headers[] = {"anthropic-", "x-app", "x-claude-code-", NULL};
-static const struct model_api api = {"", routes, parameters, headers};
+static const struct relay_api api = {"", routes, parameters, headers};
 
 const struct model_access claude_model = {
     .kinds = kinds,

@@ -25,8 +25,8 @@ static const char *const parameters[] = {"client_version=", NULL};
 static const char *const headers[] = {"openai-beta", "originator", "version",         "session_id",
                                       "session-id",  "thread-id",  "conversation_id", "x-codex-",
                                       "x-openai-",   NULL};
-static const struct model_api api = {"/v1", routes, parameters, headers};
-static const struct model_api api_without_search = {"/v1", routes + 1, parameters, headers};
+static const struct relay_api api = {"/v1", routes, parameters, headers};
+static const struct relay_api api_without_search = {"/v1", routes + 1, parameters, headers};
 
 const struct model_access codex_model = {
     .kinds = kinds,

@@ -1,4 +1,4 @@
-#include "host/agent/credentials/model_request.h"
+#include "host/agent/relay/request.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +55,7 @@ static char *take_line(char **rest, const char *end)
 /* ---- The request line ---- */
 
 /* `query` is what follows the path. */
-static bool is_known_query(const struct model_api *api, const char *query)
+static bool is_known_query(const struct relay_api *api, const char *query)
 {
     for (char separator = '?'; *query == separator; separator = '&') {
         const char *value = NULL;
@@ -75,13 +75,14 @@ static const char *after_route(const char *method, const char *target, const cha
     return path && *path == ' ' ? after(target, path + 1) : NULL;
 }
 
-static struct objection read_request_line(struct model_request *request,
-                                          const struct model_api *api, char *line)
+static struct objection read_request_line(struct relay_request *request,
+                                          const struct relay_api *api, char *line)
 {
     char *target = strchr(line, ' '), *version = strrchr(line, ' ');
     if (target == version || strcmp(version, " HTTP/1.1") != 0)
         return malformed;
     *target++ = *version = '\0';
+    request->method = line;
     request->is_post = strcmp(line, "POST") == 0;
     request->target = after(target, api->base_path);
     for (const char *const *route = api->routes; request->target && *route; route++) {
@@ -89,7 +90,7 @@ static struct objection read_request_line(struct model_request *request,
         if (query && is_known_query(api, query))
             return none;
     }
-    return (struct objection){404, "the host relays only the model's own paths"};
+    return (struct objection){404, "the host does not relay this path"};
 }
 
 /* ---- Headers ---- */
@@ -99,14 +100,14 @@ struct tally {
     bool has_length;
 };
 
-static struct objection read_length(struct model_request *request, struct tally *tally,
+static struct objection read_length(struct relay_request *request, struct tally *tally,
                                     const char *value)
 {
     if (tally->has_length || !*value || value[strspn(value, DIGITS)])
         return malformed;
     tally->has_length = true;
-    request->body_len = min_u64(strtoull(value, NULL, 10), MODEL_BODY_MAX + 1);
-    if (request->body_len > MODEL_BODY_MAX)
+    request->body_len = min_u64(strtoull(value, NULL, 10), RELAY_BODY_MAX + 1);
+    if (request->body_len > RELAY_BODY_MAX)
         return (struct objection){413, "the request's body is over 64 MiB"};
     return request->is_post || request->body_len == 0 ? none : malformed;
 }
@@ -117,7 +118,7 @@ static const char *key_in(const char *line)
     return authorization ? after(authorization, "Bearer ") : value_of(line, "x-api-key");
 }
 
-static struct objection read_header(struct model_request *request, const struct model_api *api,
+static struct objection read_header(struct relay_request *request, const struct relay_api *api,
                                     struct tally *tally, const char *line)
 {
     const char *value;
@@ -133,17 +134,17 @@ static struct objection read_header(struct model_request *request, const struct 
         request->key = value;
     else if (value_of(line, "expect"))
         request->expects_continue = true;
-    else if (tally->passed == MODEL_HEADERS_MAX)
+    else if (tally->passed == RELAY_HEADERS_MAX)
         return (struct objection){431, "the request has too many headers"};
     else if (header_is_among(line, common_headers) || header_is_among(line, api->headers))
         request->headers[tally->passed++] = line;
     return none;
 }
 
-struct objection model_request_read(struct model_request *request, const struct model_api *api,
+struct objection relay_request_read(struct relay_request *request, const struct relay_api *api,
                                     char *head, size_t len)
 {
-    *request = (struct model_request){.key = ""};
+    *request = (struct relay_request){.key = ""};
     struct tally tally = {0};
     const char *end = head + len;
     char *line = take_line(&head, end);
