@@ -61,8 +61,11 @@ static const struct plan_field own_fields[] = {
     FIELD(network.allow, FIELD_LIST, "allow"),
     FIELD(network.deny, FIELD_LIST, "deny"),
     FIELD(agent.credentials, FIELD_LIST, NULL),
+    FIELD(agent.host_environment, FIELD_LIST, NULL),
     FIELD(environment, FIELD_LIST, NULL),
 };
+
+_Static_assert(COUNT_OF(own_fields) <= PLAN_LISTS_MAX, "each field may be a list");
 
 /* These are copied elsewhere. */
 static const struct plan_field borrowed_fields[] = {
@@ -76,6 +79,7 @@ static const struct plan_field borrowed_fields[] = {
     FIELD(agent.instructions, FIELD_TEXT, "instructions"),
     FIELD(agent.skills, FIELD_LIST, "skill"),
     FIELD(agent.mcp_servers, FIELD_TEXT, "mcp-config"),
+    FIELD(agent.host_mcp_servers, FIELD_TEXT, "host-mcp-config"),
     FIELD(agent.output_schema, FIELD_TEXT, "output-schema"),
     FIELD(agent.timeout_ms, FIELD_NUMBER, "timeout"),
     FIELD(agent.max_tokens, FIELD_NUMBER, "max-tokens"),
@@ -87,9 +91,7 @@ static const struct plan_field borrowed_fields[] = {
 /* The sandbox's variables reach every job, so no launch could hold a key back from those. */
 static bool is_withheld(const struct task_plan *plan, const char *variable)
 {
-    static const char headers[] = "ANTHROPIC_CUSTOM_HEADERS=";
-    return plan->agent.flags & GW_AGENT_KEY_ON_HOST &&
-           (is_credential(variable) || strncmp(variable, headers, strlen(headers)) == 0);
+    return plan->agent.flags & GW_AGENT_KEY_ON_HOST && is_model_secret(variable);
 }
 
 static bool keep_list(const struct task_plan *plan, const struct plan_field *field,
@@ -178,6 +180,8 @@ gw_code plan_read(struct task_plan *plan, const gw_task_options *given, gw_error
     plan->environment = (const char *const *)environ;
     if (!plan->agent.credentials)
         plan->agent.credentials = plan->environment;
+    if (!plan->agent.host_environment)
+        plan->agent.host_environment = plan->environment;
     if (!keep_fields(plan) || !gather_variables(plan))
         return fail_no_memory(error);
     plan->is_url = gw_is_git_url(task->push);

@@ -5,7 +5,7 @@
 
 #include "host/agent/settings/settings.h"
 
-#define PLAN_LISTS_MAX 16
+#define PLAN_LISTS_MAX 64
 #define RETRIES_MAX    100
 
 struct task_plan {

@@ -52,6 +52,11 @@ static int adopt(struct tcp_socket *tcp, uv_loop_t *loop, int fd)
     return 0;
 }
 
+int tcp_adopt(struct tcp_socket *tcp, gw_loop *loop, int fd)
+{
+    return adopt(tcp, &loop->uv, fd);
+}
+
 static int open_for(struct tcp_socket *tcp, gw_loop *loop, const char *host, uint16_t port,
                     struct address *address)
 {

@@ -19,9 +19,16 @@ bool tcp_is_address(const char *host);
 /* A *port of 0 is replaced by the one that was picked. */
 int tcp_listen(struct tcp_socket *tcp, gw_loop *loop, const char *host, uint16_t *port);
 int tcp_accept(struct tcp_socket *tcp, const struct tcp_socket *listener);
+/* Takes a stream socket of any family, and closes it if it fails. */
+int tcp_adopt(struct tcp_socket *tcp, gw_loop *loop, int fd);
 /* The socket is ready once tcp_dial_result() can tell the outcome. */
 int tcp_dial(struct tcp_socket *tcp, gw_loop *loop, const char *host, uint16_t port);
 int tcp_dial_result(const struct tcp_socket *tcp);
+
+static inline bool tcp_is_open(const struct tcp_socket *tcp)
+{
+    return tcp->poll != NULL;
+}
 
 /* These two do nothing to a closed socket. */
 void tcp_want(struct tcp_socket *tcp, bool to_read, bool to_write);

@@ -75,7 +75,8 @@ async function turns(t, project, kind) {
   const sums = [];
   const add = async ({ a, b }) => sums[sums.push({ sum: a + b }) - 1];
   const extras = kind === 'acp' ? {} : { tools: adder(project, add), skills: [SKILL] };
-  const user = await converse(t, project, kind, { instructions: 'RULE_MARK', ...extras });
+  const toy = { command: process.execPath, args: [join(paths.root, 'tests/fixtures/mcp-server.mjs')], env: { WORD: 'HOST_MARK' } };
+  const user = await converse(t, project, kind, { instructions: 'RULE_MARK', ...extras }, { hostMcpServers: { toy } });
   const lastRequest = () => JSON.stringify(project.model.requests().at(-1));
   const keepers = () => user.running(/keeper/);
 
@@ -123,6 +124,10 @@ async function turns(t, project, kind) {
       assert.equal(fs.readFileSync(join(user.home, file), 'utf8'), 'BALL_MARK');
     });
   }
+
+  await t.test('an MCP server on the host is called', async () => {
+    assert.match((await user.ask('tool: mcp__toy__word {}')).text, /HOST_MARK/);
+  });
 
   await t.test('images reach the model, and a URL is not fetched', async () => {
     const show = (...parts) => user.ask([{ role: 'user', content: [{ type: 'text', text: 'Look.' }, ...parts] }]);

@@ -153,3 +153,23 @@ void unset_credentials(struct string_list *env)
             string_list_add(env, kind->variable);
     }
 }
+
+static bool holds_headers(const struct companion *companion, const char *assignment)
+{
+    for (; companion && companion->variable; companion++) {
+        if (value_of(assignment, companion->variable))
+            return companion->header_start && !*companion->header_start;
+    }
+    return false;
+}
+
+bool is_model_secret(const char *assignment)
+{
+    for (const struct driver *const *driver = drivers; *driver; driver++) {
+        for (const struct credential_kind *kind = kinds_of(*driver); kind->variable; kind++) {
+            if (value_of(assignment, kind->variable) || holds_headers(kind->companions, assignment))
+                return true;
+        }
+    }
+    return false;
+}

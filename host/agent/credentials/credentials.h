@@ -29,5 +29,7 @@ gw_code credentials_missing(const struct driver *driver, gw_error *error);
 bool is_credential(const char *assignment);
 /* Adds "NAME", which unsets it, for each of those. */
 void unset_credentials(struct string_list *env);
+/* Whether it is one of those, or holds headers of the user's own, which may carry a key too. */
+bool is_model_secret(const char *assignment);
 
 #endif

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "host/agent/relay/upstream.h"
+#include "host/core/text.h"
 
 #define CALLS_MAX 64
 
@@ -16,23 +16,14 @@ struct model_proxy {
     char base_url[sizeof "http://127.0.0.1:65535/v1"];
 };
 
-static bool is_one_word(const char *text)
-{
-    while (*text > ' ' && *text <= '~')
-        text++;
-    return !*text;
-}
-
 gw_code model_proxy_check(const struct model_proxy_options *options, gw_error *error)
 {
-    const char *url = options->upstream;
-    if ((strncasecmp(url, "https://", 8) != 0 && strncasecmp(url, "http://", 7) != 0) ||
-        !is_one_word(url) || strpbrk(url, "?#"))
+    if (!upstream_takes(options->upstream) || strpbrk(options->upstream, "?#"))
         return fail(
             error, GW_ERR_INVALID,
             "GW_AGENT_KEY_ON_HOST needs the model's base URL to be http:// or https://, with no "
             "query or space in it");
-    if (!is_one_word(options->key))
+    if (!text_is_word(options->key))
         return fail(
             error, GW_ERR_INVALID,
             "the model's key holds a space or a control character; check how it was copied");

@@ -114,7 +114,8 @@ struct conversation {
     /* Kept in a checkpoint. */
     bool ready;
     bool can_steer;
-    bool text_only;       /* it takes no images */
+    bool text_only; /* it takes no images */
+    bool stdio_mcp_only;
     uint64_t turn_offset; /* where the last turn began, or 0 if this CLI has had none */
     enum activity activity;
     bool strict; /* as the last prompt's terms have it */

@@ -26,10 +26,11 @@ enum ability {
 /* The options of one CLI process, with all that had to be looked up. */
 struct cli_launch {
     const gw_agent_options *options;
-    const char *cwd;      /* absolute, and with no symlink in it */
-    const char *skills;   /* a folder that holds SKILLS_PATH, or NULL */
-    const char *mcp_file; /* that holds what the driver's `mcp_file` wrote, or NULL */
-    const char *base_url; /* of the model's API; NULL to leave it to the CLI */
+    const char *cwd;         /* absolute, and with no symlink in it */
+    const char *skills;      /* a folder that holds SKILLS_PATH, or NULL */
+    const char *mcp_servers; /* those of the options, and the way to the host's; or NULL */
+    const char *mcp_file;    /* that holds what the driver's `mcp_file` wrote, or NULL */
+    const char *base_url;    /* of the model's API; NULL to leave it to the CLI */
 };
 
 #define SKILLS_PATH ".claude/skills"

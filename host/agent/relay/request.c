@@ -153,3 +153,11 @@ struct objection relay_request_read(struct relay_request *request, const struct 
         objection = read_header(request, api, &tally, line);
     return objection.status || line ? objection : malformed;
 }
+
+const char *relay_request_header(const struct relay_request *request, const char *name)
+{
+    const char *value = NULL;
+    for (const char *const *line = request->headers; *line && !value; line++)
+        value = value_of(*line, name);
+    return value;
+}

@@ -30,6 +30,9 @@ struct objection {
 struct objection relay_request_read(struct relay_request *request, const struct relay_api *api,
                                     char *head, size_t len);
 
+/* The value of a header that was passed, or NULL. */
+const char *relay_request_header(const struct relay_request *request, const char *name);
+
 /* Whether a header's line has one of these names. A name that ends in '-' is a prefix. */
 bool header_is_among(const char *line, const char *const *names);
 

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "host/core/http.h"
+#include "host/core/text.h"
 
 #define ERROR_BODY_MAX (256 * KIB)
 #define SECRET_MIN     8 /* a shorter one is a placeholder, and masking it would only garble */
@@ -154,6 +156,12 @@ static void release(struct answerer *answerer)
     buf_free(&own->answer_headers);
     buf_free(&own->error_body);
     free(own);
+}
+
+bool upstream_takes(const char *url)
+{
+    return text_is_word(url) && (strncasecmp(url, "https://", strlen("https://")) == 0 ||
+                                 strncasecmp(url, "http://", strlen("http://")) == 0);
 }
 
 void upstream_call(const struct upstream *upstream, struct relay_call *call, const char *url,

@@ -12,6 +12,8 @@ struct upstream {
     struct string_list secrets; /* masked in the headers of an answer, and in all of an error */
 };
 
+/* Whether it is an http:// or https:// URL, and one word. */
+bool upstream_takes(const char *url);
 /* The call goes to `url` with `path` after it. */
 void upstream_call(const struct upstream *upstream, struct relay_call *call, const char *url,
                    const char *path);

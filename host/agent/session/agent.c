@@ -45,12 +45,14 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
     struct session_index index;
     struct json_doc doc = {0};
     const struct session_job *last = NULL;
+    bool has_host_mcp = false;
     gw_code code = session_index_load(&index, agent->client, error);
     if (code == GW_OK)
         code = session_index_choose(&index, &agent->settings.options, &last, error);
     if (code == GW_OK) {
         struct json meta = last ? parse_meta(&doc, last->info) : (struct json){0};
         agent->running = signature_of_meta(meta);
+        has_host_mcp = meta_has_host_mcp(meta);
         code = settings_complete(&agent->settings, meta, error);
     }
     if (agent_is_consumer(agent))
@@ -61,6 +63,8 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
         code = join_session(agent, &index, last, error);
     if (code == GW_OK && last)
         code = key_serve(agent, error);
+    if (code == GW_OK && last)
+        code = host_mcp_serve(agent, has_host_mcp, error);
     json_doc_free(&doc);
     session_index_free(&index);
     return code;
@@ -124,6 +128,7 @@ void gw_agent_close(gw_agent *agent)
     if (agent->job && agent_is_consumer(agent))
         agent_sign_off(agent);
     model_proxy_stop(agent->proxy);
+    mcp_proxy_stop(agent->mcp_proxy);
     errand_drop(agent);
     job_search_end(&agent->search);
     call_end(&agent->end_query);

@@ -5,6 +5,7 @@
 #define HOST_AGENT_SESSION_AGENT_H
 
 #include "host/agent/credentials/model_proxy.h"
+#include "host/agent/mcp/proxy.h"
 #include "host/agent/session/decoder.h"
 #include "host/agent/settings/sessions.h"
 #include "host/core/fiber.h"
@@ -75,6 +76,7 @@ struct gw_agent {
     uint64_t checkpoint_turn;
 
     struct model_proxy *proxy; /* while it keeps the key on the host */
+    struct mcp_proxy *mcp_proxy;
     struct errand errand;
     struct fiber *starter; /* a gw_agent_start() whose timeout has passed */
     struct startup startup;
@@ -170,6 +172,14 @@ gw_code key_check(const struct agent_settings *settings, gw_error *error);
 /* Serves the session's model calls from now on. */
 gw_code key_serve(gw_agent *agent, gw_error *error);
 void key_add_dummy(gw_agent *agent, struct string_list *env);
+
+/* ---- MCP servers that run here (host_mcp.c) ---- */
+
+/* Serves them from now on. A handle with none still answers a CLI that has some, or its calls
+ * would wait for ever. */
+gw_code host_mcp_serve(gw_agent *agent, bool cli_has_some, gw_error *error);
+/* Sets launch.mcp_servers. */
+gw_code host_mcp_list(gw_agent *agent, gw_error *error);
 
 /* ---- Approvals and host tools (answer.c, answer_callback.c) ---- */
 

@@ -181,7 +181,10 @@ static bool suits(const gw_agent *agent)
     const struct signature wanted = settings_signature(&agent->settings), *has = &agent->running;
     /* Claude Code counts its budget from the start of its process. */
     bool budget_used = agent->settings.options.max_cost_usd > 0 && agent->talk->turn_offset;
-    return agent->talk->ready && !budget_used && wanted.launch == has->launch &&
+    /* An earlier host may have left in the middle of its servers' handshakes. */
+    bool is_half_met =
+        agent->settings.host_mcp.count && !agent->talk->turn_offset && !agent->startup.greeted;
+    return agent->talk->ready && !budget_used && !is_half_met && wanted.launch == has->launch &&
            (!wanted.setup || wanted.setup == has->setup) &&
            (!wanted.credentials || wanted.credentials == has->credentials);
 }

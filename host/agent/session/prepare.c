@@ -264,7 +264,7 @@ gw_code agent_write_private(gw_agent *agent, const char *name, const struct buf 
 static gw_code upload_mcp_servers(gw_agent *agent, gw_error *error)
 {
     struct buf text = {0};
-    agent->settings.driver->mcp_file(agent->settings.options.mcp_servers, &text);
+    agent->settings.driver->mcp_file(agent->launch.mcp_servers, &text);
     gw_code code = agent_write_private(agent, "mcp.json", &text, &agent->launch.mcp_file, error);
     buf_free(&text);
     return code;
@@ -306,7 +306,11 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
         code = find_program(agent, NULL, argv, error);
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
-    if (code == GW_OK && settings->options.mcp_servers && settings->driver->mcp_file)
+    if (code == GW_OK)
+        code = host_mcp_serve(agent, false, error);
+    if (code == GW_OK)
+        code = host_mcp_list(agent, error);
+    if (code == GW_OK && agent->launch.mcp_servers && settings->driver->mcp_file)
         code = upload_mcp_servers(agent, error);
     if (code == GW_OK)
         code = key_serve(agent, error);

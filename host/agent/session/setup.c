@@ -12,14 +12,20 @@
 #define PARTS_MAX      4096
 #define LOST_TEXT_MAX  600
 
+static void name_servers(const char *servers, const char *whose, struct string_list *parts)
+{
+    struct json_doc doc = {0};
+    servers = servers ? servers : "";
+    JSON_EACH_MEMBER (name, json_parse(&doc, servers, strlen(servers), JSON_DEPTH_MAX))
+        string_list_printf(parts, "%s MCP server %s", whose, json_text_or(name, ""));
+    json_doc_free(&doc);
+}
+
 /* What the user would call each part. */
 static void name_parts(const gw_agent_options *options, struct string_list *parts)
 {
-    const char *servers = options->mcp_servers ? options->mcp_servers : "";
-    struct json_doc doc = {0};
-    JSON_EACH_MEMBER (name, json_parse(&doc, servers, strlen(servers), JSON_DEPTH_MAX))
-        string_list_printf(parts, "the MCP server %s", json_text_or(name, ""));
-    json_doc_free(&doc);
+    name_servers(options->mcp_servers, "the", parts);
+    name_servers(options->host_mcp_servers, "the host's", parts);
     if (options->instructions)
         string_list_add(parts, "the instructions");
     for (const char *const *skill = options->skills; skill && *skill; skill++)

@@ -32,6 +32,9 @@ static gw_code check_tui(const struct agent_settings *settings, gw_error *error)
         options->max_steps || options->max_cost_usd > 0)
         return fail(error, GW_ERR_UNSUPPORTED,
                     "in its own interface an agent takes no cap, schema or tool");
+    if (settings->host_mcp.count)
+        return fail(error, GW_ERR_UNSUPPORTED,
+                    "in its own interface an agent cannot call MCP servers on the host");
     const char *objection = tui->objection ? tui->objection(options) : NULL;
     return objection ? fail(error, GW_ERR_UNSUPPORTED, "%s", objection) : GW_OK;
 }

@@ -1,8 +1,12 @@
 /* Filling the gaps in a handle's options, and refusing those that cannot work. */
+#include <string.h>
+
 #include "host/agent/settings/settings.h"
 #include "host/core/error.h"
 
 #define WAIT_DEFAULT_MS (2 * MINUTE_MS)
+
+extern char **environ;
 
 /* ---- Refusals ---- */
 
@@ -32,12 +36,14 @@ static gw_code check_abilities(const struct agent_settings *settings, gw_error *
     return GW_OK;
 }
 
-static gw_code check_detachable(const gw_agent_options *options, gw_error *error)
+static gw_code check_detachable(const struct agent_settings *settings, gw_error *error)
 {
+    const gw_agent_options *options = &settings->options;
     const char *needy = options->flags & GW_AGENT_KEY_ON_HOST ? "GW_AGENT_KEY_ON_HOST"
                         : options->timeout_ms                 ? "gw_agent_options.timeout_ms"
                         : options->max_tokens                 ? "gw_agent_options.max_tokens"
                         : options->tools                      ? "a host tool"
+                        : settings->host_mcp.count            ? "gw_agent_options.host_mcp_servers"
                                                               : NULL;
     if (needy && options->flags & GW_AGENT_DETACH)
         return fail(error, GW_ERR_UNSUPPORTED,
@@ -151,6 +157,25 @@ gw_code settings_note(struct agent_settings *settings, gw_error *error)
 
 /* ---- The whole ---- */
 
+static gw_code read_host_mcp(struct agent_settings *settings, gw_error *error)
+{
+    gw_agent_options *options = &settings->options;
+    const char *const *environment = options->host_environment;
+    options->host_environment = NULL; /* it was only borrowed */
+    gw_code code = mcp_config_read(&settings->host_mcp, options->host_mcp_servers,
+                                   environment ? environment : (const char *const *)environ, error);
+    const char *others = options->mcp_servers ? options->mcp_servers : "";
+    struct json_doc doc = {0};
+    JSON_EACH_MEMBER (name, json_parse(&doc, others, strlen(others), JSON_DEPTH_MAX)) {
+        if (code == GW_OK && mcp_server_named(&settings->host_mcp, json_text(name)))
+            code = fail(error, GW_ERR_INVALID,
+                        "two MCP servers are named %s: one in the sandbox, and one on the host",
+                        json_text(name));
+    }
+    json_doc_free(&doc);
+    return code;
+}
+
 static void fill_in_defaults(gw_agent_options *options)
 {
     options->agent = options->agent ? options->agent : drivers[0]->name;
@@ -180,7 +205,9 @@ gw_code settings_complete(struct agent_settings *settings, struct json meta, gw_
     if (code == GW_OK)
         code = check_abilities(settings, error);
     if (code == GW_OK)
-        code = check_detachable(options, error);
+        code = read_host_mcp(settings, error);
+    if (code == GW_OK)
+        code = check_detachable(settings, error);
     if (code == GW_OK && options->flags & GW_AGENT_KEY_ON_HOST)
         code = check_key_on_host(settings, error);
     return code;

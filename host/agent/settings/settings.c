@@ -160,6 +160,9 @@ gw_code settings_read(struct agent_settings *settings, const gw_agent_options *g
     if (code == GW_OK)
         code = keep_object(settings, &options->mcp_servers, "the list of MCP servers",
                            check_mcp_servers, error);
+    if (code == GW_OK)
+        code = keep_object(settings, &options->host_mcp_servers,
+                           "the list of the host's MCP servers", check_mcp_servers, error);
     if (code != GW_OK)
         return code;
 
@@ -177,6 +180,7 @@ gw_code settings_read(struct agent_settings *settings, const gw_agent_options *g
 void settings_free(struct agent_settings *settings)
 {
     credentials_free(&settings->credentials);
+    mcp_config_free(&settings->host_mcp);
     string_list_free(&settings->texts);
     string_list_free(&settings->args);
     string_list_free(&settings->env);

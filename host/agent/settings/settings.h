@@ -5,6 +5,7 @@
 
 #include "host/agent/credentials/credentials.h"
 #include "host/agent/credentials/ledger.h"
+#include "host/agent/mcp/config.h"
 
 #define SESSION_NAME_MAX 48
 
@@ -12,6 +13,7 @@ struct agent_settings {
     gw_agent_options options; /* lists that are empty are NULL, and JSON is on one line */
     const struct driver *driver;
     struct credentials credentials;
+    struct mcp_config host_mcp;
     bool is_unconfirmed;  /* only the sandbox says that this agent is wanted, so it gets no key */
     uint64_t noted_route; /* as the ledger has it */
 
@@ -43,9 +45,10 @@ bool settings_ran_out(const struct agent_settings *settings); /* of memory */
 void settings_free(struct agent_settings *settings);
 
 struct signature settings_signature(const struct agent_settings *settings);
-/* Writes the members of a job's meta that the next two read back. */
+/* Writes the members of a job's meta that the next three read back. */
 void settings_save(const struct agent_settings *settings, struct buf *out);
 void settings_recall(struct agent_settings *settings, struct json meta);
 struct signature signature_of_meta(struct json meta);
+bool meta_has_host_mcp(struct json meta);
 
 #endif

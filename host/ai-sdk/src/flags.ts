@@ -72,6 +72,7 @@ export async function agentFlags(
   add('env-file', await store(envFile(settings, start)));
   if (turn.instructions) add('instructions', `@${await store(turn.instructions)}`);
   if (settings.mcpServers) await addJson('mcp-config', { mcpServers: settings.mcpServers });
+  if (settings.hostMcpServers) await addJson('host-mcp-config', { mcpServers: settings.hostMcpServers });
   if (turn.responseFormat?.type === 'json') {
     await addJson('output-schema', turn.responseFormat.schema ?? { type: 'object' });
   }

@@ -18,6 +18,8 @@ export interface GangwaySettings {
   readonly ownLogin?: boolean;
   /** As in an `.mcp.json`. */
   readonly mcpServers?: Readonly<Record<string, unknown>>;
+  /** The same, but they run on this machine, and the sandbox learns only their names. */
+  readonly hostMcpServers?: Readonly<Record<string, unknown>>;
   /** Ends a turn after this many calls of the model. */
   readonly maxSteps?: number;
   readonly startupTimeoutMs?: number;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "host/cli/box/box.h"
+#include "protocol/base/saved_text.h"
 #include "protocol/disk/disk.h"
 
 extern char **environ;
@@ -25,6 +26,7 @@ const struct option_spec agent_options[] = {
     {"instructions", 0, OPTION_TEXT, "TEXT|@FILE", "added to the agent's own"},
     {"skill", 0, OPTION_LIST, "DIR", "a folder on this machine that holds a SKILL.md"},
     {"mcp-config", 0, OPTION_TEXT, "JSON|@FILE", "MCP servers, as in an .mcp.json"},
+    {"host-mcp-config", 0, OPTION_TEXT, "JSON|@FILE", "the same, but they run on this machine"},
     {"output-schema", 0, OPTION_TEXT, "JSON|@FILE", "a JSON Schema that the answer must fit"},
     {"tool", 0, OPTION_LIST, "JSON|@FILE", "a host tool, whose calls you answer with --json"},
     HEADING("Credential"),
@@ -59,21 +61,27 @@ static const char *own(struct cli *cli, struct agent_plan *plan, struct buf *tex
     return owned[plan->owned_count++] = taken;
 }
 
-/* With a NULL `path`, of stdin. */
-static const char *read_all(struct cli *cli, struct agent_plan *plan, const char *path)
+/* With a NULL `path`, these read stdin. */
+static bool load(struct cli *cli, const char *path, struct buf *bytes)
 {
     const char *name = path ? path : "stdin";
-    struct buf text = {.max = TEXT_MAX};
-    if (!(path ? load_path(path, &text) : load_rest(STDIN_FILENO, &text)) && !text.failed)
-        set_error(&cli->error, GW_ERR_INVALID, "cannot read %s: %s", name, strerror(errno));
-    else if (text.failed)
-        set_error(&cli->error, GW_ERR_INVALID, "%s holds more than %zu MiB", name, TEXT_MAX / MIB);
-    else if (strlen(buf_text(&text)) != text.len)
-        set_error(&cli->error, GW_ERR_INVALID, "%s is not text: it holds a NUL", name);
-    else
-        return own(cli, plan, &text);
+    bytes->max = TEXT_MAX;
+    if (!(path ? load_path(path, bytes) : load_rest(STDIN_FILENO, bytes)) && !bytes->failed)
+        return set_error(&cli->error, GW_ERR_INVALID, "cannot read %s: %s", name, strerror(errno));
+    return !bytes->failed || set_error(&cli->error, GW_ERR_INVALID, "%s holds more than %zu MiB",
+                                       name, TEXT_MAX / MIB);
+}
+
+static const char *read_all(struct cli *cli, struct agent_plan *plan, const char *path)
+{
+    struct buf text = {0};
+    bool is_text = load(cli, path, &text) &&
+                   (strlen(buf_text(&text)) == text.len ||
+                    set_error(&cli->error, GW_ERR_INVALID, "%s is not text: it holds a NUL",
+                              path ? path : "stdin"));
+    const char *owned = is_text ? own(cli, plan, &text) : NULL;
     buf_free(&text);
-    return NULL;
+    return owned;
 }
 
 /* "@FILE" stands for the file's content. */
@@ -87,16 +95,31 @@ static bool read_value(struct cli *cli, struct agent_plan *plan, const char *giv
     return *value != NULL;
 }
 
+static const char *read_json_file(struct cli *cli, struct agent_plan *plan, const char *path)
+{
+    struct buf bytes = {0}, text = {0};
+    bool is_loaded = load(cli, path, &bytes);
+    bool is_text = is_loaded && saved_text_decode(&text, buf_text(&bytes), bytes.len);
+    if (is_loaded && !is_text)
+        set_error(&cli->error, GW_ERR_INVALID, "%s is not text", path);
+    const char *owned = is_text ? own(cli, plan, &text) : NULL;
+    buf_free(&bytes);
+    buf_free(&text);
+    return owned;
+}
+
 /* The same for an option that takes JSON, where a file's bare name is a likely slip. */
 static bool read_json_value(struct cli *cli, struct agent_plan *plan, const char *given,
                             const char **value)
 {
-    if (!given || *given == '@' || access(given, F_OK) < 0)
-        return read_value(cli, plan, given, value);
+    if (given && *given == '@')
+        return (*value = read_json_file(cli, plan, given + 1)) != NULL;
+    *value = given;
+    if (!given || access(given, F_OK) < 0)
+        return true;
     struct json_doc doc = {0};
     bool is_json = json_exists(json_parse(&doc, given, strlen(given), JSON_DEPTH_MAX));
     json_doc_free(&doc);
-    *value = given;
     return is_json ||
            set_error(&cli->error, GW_ERR_INVALID,
                      "%s is not JSON; to read the file of that name, write @%s", given, given);
@@ -120,10 +143,10 @@ static bool own_string(struct cli *cli, struct agent_plan *plan, struct json val
 }
 
 /* Takes the servers with or without the "mcpServers" around them. The library checks the rest. */
-static bool read_mcp_config(struct cli *cli, struct agent_plan *plan)
+static bool read_mcp_config(struct cli *cli, struct agent_plan *plan, const char *option,
+                            const char **servers)
 {
-    const char **servers = &plan->options.mcp_servers;
-    if (!read_json_value(cli, plan, cli_text(cli, "mcp-config"), servers))
+    if (!read_json_value(cli, plan, cli_text(cli, option), servers))
         return false;
     if (!*servers)
         return true;
@@ -261,6 +284,18 @@ static bool read_images(struct cli *cli, struct agent_plan *plan)
     return true;
 }
 
+static bool list_private_files(struct cli *cli, struct agent_plan *plan)
+{
+    const char *const *env_files = cli_list(cli, "env-file");
+    const char *servers = cli_text(cli, "host-mcp-config");
+    size_t count = count_of_list(env_files);
+    if (!(plan->private_files = calloc(count + 2, sizeof *plan->private_files)))
+        return set_error(&cli->error, GW_ERR_INVALID, "out of memory");
+    memcpy(plan->private_files, env_files, count * sizeof *env_files);
+    plan->private_files[count] = servers && *servers == '@' ? servers + 1 : NULL;
+    return true;
+}
+
 bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *plan)
 {
     *plan = (struct agent_plan){0};
@@ -282,7 +317,9 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
     return read_policy(cli, options) && read_caps(cli, options) &&
            read_value(cli, plan, cli_text(cli, "instructions"), &options->instructions) &&
            read_json_value(cli, plan, cli_text(cli, "output-schema"), &options->output_schema) &&
-           read_mcp_config(cli, plan) && read_tools(cli, plan) && read_images(cli, plan) &&
+           read_mcp_config(cli, plan, "mcp-config", &options->mcp_servers) &&
+           read_mcp_config(cli, plan, "host-mcp-config", &options->host_mcp_servers) &&
+           read_tools(cli, plan) && read_images(cli, plan) && list_private_files(cli, plan) &&
            agent_plan_read_variables(cli, plan) && read_prompt(cli, plan, prompt);
 }
 
@@ -301,6 +338,7 @@ void agent_plan_free(struct agent_plan *plan)
     gw_images_free(plan->images);
     if (plan->given_env)
         cli_env_free(plan->given_env);
+    free(plan->private_files);
     free(plan->variables);
     free(plan->tools);
     free(plan->tool_list);

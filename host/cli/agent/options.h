@@ -12,6 +12,7 @@ struct agent_plan {
     gw_agent_options options; /* the caller may set `cwd` and `env`, and add GW_AGENT_ISOLATED */
     const char *prompt;       /* or NULL */
     gw_images *images;
+    const char **private_files; /* that options name, and a push must leave out; ends in NULL */
 
     /* private */
     char **owned;

@@ -26,6 +26,7 @@ static const struct {
     {"gw_agent_options.agent", "--agent"},
     {"gw_agent_options.args", "--agent-arg"},
     {"gw_agent_options.cwd", "--cwd"},
+    {"gw_agent_options.host_mcp_servers", "--host-mcp-config"},
     {"gw_agent_options.max_cost_usd", "--max-cost"},
     {"gw_agent_options.max_tokens", "--max-tokens"},
     {"gw_agent_options.program", "--agent-bin"},

@@ -78,7 +78,6 @@ static gw_task_options read_steps(const struct cli_run *run)
         .push = cli_text(cli, "push"),
         .exclude = cli_list(cli, "exclude"),
         .include = cli_list(cli, "include"),
-        .private_files = cli_list(cli, "env-file"),
         .setup = cli_list(cli, "setup"),
         .cwd = cli_text(cli, "cwd"),
         .check = cli_text(cli, "check"),
@@ -119,6 +118,7 @@ static bool start(struct cli_run *run, struct agent_plan *agent, struct sandbox_
     gw_task_options options = read_steps(run);
     options.prompt = agent->prompt;
     options.images = agent->images;
+    options.private_files = agent->private_files;
     options.secrets = (const char *const *)secrets;
     options.sandbox = &sandbox->options;
     options.agent = &agent->options;

@@ -195,6 +195,14 @@ typedef struct gw_agent_options {
      * flag that withholds the key each time: no key but Claude Code's goes to an unnamed agent. A
      * ledger is a file on the host, one for each sandbox, that remembers those two instead. */
     const char *ledger;
+
+    /* As `mcp_servers`, but they run on the host while this handle is open, and the sandbox learns
+     * only their names. Like `tools` they are part of the set-up, and never kept. See
+     * docs/host-mcp.md. */
+    const char *host_mcp_servers;
+    /* "NAME=value", ending in NULL, for those to inherit and to expand; default: the environment.
+     */
+    const char *const *host_environment;
 } gw_agent_options;
 
 /* ---- Before a session ---- */

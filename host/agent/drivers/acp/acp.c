@@ -91,7 +91,7 @@ static void open_session(const struct conversation *talk, const struct cli_launc
 
     struct json_doc doc = {0};
     json_open_array(out, "mcpServers");
-    JSON_EACH_MEMBER (name, parse_own(&doc, launch->options->mcp_servers, out))
+    JSON_EACH_MEMBER (name, parse_own(&doc, launch->mcp_servers, out))
         put_mcp_server(out, name, json_next(name));
     json_close_array(out);
     json_doc_free(&doc);

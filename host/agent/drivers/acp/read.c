@@ -226,6 +226,7 @@ static void read_capabilities(struct conversation *talk, struct json result)
     struct json own = json_get(json_get(offers, "_meta"), "claudeCode");
     talk->can_steer = json_is_true(json_get(own, "promptQueueing"));
     talk->text_only = !json_is_true(json_get(json_get(offers, "promptCapabilities"), "image"));
+    talk->stdio_mcp_only = !json_is_true(json_get(json_get(offers, "mcpCapabilities"), "http"));
     if (!json_is_true(json_get(offers, "loadSession")) &&
         !json_is_set(json_get(json_get(offers, "sessionCapabilities"), "resume")))
         forget_conversation(talk);

@@ -34,6 +34,9 @@ static void command(const struct conversation *talk, const struct cli_launch *la
     string_list_add(argv, "--config=model_reasoning_summary=auto"); /* the default is none */
     /* With a goal it would begin turn after turn, once ours had ended. */
     string_list_add(argv, "--config=features.goals=false");
+    /* Or a turn begins without the tools of a server that takes over a second to start. */
+    if (launch->options->host_mcp_servers)
+        string_list_add(argv, "--config=mcp_optional_startup_grace_ms=0");
     bool offline = launch->options->flags & GW_AGENT_OFFLINE;
     if (offline) {
         string_list_add(argv, "--config=web_search=disabled");
@@ -145,8 +148,8 @@ static void open_thread(const struct conversation *talk, const struct cli_launch
     json_open_object(out, "config");
     if (launch->base_url)
         put_provider(out, launch->base_url);
-    if (options->mcp_servers)
-        put_mcp_servers(out, options->mcp_servers);
+    if (launch->mcp_servers)
+        put_mcp_servers(out, launch->mcp_servers);
     if (options->approve == GW_APPROVE_EDITS)
         put_edits_hook(out);
     json_close_object(out);

@@ -1,0 +1,24 @@
+/* Serves the host's MCP servers to a session's CLI, which knows each only as a URL on the sandbox's
+ * loopback, and speaks Streamable HTTP to it. A call for a server with a URL is passed on. For a
+ * program, each MCP session is a process; one that is not known here, since the process or its host
+ * has ended, gets the 404 on which a client begins a new session.
+ *
+ * The caller owns the proxy, and stops it before its client and its config. */
+#ifndef HOST_AGENT_MCP_PROXY_H
+#define HOST_AGENT_MCP_PROXY_H
+
+#include "host/agent/mcp/config.h"
+
+struct mcp_proxy;
+
+/* Takes the session's port over from any other host. Blocks. A call for a server that the config
+ * lacks fails, and says why. */
+gw_code mcp_proxy_start(gw_client *client, const char *session, const struct mcp_config *config,
+                        struct mcp_proxy **proxy, gw_error *error);
+/* Ends its processes. Takes NULL. */
+void mcp_proxy_stop(struct mcp_proxy *proxy);
+
+/* Writes a member for each server, as gw_agent_options.mcp_servers has them. */
+void mcp_proxy_put_servers(const struct mcp_proxy *proxy, struct buf *out);
+
+#endif
