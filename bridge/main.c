@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bridge/box.h"
 #include "bridge/connect.h"
 #include "bridge/control.h"
 #include "bridge/jobs/process/keeper.h"
@@ -170,6 +171,8 @@ int main(int argc, char **argv)
 {
     if (argc == KEEPER_ARGC && strcmp(argv[0], KEEPER_NAME) == 0)
         keeper_main(argv);
+    if (argc > 1 && strcmp(argv[1], "box") == 0)
+        return box_main(argc, argv);
 
     char default_state_dir[PATH_MAX];
     struct arguments arguments = parse(argc, argv);

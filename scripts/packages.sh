@@ -22,6 +22,7 @@ git     git                   git
 node    nodejs                node
 node    npm                   npm
 unit    libcmocka-dev         <cmocka.h>
+test    bubblewrap            bwrap
 test    busybox-static        busybox
 test    chromium              chromium
 test    git                   git

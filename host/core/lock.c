@@ -16,7 +16,7 @@ gw_code lock_folder(gw_loop *loop, const char *path, const char *waiting, int *f
     for (bool is_first = true; !code && flock(*fd, LOCK_EX | LOCK_NB) != 0; is_first = false) {
         if (errno != EWOULDBLOCK)
             code = fail_errno(error, errno, "cannot lock %s", path);
-        else if (is_first)
+        else if (is_first && waiting)
             loop_log(loop, GW_LOG_INFO, "%s", waiting);
         else
             code = wait_for(loop, LOOK_MS, false, error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/sandbox/metadata.h"
+#include "host/sandbox/take_up.h"
 
 #define OUTPUT_SHOWN 640
 
@@ -112,7 +113,8 @@ bool create_inherits(const char *variable)
 bool create_asks_for_e2b(const gw_sandbox_options *options)
 {
     return options->template_name || options->e2b_json || options->lifetime_ms ||
-           options->flags & ~(GW_SANDBOX_TEMPORARY | GW_SANDBOX_PREFER_PAUSE);
+           options->flags &
+               ~(GW_SANDBOX_TEMPORARY | GW_SANDBOX_PREFER_PAUSE | SANDBOX_CLOSES_LATER);
 }
 
 static gw_code run_setup(gw_sandbox *sandbox, const char *command, gw_error *error)

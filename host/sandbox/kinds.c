@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "host/sandbox/bwrap/bwrap.h"
 #include "host/sandbox/e2b/e2b.h"
 #include "host/sandbox/linked/linked.h"
 #include "host/sandbox/local/local.h"
 #include "host/sandbox/remote/remote.h"
 
-const struct sandbox_kind *const sandbox_kinds[] = {&local_kind,    &linked_kind,    &e2b_kind,
-                                                    &ssh_kind.kind, &exec_kind.kind, NULL};
+const struct sandbox_kind *const sandbox_kinds[] = {
+    &local_kind, &linked_kind, &e2b_kind, &ssh_kind.kind, &exec_kind.kind, &bwrap_kind, NULL};
 
 static const struct sandbox_kind *kind_named(const char *name)
 {

@@ -149,6 +149,12 @@ bool network_restricts(const gw_network_policy *policy)
     return read_policy(&copy, policy, NULL) || is_allow_list(&copy) || *copy.deny;
 }
 
+bool network_denies_all(const gw_network_policy *policy)
+{
+    gw_network_policy copy;
+    return !read_policy(&copy, policy, NULL) && !*copy.allow && has_any(copy.deny, is_all);
+}
+
 /* ---- Warning ---- */
 
 static void warn_if_defeated(gw_loop *loop, const char *denied, const char *const *allow)

@@ -6,6 +6,8 @@
 
 /* True unless the policy, which may be NULL, lets everything through. */
 bool network_restricts(const gw_network_policy *policy);
+/* True if it lets nothing through. */
+bool network_denies_all(const gw_network_policy *policy);
 
 /* Warns of what will not work as it reads. */
 void network_warn(const gw_network_policy *policy, gw_loop *loop);

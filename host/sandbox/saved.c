@@ -46,6 +46,8 @@ static const struct saved_field {
     {"ssh_options", FIELD_TEXTS, offsetof(struct saved, ssh_options)},
     {"origin", FIELD_TEXT, offsetof(struct saved, origin)},
     {"folder", FIELD_TEXT, offsetof(struct saved, folder)},
+    {"mounts", FIELD_TEXTS, offsetof(struct saved, mounts)},
+    {"home", FIELD_TEXT, offsetof(struct saved, home)},
     {"url", FIELD_TEXT, offsetof(struct saved, url)},
     {"command", FIELD_TEXT, offsetof(struct saved, command)},
     {"headers", FIELD_TEXTS, offsetof(struct saved, headers)},

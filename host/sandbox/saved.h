@@ -45,6 +45,10 @@ struct saved {
     char *origin; /* the directory of this machine in which their command runs */
     char *folder; /* the sandbox's own, in the box */
 
+    /* bwrap, which also has `env` and `network` */
+    struct string_list mounts; /* see bwrap/mounts.h */
+    char *home;                /* in the box */
+
     /* linked */
     char *url, *command; /* one or the other */
     struct string_list headers;

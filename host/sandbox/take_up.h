@@ -5,6 +5,9 @@
 
 #include <gangway.h>
 
+/* Among the flags of gw_sandbox_options: its network policy is set after its set-up. */
+#define SANDBOX_CLOSES_LATER 0x80000000U
+
 /* As gw_sandbox_open(), but of the providers it asks only that of `kind`. */
 gw_code sandbox_find(gw_provider *provider, gw_sandbox_kind kind, const char *name,
                      gw_sandbox **sandbox, gw_error *error);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/link/client.h"
+#include "host/sandbox/network.h"
 #include "host/sandbox/take_up.h"
 #include "host/task/task.h"
 #include "protocol/base/encoding.h"
@@ -74,6 +75,7 @@ static bool must_outlast_lease(const gw_task *task)
 static gw_code make(gw_task *task, gw_error *error)
 {
     gw_sandbox_options options = task->plan.sandbox;
+    options.flags |= network_restricts(options.network) ? SANDBOX_CLOSES_LATER : 0;
     options.network = NULL;
     options.queue_ms = options.queue_ms ? options.queue_ms : QUEUE_DEFAULT_MS;
     options.flags &= ~GW_SANDBOX_TEMPORARY;
@@ -212,7 +214,7 @@ void box_explain_memory(gw_task *task, const char *what, const gw_result *result
     task->out_of_memory = true;
     loop_log(task->loop, GW_LOG_WARNING, "%s %s out of memory%s%s", what,
              is_certain ? "ran" : "was killed, most likely because it ran", size,
-             info->isolated ? ", so use a template with more" : "");
+             *info->template_name ? ", so use a template with more" : "");
 }
 
 /* ---- Ending ---- */

@@ -25,4 +25,7 @@
 #define WINDOW_MIN (64 * KIB)
 #define WINDOW_MAX (16 * MIB)
 
+/* BOX_VARIABLEn=NAME=VALUE is how `gangway-bridge box` is given a variable for the inside. */
+#define BOX_VARIABLE "GANGWAY_BOX_"
+
 #endif

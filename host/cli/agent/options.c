@@ -21,7 +21,7 @@ const struct option_spec agent_options[] = {
     {"session", 0, OPTION_TEXT, "NAME", "the conversation to continue or begin"},
     {"model", 0, OPTION_TEXT, "NAME", "the model that the agent uses"},
     {"approve", 0, OPTION_TEXT, "ask|edits|all",
-     "what needs no approval (default: all on E2B, else ask)"},
+     "what needs no approval (default: all if isolated, else ask)"},
     {"image", 0, OPTION_LIST, "FILE", "a PNG, JPEG, GIF or WebP image that goes with the prompt"},
     {"instructions", 0, OPTION_TEXT, "TEXT|@FILE", "added to the agent's own"},
     {"skill", 0, OPTION_LIST, "DIR", "a folder on this machine that holds a SKILL.md"},

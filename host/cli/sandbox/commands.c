@@ -11,6 +11,7 @@ const struct command sandbox_commands[] = {
                    "work is lost.",
         .examples = "gangway new dev\n"
                     "gangway new dev --setup 'sudo npm install -g pnpm' --port 3000 --lifetime 1h\n"
+                    "gangway new walled --provider bwrap --deny all --mount ~/.nvm\n"
                     "gangway new here --provider local --dir .",
         .min_args = 1,
         .max_args = 1,

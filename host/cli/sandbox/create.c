@@ -15,7 +15,7 @@ const struct option_spec create_options[] = {
     HEADING("Setup"),
     {"setup", 0, OPTION_LIST, "CMD", "a shell command to run once, before other work"},
     HEADING("Sandbox"),
-    {"provider", 0, OPTION_TEXT, "e2b|ssh|exec|local",
+    {"provider", 0, OPTION_TEXT, "e2b|bwrap|ssh|exec|local",
      "where it runs (default e2b); local is no isolation"},
     {"template", 0, OPTION_TEXT, "NAME", "an E2B template or snapshot (default base)"},
     {"bridge-port", 0, OPTION_TEXT, "N", "the bridge's port (default 4000; local: any free one)"},
@@ -82,7 +82,7 @@ static bool read_kind(struct cli *cli, gw_sandbox_options *options)
     const char *provider = cli_text(cli, "provider");
     if (provider && !gw_sandbox_kind_named(provider, &options->kind))
         return set_error(&cli->error, GW_ERR_INVALID,
-                         "--provider is e2b, ssh, exec or local, not \"%s\"", provider);
+                         "--provider is e2b, bwrap, ssh, exec or local, not \"%s\"", provider);
     return true;
 }
 

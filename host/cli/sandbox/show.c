@@ -71,7 +71,7 @@ int print_policy(const struct cli *cli, gw_sandbox *sandbox)
     if (cli_has(cli, "json"))
         return print_json_text(info->json);
     if (!info->has_policy)
-        return cli_fail("%s has no network policy, which only a sandbox on E2B can have",
+        return cli_fail("%s has no network policy, which only a sandbox on E2B or bwrap can have",
                         info->name);
     struct json_doc doc = {0};
     struct buf text = {0};
@@ -208,6 +208,11 @@ static int print_details(const gw_sandbox_info *info, const gw_metrics *metrics)
     if (info->has_policy) {
         add_label(&out, "network");
         add_policy(&out, json_get(fields, "network"));
+    }
+    JSON_EACH (mount, json_get(fields, "mounts")) {
+        add_label(&out, "mount");
+        buf_printf(&out, "%s%s\n", json_bytes_text(json_get(mount, "path")),
+                   json_is_true(json_get(mount, "writable")) ? ":rw" : "");
     }
     JSON_EACH_MEMBER (key, json_get(fields, "metadata")) {
         add_label(&out, "metadata");

@@ -170,7 +170,7 @@ static gw_code local_plan(gw_sandbox *sandbox, const gw_sandbox_options *options
     struct executable bridge;
     if (network_restricts(options->network))
         return fail(error, GW_ERR_UNSUPPORTED,
-                    "a local sandbox cannot have a network policy; that takes E2B");
+                    "a local sandbox cannot have a network policy; that takes E2B or bwrap");
     if (!string_list_add_all(&sandbox->saved.env, options->env))
         return fail_no_memory(error);
     return executable_for_here(&bridge, error);

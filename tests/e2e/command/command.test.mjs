@@ -119,7 +119,7 @@ test('completion knows commands, options, their values and sandboxes', async (t)
     ['dest', ['destroy']],
     ['help dest', ['destroy']],
     ['new x --life', ['--lifetime']],
-    ['new --provider ', ['e2b', 'ssh', 'exec', 'local']],
+    ['new --provider ', ['e2b', 'bwrap', 'ssh', 'exec', 'local']],
     ['new --provider = l', ['local']],
     ['template ', ['build', 'print', 'ls', 'rm']],
     ['exec --cwd /tmp -i ', ['here']],
