@@ -3,6 +3,10 @@
 #ifndef HOST_AGENT_DRIVERS_MODEL_H
 #define HOST_AGENT_DRIVERS_MODEL_H
 
+#include <gangway.h>
+
+#define VARIABLES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* What a relay lets through, beside the headers that any HTTP client sends. */
 struct relay_api {
     const char *base_path;         /* that the CLI's base URL ends in */
@@ -29,8 +33,9 @@ struct credential_kind {
 
 struct model_access {
     const struct credential_kind *kinds; /* in order of preference */
-    const char *usual_key, *other_keys;  /* for a message to suggest; the latter may be NULL */
-    const char *url_variable;            /* in which the CLI expects the base URL */
+    const gw_model_endpoint *endpoints;
+    const char *usual_key, *other_keys; /* for a message to suggest; the latter may be NULL */
+    const char *url_variable;           /* in which the CLI expects the base URL */
     const struct relay_api *api;
     const struct relay_api *offline_api; /* the same, less what would open a closed network */
 };

@@ -46,3 +46,15 @@ struct driver_names driver_names(bool (*fits)(const struct driver *driver), cons
     }
     return names;
 }
+
+const gw_model_endpoint *gw_model_endpoint_at(size_t index)
+{
+    for (const struct driver *const *driver = drivers; *driver; driver++) {
+        const gw_model_endpoint *endpoint = (*driver)->model ? (*driver)->model->endpoints : NULL;
+        for (; endpoint && endpoint->agent; endpoint++) {
+            if (index-- == 0)
+                return endpoint;
+        }
+    }
+    return NULL;
+}

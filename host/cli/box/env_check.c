@@ -123,25 +123,6 @@ static bool check_expansion(struct cli *cli, const struct written *variable)
 
 static const char *const e2b_addresses[] = {"E2B_API_URL", "E2B_DOMAIN", "E2B_SANDBOX_URL", NULL};
 
-/* The ways from an agent to its model. A proxy lies on all of them. */
-static const struct env_route {
-    const char *agent;
-    const char *needs; /* a variable that turns this way on, or NULL */
-    const char *const *addresses;
-    const char *const *keys; /* the first that is set is used */
-} routes[] = {
-    {"claude", "CLAUDE_CODE_USE_BEDROCK", LIST("ANTHROPIC_BEDROCK_*BASE_URL", "AWS_ENDPOINT_URL*"),
-     LIST("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY")},
-    {"claude", "CLAUDE_CODE_USE_VERTEX", LIST("ANTHROPIC_VERTEX_BASE_URL"),
-     LIST("GOOGLE_APPLICATION_CREDENTIALS", "CLAUDE_CODE_USE_VERTEX")},
-    {"claude", NULL, LIST("ANTHROPIC_BASE_URL"),
-     LIST("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")},
-    {"claude", NULL, LIST("ANTHROPIC_BASE_URL"), LIST("ANTHROPIC_CUSTOM_HEADERS")},
-    {"codex", NULL, LIST("OPENAI_BASE_URL"), LIST("CODEX_API_KEY", "OPENAI_API_KEY")},
-    {"claude", NULL, LIST("AI_GATEWAY_BASE_URL"), LIST("AI_GATEWAY_API_KEY")},
-    {"codex", NULL, LIST("AI_GATEWAY_BASE_URL"), LIST("AI_GATEWAY_API_KEY")},
-};
-
 /* Without its user, password and query. Where it is unclear which part is the host, without all. */
 static void put_address(char *out, size_t size, const char *url)
 {
@@ -183,26 +164,28 @@ static const char *first_set(struct cli *cli, const char *const *names)
 
 /* An agent is given its key unasked, and its address anew, but a new sandbox keeps its proxy for
  * the agents to come. Any other job has a key only if that is sent. */
-static bool is_taken(struct cli *cli, const struct env_route *route, bool is_proxy)
+static bool is_taken(struct cli *cli, const gw_model_endpoint *endpoint, bool is_proxy)
 {
     const char *agent = cli_text(cli, "agent");
     if (!cli_takes(cli, "agent"))
-        return cli_takes(cli, "template") && (is_proxy || route->needs);
+        return cli_takes(cli, "template") && (is_proxy || endpoint->needs);
     return !cli_has(cli, "own-login") && !(is_proxy && cli_has(cli, "key-on-host")) &&
-           (!agent || strcmp(agent, route->agent) == 0);
+           (!agent || strcmp(agent, endpoint->agent) == 0);
 }
 
-static void check_routes(struct cli *cli, const struct variables *sent,
-                         const struct written *address)
+/* A proxy lies on the way to all of them. */
+static void check_endpoints(struct cli *cli, const struct variables *sent,
+                            const struct written *address)
 {
     bool is_proxy = matches_any(PROXIES, address->name);
-    for (const struct env_route *route = routes; route < routes + COUNT_OF(routes); route++) {
-        if (!is_proxy && !matches_any(route->addresses, address->name))
+    const gw_model_endpoint *endpoint;
+    for (size_t i = 0; (endpoint = gw_model_endpoint_at(i)); i++) {
+        if (!is_proxy && !matches_any(endpoint->addresses, address->name))
             continue;
-        const char *key = first_set(cli, route->keys);
-        bool is_on = !route->needs || first_set(cli, LIST(route->needs));
+        const char *key = first_set(cli, endpoint->keys);
+        bool is_on = !endpoint->needs || first_set(cli, LIST(endpoint->needs));
         if (key && is_from_shell(cli, key) &&
-            (variables_get(sent, key) || (is_on && is_taken(cli, route, is_proxy))))
+            (variables_get(sent, key) || (is_on && is_taken(cli, endpoint, is_proxy))))
             warn_of_address(cli, address, key);
     }
 }
@@ -231,7 +214,7 @@ bool env_check_sent(struct cli *cli, const struct variables *sent)
         if (!check_expansion(cli, &variable))
             return false;
         if (variable.place)
-            check_routes(cli, sent, &variable);
+            check_endpoints(cli, sent, &variable);
     }
     return true;
 }

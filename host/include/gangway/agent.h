@@ -212,6 +212,18 @@ typedef struct gw_agent_options {
 gw_code gw_provider_ledger(const gw_provider *provider, const char *box, char **path,
                            gw_error *error);
 
+/* The variables that say where an agent sends which key, for a caller that takes some of them from
+ * a source that it does not trust. Each list ends in NULL. */
+typedef struct gw_model_endpoint {
+    const char *agent;
+    const char *needs;            /* a variable that turns this endpoint on, or NULL */
+    const char *const *addresses; /* those that can redirect it, as patterns for fnmatch() */
+    const char *const *keys;      /* the first that is set is sent */
+} gw_model_endpoint;
+
+/* Those of all agents, from 0 on; then NULL. They are constants. */
+const gw_model_endpoint *gw_model_endpoint_at(size_t index);
+
 /* Checks the options and credentials of a new session, with no sandbox. */
 gw_code gw_agent_check(const gw_agent_options *options, gw_error *error);
 /* Makes sure that the agent's CLI is in the sandbox. Starting it does so too; call this first if

@@ -36,6 +36,19 @@ static const struct credential_kind kinds[] = {
     {0},
 };
 
+static const gw_model_endpoint endpoints[] = {
+    {"claude", "CLAUDE_CODE_USE_BEDROCK",
+     VARIABLES("ANTHROPIC_BEDROCK_*BASE_URL", "AWS_ENDPOINT_URL*"),
+     VARIABLES("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY")},
+    {"claude", "CLAUDE_CODE_USE_VERTEX", VARIABLES("ANTHROPIC_VERTEX_BASE_URL"),
+     VARIABLES("GOOGLE_APPLICATION_CREDENTIALS", "CLAUDE_CODE_USE_VERTEX")},
+    {"claude", NULL, VARIABLES(URL_VARIABLE),
+     VARIABLES("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")},
+    {"claude", NULL, VARIABLES(URL_VARIABLE), VARIABLES("ANTHROPIC_CUSTOM_HEADERS")},
+    {"claude", NULL, VARIABLES(GATEWAY_URL_VARIABLE), VARIABLES(GATEWAY_KEY_VARIABLE)},
+    {0},
+};
+
 static const char *const routes[] = {"POST /v1/messages", "POST /v1/messages/count_tokens",
                                      "GET /v1/models", NULL};
 static const char *const parameters[] = {"beta=", "limit=", NULL};
@@ -44,6 +57,7 @@ static const struct relay_api api = {"", routes, parameters, headers};
 
 const struct model_access claude_model = {
     .kinds = kinds,
+    .endpoints = endpoints,
     .usual_key = "ANTHROPIC_API_KEY",
     .other_keys = " (or ANTHROPIC_AUTH_TOKEN, or CLAUDE_CODE_OAUTH_TOKEN)",
     .url_variable = URL_VARIABLE,

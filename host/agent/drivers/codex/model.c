@@ -18,6 +18,12 @@ static const struct credential_kind kinds[] = {
     {0},
 };
 
+static const gw_model_endpoint endpoints[] = {
+    {"codex", NULL, VARIABLES(URL_VARIABLE), VARIABLES("CODEX_API_KEY", "OPENAI_API_KEY")},
+    {"codex", NULL, VARIABLES(GATEWAY_URL_VARIABLE), VARIABLES(GATEWAY_KEY_VARIABLE)},
+    {0},
+};
+
 /* The search comes first, to be left out: it also opens any page. */
 static const char *const routes[] = {"POST /alpha/search", "POST /responses",
                                      "POST /responses/compact", "GET /models", NULL};
@@ -30,6 +36,7 @@ static const struct relay_api api_without_search = {"/v1", routes + 1, parameter
 
 const struct model_access codex_model = {
     .kinds = kinds,
+    .endpoints = endpoints,
     .usual_key = "OPENAI_API_KEY",
     .url_variable = URL_VARIABLE,
     .api = &api,
