@@ -1,22 +1,23 @@
 /* gw_save(): journals, through the masker, into one file. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "host/core/error.h"
+#include "host/core/loop.h"
 #include "host/debug/recording.h"
 #include "host/debug/why/why.h"
+#include "protocol/disk/disk.h"
+#include "protocol/disk/draft.h"
 
 struct writer {
     gw_client *client;
     gw_save_options options;
     gw_masker *masker;
-    struct buf path, draft;
+    struct drafting drafting;
+    struct draft draft;
     FILE *file;
     int failure; /* the errno value of the first write that failed */
     bool has_job;
@@ -44,39 +45,19 @@ static void put_entry(struct writer *writer, unsigned type, uint64_t time_us, co
 
 static gw_code check_writes(const struct writer *writer, gw_error *error)
 {
-    return writer->failure
-               ? fail_errno(error, writer->failure, "cannot write %s", buf_text(&writer->path))
-               : GW_OK;
-}
-
-/* A rename must replace neither a device nor a symbolic link. */
-static gw_code resolve(struct writer *writer, const char *path, gw_error *error)
-{
-    struct stat found;
-    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
-        return fail(error, GW_ERR_INVALID, "%s is not a regular file; name one for the recording",
-                    path);
-    char *real = realpath(path, NULL);
-    bool fits = buf_add_text(&writer->path, real ? real : path) &&
-                buf_printf(&writer->draft, "%s.part-XXXXXX", writer->path.data);
-    free(real);
-    return fits ? GW_OK : fail_no_memory(error);
+    return writer->failure ? fail_errno(error, writer->failure, "cannot write %s",
+                                        buf_text(&writer->draft.path))
+                           : GW_OK;
 }
 
 static gw_code begin_file(struct writer *writer, const char *path, gw_error *error)
 {
-    gw_code code = resolve(writer, path, error);
-    if (code)
-        return code;
-    int fd = mkstemp(writer->draft.data);
-    if (fd < 0)
+    struct fault fault;
+    if (!draft_open(&writer->draft, &writer->drafting, path, S_IRUSR | S_IWUSR,
+                    DRAFT_FOLLOW | DRAFT_EXACT, &fault))
+        return fail_with_fault(error, &fault);
+    if (!(writer->file = draft_stream(&writer->draft)))
         return fail_errno(error, errno, "cannot write %s", path);
-    if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || !(writer->file = fdopen(fd, "wb"))) {
-        code = fail_errno(error, errno, "cannot write %s", path);
-        close(fd);
-        unlink(writer->draft.data);
-        return code;
-    }
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     uint8_t header[RECORDING_HEADER_LEN] = RECORDING_MARK;
@@ -88,23 +69,28 @@ static gw_code begin_file(struct writer *writer, const char *path, gw_error *err
 }
 
 /* What came before a failure may be the only evidence that there will ever be, so it stays. */
+static void keep_part(struct writer *writer, gw_code code, gw_error *error)
+{
+    char suffix[] = ".part-XXXXXX";
+    struct fault fault;
+    if (!random_hex(strchr(suffix, 'X'), strlen("XXXXXX"), NULL) &&
+        draft_commit_beside(&writer->draft, suffix, &fault) && error)
+        fail(error, code, "%s; the part that was saved is in %s", error->message,
+             writer->draft.path.data);
+}
+
 static gw_code end_file(struct writer *writer, gw_code code, gw_error *error)
 {
+    struct fault fault;
     if (!code)
         put_entry(writer, RECORDING_END, 0, "", 0);
-    if ((fflush(writer->file) != 0 || fsync(fileno(writer->file)) < 0) && !writer->failure)
+    if ((fclose(writer->file) != 0 || !flush_fd(writer->draft.fd)) && !writer->failure)
         writer->failure = errno;
-    if (fclose(writer->file) != 0 && !writer->failure)
-        writer->failure = errno;
-    if (!code && !writer->failure && rename(writer->draft.data, writer->path.data) < 0)
-        writer->failure = errno;
-    if (!code && !(code = check_writes(writer, error)))
-        return GW_OK;
-    if (!writer->has_job || code == GW_ERR_CANCELLED)
-        unlink(writer->draft.data);
-    else if (error)
-        fail(error, code, "%s; the part that was saved is in %s", error->message,
-             writer->draft.data);
+    if (!code && !(code = check_writes(writer, error)) &&
+        !draft_commit(&writer->draft, NULL, &fault))
+        code = fail_with_fault(error, &fault);
+    if (code && code != GW_ERR_CANCELLED && writer->has_job)
+        keep_part(writer, code, error);
     return code;
 }
 
@@ -216,7 +202,7 @@ static gw_code put_jobs(struct writer *writer, const gw_job_list *list, const ch
 gw_code gw_save(gw_client *client, const char *name, const char *path,
                 const gw_save_options *options, gw_error *error)
 {
-    struct writer writer = {.client = client};
+    struct writer writer = {.client = client, .draft.fd = -1};
     gw_job_list *list = NULL;
     gw_code code = options_read(&writer.options, sizeof writer.options, options, error);
     if (!code && !(code = gw_masker_new(writer.options.secrets, &writer.masker, error)) &&
@@ -224,7 +210,6 @@ gw_code gw_save(gw_client *client, const char *name, const char *path,
         code = end_file(&writer, put_jobs(&writer, list, name, error), error);
     gw_job_list_free(list);
     gw_masker_free(writer.masker);
-    buf_free(&writer.path);
-    buf_free(&writer.draft);
+    draft_close(&writer.draft);
     return code;
 }

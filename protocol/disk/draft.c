@@ -158,7 +158,8 @@ static bool open_over(struct draft *draft, const struct stat *old, struct fault 
     const char *path = draft->path.data;
     if (!require_regular(old, "write", path, fault))
         return false;
-    draft->mode = old->st_mode & MODE_BITS;
+    if (!(draft->flags & DRAFT_EXACT))
+        draft->mode = old->st_mode & MODE_BITS;
     if (access(path, W_OK) != 0 || !create(draft))
         return cannot_write(draft, fault);
     return take_owner(draft, old) ||
@@ -170,7 +171,7 @@ static bool open_new(struct draft *draft, struct fault *fault)
 {
     if (create(draft))
         return true;
-    if (errno != ENOENT)
+    if (errno != ENOENT || draft->flags & DRAFT_EXACT)
         return cannot_write(draft, fault);
     return make_parents(draft->path.data, fault) && (create(draft) || cannot_write(draft, fault));
 }
@@ -195,6 +196,17 @@ bool draft_open(struct draft *draft, struct drafting *drafting, const char *path
     if (flags & DRAFT_EXCLUSIVE)
         return cannot_write(draft, fault);
     return S_ISLNK(old.st_mode) ? open_new(draft, fault) : open_over(draft, &old, fault);
+}
+
+FILE *draft_stream(const struct draft *draft)
+{
+    int fd = fcntl(draft->fd, F_DUPFD_CLOEXEC, 0);
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
+    int error = errno;
+    if (!stream)
+        close_fd(&fd);
+    errno = error;
+    return stream;
 }
 
 static bool set_attributes(const struct draft *draft, const struct timespec *mtime)
@@ -237,6 +249,14 @@ static bool put_in_place(struct draft *draft)
 bool draft_commit(struct draft *draft, const struct timespec *mtime, struct fault *fault)
 {
     return (set_attributes(draft, mtime) && put_in_place(draft)) || cannot_write(draft, fault);
+}
+
+bool draft_commit_beside(struct draft *draft, const char *suffix, struct fault *fault)
+{
+    draft->flags |= DRAFT_EXCLUSIVE;
+    errno = ENOMEM;
+    return buf_add_text(&draft->path, suffix) ? draft_commit(draft, NULL, fault)
+                                              : cannot_write(draft, fault);
 }
 
 void draft_close(struct draft *draft)

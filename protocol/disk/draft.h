@@ -6,6 +6,7 @@
 #ifndef PROTOCOL_DISK_DRAFT_H
 #define PROTOCOL_DISK_DRAFT_H
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "protocol/base/fault.h"
@@ -21,17 +22,18 @@ struct drafting {
 enum draft_flag {
     DRAFT_FOLLOW = 1,    /* write through a symlink, instead of replacing it */
     DRAFT_EXCLUSIVE = 2, /* replace nothing */
+    DRAFT_EXACT = 4,     /* make no parents, and have `mode` even in place of another file */
 };
 
 #define DRAFT_MODE_DEFAULT UINT32_MAX /* 0666 less the umask */
 
 struct draft {
-    int fd; /* write here */
+    int fd;          /* write here */
+    struct buf path; /* of the target, from the working directory */
 
     /* private */
     struct drafting *drafting;
     int directory;
-    struct buf path;      /* of the target, from the working directory */
     size_t name_at;       /* where the part that is relative to `directory` starts */
     struct buf temporary; /* relative to `directory`; empty while the draft has no name */
     const char *link_to;  /* NULL unless it is a symlink */
@@ -47,8 +49,12 @@ bool draft_open(struct draft *draft, struct drafting *drafting, const char *path
  * it. It will replace whatever has that name, and keep that owner if it may. */
 bool draft_open_in(struct draft *draft, struct drafting *drafting, int directory, const char *path,
                    uint32_t mode, struct fault *fault);
+/* A stream onto `fd`, to be closed before the commit. NULL with errno set. */
+FILE *draft_stream(const struct draft *draft);
 /* `mtime` may be NULL. */
 bool draft_commit(struct draft *draft, const struct timespec *mtime, struct fault *fault);
+/* Leaves the target alone, and takes its name with `suffix` after it, if that is free. */
+bool draft_commit_beside(struct draft *draft, const char *suffix, struct fault *fault);
 void draft_close(struct draft *draft);
 
 /* Puts a whole file at `path`, in a directory that exists. If `durable`, it is then on the disk. */

@@ -1,6 +1,5 @@
 /* `gangway inspect`: a sandbox or a recording in the browser, served or as one file. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "host/cli/debug/debug.h"
 #include "host/inspector/saved_page.h"
 #include "host/inspector/server.h"
+#include "protocol/disk/draft.h"
 
 const struct option_spec inspect_options[] = {
     {"html", 0, OPTION_TEXT, "OUT", "write the page and its data as one file, and serve nothing"},
@@ -86,14 +86,15 @@ static int write_page(struct cli *cli, struct subject *subject, FILE *file, cons
 /* What is there is replaced only by a whole page. */
 static int replace_with_page(struct cli *cli, struct subject *subject, const char *path)
 {
-    struct buf draft = {0};
-    int fd = buf_printf(&draft, "%s.XXXXXX", path) ? mkstemp(draft.data) : -1;
-    int status = write_page(cli, subject, fd < 0 ? NULL : fdopen(fd, "w"), path);
-    if (status == 0 && rename(draft.data, path) < 0)
-        status = cannot_write(path);
-    if (status != 0 && fd >= 0)
-        unlink(draft.data);
-    buf_free(&draft);
+    struct drafting drafting = {0};
+    struct draft draft;
+    struct fault fault;
+    int status = draft_open(&draft, &drafting, path, S_IRUSR | S_IWUSR, DRAFT_EXACT, &fault)
+                     ? write_page(cli, subject, draft_stream(&draft), path)
+                     : cli_fail("%s", fault.message);
+    if (status == 0 && !draft_commit(&draft, NULL, &fault))
+        status = cli_fail("%s", fault.message);
+    draft_close(&draft);
     return status;
 }
 

@@ -101,7 +101,7 @@ describe('saving', { concurrency: 3 }, () => {
 
     refused(await gangway('save', url, 'nope', 'j.gwr'), /no job or session named nope/);
     refused(await gangway('save', url, '-'), /a recording cannot go to stdout/);
-    refused(await gangway('save', url, 'j', '.'), /\. is not a regular file/);
+    refused(await gangway('save', url, 'j', '.'), /cannot write \.: it is a directory, not a regular file/);
     refused(await gangway('save', url, 'j', 'no/such/folder'), /cannot write no\/such\/folder/);
     assert.deepEqual(fs.readdirSync(gangway.cwd), ['j.gwr']);
     await gangway.ok('replay', 'j.gwr');
@@ -137,9 +137,11 @@ describe('saving', { concurrency: 3 }, () => {
     const relay = await Relay.start(port, { bytesPerSecond: 500_000 });
     t.after(() => relay.kill());
     const saving = gangway.start('save', relay.url, 'j.gwr', '--give-up', '1s');
-    const part = await waitFor(() => fs.readdirSync(gangway.cwd).find((name) => name !== 'j.gwr' && read(gangway, name).length > 1e5));
+    await waitFor(() => relay.bytes.down > 4e5);
     await relay.kill();
-    refused(await saving.done, new RegExp(`the part that was saved is in .*${part}`));
+    const saved = await saving.done;
+    const part = fs.readdirSync(gangway.cwd).find((name) => name.startsWith('j.gwr.part-'));
+    refused(saved, new RegExp(`the part that was saved is in .*${part}`));
     assert.equal(read(gangway, 'j.gwr'), 'old');
     const { code, stdout } = await gangway('replay', part);
     assert.deepEqual([code, stdout.slice(0, 6)], [1, '1\n2\n3\n']);
