@@ -129,7 +129,7 @@ $(OUT)/gangway: $(COMMAND_OBJ) $(OBJ)/protocol.a $(OUT)/libgangway.a $(RUNTIME)
 # These see what a user would: the public headers and the archive.
 define build-program
 	$(call step,CC,$<)
-	$Q $(HOST_LINK) $(POSIX) -I$(OUT)/include $(WARNINGS) -MMD -MP -o $@ $< \
+	$Q $(HOST_LINK) $(POSIX) -I$(OUT)/include $(WARNINGS) -MMD -MP -o $@ $(filter %.c,$^) \
 		$(OUT)/libgangway.a $(RUNTIME) $(HOST_LIBS)
 endef
 
