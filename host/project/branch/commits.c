@@ -207,7 +207,7 @@ static gw_code fetch(struct commits *commits, gw_error *error)
     const struct trees *trees = commits->trees;
     const struct target *target = trees->target;
     const char *earlier = *target->tip ? target->pulled_head : trees->project->base.commit;
-    gw_code code = fetch_commits(trees->project, &target->git, earlier, commits->head, error);
+    gw_code code = fetch_commits(trees->project, target, earlier, commits->head, error);
     if (!code && *earlier)
         code = ask(commits, known_script, earlier, NULL, commits->from, error);
     if (!*commits->from)
@@ -242,7 +242,7 @@ static gw_code choose_parents(struct commits *commits, struct their_commit *comm
         commit->is_on_branch = true;
         next += *next ? 1 + strlen(ground) : 0;
     }
-    for (char id[OBJECT_ID_SIZE]; *next; next += 1 + strlen(commits->head)) {
+    for (char id[OBJECT_ID_SIZE]; *next; next += 1 + strcspn(next + 1, " ")) {
         const struct their_commit *parent = find_theirs(commits, next + 1);
         set_id(id, parent ? parent->copy : next + 1);
         gw_code code = parent ? GW_OK : ask(commits, kept_script, id, NULL, id, error);

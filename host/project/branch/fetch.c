@@ -84,11 +84,13 @@ gw_code fetch_files(const gw_project *project, const struct local_git *git,
 
 /* ---- Commits ---- */
 
-/* A repository that starts elsewhere than the pushed one did has other paths, and is of no use. */
-static const char head_script[] = IN_PROJECT
-    "below=$(git rev-parse --show-prefix)\n"
-    "head=$(git rev-parse -q --verify 'HEAD^{commit}')\n"
-    "if [ \"$below\" = \"$prefix\" ]; then echo \"$head\"; else echo \"at $below\"; fi\n";
+/* A repository that starts elsewhere than the pushed one did has other paths, and is of no use. Nor
+ * is one with another kind of hash than $1. */
+static const char head_script[] =
+    IN_PROJECT "below=$(git rev-parse --show-prefix)\n"
+               "head=$(git rev-parse -q --verify 'HEAD^{commit}')\n"
+               "[ \"$below\" = \"$prefix\" ] && [ ${#head} = ${#1} ] || head=\"at $below\"\n"
+               "echo \"$head\"\n";
 
 /* Takes the commits that the host has. */
 static const char commits_script[] =
@@ -96,13 +98,15 @@ static const char commits_script[] =
                "{ known --stdin | sed 's/^/^/'; known \"$1\" $2; } |\n"
                "    git pack-objects -q --revs --stdout\n";
 
-static gw_code find_head(const gw_project *project, char head[OBJECT_ID_SIZE], gw_error *error)
+static gw_code find_head(const gw_project *project, const char *any_id, char head[OBJECT_ID_SIZE],
+                         gw_error *error)
 {
     struct buf line = {.max = ENTRY_PATH_MAX}, complaint = {0};
-    struct git_run run = {head_script, .output = &line, .complaint = &complaint};
+    struct git_run run = {head_script, {any_id}, .output = &line, .complaint = &complaint};
     gw_code code = git_run(project, &run, error);
     buf_truncate(&line, excess(line.len, 1));
-    (void)snprintf(head, OBJECT_ID_SIZE, "%s", is_object_id(buf_text(&line)) ? line.data : "");
+    bool is_id = is_object_id(buf_text(&line)) && line.len == strlen(any_id);
+    (void)snprintf(head, OBJECT_ID_SIZE, "%s", is_id ? line.data : "");
     if (strcmp(buf_text(&line), "at ") == 0)
         loop_log(project_loop(project), GW_LOG_WARNING,
                  "the agent's commits are in a repository that it made anew, so their work comes "
@@ -112,11 +116,12 @@ static gw_code find_head(const gw_project *project, char head[OBJECT_ID_SIZE], g
     return code;
 }
 
-gw_code fetch_commits(const gw_project *project, const struct local_git *git, const char *earlier,
+gw_code fetch_commits(const gw_project *project, const struct target *target, const char *earlier,
                       char head[OBJECT_ID_SIZE], gw_error *error)
 {
     const char *base = project->base.commit;
-    gw_code code = find_head(project, head, error);
+    const struct local_git *git = &target->git;
+    gw_code code = find_head(project, target->empty_tree, head, error);
     if (code || !*head || (strcmp(head, base) == 0 && strcmp(earlier, base) == 0))
         return code;
     struct buf known = {0};

@@ -5,7 +5,7 @@
 #define HOST_PROJECT_BRANCH_FETCH_H
 
 #include "host/project/branch/changes.h"
-#include "host/project/local_git.h"
+#include "host/project/branch/target.h"
 
 /* Lists what was pushed, and what differs from that in `snapshot`. Both are as on disk. */
 gw_code fetch_lists(const gw_project *project, const char *snapshot, struct changes *pushed,
@@ -15,7 +15,7 @@ gw_code fetch_files(const gw_project *project, const struct local_git *git,
                     const struct changes *files, gw_error *error);
 /* Fetches the project's HEAD, and also the commit `earlier` if that is still there. `head` is empty
  * if the project has no commit, or no repository any more. */
-gw_code fetch_commits(const gw_project *project, const struct local_git *git, const char *earlier,
+gw_code fetch_commits(const gw_project *project, const struct target *target, const char *earlier,
                       char head[OBJECT_ID_SIZE], gw_error *error);
 
 #endif

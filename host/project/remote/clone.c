@@ -206,7 +206,7 @@ static const char send_script[] = REMOTE FIND_IN_THE_WAY
     "    " SEND " given \"$3:refs/heads/$2\" >&2\n"
     "    echo \"$3\"\n"
     "elif [ \"$other\" = \"refs/heads/$2\" ] && git fetch -q --no-tags given \"$other\" &&\n"
-    "    git diff-tree --quiet FETCH_HEAD \"$3\"; then\n"
+    "    git diff-tree --quiet FETCH_HEAD \"$3\" --; then\n"
     "    git rev-parse FETCH_HEAD\n"
     "else\n"
     "    echo \"$other\"\n"

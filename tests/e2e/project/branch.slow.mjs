@@ -91,6 +91,30 @@ for (const [name, [make, deed, log]] of Object.entries(deeds)) {
   });
 }
 
+test('the work in a new repository with another kind of hash comes as one commit', async (t) => {
+  const { agent, pull } = await pushed(t, FILES, { init: '--object-format=sha256' });
+  agent(`rm -rf .git; git init -q; ${WORK}`);
+  assert.deepEqual(await pull({ warning: /made anew/ }), [`${LEFT}: M a, A new`]);
+});
+
+test('a later pull extends the branch, unless that has moved or is checked out', async (t) => {
+  const { agent, user, pull, attempt } = await pushed(t, `${FILES}; echo mine >c`);
+  agent('echo 1 >a; git commit -qm one a; echo 2 >b');
+  const first = await pull();
+  assert.deepEqual(await pull(), first);
+  agent('echo 3 >d; git add d; git commit -qm two; echo 4 >a');
+  user('git worktree add -q ../review fix');
+  assertRefused(await attempt(), /fix is checked out in .*review/);
+  user('git worktree remove ../review');
+  assert.deepEqual(await pull(), [...first, 'two: A d', `${LEFT}: M a`]);
+
+  const moved = user('git branch -f fix $(git commit-tree -p fix -m mine fix^{tree}); git rev-parse fix');
+  agent('echo 5 >a');
+  assertRefused(await attempt(), /fix has moved since the last pull/);
+  assert.equal(user('git rev-parse fix'), moved);
+  assert.deepEqual((await pull({ name: 'other' })).slice(1), ['one: M a', 'two: A d', `${LEFT}: M a, M b`]);
+});
+
 test('a branch only grows, whatever the agent does to what was pulled', async (t) => {
   const { agent, user, ours, pull } = await pushed(t, `${DEV}; echo mine >c`);
   const next = async (script) => {

@@ -38,22 +38,13 @@ test('what was uncommitted at the push stays apart, and set-up’s changes stay 
   assert.equal(user('git show fix~3:a fix:a fix:last'), 'old\nmine\nold\nmine\nagent\nagent\n');
 });
 
-test('a later pull extends the branch, unless that has moved or is checked out', async (t) => {
-  const { agent, user, pull, attempt } = await pushed(t, `${FILES}; echo mine >c`);
-  agent('echo 1 >a; git commit -qm one a; echo 2 >b');
-  const first = await pull();
-  assert.deepEqual(await pull(), first);
-  agent('echo 3 >d; git add d; git commit -qm two; echo 4 >a');
-  user('git worktree add -q ../review fix');
-  assertRefused(await attempt(), /fix is checked out in .*review/);
-  user('git worktree remove ../review');
-  assert.deepEqual(await pull(), [...first, 'two: A d', `${LEFT}: M a`]);
-
-  const moved = user('git branch -f fix $(git commit-tree -p fix -m mine fix^{tree}); git rev-parse fix');
-  agent('echo 5 >a');
-  assertRefused(await attempt(), /fix has moved since the last pull/);
-  assert.equal(user('git rev-parse fix'), moved);
-  assert.deepEqual((await pull({ name: 'other' })).slice(1), ['one: M a', 'two: A d', `${LEFT}: M a, M b`]);
+test('the library’s calls: a check before the push, and the branch with its commit', async (t) => {
+  const { agent, user, api } = await pushed(t, FILES);
+  agent('echo 1 >a');
+  const { stdout } = await api('can-branch', 'branch');
+  assert.equal(stdout, `whole ${user('git rev-parse fix')}`);
+  assert.equal(user('git log -1 --format=%s fix'), 'From C\n');
+  assert.match((await api('can-branch')).stderr, /fix exists already/);
 });
 
 test('a name that is bad or taken is refused, and so is a user without one', async (t) => {

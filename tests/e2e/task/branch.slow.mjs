@@ -180,6 +180,17 @@ describe('a URL', { concurrency: 2 }, () => {
     }
   });
 
+  test('a clone that hangs ends at a signal, and leaves nothing behind', async (t) => {
+    const { gangway, flags, here } = await startBranchTasks(t);
+    const { command, reached } = gate(here);
+    const env = { GIT_SSH_COMMAND: `${command}; :`, GIT_SSH_VARIANT: 'simple' };
+    const task = gangway.start('run', flags, '--push', '127.0.0.1:app', EDIT, { env });
+    await reached();
+    task.kill('SIGINT');
+    assert.equal((await task.done).code, 130);
+    assert.deepEqual(fs.readdirSync(gangway.env.TMPDIR), []);
+  });
+
   test('a helper’s credentials serve, and a branch that the server refuses can be pulled later', async (t) => {
     const { run, gangway, here, app } = await startBranchTasks(t);
     sh(here, `git clone -q --bare app origin.git; cd origin.git; mkdir -p hooks
