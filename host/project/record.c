@@ -19,18 +19,30 @@ struct small_file {
 };
 
 /* They all set out before any is waited for, and so share a round trip. */
-static gw_code write_files(gw_view *view, struct small_file *files, size_t count, gw_error *error)
+static gw_code commit_files(struct small_file *files, size_t count, gw_error *error)
 {
     gw_code code = GW_OK;
-    for (struct small_file *file = files; code <= GW_AGAIN && file < files + count; file++)
-        if (!(code = gw_writer_open(view, file->path, NULL, &file->writer, error)) &&
-            !(code = gw_writer_write(file->writer, file->data, file->len, error)))
-            code = gw_writer_commit(file->writer, 0, error);
-    for (struct small_file *file = files; file < files + count; file++) {
-        if (code <= GW_AGAIN)
-            code = gw_writer_commit(file->writer, GW_FOREVER, error);
-        gw_writer_close(file->writer);
-    }
+    for (size_t i = 0; code <= GW_AGAIN && i < count; i++)
+        code = gw_writer_commit(files[i].writer, 0, error);
+    for (size_t i = 0; code <= GW_AGAIN && i < count; i++)
+        code = gw_writer_commit(files[i].writer, GW_FOREVER, error);
+    return code;
+}
+
+/* The files travel while `snapshot`, unless it is NULL, is made. They land only if that works. */
+static gw_code write_files(gw_project *project, struct small_file *files, size_t count,
+                           gw_job *snapshot, gw_error *error)
+{
+    gw_code code = GW_OK;
+    for (struct small_file *file = files; !code && file < files + count; file++)
+        if (!(code = gw_writer_open(project->view, file->path, NULL, &file->writer, error)))
+            code = gw_writer_write(file->writer, file->data, file->len, error);
+    if (!code && snapshot)
+        code = snapshot_await(project, snapshot, error);
+    if (!code && !(snapshot && project->diff_problem.len > 0))
+        code = commit_files(files, count, error);
+    for (size_t i = 0; i < count; i++)
+        gw_writer_close(files[i].writer);
     return code;
 }
 
@@ -50,7 +62,7 @@ static void put_base(struct buf *members, const struct project_base *base)
     json_close_object(members);
 }
 
-static gw_code save(const gw_project *project, gw_error *error)
+static gw_code save(gw_project *project, gw_job *snapshot, gw_error *error)
 {
     const struct buf *sparse = &project->base.sparse;
     char sparse_path[SPARSE_PATH_SIZE];
@@ -71,7 +83,7 @@ static gw_code save(const gw_project *project, gw_error *error)
         {sparse_path, sparse->data, sparse->len, NULL},
     };
     if (!code)
-        code = write_files(project->view, files, COUNT_OF(files) - (sparse->len == 0), error);
+        code = write_files(project, files, COUNT_OF(files) - (sparse->len == 0), snapshot, error);
     buf_free(&members);
     buf_free(&bytes);
     return code;
@@ -136,9 +148,12 @@ gw_code project_begin(gw_project *project, const char *from, gw_error *error)
     gw_code code = ok ? gw_file_remove(project->view, project->home.data,
                                        GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error)
                       : fail_no_memory(error);
-    if (!code && !(code = send_user_attributes(project, error)))
-        code = snapshot_begin(project, error);
-    return code ? code : save(project, error);
+    gw_job *snapshot = NULL;
+    if (!code && !(code = send_user_attributes(project, error)) &&
+        !(code = snapshot_begin(project, &snapshot, error)))
+        code = save(project, snapshot, error);
+    git_dismiss(project, snapshot);
+    return code || project->diff_problem.len == 0 ? code : save(project, NULL, error);
 }
 
 /* ---- Finding ---- */

@@ -134,14 +134,12 @@ static void add_leaves(struct buf *paths, const struct manifest *entries)
             add_path(paths, manifest_at(entries, i));
 }
 
-/* Stores the files that $scratch/paths names. git hashes each, but writes only those that no
- * repository of the project's holds. The others are then copied from there as they lie, into a pack
+/* Stores the files that $scratch/paths names. git hashes each, but writes only those that none of
+ * the repositories in $stores holds. The others are then copied from there as they lie, into a pack
  * of our own: a link or a loan would not survive what the agent may do to that repository. */
 #define GIT_STORE_BY_COPYING                                                                       \
     "borrowing() { GIT_ALTERNATE_OBJECT_DIRECTORIES=$stores git \"$@\"; }\n"                       \
     "store_by_copying() {\n"                                                                       \
-    "    stores=$({ project_git rev-parse --git-path objects\n"                                    \
-    "        find . -name .git -prune | sed 's,$,/objects,'; } | tr '\\n' :) &&\n"                 \
     "    [ -n \"$stores\" ] &&\n"                                                                  \
     "    borrowing update-index --add -z --stdin <\"$scratch/paths\" &&\n"                         \
     "    borrowing write-tree >\"$GIT_DIR/pushed\" &&\n"                                           \
@@ -162,7 +160,8 @@ static void add_leaves(struct buf *paths, const struct manifest *entries)
     "        update-index -q --unmerged --ignore-submodules --refresh >/dev/null &\n"              \
     "}\n"
 
-/* A binary patch names its files by their hashes, which must be of the kind that the project's
+/* The directory is new, so it holds just what was pushed, and no list need cross the link.
+ * A binary patch names its files by their hashes, which must be of the kind that the project's
  * repository uses. If that is damaged, or there is none, git stores every file afresh. */
 static const char begin_script[] = GIT_PREAMBLE GIT_STORE_BY_COPYING GIT_REFRESH_MEANWHILE
     "refresh_meanwhile\n"
@@ -174,7 +173,10 @@ static const char begin_script[] = GIT_PREAMBLE GIT_STORE_BY_COPYING GIT_REFRESH
     "printf '[core]\\n compression = 1\\n protectNTFS = false\\n' >>\"$GIT_DIR/config\"\n"
     "echo '* -text -eol -crlf -ident -filter -working-tree-encoding !diff' "
     ">\"$GIT_DIR/info/attributes\"\n"
-    "cat >\"$scratch/paths\"\n"
+    "find . -name .git -prune -exec sh -c 'printf %s/objects: \"$@\" >&3' - {} + \\\n"
+    "    -o ! -type d -print0 >\"$scratch/found\" 3>\"$scratch/stores\"\n"
+    "LC_ALL=C sort -z \"$scratch/found\" >\"$scratch/paths\"\n"
+    "stores=$(cat \"$scratch/stores\"; project_git rev-parse --git-path objects || :)\n"
     "status=0\n"
     "store_by_copying 2>/dev/null || {\n"
     "    rm -f \"$GIT_INDEX_FILE\" &&\n"
@@ -184,14 +186,14 @@ static const char begin_script[] = GIT_PREAMBLE GIT_STORE_BY_COPYING GIT_REFRESH
     "wait\n"
     "exit $status\n";
 
-gw_code snapshot_begin(gw_project *project, gw_error *error)
+gw_code snapshot_begin(const gw_project *project, gw_job **job, gw_error *error)
 {
-    struct buf paths = {0};
-    add_leaves(&paths, &project->shared);
-    struct git_run run = {begin_script, .input = &paths, .complaint = &project->diff_problem};
-    gw_code code = git_run(project, &run, error);
-    buf_free(&paths);
-    return code;
+    return git_start(project, &(struct git_run){.script = begin_script}, job, error);
+}
+
+gw_code snapshot_await(gw_project *project, gw_job *job, gw_error *error)
+{
+    return git_finish(project, &(struct git_run){.complaint = &project->diff_problem}, job, error);
 }
 
 /* Starts from the snapshot $1, or the push. The first $2 bytes of stdin name what to remove, and

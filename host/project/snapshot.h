@@ -49,8 +49,10 @@ bool is_object_id(const char *text);
 gw_code git_run_for_id(const gw_project *project, struct git_run run, char id[OBJECT_ID_SIZE],
                        gw_error *error);
 
-/* Keeps a copy of what was pushed. If git cannot, that is noted in the project's `diff_problem`. */
-gw_code snapshot_begin(gw_project *project, gw_error *error);
+/* Keeps a copy of what was pushed, as a job to dismiss. If git cannot, the wait for it notes that
+ * in the project's `diff_problem`. */
+gw_code snapshot_begin(const gw_project *project, gw_job **job, gw_error *error);
+gw_code snapshot_await(gw_project *project, gw_job *job, gw_error *error);
 /* Keeps a copy of `tree`. Only what differs from the agent's marked work is read. */
 gw_code snapshot_take(const gw_project *project, const struct manifest *tree,
                       char id[OBJECT_ID_SIZE], gw_error *error);
