@@ -29,7 +29,7 @@ async function everydayWork(t, host, bridge) {
   });
 
   await t.test('files', async () => {
-    const bytes = randomBytes(3_000_000);
+    const bytes = Buffer.concat([Buffer.alloc(1_500_000, 'this would shrink '), randomBytes(1_500_000)]);
     fs.writeFileSync(join(user.cwd, 'blob'), bytes);
     await gangway.ok('cp', 'blob', 'box:blob');
     await gangway.ok('fs', 'box', 'mv', 'blob', 'moved');
