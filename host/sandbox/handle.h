@@ -26,8 +26,9 @@ struct sandbox_listing;
 struct sandbox_kind {
     gw_sandbox_kind id;
     const char *name;
-    bool has_walls;     /* its jobs never see this machine's files, whatever their network */
-    bool runs_in_store; /* its bridge lives in its saved folder, so it cannot just be forgotten */
+    bool has_walls;      /* its jobs never see this machine's files, whatever their network */
+    bool has_one_switch; /* its only network policies are all and none */
+    bool runs_in_store;  /* its bridge lives in its saved folder, so it cannot just be forgotten */
 
     /* Whether a record that was read holds all that this kind needs. */
     bool (*is_complete)(const struct saved *saved);

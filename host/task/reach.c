@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "host/agent/credentials/credentials.h"
-#include "host/core/error.h"
+#include "host/sandbox/handle.h"
 
 #define HOST_SIZE 256
 
@@ -36,7 +36,10 @@ gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *
         if (strcmp(buf_text(&blocked), host) != 0)
             buf_printf(&blocked, "%s%s", blocked.len ? " or " : "", host);
     }
-    if (!is_reached && blocked.len)
+    if (!is_reached && blocked.len && sandbox->kind->has_one_switch)
+        code = fail(error, GW_ERR_UNREACHABLE,
+                    "with no network, an agent reaches its model only by GW_AGENT_KEY_ON_HOST");
+    else if (!is_reached && blocked.len)
         code = fail(error, GW_ERR_UNREACHABLE,
                     "the network policy cuts an agent off from its model; allow %s, or run the "
                     "agent with GW_AGENT_KEY_ON_HOST",

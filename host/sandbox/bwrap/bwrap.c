@@ -290,6 +290,7 @@ const struct sandbox_kind bwrap_kind = {
     .id = GW_SANDBOX_BWRAP,
     .name = "bwrap",
     .has_walls = true,
+    .has_one_switch = true,
     .runs_in_store = true,
     .is_complete = mounts_are_complete,
     .is_isolated = bwrap_is_isolated,

@@ -99,7 +99,7 @@ for (const user of users) {
     });
 
     await t.test('with no network it reaches no server', async () => {
-      assert.doesNotMatch(made.stderr, /shares/);
+      assert.match(made.stderr, /^[^\n]*reaches its model only by --key-on-host\n$/);
       assert.equal(await reach(), 'ECONNREFUSED ECONNREFUSED ENOENT\n');
       assert.equal(await inside('tail -n +3 /proc/net/dev | cut -d: -f1 | grep -c -w lo; tail -n +2 /proc/net/route'), '1\n');
       await refused(gangway('url', 'box', '80'), /no network.*gangway forward/);
