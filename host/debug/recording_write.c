@@ -180,6 +180,14 @@ static gw_code put_job(struct writer *writer, const char *id, gw_error *error)
 
 /* ---- All that a name stands for ---- */
 
+static bool is_wanted(const struct writer *writer, const gw_job_info *job)
+{
+    const char *const *id = writer->options.jobs;
+    while (id && *id && strcmp(*id, job->id) != 0)
+        id++;
+    return !id || *id;
+}
+
 static gw_code put_jobs(struct writer *writer, const gw_job_list *list, const char *name,
                         gw_error *error)
 {
@@ -189,7 +197,8 @@ static gw_code put_jobs(struct writer *writer, const gw_job_list *list, const ch
     bool is_session = name && is_of_session(last, name);
     for (size_t i = 0; i < list->count; i++) {
         const gw_job_info *job = list->jobs[i];
-        if (name && job != last && !(is_session && is_of_session(job, name)))
+        if (!is_wanted(writer, job) ||
+            (name && job != last && !(is_session && is_of_session(job, name))))
             continue;
         gw_code code = put_job(writer, job->id, error);
         bool was_only_removed = code == GW_ERR_NOT_FOUND && !(name && job == last);

@@ -66,6 +66,7 @@ struct gw_project {
     struct project_history history;
     char branch_commit[OBJECT_ID_SIZE];
     bool trusts_mark;
+    bool is_aside; /* its push does not make it the latest */
     bool patch_has_gaps, branch_has_gaps, has_work_outside;
 };
 

@@ -76,14 +76,18 @@ static gw_code save(gw_project *project, gw_job *snapshot, gw_error *error)
     json_put_bytes_text(&members, "rules", buf_text(&project->lineage.rules));
     json_put_bytes_text(&members, "diff_problem", buf_text(&project->diff_problem));
     gw_code code = project_file_encode(&members, &project->shared, 1, &bytes, error);
-    struct small_file files[] = {
+    struct small_file files[4] = {
         {project->record.data, bytes.data, bytes.len, NULL},
-        {LATEST, project->directory.data, project->directory.len, NULL},
         {PROJECT_STORE "/.gitignore", "*\n", strlen("*\n"), NULL},
-        {sparse_path, sparse->data, sparse->len, NULL},
     };
+    size_t count = 2;
+    if (sparse->len)
+        files[count++] = (struct small_file){sparse_path, sparse->data, sparse->len, NULL};
+    if (!project->is_aside)
+        files[count++] =
+            (struct small_file){LATEST, project->directory.data, project->directory.len, NULL};
     if (!code)
-        code = write_files(project, files, COUNT_OF(files) - (sparse->len == 0), snapshot, error);
+        code = write_files(project, files, count, snapshot, error);
     buf_free(&members);
     buf_free(&bytes);
     return code;

@@ -149,9 +149,8 @@ static gw_code warn_if_small(gw_task *task, gw_error *error)
 gw_code box_open(gw_task *task, gw_error *error)
 {
     step_begin(task, GW_STEP_CREATE, NULL);
-    gw_code code = obtain(task, error);
-    const char *name =
-        task->sandbox ? gw_sandbox_describe(task->sandbox)->name : task->plan.task.name;
+    gw_code code = task_is_guest(task) ? guest_open(task, error) : obtain(task, error);
+    const char *name = task->sandbox ? gw_sandbox_describe(task->sandbox)->name : NULL;
     if (name && !buf_add_text(&task->sandbox_name, name) && !code)
         code = fail_no_memory(error);
     if (!code && task->plan.task.push)
@@ -222,6 +221,8 @@ void box_explain_memory(gw_task *task, const char *what, const gw_result *result
 void box_keep(gw_task *task)
 {
     gw_error error;
+    if (task_is_guest(task))
+        return;
     gw_code code = gw_sandbox_keep(task->sandbox, &error);
     /* It is no longer temporary, but still has only its lease. */
     if (code == GW_ERR_CANCELLED)
@@ -232,36 +233,36 @@ void box_keep(gw_task *task)
                  buf_text(&task->sandbox_name), error.message);
 }
 
-static void say_what_goes_with_it(gw_task *task)
+static void say_what_goes_with_it(gw_task *task, const char *what, const char *name)
 {
-    const char *name = buf_text(&task->sandbox_name);
     bool is_fetched = task->is_patched || task->is_branched || task_wants(task, GW_TASK_PULL);
     if (task->notes.stage < STAGE_PROMPTING || task->failure.code == GW_ERR_GONE || is_fetched ||
         task->plan.sandbox.directory)
         return;
     if (task->project && task->has_changes)
-        loop_log(
-            task->loop, GW_LOG_WARNING,
-            "the agent's changes are destroyed with sandbox %s, since neither a patch nor a pull "
-            "was asked for",
-            name);
+        loop_log(task->loop, GW_LOG_WARNING,
+                 "the agent's changes are destroyed with %s %s, since neither a patch nor a pull "
+                 "was asked for",
+                 what, name);
     else if (task->cancels || task->failure.code)
         loop_log(task->loop, GW_LOG_INFO,
-                 "sandbox %s is destroyed with all that is in it, since nothing was to be fetched",
+                 "%s %s is destroyed with all that is in it, since nothing was to be fetched", what,
                  name);
 }
 
 bool box_destroy(gw_task *task)
 {
     gw_error error;
-    const char *name = buf_text(&task->sandbox_name);
-    say_what_goes_with_it(task);
+    bool is_guest = task_is_guest(task);
+    const char *what = is_guest ? "the folder" : "sandbox";
+    const char *name = is_guest ? task->guest_folder : buf_text(&task->sandbox_name);
+    say_what_goes_with_it(task, what, name);
     gw_agent_close(task->agent);
     task->agent = NULL;
-    step_begin(task, GW_STEP_DESTROY, NULL);
-    gw_code code = step_end(task, gw_sandbox_destroy(task->sandbox, &error), name);
-    if (code)
-        loop_log(task->loop, GW_LOG_WARNING, "sandbox %s could not be destroyed: %s", name,
+    step_begin(task, is_guest ? GW_STEP_CLEAN : GW_STEP_DESTROY, NULL);
+    gw_code code = is_guest ? guest_leave(task, &error) : gw_sandbox_destroy(task->sandbox, &error);
+    if (step_end(task, code, name))
+        loop_log(task->loop, GW_LOG_WARNING, "%s %s could not be destroyed: %s", what, name,
                  error.message);
     return !code;
 }
@@ -270,7 +271,9 @@ gw_code box_clear_away(gw_task *task, gw_error *error)
 {
     gw_sandbox *sandbox;
     char mark[MARK_SIZE] = "";
-    gw_code code = task->record.result.len
+    if (*task->record.guest_id)
+        return guest_clear_away(&task->record, task->provider, error);
+    gw_code code = task->record.result.len || task_is_guest(task)
                        ? sandbox_find_saved(task->provider, task->plan.task.name, &sandbox, error)
                        : sandbox_find(task->provider, task->plan.sandbox.kind, task->plan.task.name,
                                       &sandbox, error);

@@ -170,3 +170,17 @@ void gw_task_leave(gw_task *task)
     task->is_attended = false;
     uv_async_send(&task->loop->wakeup);
 }
+
+/* ---- Forgetting ---- */
+
+gw_code gw_task_forget(gw_provider *provider, const char *name, gw_error *error)
+{
+    struct task_record record = {0};
+    gw_code code = record_open(&record, provider, name, true, error);
+    if (!code && *record.guest_id)
+        code = guest_clear_away(&record, provider, error);
+    if (!code)
+        code = record_clear(&record, error);
+    record_close(&record);
+    return code;
+}

@@ -39,8 +39,7 @@ void notes_begin_retry(struct notes *notes)
     notes->check_timed_out = false;
 }
 
-/* They lie with the bridge's journals, and so go when the sandbox does. */
-static gw_code find_path(const struct notes *notes, gw_client *client, struct buf *path,
+gw_code notes_state_path(gw_client *client, const char *folder, const char *name, struct buf *path,
                          gw_error *error)
 {
     gw_code code = gw_client_ready(client, GW_FOREVER, error);
@@ -49,7 +48,15 @@ static gw_code find_path(const struct notes *notes, gw_client *client, struct bu
     const char *state = json_bytes_text(json_get(client->hello, "state"));
     if (!state)
         return fail(error, GW_ERR_PROTOCOL, "the bridge did not say where it keeps its state");
-    return buf_printf(path, "%s/tasks/%s.json", state, notes->id) ? GW_OK : fail_no_memory(error);
+    return buf_printf(path, "%s/%s/%s", state, folder, name) ? GW_OK : fail_no_memory(error);
+}
+
+/* They lie with the bridge's journals, and so go when the sandbox does. */
+static gw_code find_path(const struct notes *notes, gw_client *client, struct buf *path,
+                         gw_error *error)
+{
+    gw_code code = notes_state_path(client, "tasks", notes->id, path, error);
+    return code || buf_add_text(path, ".json") ? code : fail_no_memory(error);
 }
 
 static void encode(const struct notes *notes, struct buf *out)
@@ -124,7 +131,7 @@ gw_code notes_read(struct notes *notes, gw_client *client, gw_error *error)
     json_doc_free(&doc);
     free(text);
     buf_free(&path);
-    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
+    return code;
 }
 
 gw_code notes_write(const struct notes *notes, gw_client *client, gw_error *error)
@@ -136,5 +143,15 @@ gw_code notes_write(const struct notes *notes, gw_client *client, gw_error *erro
         code = gw_file_write(gw_client_view(client), path.data, NULL, text.data, text.len, error);
     buf_free(&path);
     buf_free(&text);
+    return code;
+}
+
+gw_code notes_remove(const struct notes *notes, gw_client *client, gw_error *error)
+{
+    struct buf path = {0};
+    gw_code code = find_path(notes, client, &path, error);
+    if (!code)
+        code = gw_file_remove(gw_client_view(client), path.data, GW_REMOVE_MISSING_OK, error);
+    buf_free(&path);
     return code;
 }

@@ -1,5 +1,5 @@
-/* How far a task has come. A named task keeps this in its sandbox, so that any host can go on from
- * there; like all else in a sandbox, it is not trusted. The task owns its notes. */
+/* How far a task has come. A named task, or a guest, keeps this in its sandbox, so that any host
+ * can go on from there; like all else in a sandbox, it is not trusted. The task owns its notes. */
 #ifndef HOST_TASK_NOTES_H
 #define HOST_TASK_NOTES_H
 
@@ -41,9 +41,13 @@ struct notes {
     bool check_timed_out;
 };
 
-/* Those of the task whose id is in `notes`. It is no failure if the sandbox has none yet. */
+/* Those of the task whose id is in `notes`. GW_ERR_NOT_FOUND if the sandbox has none. */
 gw_code notes_read(struct notes *notes, gw_client *client, gw_error *error);
 gw_code notes_write(const struct notes *notes, gw_client *client, gw_error *error);
+gw_code notes_remove(const struct notes *notes, gw_client *client, gw_error *error);
+/* Appends the path of FOLDER/NAME in the bridge's state folder, where the notes lie too. */
+gw_code notes_state_path(gw_client *client, const char *folder, const char *name, struct buf *path,
+                         gw_error *error);
 /* Forgets what is of this attempt. */
 void notes_begin_retry(struct notes *notes);
 void notes_free(struct notes *notes);

@@ -34,6 +34,7 @@ static const struct plan_field own_fields[] = {
     FIELD(task.prompt, FIELD_TEXT, "prompt"),
     FIELD(task.name, FIELD_TEXT, NULL),
     FIELD(task.push, FIELD_TEXT, NULL),
+    FIELD(task.in, FIELD_TEXT, "in"),
     FIELD(task.exclude, FIELD_LIST, "exclude"),
     FIELD(task.include, FIELD_LIST, "include"),
     FIELD(task.private_files, FIELD_LIST, NULL),
@@ -123,11 +124,11 @@ static bool keep_fields(struct task_plan *plan)
 }
 
 /* Each job is given the sandbox's variables again, so that they outrank its profile. PATH is left
- * to that, which adds to it. */
+ * to that, which adds to it, unless the sandbox was made without them. */
 static bool gather_variables(struct task_plan *plan)
 {
     for (const char *const *item = plan->sandbox.env; item && *item; item++)
-        if (strncmp(*item, "PATH=", strlen("PATH=")) != 0)
+        if (plan->task.in || strncmp(*item, "PATH=", strlen("PATH=")) != 0)
             string_list_add(&plan->step_env, *item);
     string_list_add_all(&plan->agent_env, string_list_items(&plan->step_env));
     string_list_add_all(&plan->agent_env, plan->agent.env);
@@ -275,6 +276,23 @@ static gw_code check_steps(const struct task_plan *plan, gw_error *error)
     return GW_OK;
 }
 
+static gw_code check_guest(const struct task_plan *plan, gw_provider *provider, gw_error *error)
+{
+    const gw_sandbox_options in_effect = {.size = sizeof in_effect,
+                                          .kind = GW_SANDBOX_LOCAL,
+                                          .name = plan->task.name,
+                                          .env = plan->sandbox.env};
+    if (plan_has_policy(plan))
+        return fail(error, GW_ERR_INVALID,
+                    "gw_network_policy.allow and gw_network_policy.deny hold for a whole sandbox, "
+                    "so they cannot go with gw_task_options.in; `gangway net` sets them");
+    if (plan->agent.session)
+        return fail(error, GW_ERR_INVALID,
+                    "with gw_task_options.in a task has a session of its own; leave out "
+                    "gw_agent_options.session, or go on with that one by `gangway agent`");
+    return gw_sandbox_check(provider, &in_effect, error);
+}
+
 gw_code plan_check(const struct task_plan *plan, gw_provider *provider, gw_error *error)
 {
     gw_code code;
@@ -283,7 +301,8 @@ gw_code plan_check(const struct task_plan *plan, gw_provider *provider, gw_error
         (code = check_writable(plan->task.save, "gw_task_options.save", error)) ||
         (code = gw_agent_check(&plan->agent, error)))
         return code;
-    return gw_sandbox_check(provider, &plan->sandbox, error);
+    return plan->task.in ? check_guest(plan, provider, error)
+                         : gw_sandbox_check(provider, &plan->sandbox, error);
 }
 
 /* ---- Digests ---- */

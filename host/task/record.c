@@ -14,6 +14,7 @@
 #define RECORD_VERSION 1
 #define TASK_FILE      "task.json"
 #define RESULT_FILE    "result.json"
+#define GUEST_FILE     "guest.json"
 #define PATCH_FILE     "changes.patch"
 #define LOCK_TRIES     50
 #define LOCK_PAUSE_MS  20
@@ -67,21 +68,45 @@ static gw_code lock_folder(struct task_record *record, gw_loop *loop, const char
     return code;
 }
 
+static gw_code read_guest(struct task_record *record, gw_error *error)
+{
+    struct buf text = {0};
+    struct json_doc doc = {0};
+    gw_code code = GW_OK;
+    if (!load_file(record->folder, GUEST_FILE, &text) && errno != ENOENT)
+        code = fail_errno(error, errno, "cannot read %s/%s", record->path.data, GUEST_FILE);
+    struct json saved = json_parse(&doc, buf_text(&text), text.len, JSON_DEPTH_MAX);
+    (void)snprintf(record->guest_id, sizeof record->guest_id, "%s",
+                   json_text_or(json_get(saved, "id"), ""));
+    if (!code && text.len && json_u64_or(json_get(saved, "version"), 0) != RECORD_VERSION)
+        code = fail(error, GW_ERR_UNSUPPORTED, "%s/%s is damaged or from a later release",
+                    record->path.data, GUEST_FILE);
+    if (!code && !buf_add_text(&record->host, json_text_or(json_get(saved, "in"), "")))
+        code = fail_no_memory(error);
+    json_doc_free(&doc);
+    buf_free(&text);
+    return code;
+}
+
 gw_code record_open(struct task_record *record, const gw_provider *provider, const char *name,
-                    gw_error *error)
+                    bool must_exist, gw_error *error)
 {
     gw_code code = find_folder(record, provider, name, error);
-    return code ? code : lock_folder(record, provider->loop, name, error);
+    if (!code && must_exist && access(record->path.data, F_OK) != 0)
+        code = fail(error, GW_ERR_NOT_FOUND, "there is no task named %s", name);
+    if (!code)
+        code = lock_folder(record, provider->loop, name, error);
+    return code ? code : read_guest(record, error);
 }
 
 /* The result goes first, so that one is never found beside the settings of another task. */
 gw_code record_clear(struct task_record *record, gw_error *error)
 {
-    static const char *const files[] = {RESULT_FILE, TASK_FILE, PATCH_FILE};
+    static const char *const files[] = {RESULT_FILE, TASK_FILE, PATCH_FILE, GUEST_FILE};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (unlinkat(record->folder, files[i], 0) != 0 && errno != ENOENT)
             return fail_errno(error, errno, "cannot remove %s/%s", record->path.data, files[i]);
-    *record->id = '\0';
+    *record->id = *record->guest_id = '\0';
     buf_clear(&record->result);
     return GW_OK;
 }
@@ -96,19 +121,8 @@ void record_close(struct task_record *record)
     buf_free(&record->patch_path);
     buf_free(&record->settings);
     buf_free(&record->result);
+    buf_free(&record->host);
     *record = (struct task_record){0};
-}
-
-gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *error)
-{
-    struct task_record record = {0};
-    gw_code code = find_folder(&record, provider, name, error);
-    if (!code && access(record.path.data, F_OK) != 0)
-        code = fail(error, GW_ERR_NOT_FOUND, "there is no task named %s", name);
-    if (!code && !(code = lock_folder(&record, provider->loop, name, error)))
-        code = record_clear(&record, error);
-    record_close(&record);
-    return code;
 }
 
 /* ---- Writing ---- */
@@ -154,6 +168,23 @@ gw_code record_note_sandbox(struct task_record *record, const char *id, gw_error
         return GW_OK;
     (void)snprintf(record->id, sizeof record->id, "%s", id);
     return write_task(record, error);
+}
+
+gw_code record_note_guest(struct task_record *record, const char *host, const char *id,
+                          gw_error *error)
+{
+    struct buf text = {0};
+    (void)snprintf(record->guest_id, sizeof record->guest_id, "%s", id);
+    buf_clear(&record->host);
+    text.failed = !buf_add_text(&record->host, host);
+    json_open_object(&text, NULL);
+    json_put_u64(&text, "version", RECORD_VERSION);
+    json_put_text(&text, "in", host);
+    json_put_text(&text, "id", id);
+    json_close_object(&text);
+    gw_code code = write_file(record, GUEST_FILE, &text, error);
+    buf_free(&text);
+    return code;
 }
 
 gw_code record_save_result(struct task_record *record, const struct buf *json, gw_error *error)

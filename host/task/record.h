@@ -14,14 +14,21 @@ struct task_record {
     struct buf settings;      /* as plan_put_digests() writes them */
     char id[TASK_ID_LEN + 1]; /* "" until its sandbox has been made */
     struct buf result;        /* JSON, or empty if the task is not finished */
+
+    /* Of a guest, for as long as a sandbox may hold anything of it: which, and under what id. */
+    struct buf host;
+    char guest_id[TASK_ID_LEN + 1];
 };
 
-/* Makes the folder if need be, and locks it. GW_ERR_CONFLICT if another process has it. */
+/* Makes the folder if need be, locks it, and reads `host` and `guest_id`.
+ * GW_ERR_CONFLICT if another process has it. */
 gw_code record_open(struct task_record *record, const gw_provider *provider, const char *name,
-                    gw_error *error);
+                    bool must_exist, gw_error *error);
 /* Reads the record, or begins one. GW_ERR_EXISTS if it is of a task with other settings. */
 gw_code record_load(struct task_record *record, const struct task_plan *plan, gw_error *error);
 gw_code record_note_sandbox(struct task_record *record, const char *id, gw_error *error);
+gw_code record_note_guest(struct task_record *record, const char *host, const char *id,
+                          gw_error *error);
 /* Flushes the file at `patch_path` first, if there is one. */
 gw_code record_save_result(struct task_record *record, const struct buf *json, gw_error *error);
 /* Copies the saved patch to `path`. GW_ERR_NOT_FOUND if there is none. */

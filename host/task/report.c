@@ -8,7 +8,7 @@ static const char *const step_names[] = {
     [GW_STEP_INSTALL] = "install", [GW_STEP_NETWORK] = "network", [GW_STEP_AGENT] = "agent",
     [GW_STEP_PATCH] = "patch",     [GW_STEP_CHECK] = "check",     [GW_STEP_PULL] = "pull",
     [GW_STEP_SAVE] = "save",       [GW_STEP_DESTROY] = "destroy", [GW_STEP_CLONE] = "clone",
-    [GW_STEP_BRANCH] = "branch",
+    [GW_STEP_BRANCH] = "branch",   [GW_STEP_CLEAN] = "clean",
 };
 
 const char *gw_step_name(gw_step step)

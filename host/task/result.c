@@ -98,6 +98,10 @@ void result_compose(gw_task *task)
         json_put_text(out, "sandbox", buf_text(&task->sandbox_name));
         json_put_bool(out, "kept", task->must_keep);
     }
+    if (task->sandbox && task_is_guest(task)) {
+        json_put_text(out, "folder", task->guest_folder);
+        json_put_bytes_text(out, "project", notes->project.data);
+    }
     if (notes->stage >= STAGE_PROMPTING) {
         json_put_text(out, "session", buf_text(&notes->session));
         json_put_u64(out, "turn", notes->turn);
@@ -209,6 +213,8 @@ void result_tell(gw_task *task)
         .patch = json_bytes_text(json_get(json, "patch")),
         .branch = json_bytes_text(json_get(json, "branch")),
         .commit = json_text(json_get(json, "commit")),
+        .folder = json_text(json_get(json, "folder")),
+        .project = json_bytes_text(json_get(json, "project")),
         .json = text->data,
         .check_exit_code = json_exists(check) ? (int)json_u64_or(check, UINT8_MAX) : -1,
         .code = code_named(json_text(json_get(json, "code"))),

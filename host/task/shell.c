@@ -137,7 +137,7 @@ gw_code shell_set_up(gw_task *task, gw_error *error)
         struct shell_step shell = {
             .step = GW_STEP_SETUP,
             .command = commands[i],
-            .cwd = task->project ? gw_project_directory(task->project) : NULL,
+            .cwd = task_directory(task),
             .number = i + 1,
             .flags = GW_JOB_KEEP_CHILDREN,
         };

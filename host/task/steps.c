@@ -54,7 +54,8 @@ static bool insist(gw_task *task, step_fn *step)
 gw_code task_reach(gw_task *task, enum stage reached, gw_error *error)
 {
     task->notes.stage = reached > task->notes.stage ? reached : task->notes.stage;
-    return task_is_named(task) ? notes_write(&task->notes, task->client, error) : GW_OK;
+    bool is_noted = task_is_named(task) || task_is_guest(task);
+    return is_noted ? notes_write(&task->notes, task->client, error) : GW_OK;
 }
 
 /* Finds out what it can before a sandbox is paid for, or one is discarded for a new start. */
@@ -66,7 +67,10 @@ static gw_code look_ahead(gw_task *task, gw_error *error)
 
 static gw_code load_notes(gw_task *task, gw_error *error)
 {
-    return task_is_named(task) ? notes_read(&task->notes, task->client, error) : GW_OK;
+    if (!task_is_named(task) || task_is_guest(task))
+        return GW_OK;
+    gw_code code = notes_read(&task->notes, task->client, error);
+    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
 
 static gw_code mark_setup(gw_task *task, gw_error *error)
@@ -215,7 +219,8 @@ static void explain_loss(gw_task *task)
     bool has_work = task->notes.stage >= STAGE_PROMPTING && !task->is_patched && !task->is_branched;
     if (task_is_named(task))
         fail(&task->failure, GW_ERR_GONE,
-             "the sandbox of the task %s has gone, so its outcome is unknown", name);
+             "the %s of the task %s has gone, so its outcome is unknown",
+             task_is_guest(task) ? "folder" : "sandbox", task->plan.task.name);
     else
         fail(&task->failure, GW_ERR_GONE, "sandbox %s %s%s", name,
              strcmp(gw_sandbox_describe(task->sandbox)->state, "expired") == 0
@@ -247,7 +252,8 @@ static void settle(gw_task *task)
     }
     if (task->must_keep)
         box_keep(task);
-    else if (task->sandbox && (task->must_keep = !box_destroy(task)))
+    else if (task->sandbox && !(is_gone && task_is_guest(task)) &&
+             (task->must_keep = !box_destroy(task)))
         result_compose(task);
 }
 
@@ -255,7 +261,7 @@ static void settle(gw_task *task)
 
 static gw_code take_up(gw_task *task, gw_error *error)
 {
-    gw_code code = record_open(&task->record, task->provider, task->plan.task.name, error);
+    gw_code code = record_open(&task->record, task->provider, task->plan.task.name, false, error);
     if (!code && task_wants(task, GW_TASK_REDO) && !(code = look_ahead(task, error)) &&
         !(code = box_clear_away(task, error)))
         code = record_clear(&task->record, error);
@@ -273,7 +279,7 @@ static void run(gw_task *task)
     save_recording(task);
     settle(task);
     /* Nothing was made, so the name is still free. */
-    if (task->record.is_open && !*task->record.id && !task->sandbox)
+    if (task->record.is_open && !*task->record.id && !*task->record.guest_id && !task->sandbox)
         (void)record_clear(&task->record, NULL);
 }
 

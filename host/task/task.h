@@ -14,6 +14,9 @@
 
 #define CAP_IS_SPENT "the task has reached a cap, so the failed check is not tried again"
 
+#define GUEST_PREFIX    "task-" /* with its id, the name of a guest's folder and session */
+#define GUEST_NAME_SIZE (sizeof GUEST_PREFIX + TASK_ID_LEN)
+
 /* A way to end that leaves the turn running. */
 enum parting { PARTING_NONE, PARTING_DETACHED, PARTING_WAITING };
 
@@ -35,6 +38,7 @@ struct gw_task {
     gw_agent *agent;
     struct head_start install;
     struct buf sandbox_name, cwd;
+    char guest_folder[GUEST_NAME_SIZE]; /* or "" */
     char *ledger;
 
     struct task_record record; /* a named task's, on the host */
@@ -69,6 +73,19 @@ static inline bool task_is_named(const gw_task *task)
     return task->plan.task.name != NULL;
 }
 
+static inline bool task_is_guest(const gw_task *task)
+{
+    return task->plan.task.in != NULL;
+}
+
+/* Where set-up runs, and what `cwd` starts from; NULL for the sandbox's working directory. */
+static inline const char *task_directory(const gw_task *task)
+{
+    return task->project         ? gw_project_directory(task->project)
+           : task_is_guest(task) ? task->guest_folder
+                                 : NULL;
+}
+
 static inline bool task_wants(const gw_task *task, uint64_t flag)
 {
     return task->plan.task.flags & flag;
@@ -84,7 +101,8 @@ static inline bool task_is_finished(const gw_task *task)
 
 /* All of it, down to the result. */
 void task_perform(gw_task *task);
-/* Notes that the task has come at least this far; a named one does so in its sandbox too. */
+/* Notes that the task has come at least this far; a named one or a guest does so in its sandbox
+ * too. */
 gw_code task_reach(gw_task *task, enum stage reached, gw_error *error);
 
 /* ---- Telling the caller (report.c) ---- */
@@ -116,6 +134,16 @@ bool box_destroy(gw_task *task);
 step_fn box_clear_away;
 /* Warns if this is how `what` ended. `by_its_word`: it said so itself. */
 void box_explain_memory(gw_task *task, const char *what, const gw_result *result, bool by_its_word);
+
+/* ---- A sandbox that is not the task's own (guest.c) ---- */
+
+/* The first also reads or begins the notes. */
+step_fn guest_open, guest_leave;
+/* Removes what the record says that a task may have left. */
+gw_code guest_clear_away(struct task_record *record, gw_provider *provider, gw_error *error);
+/* Adds the names of the jobs of the task with this id. */
+gw_code guest_list_jobs(gw_client *client, const char *id, struct string_list *jobs,
+                        gw_error *error);
 
 /* ---- Set-up and the check (shell.c) ---- */
 

@@ -23,7 +23,9 @@ static gw_agent_options options_of(gw_task *task)
     options.since = GW_SINCE_NOW;
     options.flags |=
         (info->isolated ? GW_AGENT_ISOLATED : 0) | (info->restricted ? GW_AGENT_OFFLINE : 0);
-    if (task->notes.session.len)
+    if (task_is_guest(task))
+        options.session = task->guest_folder;
+    else if (task->notes.session.len)
         options.session = task->notes.session.data;
     return options;
 }
@@ -31,8 +33,8 @@ static gw_agent_options options_of(gw_task *task)
 static gw_code choose_directory(gw_task *task, gw_error *error)
 {
     const char *given = task->plan.task.cwd;
-    if (task->project && !(given && given[0] == '/'))
-        buf_printf(&task->cwd, "%s%s", gw_project_directory(task->project), given ? "/" : "");
+    if (task_directory(task) && !(given && given[0] == '/'))
+        buf_printf(&task->cwd, "%s%s", task_directory(task), given ? "/" : "");
     if (given)
         buf_add_text(&task->cwd, given);
     return task->cwd.failed ? fail_no_memory(error) : GW_OK;

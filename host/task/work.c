@@ -22,6 +22,8 @@ static gw_code claim_directory(gw_task *task, gw_view *view, gw_error *error)
     for (int attempt = 1; attempt <= NAME_ATTEMPTS; attempt++) {
         gw_file_info *info;
         buf_clear(claim);
+        if (task_is_guest(task))
+            buf_printf(claim, "%s/", task->guest_folder);
         if (!buf_add_text(claim, name) || (attempt > 1 && !buf_printf(claim, "-%d", attempt)))
             return fail_no_memory(error);
         gw_code code = gw_file_stat(view, claim->data, 0, &info, error);
@@ -39,7 +41,9 @@ static gw_code push(gw_task *task, gw_view *view, gw_error *error)
     options.exclude = wanted->exclude;
     options.include = wanted->include;
     options.private_files = wanted->private_files;
-    gw_code code = task_is_named(task) ? claim_directory(task, view, error) : GW_OK;
+    options.flags = task_is_guest(task) ? GW_COPY_ASIDE : 0;
+    gw_code code =
+        task_is_named(task) || task_is_guest(task) ? claim_directory(task, view, error) : GW_OK;
     if (code || (code = gw_push(view, task_folder(task), task->notes.claim.data, &options,
                                 &task->project, error)))
         return code;
@@ -171,17 +175,23 @@ static gw_code save(gw_task *task, gw_error *error)
     const struct task_plan *plan = &task->plan;
     const char *const *variables[] = {plan->environment, plan->agent.credentials, plan->agent.env,
                                       plan->sandbox.env};
-    struct string_list secrets = {0};
+    struct string_list secrets = {0}, jobs = {0};
     string_list_add_all(&secrets, plan->task.secrets);
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         gw_find_secrets(variables[i], add_secret, &secrets);
     for (size_t i = 0; gw_sandbox_secret(task->sandbox, i); i++)
         string_list_add(&secrets, gw_sandbox_secret(task->sandbox, i));
 
+    gw_code code = secrets.failed ? fail_no_memory(error) : GW_OK;
+    if (!code && task_is_guest(task) &&
+        !(code = guest_list_jobs(task->client, task->notes.id, &jobs, error)) && !jobs.count)
+        code = fail(error, GW_ERR_NOT_FOUND, "the task ran nothing, so there is nothing to record");
     const gw_save_options options = {.size = sizeof options,
-                                     .secrets = string_list_items(&secrets)};
-    gw_code code = secrets.failed ? fail_no_memory(error)
-                                  : gw_save(task->client, NULL, plan->task.save, &options, error);
+                                     .secrets = string_list_items(&secrets),
+                                     .jobs = jobs.count ? string_list_items(&jobs) : NULL};
+    if (!code)
+        code = gw_save(task->client, NULL, plan->task.save, &options, error);
+    string_list_free(&jobs);
     string_list_free(&secrets);
     return code;
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
-import { resultOf, startTasks } from '../fixtures/tasks.mjs';
+import { resultOf, startGuests, startTasks } from '../fixtures/tasks.mjs';
 import { plant } from '../fixtures/trees.mjs';
 
 const SEED = process.env.SEED ?? '1';
@@ -44,6 +44,8 @@ async function finishThroughKills(kit, name, random) {
     '--retries', `${retries}`,
     `run: echo turn >>tally; echo new >code.txt # ${name}.`];
   const before = kit.e2b?.sandboxes.length;
+  const left = async () => [await kit.sandboxes(), await kit.traces?.()];
+  const leftBefore = await left();
   let kills = 0;
   for (; kills < KILLS_OF_A_TASK; kills++) {
     const { signal, code, stderr } = await killSoon(kit.start(args), random);
@@ -60,7 +62,7 @@ async function finishThroughKills(kit, name, random) {
   assert.deepEqual(resultOf(ran).attempts?.map(({ check }) => check.exit_code), retries ? [1, 0] : undefined, name);
   const asked = kit.model.requests().map((request) => JSON.stringify(request)).filter((text) => text.includes(`# ${name}.`));
   assert.equal(asked.length, 2 + 2 * retries, `${name}: the model is called once for each prompt, and once for the tool's result`);
-  assert.deepEqual(await kit.sandboxes(), [], name);
+  assert.deepEqual(await left(), leftBefore, name);
   if (kit.e2b) assert.deepEqual([kit.e2b.sandboxes.length - before, kit.e2b.live()], [1, []], name);
   return kills;
 }
@@ -77,4 +79,10 @@ describe('a named task that is killed again and again', { concurrency: 2 }, () =
       });
     }
   }
+
+  test('does each step once in a sandbox that exists, and leaves nothing there', async (t) => {
+    const kit = await startGuests(t);
+    const random = seeded('in');
+    for (let kills = 0, tasks = 0; kills < KILLS / 4;) kills += await finishThroughKills(kit, `task-${++tasks}`, random);
+  });
 });

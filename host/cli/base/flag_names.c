@@ -49,6 +49,7 @@ static const struct {
     {"gw_task_options.branch", "--branch"},
     {"gw_task_options.check", "--check"},
     {"gw_task_options.exclude", "--exclude"},
+    {"gw_task_options.in", "--in"},
     {"gw_task_options.include", "--include"},
     {"gw_task_options.name", "--name"},
     {"gw_task_options.patch", "--patch"},

@@ -28,7 +28,9 @@ static const struct option_spec run_options[] = {
     {"with-setup", 0, OPTION_FLAG, NULL, "have the setup commands' changes in those too"},
     {"save", 0, OPTION_TEXT, "FILE", "write a recording of the run, also if it fails"},
     HEADING("Task"),
-    {"keep", 0, OPTION_FLAG, NULL, "leave the sandbox there afterwards"},
+    {"in", 0, OPTION_TEXT, "BOX", "work in this sandbox, which stays, and not in a new one"},
+    {"keep", 0, OPTION_FLAG, NULL,
+     "leave the sandbox there afterwards; with --in, the task's folder"},
     {"name", 0, OPTION_TEXT, "NAME", "name the task, so that the same command takes it up again"},
     {"redo", 0, OPTION_FLAG, NULL, "discard the task of that name, and run it from the start"},
     {"no-config", 0, OPTION_FLAG, NULL, "read neither gangway.json nor your own settings file"},
@@ -45,6 +47,13 @@ static bool is_stdio(const char *path)
 
 static bool check_options(struct cli *cli)
 {
+    const char *shaping = cli_has(cli, "in") ? option_for_new_sandbox(cli) : NULL;
+    if (shaping)
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "--%s is for a new sandbox, so it cannot go with --in", shaping);
+    if (cli_has(cli, "in") && is_bridge_url(cli_text(cli, "in")))
+        return set_error(&cli->error, GW_ERR_INVALID,
+                         "--in takes a sandbox's name; `gangway link` gives one to a bridge's URL");
     if (cli_has(cli, "mask") && !cli_has(cli, "save"))
         return set_error(&cli->error, GW_ERR_INVALID,
                          "--mask is for a recording, so it needs --save FILE");
@@ -75,6 +84,7 @@ static gw_task_options read_steps(const struct cli_run *run)
     return (gw_task_options){
         .size = sizeof(gw_task_options),
         .name = cli_text(cli, "name"),
+        .in = cli_text(cli, "in"),
         .push = cli_text(cli, "push"),
         .exclude = cli_list(cli, "exclude"),
         .include = cli_list(cli, "include"),
@@ -164,6 +174,14 @@ static int report_misuse(struct cli *cli)
     return run_show_failure(&(struct cli_run){.cli = cli, .view = agent_view_of(cli)});
 }
 
+static int command_clean(struct cli *cli)
+{
+    gw_client *client = cli_connect(cli, cli->args[0]);
+    if (!client || gw_task_clean(client, cli->args[1], &cli->error))
+        return cli_report(cli);
+    return print_line("%s", cli->args[1]);
+}
+
 const struct command run_commands[] = {
     {
         .name = "run",
@@ -180,6 +198,7 @@ const struct command run_commands[] = {
                     "gangway run --push . --setup 'npm ci' --check 'npm test' --patch fix.patch "
                     "\"fix the failing test\"\n"
                     "gangway run --push git@github.com:me/app#main --branch fix \"fix the build\"\n"
+                    "gangway run --in box --push . --patch fix.patch \"fix the failing test\"\n"
                     "gangway run --name port --push . --patch port.patch \"port it to Rust\"",
         .min_args = 1,
         .max_args = 1,
@@ -200,6 +219,17 @@ const struct command run_commands[] = {
         .options = {config_options, RUN_OPTIONS},
         .borrows_groups = true,
         .run = command_config,
+    },
+    {
+        .name = "clean",
+        .usage = "BOX FOLDER",
+        .summary = "Remove what a task that was run with --in has left in a sandbox",
+        .details = "It ends the task's processes, and removes its folder with the work in it.",
+        .examples = "gangway clean box task-0123abcd",
+        .min_args = 2,
+        .max_args = 2,
+        .options = {settings_option},
+        .run = command_clean,
     },
     {0},
 };

@@ -7,6 +7,7 @@
 #include "host/cli/agent/input.h"
 #include "host/cli/base/options.h"
 #include "host/cli/box/box.h"
+#include "host/cli/sandbox/sandbox.h"
 
 /* A file's setting is for the runs that it can apply to, and is no mistake in the others. */
 static const struct {
@@ -53,6 +54,32 @@ static void unset(struct settings_files *files, const char *key)
 {
     gw_config_unset(files->project, key);
     gw_config_unset(files->user, key);
+}
+
+static bool is_for_new_sandbox(const struct option_walk *option)
+{
+    return option->heading && strcmp(option->heading, SANDBOX_HEADING) == 0;
+}
+
+const char *option_for_new_sandbox(const struct cli *cli)
+{
+    OPTION_EACH (option, run_commands)
+        if (is_for_new_sandbox(&option) && cli_has(cli, option.spec->name))
+            return option.spec->name;
+    return NULL;
+}
+
+/* A network policy is never dropped in silence: it stays, to be refused. */
+static void choose_sandbox(const struct cli *cli, struct settings_files *files)
+{
+    if (option_for_new_sandbox(cli))
+        unset(files, "in");
+    OPTION_EACH (option, run_commands) {
+        const char *key = option.spec->name;
+        if (is_for_new_sandbox(&option) && is_set(cli, files, "in") && strcmp(key, "allow") != 0 &&
+            strcmp(key, "deny") != 0)
+            unset(files, key);
+    }
 }
 
 /* What is excluded anywhere stays so. */
@@ -103,6 +130,7 @@ bool settings_files_read(struct cli *cli, struct settings_files *files)
         !options_give(cli, "push", project->folder, project->source))
         return false;
     drop_outranked(cli, files);
+    choose_sandbox(cli, files);
     OPTION_EACH (option, run_commands) {
         const gw_setting *setting = gw_config_get(files->user, option.spec->name);
         if (setting && !setting->is_tasks_own &&

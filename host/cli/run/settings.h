@@ -19,6 +19,9 @@ bool settings_files_apply(struct cli *cli, struct settings_files *files, bool ma
                           gw_agent_options *agent);
 void settings_files_free(struct settings_files *files);
 
+/* The first option of `cli` that only making a sandbox can follow, or NULL. */
+const char *option_for_new_sandbox(const struct cli *cli);
+
 /* Tells on stderr which settings come from this file, if any. Takes NULL. */
 void say_settings(const gw_config *config);
 /* The same for its commands, in full. False if memory ran out. */

@@ -132,27 +132,34 @@ static void say_how_to_go_on(struct cli_run *run, const gw_task_result *result)
     const char *name = result->sandbox, *push = cli_text(cli, "push");
     bool is_left = result->session && (result->exit_code >= GW_EXIT_WAITING ||
                                        strcmp(result->outcome, "detached") == 0);
+    char which[KIB] = ""; /* of the sandbox's projects */
+    if (result->project)
+        (void)snprintf(which, sizeof which, " --project %s", result->project);
     if (result->unfinished)
         cli_say("the task is not finished: the same command%s takes it up again",
                 cli_has(cli, "redo") ? " without --redo" : "");
     else if (is_left && result->code == GW_ERR_UNSUPPORTED)
-        cli_say(
-            "the rest is still in the sandbox; the warnings above say how to get it, and BOX is %s",
-            name);
+        cli_say("the rest is still in the sandbox; the warnings above say how to get it, and BOX "
+                "is %s%s",
+                name, which);
     else if (is_left && push && (cli_has(cli, "branch") || gw_is_git_url(push)))
-        cli_say("the result is still in the sandbox: `gangway diff %s` prints it, and `gangway "
-                "pull %s %s --branch NAME` makes a branch of it",
-                name, name, gw_is_git_url(push) ? "URL" : push);
+        cli_say("the result is still in the sandbox: `gangway diff %s%s` prints it, and `gangway "
+                "pull %s %s%s --branch NAME` makes a branch of it",
+                name, which, name, gw_is_git_url(push) ? "URL" : push, which);
     else if (is_left && push)
-        cli_say("the result is still in the sandbox: `gangway diff %s` prints it, and `gangway "
-                "pull %s %s` brings it back",
-                name, name, push);
+        cli_say("the result is still in the sandbox: `gangway diff %s%s` prints it, and `gangway "
+                "pull %s %s%s` brings it back",
+                name, which, name, push, which);
     else if (result->session && result->exit_code > GW_EXIT_WAITING)
         cli_say("the run is still in the sandbox: `gangway logs %s %s` shows it", name,
                 result->session);
     if (run->is_unsaved)
         cli_say("the recording was not saved: `gangway save %s FILE` writes it", name);
-    cli_say("sandbox %s is kept; `gangway destroy %s` ends it", name, name);
+    if (result->folder)
+        cli_say("the folder %s is kept; `gangway clean %s %s` removes it", result->folder, name,
+                result->folder);
+    else
+        cli_say("sandbox %s is kept; `gangway destroy %s` ends it", name, name);
     if (cli_open_sandbox(cli, name))
         cli_say_deadline(cli);
 }

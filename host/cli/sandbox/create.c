@@ -14,7 +14,7 @@
 const struct option_spec create_options[] = {
     HEADING("Setup"),
     {"setup", 0, OPTION_LIST, "CMD", "a shell command to run once, before other work"},
-    HEADING("Sandbox"),
+    HEADING(SANDBOX_HEADING),
     {"provider", 0, OPTION_TEXT, "e2b|bwrap|ssh|exec|local",
      "where it runs (default e2b); local is no isolation"},
     {"template", 0, OPTION_TEXT, "NAME", "an E2B template or snapshot (default base)"},

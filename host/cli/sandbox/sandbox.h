@@ -8,6 +8,7 @@
 /* ---- create.c ---- */
 
 /* The options of `new`, other than env_options, which a command must list too. */
+#define SANDBOX_HEADING "Sandbox" /* of the options that only making one can follow */
 extern const struct option_spec create_options[];
 
 #define PORTS_MAX 64

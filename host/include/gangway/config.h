@@ -74,9 +74,9 @@ const gw_setting *gw_config_get(const gw_config *config, const char *key);
 void gw_config_unset(gw_config *config, const char *key);
 
 /* Writes the task's own settings over those in the three structs, but puts "exclude" in front of
- * what is there. So apply the weakest source first. Set the push, the private files and the
- * sandbox beforehand, since the checks depend on them. The structs borrow from `config`
- * until it is applied again or freed. A NULL `config` changes nothing.
+ * what is there. So apply the weakest source first. Set the push, the private files and
+ * the kind of sandbox or `in` beforehand, since the checks depend on them. The structs borrow from
+ * `config` until it is applied again or freed. A NULL `config` changes nothing.
  *
  * GW_ERR_FORBIDDEN, with nothing changed, if its commands need consent and do not have it. */
 gw_code gw_config_apply(gw_config *config, gw_provider *provider, gw_task_options *task,

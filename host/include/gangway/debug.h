@@ -71,6 +71,7 @@ typedef struct gw_playback gw_playback;
 typedef struct gw_save_options {
     size_t size;
     const char *const *secrets;
+    const char *const *jobs; /* if not NULL, others are left out; it ends in NULL */
 } gw_save_options;
 
 /* Writes what is kept of a job, of all the jobs of a session, or with a NULL `name` of every job,

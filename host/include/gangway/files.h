@@ -178,6 +178,7 @@ typedef struct gw_progress {
 #define GW_COPY_DELETE    0x04u /* with SYNC: remove what `from` lacks, unless it is excluded */
 #define GW_COPY_GITIGNORE 0x08u /* exclude what git would ignore */
 #define GW_COPY_DRY_RUN   0x10u /* report the changes, and make none */
+#define GW_COPY_ASIDE     0x20u /* for gw_push(): the project does not become the latest */
 
 typedef struct gw_copy_options {
     size_t size;
@@ -205,8 +206,8 @@ gw_code gw_download(gw_view *view, const char *from, const char *to, const gw_co
 typedef struct gw_project gw_project;
 
 /* Copies the host's directory `from`, less what git would ignore, to the new directory `to`, and
- * records what it held. A NULL `to` picks a free name like that of `from`. Of the options, the
- * flags do not apply.
+ * records what it held. A NULL `to` picks a free name like that of `from`. Of the
+ * flags, only GW_COPY_ASIDE applies.
  *
  * Each repository goes as one that stands alone, without credentials or hooks. If `from` is a part
  * of one, `to` becomes a symlink into TO.repo, which holds that repository and the instructions

@@ -72,6 +72,11 @@ typedef struct gw_task_options {
     /* A new branch for the agent's work, in the repository that `push` names. For a URL that is the
      * one at the URL. */
     const char *branch;
+
+    /* The name of a sandbox that exists, to work in and to leave there. The task has a folder and a
+     * session of its own, which it removes where it would have destroyed a sandbox. Of `sandbox`
+     * only `env` counts, and a network policy is refused. */
+    const char *in;
 } gw_task_options;
 
 /* ---- Results and events ---- */
@@ -112,6 +117,8 @@ typedef struct gw_task_result {
     uint64_t retries;      /* that were begun; `json` has each attempt */
     const char *branch;    /* its name, if it was written */
     const char *commit;    /* at its tip */
+    const char *folder;    /* with `in`: the task's own there. `kept` then speaks of that */
+    const char *project;   /* the pushed directory in that folder */
 } gw_task_result;
 
 typedef enum gw_step {
@@ -127,7 +134,8 @@ typedef enum gw_step {
     GW_STEP_SAVE = 10,
     GW_STEP_DESTROY = 11,
     GW_STEP_CLONE = 12, /* of a URL, before the sandbox is made */
-    GW_STEP_BRANCH = 13
+    GW_STEP_BRANCH = 13,
+    GW_STEP_CLEAN = 14 /* in place of the destroy, in a sandbox that stays */
 } gw_step;
 
 /* A stable name such as "setup". */
@@ -194,8 +202,13 @@ gw_code gw_task_answer(gw_task *task, const char *id, bool allow, const char *re
 void gw_task_leave(gw_task *task);
 
 /* Drops what the host has saved of a named task, so that the name is free. Its sandbox is left as
- * it is. GW_ERR_NOT_FOUND if there is no such task, and GW_ERR_CONFLICT while it is being run. */
-gw_code gw_task_forget(const gw_provider *provider, const char *name, gw_error *error);
+ * it is, but what it has left in one by `in` is removed. GW_ERR_NOT_FOUND if there is no such task,
+ * and GW_ERR_CONFLICT while it is being run. */
+gw_code gw_task_forget(gw_provider *provider, const char *name, gw_error *error);
+
+/* Ends a task that was run in this client's sandbox by `in`, and removes all that it left, its work
+ * too. `folder` is as in its result. GW_ERR_NOT_FOUND if there is no such task. */
+gw_code gw_task_clean(gw_client *client, const char *folder, gw_error *error);
 
 /* ---- Parts of a task that are of use alone ---- */
 

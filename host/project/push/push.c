@@ -263,6 +263,7 @@ static gw_code record(struct push *push, gw_project *project, gw_error *error)
         !buf_add_text(&project->lineage.prefix, buf_text(&push->lineage.prefix)) ||
         !buf_add_text(&project->lineage.rules, buf_text(&push->lineage.rules)))
         return fail_no_memory(error);
+    project->is_aside = push->options.flags & GW_COPY_ASIDE;
     gw_code code = base_note(project, push->from, &push->repositories, error);
     return code ? code : project_begin(project, push->from, error);
 }

@@ -20,14 +20,30 @@ struct target {
 
 /* ---- Commands ---- */
 
+static gw_code find_kind(const struct target *target, gw_sandbox_kind *kind, gw_error *error)
+{
+    gw_sandbox *sandbox;
+    *kind = target->sandbox->kind;
+    if (!target->task->in)
+        return GW_OK;
+    gw_code code = gw_sandbox_open(target->provider, target->task->in, &sandbox, error);
+    if (!code)
+        *kind = gw_sandbox_describe(sandbox)->kind;
+    gw_sandbox_close(sandbox);
+    return code;
+}
+
 static gw_code check_consent(const gw_config *config, const struct target *target, gw_error *error)
 {
     bool has_commands = false;
     for (size_t i = 0; i < config->info.count; i++)
         has_commands |= config->listed[i]->is_command && *config->listed[i]->values;
-    if (!has_commands || kinds_have_walls(target->sandbox->kind) ||
-        gw_config_has_consent(config, target->provider))
+    if (!has_commands || gw_config_has_consent(config, target->provider))
         return GW_OK;
+    gw_sandbox_kind kind;
+    gw_code code = find_kind(target, &kind, error);
+    if (code || kinds_have_walls(kind))
+        return code;
     return fail(error, GW_ERR_FORBIDDEN,
                 "the commands in %s need your consent, since this sandbox is not isolated",
                 config->info.source);
