@@ -20,6 +20,8 @@ static const struct {
 /* A flag for one of these outranks a file's setting of any. */
 static const char *const key_routes[] = {"key-on-host", "own-login", "pass-key"};
 
+static const char *const agent_keys[] = {"model", "agent-bin", "agent-arg"};
+
 /* ---- Reading ---- */
 
 static bool list_keys(struct buf *keys)
@@ -69,16 +71,39 @@ const char *option_for_new_sandbox(const struct cli *cli)
     return NULL;
 }
 
-/* A network policy is never dropped in silence: it stays, to be refused. */
-static void choose_sandbox(const struct cli *cli, struct settings_files *files)
+/* A network policy is never dropped in silence: it stays, to be applied or refused. */
+static void drop_sandbox(gw_config *config)
 {
-    if (option_for_new_sandbox(cli))
-        unset(files, "in");
     OPTION_EACH (option, run_commands) {
         const char *key = option.spec->name;
-        if (is_for_new_sandbox(&option) && is_set(cli, files, "in") && strcmp(key, "allow") != 0 &&
-            strcmp(key, "deny") != 0)
-            unset(files, key);
+        if (is_for_new_sandbox(&option) && strcmp(key, "allow") != 0 && strcmp(key, "deny") != 0)
+            gw_config_unset(config, key);
+    }
+}
+
+/* Whether a stronger source makes another choice than `config` does. */
+static bool is_overruled(const struct cli *cli, const struct settings_files *files,
+                         const gw_config *config, const char *key)
+{
+    const gw_setting *own = gw_config_get(config, key),
+                     *of_project = gw_config_get(files->project, key);
+    const char *chosen =
+        cli_has(cli, key) || !of_project ? cli_text(cli, key) : *of_project->values;
+    return own && *own->values && chosen && strcmp(*own->values, chosen) != 0;
+}
+
+/* What a file says beside its provider or its agent is about that one. */
+static void drop_unsuited(const struct cli *cli, struct settings_files *files)
+{
+    gw_config *configs[] = {files->user, files->project};
+    if (option_for_new_sandbox(cli))
+        unset(files, "in");
+    for (size_t i = 0; i < COUNT_OF(configs); i++) {
+        if (is_set(cli, files, "in") || is_overruled(cli, files, configs[i], "provider"))
+            drop_sandbox(configs[i]);
+        for (size_t key = 0; key < COUNT_OF(agent_keys); key++)
+            if (is_overruled(cli, files, configs[i], "agent"))
+                gw_config_unset(configs[i], agent_keys[key]);
     }
 }
 
@@ -129,8 +154,8 @@ bool settings_files_read(struct cli *cli, struct settings_files *files)
     if (project && !cli_has(cli, "push") &&
         !options_give(cli, "push", project->folder, project->source))
         return false;
+    drop_unsuited(cli, files);
     drop_outranked(cli, files);
-    choose_sandbox(cli, files);
     OPTION_EACH (option, run_commands) {
         const gw_setting *setting = gw_config_get(files->user, option.spec->name);
         if (setting && !setting->is_tasks_own &&

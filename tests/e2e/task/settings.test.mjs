@@ -43,6 +43,15 @@ describe('finding and ranking', { concurrency: 2 }, () => {
     assert.deepEqual(await shown('.', '--no-config'), ['no-config true command line']);
   });
 
+  test('what goes with a provider or an agent is left out when another is chosen', async (t) => {
+    const { app, gangway, shown } = inProject(t);
+    const keys = async (...args) => (await shown('.', args)).map((line) => line.split(' ')[0]).sort().join(' ');
+    setUser(gangway, { provider: 'ssh', target: 'far', deny: 'all', agent: 'claude', 'agent-arg': '-x' });
+    setProject(app, { agent: 'codex', model: 'big' });
+    assert.equal(await keys(), 'agent deny model provider push target');
+    assert.equal(await keys('--provider', 'local', '--agent', 'claude'), 'agent agent-arg deny provider push');
+  });
+
   test('the search begins in the pushed folder, and never leaves the repository', async (t) => {
     const { top, app, gangway, shown } = inProject(t);
     setProject(top, { model: 'outside' });
