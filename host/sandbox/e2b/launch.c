@@ -102,7 +102,7 @@ static const char launch_script[] =
     "  { sleep 1; join; } || exit 1";
 
 static const char replace_script[] =
-    "\"$1\" --port \"$2\" --token-sha256 \"$3\" --daemon --replace";
+    "\"$1\" --port \"$2\" --token-sha256 \"$3\" --daemon --replace\n";
 
 static gw_code note_bridge(gw_sandbox *sandbox, const char *output, gw_error *error)
 {
