@@ -39,7 +39,7 @@ struct gw_client {
     struct list in_news;
     uint32_t last_stream_id;
     uint64_t last_unique;
-    bool has_own_profile;   /* the home there is the sandbox's, and not the user's own */
+    bool has_own_profile;   /* the home there is the box's, and not this machine's */
     bool outwaits_refusals; /* what refuses may be a tunnel that will be back, and not the bridge */
     gw_error failure;       /* set once the link has been given up */
 

@@ -61,8 +61,8 @@ gw_code gw_project_can_diff(const gw_project *project, gw_error *error)
     if (project->diff_problem.len == 0)
         return GW_OK;
     return fail(error, GW_ERR_UNSUPPORTED,
-                "a patch needs the sandbox's git, which could not record the push (%s); use a "
-                "template with git, or pull the files instead",
+                "a patch needs the sandbox's git, which could not record the push (%s); "
+                "install git there, use a template that has it, or pull the files instead",
                 project->diff_problem.data);
 }
 

@@ -5,8 +5,9 @@ static gw_code check_able(const gw_sandbox *sandbox, bool able, const char *abil
 {
     if (able)
         return handle_check_usable(sandbox, error);
-    return fail(error, GW_ERR_UNSUPPORTED, "%s is a %s sandbox, and only one on E2B can %s",
-                sandbox->saved.name, sandbox->kind->name, ability);
+    return fail(error, GW_ERR_UNSUPPORTED,
+                "the provider of sandbox %s is %s, and only one on E2B can %s", sandbox->saved.name,
+                sandbox->kind->name, ability);
 }
 
 gw_code gw_sandbox_pause(gw_sandbox *sandbox, gw_error *error)

@@ -58,7 +58,7 @@ static bool check_echo(struct cli *cli)
 {
     gw_view *view;
     gw_output *output;
-    gw_job_options job = {.size = sizeof job, .shell = "echo " ECHOED};
+    gw_job_options job = {.size = sizeof job, .shell = "echo " ECHOED "; command -v git >&2 || :"};
     if (gw_sandbox_view(cli_sandbox(cli), &view, &cli->error) ||
         gw_run(view, &job, NULL, 0, &output, &cli->error))
         return false;
@@ -66,6 +66,8 @@ static bool check_echo(struct cli *cli)
     if (!echoed)
         set_error(&cli->error, GW_ERR_PROVIDER, "echo printed \"%.100s\" in the sandbox: %s",
                   output->out, output->result->message);
+    else if (!strstr(output->err, "git"))
+        cli_say("warning: the sandbox has no git, which a patch or a branch needs");
     gw_output_free(output);
     return echoed;
 }

@@ -48,8 +48,8 @@ gw_code gw_project_can_branch(const gw_project *project, gw_error *error)
                     gw_project_directory(project));
     if (project->diff_problem.len > 0)
         return fail(error, GW_ERR_UNSUPPORTED,
-                    "a branch needs the sandbox's git, which could not record the push (%s); use a "
-                    "template with git, or pull the files instead",
+                    "a branch needs the sandbox's git, which could not record the push (%s); "
+                    "install git there, use a template that has it, or pull the files instead",
                     project->diff_problem.data);
     return GW_OK;
 }

@@ -24,7 +24,7 @@ static const char choose_root[] =
     "  while set -- $(ls -ldn \"${dir:-/}\"); do\n"
     "    case $3 in 0 | \"$me\" | \"$top\") ;;\n"
     "      *) echo \"${dir:-/} belongs to another user\"; return 1; esac\n"
-    "    case $1 in ?\?\?\?\?\?\?\?\?[tT]*) ;; ?\?\?\?\?w* | ?\?\?\?\?\?\?\?w*)\n"
+    "    case $1 in ?????????[tT]*) ;; ?????w* | ????????w*)\n"
     "      echo \"others can write to ${dir:-/}\"; return 1; esac\n"
     "    [ \"$dir\" ] || return 0\n"
     "    dir=${dir%/*}\n"

@@ -8,10 +8,11 @@
 #include "host/core/timing.h"
 #include "host/sandbox/remote/way.h"
 
-#define HASTY_MS  (10 * SECOND_MS)
-#define LOGIN_MS  MINUTE_MS
-#define SCRIPT_MS (10 * MINUTE_MS)
-#define NOTICE_MS (5 * SECOND_MS)
+#define HASTY_MS    (10 * SECOND_MS)
+#define LOGIN_MS    MINUTE_MS
+#define SCRIPT_MS   (10 * MINUTE_MS)
+#define SHIELDED_MS (3 * SECOND_MS)
+#define NOTICE_MS   (5 * SECOND_MS)
 
 /* These set a script's output apart from a banner's. An echo of the request holds neither. */
 #define BEGINS "gangway-script-begins"
@@ -179,6 +180,9 @@ gw_code box_shell_finish(struct box_shell *shell, const struct executable *uploa
                     place_of(shell->sandbox));
     if (upload && !coprocess_send(shell->command, upload->data, upload->size, true))
         return fail_no_memory(error);
+    /* A launch that was cut off could still finish, after the clearing up. */
+    (void)wait_until(loop_of(shell), has_finished, shell, shell->is_hasty ? 0 : SHIELDED_MS, true,
+                     NULL);
     code = await(shell, has_finished, shell->is_hasty ? HASTY_MS : SCRIPT_MS, error);
     return code ? code : take_result(shell, error);
 }

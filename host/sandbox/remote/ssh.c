@@ -1,4 +1,5 @@
 /* The provider ssh: the user's own `ssh`, with their config, keys and known hosts. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,7 +8,6 @@
 #include "host/core/timing.h"
 #include "host/sandbox/remote/remote.h"
 
-#define SOCKET_FILE     "ssh"
 #define SOCKET_PATH_MAX 86 /* ssh adds 17 bytes for a moment, and macOS takes 103 */
 #define LOG_OUT_MS      (5 * SECOND_MS)
 
@@ -77,8 +77,8 @@ static bool find_socket(const gw_sandbox *sandbox, char path[PATH_MAX])
 {
     char home[PATH_MAX];
     return realpath(sandbox->provider->home, home) &&
-           !store_path(home, sandbox->saved.name, SOCKET_FILE, path, NULL) &&
-           strlen(path) <= SOCKET_PATH_MAX && !strpbrk(path, "%$");
+           snprintf(path, PATH_MAX, "%s/ssh-%.12s", home, sandbox->saved.tag) <= SOCKET_PATH_MAX &&
+           !strpbrk(path, "%$");
 }
 
 static void put_ssh(const gw_sandbox *sandbox, const char *first, const char *socket,
@@ -161,6 +161,10 @@ static gw_code ssh_log_in(gw_sandbox *sandbox, gw_error *error)
 {
     char socket[PATH_MAX];
     bool can_share = find_socket(sandbox, socket);
+    if (!can_share)
+        loop_log(sandbox->provider->loop, GW_LOG_WARNING,
+                 "ssh cannot keep a login in %s, since that path is too long or has %% or $ in it",
+                 sandbox->provider->home);
     struct buf command = {0};
     way_put_prelude(sandbox, &command);
     put_ssh(sandbox, can_share ? shares_login : "", can_share ? socket : NULL, &command);

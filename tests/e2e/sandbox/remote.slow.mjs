@@ -3,7 +3,10 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test as anyTest } from 'node:test';
-import { command, commandLine, descendants, environment, paths, plainTest, scratch, start, startModel, waitFor } from '../../fixtures/harness.mjs';
+import {
+  CLAUDE_QUIET, FAKE_KEY, command, commandLine, descendants, envFlags, environment, paths, plainTest, scratch, start,
+  startModel, waitFor,
+} from '../../fixtures/harness.mjs';
 import { gate, seq } from '../../fixtures/jobs.mjs';
 import { startContainer, startHost } from '../../fixtures/machines.mjs';
 import { info, refused, shell, states } from '../../fixtures/sandboxes.mjs';
@@ -52,7 +55,7 @@ test('the bridge is uploaded once, and destroy removes only its own folder', asy
 
   // As a loss of power may leave it.
   sh(root, `chmod 700 ${bridges()[0]}; : >${bridges()[0]}`);
-  await gangway.ok('doctor', host.flags);
+  assert.equal((await gangway.ok('doctor', host.flags)).stderr, '');
 });
 
 test('a config made for a person, a jump host, a banner and a chatty profile all do', async (t) => {
@@ -121,7 +124,7 @@ test('at a terminal the first login may ask, and a reconnect never does', async 
 
   const working = atTerminal(t, gangway, 'exec', 'box', '--give-up', '2s', '-c', 'echo ready; sleep 600');
   await working.waitForOutput('ready');
-  sh(host.disk, `bin/ssh -S ${home}/sandboxes/box/ssh -O exit lab`);
+  sh(host.disk, `bin/ssh -S ${home}/ssh-* -O exit lab`);
   const { code, stdout } = await working.done;
   assert.match(stdout, /link lost.*Permission denied/);
   assert.doesNotMatch(stdout, /Enter passphrase/);
@@ -138,6 +141,38 @@ test('a busy sshd that turns callers away is tried again', async (t) => {
   const { host, gangway } = await withHost(t, { settings: 'MaxStartups 1' });
   await Promise.all(['a', 'b', 'c', 'd'].map((name) => gangway.ok('new', name, host.flags)));
   assert.match(host.log(), /past MaxStartups/);
+});
+
+test('an interrupted creation leaves nothing on the host', async (t) => {
+  const { host, gangway } = await withHost(t);
+  const root = join(host.home, '.gangway-boxes');
+  const folders = () => (fs.existsSync(root) ? fs.readdirSync(root).filter((name) => name.startsWith('box.')) : []);
+  const making = gangway.start('new', 'box', host.flags, '--setup', 'sleep 600');
+  await waitFor(() => folders().length);
+  making.kill('SIGINT');
+  assert.equal((await making.done).code, 130);
+  assert.deepEqual([folders(), await states(gangway)], [[], {}]);
+  await waitFor(() => host.processes().length === 0);
+});
+
+plainTest('a named task with its key on this machine is taken up after a kill', needsNamespaces, async (t) => {
+  const [host, model] = await Promise.all([startHost(t), startModel(t)]);
+  const gangway = command(t, environment(t, { ...host.env, ANTHROPIC_BASE_URL: model.url }));
+  plant(gangway.cwd, { 'app/code.txt': 'old\n' });
+  const prompt = `run: env >>~/seen; ${gate('~/go')}; echo new >>code.txt`;
+  const args = ['run', host.flags, '--agent-bin', host.cli.claude, envFlags(CLAUDE_QUIET), '--approve', 'all',
+    '--key-on-host', '--name', 'job', '--push', 'app', '--patch', 'fix.patch', prompt];
+  const first = gangway.start(args);
+  await waitFor(() => fs.existsSync(join(host.home, 'seen')));
+  first.kill('SIGKILL');
+  await first.done;
+  const second = gangway.start(args);
+  await second.waitForOutput('taking up', 'stderr');
+  plant(host.home, { go: '' });
+  const { code, stderr } = await second.done;
+  assert.equal(code, 0, stderr);
+  assert.match(read(gangway.cwd, 'fix.patch'), /\n old\n\+new\n$/);
+  assert.ok(!read(host.home, 'seen').includes(FAKE_KEY));
 });
 
 anyTest('mistakes in the options are refused before anything runs', async (t) => {
@@ -218,12 +253,14 @@ anyTest('a command that is no clean way in is explained', async (t) => {
 
 busyboxTest('a box without git, or without the libc of a CLI, is refused before the model is asked', async (t) => {
   const model = await startModel(t);
-  const { container, gangway } = await withContainer(t, { tools: 'mktemp' }, { ANTHROPIC_BASE_URL: model.url });
+  const { container, gangway } = await withContainer(t, { tools: 'df dirname mktemp' }, { ANTHROPIC_BASE_URL: model.url });
   plant(gangway.cwd, { 'code.txt': 'old\n' });
   // Only its head is read, before the loader is found missing.
   sh(container.disk, `head -c 1000000 ${paths.claude} >bin/cli; chmod 755 bin/cli`);
   const run = (...more) => gangway('run', container.flags, '--agent-bin', '/bin/cli', more, 'hello');
-  await refused(run('--push', '.', '--patch', 'out.patch'), /git/);
-  await refused(run(), /libc/);
+  await refused(run('--push', '.', '--patch', 'out.patch'), /a patch needs the sandbox's git.*install git there/);
+  assert.match((await gangway.ok('doctor', container.flags)).stderr, /has no git/);
+  await refused(run(), /\/bin\/cli is in the sandbox, but the libc/);
+  await refused(gangway('run', container.flags, 'hello'), /needs a C library/);
   assert.deepEqual([model.requests(), await states(gangway)], [[], {}]);
 });
