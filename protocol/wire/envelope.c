@@ -7,7 +7,7 @@
 size_t envelope_seal(uint8_t *envelope, size_t len)
 {
     store_u32(envelope, MARK);
-    store_u32(envelope + 4, (uint32_t)len);
+    store_u32(envelope + 4, (uint32_t)len << 16 | (uint16_t)~len);
     memcpy(envelope + ENVELOPE_HEAD_LEN + len, envelope, ENVELOPE_HEAD_LEN);
     return len + 2 * ENVELOPE_HEAD_LEN;
 }
@@ -18,8 +18,9 @@ enum envelope_state envelope_open(struct span *input, struct span *content)
         *input = (struct span){input->data + 1, input->len - 1};
     if (input->len < ENVELOPE_HEAD_LEN)
         return ENVELOPE_PARTIAL;
-    size_t len = load_u32(input->data + 4);
-    if (load_u32(input->data) != MARK || len == 0 || len > ENVELOPE_CONTENT_MAX)
+    uint32_t lengths = load_u32(input->data + 4);
+    size_t len = lengths >> 16;
+    if (load_u32(input->data) != MARK || (uint16_t)~lengths != len || len > ENVELOPE_CONTENT_MAX)
         return ENVELOPE_SPOILED;
     size_t whole = len + 2 * ENVELOPE_HEAD_LEN;
     if (input->len < whole)

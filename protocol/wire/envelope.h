@@ -9,7 +9,7 @@
 #define CONNECT_JOINED "gangway-bridge: joined\n"
 #define CONNECT_ABSENT "gangway-bridge: absent\n"
 
-/* A head, the content, and the head again. A head is a mark and the content's length. */
+/* A head, the content, and the head again. A head is a mark, the length and its complement. */
 #define ENVELOPE_HEAD_LEN ((size_t)8)
 /* Nothing in one can be read until all of it has come, so it is no larger than a packet of ssh. */
 #define ENVELOPE_MAX         (32 * KIB)

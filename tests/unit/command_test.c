@@ -54,7 +54,7 @@ static void part_of_an_envelope_is_kept_and_a_false_length_is_refused(void **sta
         assert_int_equal(envelope_open(&input, &content), ENVELOPE_PARTIAL);
         assert_int_equal(input.len, cut);
     }
-    store_u32(bytes + 4, ENVELOPE_CONTENT_MAX + 1);
+    store_u32(bytes + 4, 0xFFFF0000);
     input = (struct span){bytes, len};
     assert_int_equal(envelope_open(&input, &content), ENVELOPE_SPOILED);
 }
