@@ -1,20 +1,18 @@
 #include "host/core/child.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "host/core/spawn.h"
 #include "host/core/string_list.h"
 #include "host/core/text.h"
 #include "host/core/timing.h"
 
-#define SHELL       "/bin/sh"
 #define LOOK_MAX_MS 50
 #define OUTPUT_MAX  (64 * KIB)
 
@@ -39,61 +37,18 @@ struct descriptors {
     int fds[4];
 };
 
-static int set_descriptors(posix_spawn_file_actions_t *actions, const struct descriptors *given)
+static gw_code spawn_script(const char *script, const char *directory, const char *const *argv,
+                            const char *const *env, const struct descriptors *given, pid_t *pid,
+                            gw_error *error)
 {
-    int trouble = 0;
-    for (int i = 0; i < (int)COUNT_OF(given->fds) && !trouble; i++)
-        trouble = given->fds[i] < 0
-                      ? posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDONLY, 0)
-                      : posix_spawn_file_actions_adddup2(actions, given->fds[i], i);
-    return trouble;
-}
-
-/* It takes none of our signal settings, and Ctrl-C at the terminal does not reach it. */
-static int set_signals(posix_spawnattr_t *attributes)
-{
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
-    int trouble = posix_spawnattr_setsigdefault(attributes, &all);
-    if (!trouble)
-        trouble = posix_spawnattr_setsigmask(attributes, &none);
-    if (!trouble)
-        trouble = posix_spawnattr_setflags(
-            attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-    return trouble;
-}
-
-/* Returns 0 or an errno value. */
-static int spawn(const char *const *argv, const char *const *env, const struct descriptors *given,
-                 pid_t *pid)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    int trouble = posix_spawn_file_actions_init(&actions);
-    if (trouble)
-        return trouble;
-    if (!(trouble = posix_spawnattr_init(&attributes))) {
-        if (!(trouble = set_descriptors(&actions, given)) && !(trouble = set_signals(&attributes)))
-            trouble = posix_spawn(pid, SHELL, &actions, &attributes, (char *const *)argv,
-                                  (char *const *)env);
-        posix_spawnattr_destroy(&attributes);
-    }
-    posix_spawn_file_actions_destroy(&actions);
-    return trouble;
-}
-
-static gw_code spawn_shell(const char *script, const char *directory, const char *const *argv,
-                           const char *const *env, const struct descriptors *given, pid_t *pid,
-                           gw_error *error)
-{
-    const char *shell[] = {SHELL, "-c", script, directory, NULL};
+    const char *shell[] = {SHELL_PATH, "-c", script, directory, NULL};
     struct string_list words = {0};
     int trouble = string_list_add_all(&words, shell) && string_list_add_all(&words, argv)
-                      ? spawn(string_list_items(&words), env, given, pid)
+                      ? spawn_shell(string_list_items(&words), env, given->fds,
+                                    COUNT_OF(given->fds), SPAWN_APART, pid)
                       : ENOMEM;
     string_list_free(&words);
-    return trouble ? fail_errno(error, trouble, "cannot run " SHELL) : GW_OK;
+    return trouble ? fail_errno(error, trouble, "cannot run " SHELL_PATH) : GW_OK;
 }
 
 /* ---- Running one to its end ---- */
@@ -150,7 +105,7 @@ gw_code child_run(struct child *child, gw_loop *loop, const char *directory,
     if (trouble)
         return fail_errno(error, trouble, "cannot make a pipe");
     const struct descriptors given = {{-1, ends[1], ends[1], -1}};
-    gw_code code = spawn_shell(wrapper, directory, argv, env, &given, &pid, error);
+    gw_code code = spawn_script(wrapper, directory, argv, env, &given, &pid, error);
     close(ends[1]);
     if (!code)
         code = await(child, loop, pid, ends[0], error);
@@ -174,7 +129,7 @@ gw_code child_start(const char *directory, const char *const *argv, const char *
     if (made == CHILD_SOCKETS) {
         const struct descriptors given = {{pairs[CHILD_STDIO][1], pairs[CHILD_STDIO][1],
                                            pairs[CHILD_STDERR][1], pairs[CHILD_LIFELINE][1]}};
-        code = spawn_shell(tether, directory, argv, env, &given, &pid, error);
+        code = spawn_script(tether, directory, argv, env, &given, &pid, error);
     }
     while (!code && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
         continue;
