@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { test } from 'node:test';
-import { noSandboxes } from '../fixtures/e2b/index.mjs';
+import { noSandboxes, startE2B } from '../fixtures/e2b/index.mjs';
 import { baseEnv, environment, paths, run, scratch, start } from '../fixtures/harness.mjs';
 import { startReadyE2B } from '../fixtures/ready.mjs';
 
@@ -173,6 +173,17 @@ test('the checksums are right, and each package carries both of the bare bridges
     done
     cmp deb/usr/bin/gangway-bridge ${paths.bridge}
     readelf --file-header ${DIST}/gangway-bridge-*-aarch64 | grep AArch64`);
+});
+
+test('a package gives a sandbox of the other architecture its own bridge', { skip: noSandboxes }, async (t) => {
+  const e2b = await startE2B(t);
+  const other = process.arch === 'x64' ? 'aarch64' : 'x86_64';
+  e2b.template('base').startCmd = `printf '#!/bin/sh\\necho ${other}\\n' >/usr/local/bin/uname; chmod +x /usr/local/bin/uname`;
+  e2b.template('base').readyCmd = 'test -x /usr/local/bin/uname';
+  // It only claims to be one, so the launch itself fails.
+  await shell(t, `tar -xzf ${released('.tar.gz')}; gangway-*/bin/gangway new box || true`, e2b.env);
+  const bridge = fs.readFileSync(released(`-linux-${other}`));
+  assert.deepEqual(e2b.sent('write').map(({ body }) => Buffer.from(body).includes(bridge)), [true]);
 });
 
 test('a newcomer installs the .deb', { skip }, async (t) => {
