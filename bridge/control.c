@@ -29,7 +29,11 @@ struct caller {
     struct poller poller;
 };
 
+/* What one bridge hands to the next. It may have no port. */
+enum { GIVEN_FOLDER, GIVEN_CONTROL, GIVEN_PORT, GIVEN_COUNT };
+
 static int bound_fd = -1;
+static int predecessor = -1; /* its guardian, which goes on unless it hears from us */
 static struct poller listener;
 static struct list callers = {&callers, &callers};
 
@@ -44,8 +48,7 @@ static bool authorize(struct json message, struct fault *fault)
                       json_text_or(json_get(message, "scope"), "owner"), fault);
 }
 
-/* Returns the listening socket, or -1 if there is none or this is refused. */
-static int hand_over(int caller, struct json message, struct buf *answer)
+static size_t hand_over(int caller, struct json message, struct buf *answer, int given[GIVEN_COUNT])
 {
     struct fault fault;
     if (json_u64_or(json_get(message, "keepers"), 0) != KEEPER_VERSION) {
@@ -56,10 +59,14 @@ static int hand_over(int caller, struct json message, struct buf *answer)
         guardian_hold(caller);
         bridge_put_status(answer);
         bridge_end(HANDING_OVER);
-        return listener_pause();
+        poller_want(&listener, 0);
+        given[GIVEN_PORT] = listener_pause();
+        given[GIVEN_FOLDER] = state_folder();
+        given[GIVEN_CONTROL] = bound_fd;
+        return given[GIVEN_PORT] >= 0 ? GIVEN_COUNT : GIVEN_PORT;
     }
     fault_put(answer, &fault);
-    return -1;
+    return 0;
 }
 
 /* It is served as one from the port is, token and all. */
@@ -75,13 +82,14 @@ static void take_connection(int *socket, struct buf *answer)
     *socket = -1;
 }
 
-/* May take the descriptor that was `brought`. Returns one to send with the answer, or -1. */
-static int carry_out(int caller, struct json message, int *brought, struct buf *answer)
+/* May take the descriptor that was `brought`. Returns how many of `given` go with the answer. */
+static size_t carry_out(int caller, struct json message, int *brought, struct buf *answer,
+                      int given[GIVEN_COUNT])
 {
     struct fault fault;
     struct json op = json_get(message, "op");
     if (json_is(op, "hand_over"))
-        return hand_over(caller, message, answer);
+        return hand_over(caller, message, answer, given);
     if (json_is(op, "status")) {
         bridge_put_status(answer);
     } else if (json_is(op, "connect")) {
@@ -92,7 +100,7 @@ static int carry_out(int caller, struct json message, int *brought, struct buf *
     } else if (!authorize(message, &fault)) {
         fault_put(answer, &fault);
     }
-    return -1;
+    return 0;
 }
 
 static bool answer_packet(int fd, const char *packet, size_t len, int *brought)
@@ -100,9 +108,11 @@ static bool answer_packet(int fd, const char *packet, size_t len, int *brought)
     struct json_doc doc = {0};
     struct buf answer = {0};
     json_open_object(&answer, NULL);
-    int given = carry_out(fd, json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), brought, &answer);
+    int given[GIVEN_COUNT];
+    size_t count =
+        carry_out(fd, json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), brought, &answer, given);
     json_close_object(&answer);
-    bool sent = !answer.failed && packet_send(fd, answer.data, answer.len, &given, given >= 0);
+    bool sent = !answer.failed && packet_send(fd, answer.data, answer.len, given, count);
     buf_free(&answer);
     json_doc_free(&doc);
     return sent;
@@ -177,32 +187,55 @@ static bool await_end(int fd)
     return recv(fd, &more, 1, 0) == 0;
 }
 
-bool control_replace(const char *state_dir, struct predecessor *old, struct fault *fault)
+static bool ask_for_place(int given[GIVEN_COUNT], uint16_t *port, struct fault *why)
 {
-    *old = (struct predecessor){.listener = -1};
-    int fd = connect_to_bridge(state_dir);
-    if (fd < 0)
-        return is_absence(errno) ||
-               fault_set_errno(fault, errno, "cannot reach the bridge of %s", state_dir);
     char packet[PACKET_MAX];
     int len =
         snprintf(packet, sizeof packet, "{\"op\":\"hand_over\",\"keepers\":%d}", KEEPER_VERSION);
-    ssize_t got = packet_send(fd, packet, (size_t)len, NULL, 0)
-                      ? packet_receive(fd, packet, sizeof packet, &old->listener, 1)
+    ssize_t got = packet_send(predecessor, packet, (size_t)len, NULL, 0)
+                      ? packet_receive(predecessor, packet, sizeof packet, given, GIVEN_COUNT)
                       : -1;
+    if (got <= 0)
+        return fault_set(why, FAULT_IO, "it did not answer");
     struct json_doc doc = {0};
-    struct json answer = json_parse(&doc, packet, got > 0 ? (size_t)got : 0, MESSAGE_DEPTH_MAX);
-    struct fault why = {.message = "it did not answer"};
-    old->has_left = json_exists(answer) && !fault_get(answer, &why);
-    old->port = (uint16_t)json_u64_or(json_get(answer, "port"), 0);
+    struct json answer = json_parse(&doc, packet, (size_t)got, MESSAGE_DEPTH_MAX);
+    bool is_refused = fault_get(answer, why);
+    *port = (uint16_t)json_u64_or(json_get(answer, "port"), 0);
     json_doc_free(&doc);
-    if (old->has_left)
-        await_end(fd); /* failing that, the folder's lock tells */
-    close_fd(&fd);
-    return old->has_left ||
-           fault_set(fault, FAULT_UNSUPPORTED,
-                     "the bridge of %s cannot be replaced while it runs (%.200s); stop it first",
-                     state_dir, why.message);
+    return !is_refused && (given[*port ? GIVEN_PORT : GIVEN_CONTROL] >= 0 ||
+                           fault_set(why, FAULT_LIMIT, "the limit on open files is too low"));
+}
+
+static bool await_turn(struct fault *why)
+{
+    char turn;
+    return recv(predecessor, &turn, 1, 0) == 1 ||
+           fault_set(why, FAULT_CLOSED, "it was stopped meanwhile, or did not let go");
+}
+
+bool control_replace(const char *state_dir, struct predecessor *old, struct fault *fault)
+{
+    *old = (struct predecessor){.listener = -1};
+    if ((predecessor = connect_to_bridge(state_dir)) < 0)
+        return is_absence(errno) ||
+               fault_set_errno(fault, errno, "cannot reach the bridge of %s", state_dir);
+    int given[GIVEN_COUNT];
+    struct fault why;
+    if (!ask_for_place(given, &old->port, &why) || !await_turn(&why))
+        return fault_set(fault, FAULT_UNSUPPORTED,
+                         "the bridge of %s cannot be replaced while it runs (%.200s); stop it first",
+                         state_dir, why.message);
+    old->has_left = true;
+    old->listener = given[GIVEN_PORT];
+    bound_fd = given[GIVEN_CONTROL];
+    return state_inherit(given[GIVEN_FOLDER], state_dir, fault);
+}
+
+void control_relieve_predecessor(void)
+{
+    if (predecessor >= 0 && packet_send(predecessor, "", 1, NULL, 0))
+        await_end(predecessor);
+    close_fd(&predecessor);
 }
 
 static int print_answer(const char *packet, size_t len, bool is_wanted)

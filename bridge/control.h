@@ -18,8 +18,10 @@ struct predecessor {
     uint16_t port;
 };
 
-/* If a bridge runs on that state folder, has it hand over its port and end. */
+/* If a bridge runs on that state folder, takes its port, its folder and this socket. Should we end
+ * before control_relieve_predecessor(), its guardian starts it again. */
 bool control_replace(const char *state_dir, struct predecessor *old, struct fault *fault);
+void control_relieve_predecessor(void);
 
 /* Sends `op` to the bridge of that state folder, prints the outcome, and returns an exit code.
  * `hash` and `scope` are for "authorize". */

@@ -33,6 +33,7 @@ static int channel[2] = {-1, -1};
 static struct {
     pid_t bridge;
     int signals, sweeps_left;
+    int caller; /* the last that asked a bridge to end */
     unsigned failures; /* in a row, to get as far as listening */
     bool is_listening, has_listened;
 } guardian;
@@ -66,6 +67,8 @@ static void take_reports(void)
 {
     enum ending ending;
     for (int held; packet_receive(channel[OURS], &ending, sizeof ending, &held, 1) > 0;) {
+        if (held >= 0)
+            guardian.caller = held;
         if (!guardian.has_listened)
             daemon_follow();
         guardian.is_listening = guardian.has_listened = true;
@@ -132,11 +135,25 @@ static _Noreturn void finish(int code)
     _exit(code);
 }
 
+/* The successor has its turn, and answers once it listens. If it ends instead, we serve on. */
+static void await_successor(void)
+{
+    char answer;
+    struct pollfd fd = {guardian.caller, POLLIN, 0};
+    if (packet_send(fd.fd, "", 1, NULL, 0) && poll(&fd, 1, -1) > 0 &&
+        recv(fd.fd, &answer, 1, 0) == 1)
+        finish(EXIT_SUCCESS);
+    dprintf(STDERR_FILENO, "gangway-bridge: its successor did not start, so it goes on\n");
+    close_fd(&guardian.caller);
+    bridge.ending = SERVING;
+}
+
 static void judge(int status)
 {
-    /* A bridge that could not start has said why. */
-    if (WIFEXITED(status) && (guardian.is_listening || !guardian.has_listened))
-        finish(WEXITSTATUS(status));
+    if (bridge.ending == HANDING_OVER)
+        await_successor();
+    else if (WIFEXITED(status) && (guardian.is_listening || !guardian.has_listened))
+        finish(WEXITSTATUS(status)); /* one that could not start has said why */
     if (WIFSIGNALED(status))
         dprintf(STDERR_FILENO, "gangway-bridge: process %d was ended by signal %d\n",
                 (int)guardian.bridge, WTERMSIG(status));

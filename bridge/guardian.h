@@ -1,6 +1,7 @@
 /* The guardian: the process that was started. It holds what must outlive a crash (the port, the
  * control socket, the state folder's lock and the tokens), forks the bridge, and forks another when
- * that one is killed. It passes TERM on, and ends when a bridge ends in good order. */
+ * that one is killed. It passes TERM on, and ends when a bridge ends in good order; after a
+ * hand-over, only once the successor listens. */
 #ifndef BRIDGE_GUARDIAN_H
 #define BRIDGE_GUARDIAN_H
 

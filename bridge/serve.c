@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "bridge/clients/dispatch.h"
+#include "bridge/clients/spawns.h"
 #include "bridge/clients/tokens.h"
 #include "bridge/control.h"
 #include "bridge/files/ops.h"
@@ -35,7 +36,6 @@
 #define SHARED_MEMORY   (20 * MIB)
 #define JOB_QUOTA_MAX   (1024 * MIB)
 #define TOTAL_QUOTA_MAX (4 * JOB_QUOTA_MAX)
-#define HANDOVER_MS     MINUTE_MS
 
 const struct op *const served_ops[] = {job_ops, file_ops, tunnel_ops, token_ops, bridge_ops, NULL};
 
@@ -120,7 +120,7 @@ static bool heed_endings(struct fault *fault)
     return true;
 }
 
-static bool take_port(const struct serve_options *options, struct fault *fault)
+static bool take_sockets(const struct serve_options *options, struct fault *fault)
 {
     struct predecessor old = {.listener = -1};
     if (options->replace && !control_replace(options->state_dir, &old, fault))
@@ -133,16 +133,15 @@ static bool take_port(const struct serve_options *options, struct fault *fault)
     } else if (!listener_bind(options->bind, &bridge.port, fault)) {
         return false;
     }
-    return state_claim(options->state_dir, old.has_left ? HANDOVER_MS : 0, fault);
+    return old.has_left || (state_claim(options->state_dir, fault) && control_bind(fault));
 }
 
 /* What the guardian holds for one bridge after another. */
 static bool take_place(const struct serve_options *options, const char *argv0, struct fault *fault)
 {
-    return prepare_process(argv0, fault) && tokens_prepare(fault) &&
+    return prepare_process(argv0, fault) && tokens_prepare(fault) && spawns_prepare(fault) &&
            (!options->token_sha256 || tokens_add(options->token_sha256, "owner", fault)) &&
-           (!options->daemon || daemon_begin(fault)) && take_port(options, fault) &&
-           control_bind(fault);
+           (!options->daemon || daemon_begin(fault)) && take_sockets(options, fault);
 }
 
 static bool start_services(const struct serve_options *options, struct fault *fault)
@@ -159,8 +158,7 @@ static bool start_services(const struct serve_options *options, struct fault *fa
     if (!runs_start(fault) || !recover_jobs(fault))
         return false;
     set_quotas(options);
-    return server_start(fault) && listener_start(server_adopt, fault) && log_start(fault) &&
-           daemon_announce(fault);
+    return server_start(fault) && listener_start(server_adopt, fault) && log_start(fault);
 }
 
 void serve(const struct serve_options *options, const char *argv0, struct fault *fault)
@@ -173,6 +171,9 @@ void serve(const struct serve_options *options, const char *argv0, struct fault 
     enum ending unfinished = bridge.ending;
     bridge.ending = SERVING;
     if (!start_services(options, fault))
+        return;
+    control_relieve_predecessor();
+    if (!daemon_announce(fault))
         return;
     guardian_report();
     log_release();

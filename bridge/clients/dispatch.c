@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "bridge/clients/spawns.h"
 #include "bridge/os/bridge.h"
 
 #define PENDING_MAX 4096
@@ -71,6 +72,7 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
     json_put_bytes_text(out, "directory", bridge.directory);
     json_put_bytes_text(out, "home", getenv("HOME"));
     json_put_bytes_text(out, "state", bridge.state_dir);
+    spawns_put(out, client);
     json_open_array(out, "capabilities");
     for (size_t i = 0; tables[i]; i++)
         for (const struct op *op = tables[i]; op->name; op++)

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "bridge/clients/clients.h"
 #include "bridge/os/log.h"
@@ -77,14 +76,8 @@ struct grant {
 
 bool tokens_prepare(struct fault *fault)
 {
-    if (table)
-        return true;
-    void *memory =
-        mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return fault_set_errno(fault, errno, "there is no memory for tokens");
-    table = memory;
-    return true;
+    return table || (table = map_for_forks(sizeof *table)) ||
+           fault_set_errno(fault, errno, "there is no memory for tokens");
 }
 
 void tokens_resume(void)

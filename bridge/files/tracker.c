@@ -90,8 +90,7 @@ void tracker_report(struct tracker *tracker, tracker_fn *done, void *user)
     work_start(&tracker->work, &scans);
 }
 
-struct tracker *tracker_start(const char *directory, const char *exclude, tracker_fn *ready,
-                              void *user)
+static struct tracker *new_tracker(const char *directory, const char *exclude)
 {
     struct tracker *tracker = calloc(1, sizeof *tracker);
     if (!tracker)
@@ -99,12 +98,34 @@ struct tracker *tracker_start(const char *directory, const char *exclude, tracke
     tracker->work = (struct work){.run = run_scan, .done = on_done};
     tracker->baseline = -1;
     tracker->directory = strdup(directory);
-    if (!tracker->directory || !buf_add_text(&tracker->exclude, exclude ? exclude : "")) {
-        destroy(tracker);
-        return NULL;
-    }
-    tracker_report(tracker, ready, user);
+    if (tracker->directory && buf_add_text(&tracker->exclude, exclude ? exclude : ""))
+        return tracker;
+    destroy(tracker);
+    return NULL;
+}
+
+struct tracker *tracker_start(const char *directory, const char *exclude, tracker_fn *ready,
+                              void *user)
+{
+    struct tracker *tracker = new_tracker(directory, exclude);
+    if (tracker)
+        tracker_report(tracker, ready, user);
     return tracker;
+}
+
+struct tracker *tracker_adopt(const char *directory, int baseline)
+{
+    struct tracker *tracker = new_tracker(directory, NULL);
+    if (tracker) {
+        tracker->baseline = baseline;
+        tracker->started = true;
+    }
+    return tracker;
+}
+
+int tracker_baseline(const struct tracker *tracker)
+{
+    return tracker ? tracker->baseline : -1;
 }
 
 const struct fault *tracker_fault(const struct tracker *tracker)

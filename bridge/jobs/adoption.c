@@ -120,7 +120,8 @@ static bool resume(struct job *job, struct orphan *orphan, struct json checkpoin
     if (job->spec.checkpoints)
         job->journal.pinned = json_u64_or(json_get(checkpoint, "offset"), 0);
     job->run = orphan->run;
-    return lifecycle_resume(job, orphan->saved.phase, take(&orphan->socket));
+    return lifecycle_resume(job, orphan->saved.phase, take(&orphan->socket),
+                            &orphan->held[HELD_BASELINE]);
 }
 
 static bool adopt(struct orphan *orphan, struct json checkpoint)

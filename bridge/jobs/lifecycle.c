@@ -121,13 +121,18 @@ static void start_run(struct job *job)
         close_fd(&job->spec.fd);
 }
 
+static const char *tracked_directory(const struct job *job)
+{
+    return job->spec.cwd ? job->spec.cwd : ".";
+}
+
 void lifecycle_begin(struct job *job)
 {
     if (!job->spec.changes) {
         start_run(job);
         return;
     }
-    job->tracker = tracker_start(job->spec.cwd ? job->spec.cwd : ".", NULL, on_scanned, job);
+    job->tracker = tracker_start(tracked_directory(job), NULL, on_scanned, job);
     enter(job, job->tracker ? JOB_SCANNING : JOB_RUNNING);
     if (!job->tracker)
         fail_to_start(job, ENOMEM);
@@ -219,15 +224,16 @@ static void conclude(struct job *job)
     tracker_report(job->tracker, on_scanned, job);
 }
 
-/* The baseline died with the bridge that took it. */
-static void note_unknown_changes(struct job *job)
+static void resume_tracking(struct job *job, int *baseline)
 {
     static const char note[] = "{\"bridge\":\"changes_unknown\"}";
-    if (job->spec.changes)
+    if (*baseline >= 0 && (job->tracker = tracker_adopt(tracked_directory(job), *baseline)))
+        *baseline = -1;
+    else if (job->spec.changes)
         journal_append(&job->journal, RECORD_NOTE, note, strlen(note));
 }
 
-bool lifecycle_resume(struct job *job, uint64_t phase, int socket)
+bool lifecycle_resume(struct job *job, uint64_t phase, int socket, int *baseline)
 {
     if (!run_adopt(&job->run, socket, on_run_changed))
         return false;
@@ -238,7 +244,7 @@ bool lifecycle_resume(struct job *job, uint64_t phase, int socket)
         end(job);
         return true;
     }
-    note_unknown_changes(job);
+    resume_tracking(job, baseline);
     set_timeout(job);
     if (job->stop_wanted)
         run_stop(&job->run, job->spec.grace_ms);
@@ -329,7 +335,7 @@ static void while_restarting(struct job *job)
 
 static void while_reporting(struct job *job)
 {
-    if (job->phase_is_over || job->removal_wanted || bridge.ending)
+    if (job->phase_is_over || job->removal_wanted || bridge.ending == STOPPING)
         end(job);
 }
 

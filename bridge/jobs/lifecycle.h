@@ -6,8 +6,9 @@
 #include "bridge/jobs/job.h"
 
 void lifecycle_begin(struct job *job);
-/* Goes on from the phase of a savepoint, with a run that was interviewed. Takes its socket. */
-bool lifecycle_resume(struct job *job, uint64_t phase, int socket);
+/* Goes on from the phase of a savepoint, with a run that was interviewed. Takes its socket, and
+ * its baseline if that is of use. */
+bool lifecycle_resume(struct job *job, uint64_t phase, int socket, int *baseline);
 /* Moves on through every phase whose work is done. */
 void lifecycle_advance(struct job *job);
 /* Notes the wish. Call job_update() after it. */

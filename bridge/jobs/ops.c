@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bridge/clients/spawns.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/keyed.h"
 #include "bridge/jobs/lifecycle.h"
@@ -40,12 +41,20 @@ static void reply_with_reader(struct job *job, const struct rpc *rpc, struct jso
 
 /* ---- Starting and reading ---- */
 
+static bool may_create(const struct spec *spec, struct json args, struct fault *fault)
+{
+    bool must_exist = false;
+    return arg_bool(args, "if_exists", &must_exist, fault) &&
+           (must_exist ? fault_set(fault, FAULT_NOT_FOUND, "there is no job %s", spec->id)
+                       : registry_admits(fault));
+}
+
 static struct job *find_or_create_job(struct json args, bool *is_new, struct fault *fault)
 {
     struct spec spec;
     struct job *job = NULL;
     *is_new =
-        spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) && registry_admits(fault);
+        spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) && may_create(&spec, args, fault);
     if (*is_new) {
         if (!(job = supervisor_create_job(&spec, args)))
             fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);
@@ -83,9 +92,11 @@ static bool check_no_position(struct json args, struct fault *fault)
 static void spawn(const struct rpc *rpc, struct json args)
 {
     struct fault fault;
-    uint64_t start = 0;
+    uint64_t start = 0, request = 0;
     bool is_new = false, has_reader = json_is_set(json_get(args, "stream"));
-    bool is_sound = check_streams(rpc, args, &fault) && check_no_position(args, &fault);
+    bool is_sound = check_streams(rpc, args, &fault) && check_no_position(args, &fault) &&
+                    arg_u64(args, "request", UINT64_MAX, &request, &fault);
+    spawns_note(rpc, request);
     struct job *job = is_sound ? find_or_create_job(args, &is_new, &fault) : NULL;
     if (!job || !(has_reader ? reader_consume(job, rpc, args, &start, &fault)
                              : waiters_add(job, rpc, UNTIL_STARTED, &fault))) {

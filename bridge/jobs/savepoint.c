@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "bridge/files/tracker.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/log.h"
 #include "bridge/os/system.h"
@@ -127,6 +128,7 @@ const int *savepoint_held(const struct job *job, int held[HELD_COUNT])
     held[HELD_SPEC] = job->spec.fd;
     held[HELD_SAVEPOINT] = job->savepoints->file;
     held[HELD_QUEUE] = job->input.queue.file;
+    held[HELD_BASELINE] = tracker_baseline(job->tracker);
     memcpy(held + HELD_SPOOL, job->journal.spool->fds, sizeof job->journal.spool->fds);
     return held;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "bridge/clients/clients.h"
 #include "bridge/clients/tokens.h"
@@ -36,14 +37,21 @@ static bool path_is(struct lws *wsi, const char *path)
     return strcmp(header(wsi, WSI_TOKEN_GET_URI, text), path) == 0;
 }
 
-static const struct token *authenticate(struct lws *wsi)
+static const struct token *find_token(struct lws *wsi, bool *has_token)
 {
     static const char scheme[] = "Bearer ";
     char text[HEADER_MAX];
     const char *value = header(wsi, WSI_TOKEN_HTTP_AUTHORIZATION, text);
-    bool has_token = strncasecmp(value, scheme, strlen(scheme)) == 0;
-    const struct token *token = has_token ? tokens_find(value + strlen(scheme)) : NULL;
+    *has_token = strncasecmp(value, scheme, strlen(scheme)) == 0;
+    const struct token *token = *has_token ? tokens_find(value + strlen(scheme)) : NULL;
     explicit_bzero(text, sizeof text);
+    return token;
+}
+
+static const struct token *authenticate(struct lws *wsi)
+{
+    bool has_token;
+    const struct token *token = find_token(wsi, &has_token);
     if (!token)
         answer(wsi, "401 Unauthorized\r\nWWW-Authenticate: Bearer",
                has_token ? "the bridge does not know this token; add its hash with `gangway-bridge "
@@ -83,10 +91,18 @@ bool admit(struct lws *wsi, struct ticket *ticket)
                   "128; close one first");
 }
 
+static void answer_health(struct lws *wsi)
+{
+    bool has_token;
+    char status[32];
+    (void)snprintf(status, sizeof status, "{\"pid\":%d}", (int)getpid());
+    answer(wsi, "200 OK", find_token(wsi, &has_token) ? status : "ok");
+}
+
 void answer_plain_request(struct lws *wsi)
 {
     if (path_is(wsi, "/health"))
-        answer(wsi, "200 OK", "ok");
+        answer_health(wsi);
     else if (authenticate(wsi))
         answer(wsi, "404 Not Found", "the bridge serves only a WebSocket, at " WIRE_PATH);
 }

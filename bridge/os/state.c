@@ -12,7 +12,6 @@
 #include "protocol/disk/disk.h"
 
 #define PRIVATE_MODE 0700
-#define LOCK_TRY_MS  10
 
 static int folder = -1; /* it holds the lock */
 
@@ -26,15 +25,7 @@ const char *state_dir_or_default(const char *given, char space[PATH_MAX])
     return space;
 }
 
-static bool lock(int fd, uint64_t patience_ms)
-{
-    for (uint64_t waited = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; waited += LOCK_TRY_MS)
-        if (waited >= patience_ms || usleep(LOCK_TRY_MS * 1000) < 0)
-            return false;
-    return true;
-}
-
-static bool make_exclusive(int fd, const char *dir, uint64_t patience_ms, struct fault *fault)
+static bool make_exclusive(int fd, const char *dir, struct fault *fault)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || status.st_uid != geteuid())
@@ -44,7 +35,7 @@ static bool make_exclusive(int fd, const char *dir, uint64_t patience_ms, struct
     if (status.st_mode & S_ISVTX)
         return fault_set(fault, FAULT_INVALID,
                          "%s is a shared folder; give --state a folder of the bridge's own", dir);
-    if (!lock(fd, patience_ms))
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
         return fault_set(
             fault, FAULT_EXISTS,
             "another bridge is using the state folder %s; stop it, or name another with --state",
@@ -54,7 +45,7 @@ static bool make_exclusive(int fd, const char *dir, uint64_t patience_ms, struct
     return true;
 }
 
-bool state_claim(const char *dir, uint64_t patience_ms, struct fault *fault)
+bool state_claim(const char *dir, struct fault *fault)
 {
     struct fault cause;
     if (!make_parents(dir, &cause))
@@ -64,7 +55,13 @@ bool state_claim(const char *dir, uint64_t patience_ms, struct fault *fault)
     folder = exists ? open(dir, OPEN_DIRECTORY | O_NOFOLLOW) : -1;
     if (folder < 0)
         return fault_set_errno(fault, errno, "cannot use %s as the state folder (--state)", dir);
-    return make_exclusive(folder, dir, patience_ms, fault);
+    return make_exclusive(folder, dir, fault);
+}
+
+bool state_inherit(int fd, const char *dir, struct fault *fault)
+{
+    folder = fd;
+    return make_exclusive(folder, dir, fault);
 }
 
 int state_folder(void)

@@ -47,6 +47,12 @@ void *map_shared(int fd, size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+void *map_for_forks(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
 int open_memory_file(const char *name, size_t size)
 {
     int fd = memfd_create(name, MFD_CLOEXEC);

@@ -31,6 +31,8 @@ bool read_at(int fd, void *out, size_t len, off_t position);
 
 /* The first `size` bytes of a file, shared with whoever maps it after us. NULL if it is shorter. */
 void *map_shared(int fd, size_t size);
+/* Zeroed memory that later forks share, or NULL. */
+void *map_for_forks(size_t size);
 /* A file in memory of that many zeros, or -1. */
 int open_memory_file(const char *name, size_t size);
 /* Gives back the memory behind that part of such a file. */

@@ -17,13 +17,41 @@ static struct buf about(const char *id, const char *key)
     return members;
 }
 
+static size_t fetch_long_input(struct stream *stream, uint64_t offset, void *out, size_t len)
+{
+    const struct buf *data = &CONTAINER_OF(stream, struct job_send, stream)->data;
+    len = min_u64(len, excess(data->len, offset));
+    memcpy(out, data->data + offset, len);
+    return len;
+}
+
+static void open_long_input(struct job_send *send, uint32_t stream_id)
+{
+    static const struct stream_ops ops = {.fetch = fetch_long_input};
+    stream_close(&send->stream, NULL);
+    stream_open(&send->stream, &send->call.client->mux, stream_id, STREAM_SENDS, 0, &ops);
+    stream_end(&send->stream, send->data.len);
+    stream_wake(&send->stream);
+}
+
+static bool repeat_long_input(struct call *call)
+{
+    struct job_send *send = CONTAINER_OF(call, struct job_send, call);
+    if (!call_resend(call))
+        return false;
+    open_long_input(send, send->stream.id);
+    return true;
+}
+
 gw_code job_send_start(struct job_send *send, gw_client *client, const char *id, const char *key,
                        const void *data, size_t len, gw_error *error)
 {
     if (len > INPUT_LINE_MAX)
         return fail(error, GW_ERR_LIMIT, "one input is at most 64 MiB; put it in a file");
-    struct buf members = about(id, key);
     uint32_t stream_id = len > INLINE_INPUT_MAX ? client_new_stream_id(client) : 0;
+    if (stream_id && !buf_add(&send->data, data, len))
+        return fail_no_memory(error);
+    struct buf members = about(id, key);
     if (stream_id) {
         json_put_u64(&members, "stream", stream_id);
         json_put_u64(&members, "size", len);
@@ -34,16 +62,16 @@ gw_code job_send_start(struct job_send *send, gw_client *client, const char *id,
     buf_free(&members);
     if (code || !stream_id)
         return code;
-    call_forbid_repeating(&send->call);
-    stream_open(&send->stream, &client->mux, stream_id, STREAM_SENDS, 0, NULL);
-    stream_end(&send->stream, len);
-    return stream_write(&send->stream, data, len) ? GW_OK : fail_no_memory(error);
+    send->call.repeat = repeat_long_input;
+    open_long_input(send, stream_id);
+    return GW_OK;
 }
 
 void job_send_end(struct job_send *send)
 {
     stream_close(&send->stream, NULL);
     call_end(&send->call);
+    buf_free(&send->data);
     *send = (struct job_send){0};
 }
 

@@ -8,6 +8,7 @@
 struct job_send {
     struct call call; /* wait for this */
     struct stream stream;
+    struct buf data; /* for the stream */
 };
 
 /* As gw_job_send(). It copies `data`. */

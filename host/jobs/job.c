@@ -263,6 +263,28 @@ static void put_environment(struct buf *out, const struct buf *profile, const ch
     json_close_array(out);
 }
 
+/* A spawn that was never begun is sent as it was. One that may have been is only looked for: here
+ * if it is detached, and else by on_opened(). */
+static bool repeat_spawn(struct call *call)
+{
+    gw_job *job = CONTAINER_OF(call, gw_job, opening);
+    if (job->consumer_id <= job->client->last_spawn) {
+        json_put_bool(&call->request, "if_exists", true);
+        call->repeat = call_resend;
+        return !job->journal_id && call_resend(call);
+    }
+    if (!call_resend(call))
+        return false;
+    if (fault_is(&job->input.fault, FAULT_OUTCOME_UNKNOWN)) {
+        uint32_t input_id = job->input.id;
+        struct ring unsent = take_unsent_input(job);
+        stream_open(&job->input, &job->client->mux, input_id, STREAM_SENDS, 0, NULL);
+        (void)resend_input(job, &unsent);
+        ring_free(&unsent);
+    }
+    return true;
+}
+
 gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct buf *profile,
                   const struct buf *more, gw_job **job, gw_error *error)
 {
@@ -278,7 +300,9 @@ gw_code job_spawn(gw_client *client, const gw_job_options *options, const struct
         if (is_detached || !(options->flags & GW_JOB_STDIN))
             fault_set(&(*job)->input_fault, FAULT_INVALID,
                       "only the consumer of a job with GW_JOB_STDIN can write to it");
+        json_put_u64(&members, "request", (*job)->consumer_id);
         code = open_streams(*job, "job.spawn", &members, !is_detached, error);
+        (*job)->opening.repeat = repeat_spawn;
     }
     buf_free(&members);
     if (!code && !(options->flags & GW_JOB_ASYNC))

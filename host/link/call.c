@@ -7,13 +7,15 @@
 #define REQUEST_IDS_KEPT 64 /* by the bridge, for each job */
 
 /* A durable job outlives the conversation, so these are worth sending again. Some change nothing
- * the second time. The others carry an id, by which the bridge knows them. */
+ * the second time. The others carry an id, by which the bridge knows them. A spawn has a
+ * `repeat` that decides. */
 static const struct repeatable {
     const char *op;
     bool has_id;
 } repeatables[] = {
     {"job.get", false},    {"job.list", false}, {"job.stop", false},
     {"job.resize", false}, {"job.input", true}, {"job.note", true},
+    {"job.spawn", false},
 };
 
 static const struct repeatable *find_repeatable(const char *op)
@@ -71,9 +73,9 @@ gw_code call_start(struct call *call, gw_client *client, const char *op, const s
     return GW_OK;
 }
 
-void call_forbid_repeating(struct call *call)
+bool call_resend(struct call *call)
 {
-    call->repeatable = NULL;
+    return !send_request(call->client, call->repeatable->op, &call->request, &call->seq, NULL);
 }
 
 static bool is_done(void *call)
@@ -137,6 +139,7 @@ static void keep_reply(struct call *call, struct json message)
     call->reply = json_copy(&call->doc, &call->text, message);
     if (!json_exists(call->reply))
         fault_set(&call->fault, FAULT_NO_MEMORY, "there is no memory for the bridge's reply");
+    buf_free(&call->request);
     fault_get(call->reply, &call->fault);
     add_cure_for_old_bridge(&call->fault);
     if (call->was_repeated &&
@@ -176,7 +179,7 @@ void calls_repeat(gw_client *client, struct list *calls)
         ids += call->repeatable && call->repeatable->has_id;
     LIST_EACH (struct call, call, calls, in_client) {
         if (!call->repeatable || (call->repeatable->has_id && ids > REQUEST_IDS_KEPT) ||
-            send_request(client, call->repeatable->op, &call->request, &call->seq, NULL))
+            !(call->repeat ? call->repeat(call) : call_resend(call)))
             continue;
         call->was_repeated = true;
         list_remove(&call->in_client);

@@ -39,6 +39,7 @@ struct gw_client {
     struct list in_news;
     uint32_t last_stream_id;
     uint64_t last_unique;
+    uint64_t last_spawn;    /* as of the hello, no spawn with a higher number has been begun */
     bool has_own_profile;   /* the home there is the box's, and not this machine's */
     bool outwaits_refusals; /* what refuses may be a tunnel that will be back, and not the bridge */
     gw_error failure;       /* set once the link has been given up */
@@ -60,6 +61,7 @@ struct gw_client {
     char instance[WIRE_ID_LEN + 1]; /* empty until the link has been up */
     unsigned features;
     uint64_t pid;
+    uint64_t spawns_since;
 
     /* Connecting (dial.c). Times are on the mux's clock. */
     char id[WIRE_ID_LEN + 1];
@@ -104,6 +106,10 @@ uint64_t client_new_unique(gw_client *client);
 struct call {
     /* Optional. Runs in the loop once the call is done, and may end it. */
     void (*finished)(struct call *call);
+    /* Optional, and set once it has started. Takes the place of call_resend() when the bridge was
+     * restarted, to open the request's streams again. False if the outcome has to stay unknown. */
+    bool (*repeat)(struct call *call);
+    struct buf request; /* its members, kept if they may have to be sent again */
     bool done;
     struct fault fault; /* set if the bridge refused */
     struct json reply;  /* holds until call_end() */
@@ -115,7 +121,6 @@ struct call {
     struct buf text;
     struct json_doc doc;
     const struct repeatable *repeatable; /* if it is sent again to a bridge that was restarted */
-    struct buf request;
     bool was_repeated;
     bool is_unowned; /* nobody waits for its reply, so it frees itself */
 };
@@ -130,8 +135,8 @@ gw_code call_wait(struct call *call, int timeout_ms, gw_error *error);
  * cannot take effect long after its caller gave up. The call may then be started again. */
 void call_end(struct call *call);
 
-/* For a request with a stream, which would not go with it a second time. */
-void call_forbid_repeating(struct call *call);
+/* For a `repeat`: sends the request again, with any members that were added to it. */
+bool call_resend(struct call *call);
 
 /* Starts and waits, and frees `members`. With a NULL `call` it also ends it. */
 gw_code call_run(struct call *call, gw_client *client, const char *op, struct buf *members,

@@ -237,6 +237,16 @@ static void start_over(gw_client *client, bool was_restarted)
     calls_fail(&calls, &why);
 }
 
+/* If the bridge has lost track of this client, any spawn so far may have been begun. */
+static void note_spawns(gw_client *client, struct json spawns)
+{
+    uint64_t since = json_u64_or(json_get(spawns, "since"), 0);
+    if (has_been_up(client) && (!since || since != client->spawns_since))
+        client->last_spawn = client->last_unique;
+    client->spawns_since = since;
+    client->last_spawn = max_u64(client->last_spawn, json_u64_or(json_get(spawns, "last"), 0));
+}
+
 static unsigned features_of(struct json hello)
 {
     unsigned features = 0;
@@ -265,6 +275,7 @@ static const char *accept_hello(gw_client *client)
         return "there is no memory for its hello";
 
     client->features = features_of(hello);
+    note_spawns(client, json_get(hello, "spawns"));
     client->pid = json_u64_or(json_get(hello, "pid"), 0);
     bool was_restarted = strcmp(instance, client->instance) != 0;
     if (has_been_up(client) && (was_restarted || conversation != client->conversation))

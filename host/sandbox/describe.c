@@ -34,6 +34,15 @@ static void put_metrics(struct buf *out, const gw_metrics *metrics)
     json_close_object(out);
 }
 
+/* From the freshest source there is; 0 if there is none. */
+static uint64_t bridge_pid(const gw_sandbox *sandbox)
+{
+    if (handle_is_linked(sandbox) && gw_client_bridge_pid(sandbox->client))
+        return gw_client_bridge_pid(sandbox->client);
+    return sandbox->probed_pid && sandbox->state == STATE_RUNNING ? sandbox->probed_pid
+                                                                  : sandbox->saved.pid;
+}
+
 static void write_json(struct buf *out, const gw_sandbox *sandbox)
 {
     const struct saved *saved = &sandbox->saved;
@@ -46,9 +55,8 @@ static void write_json(struct buf *out, const gw_sandbox *sandbox)
     saved_put_ports(saved, out);
     json_put_u64(out, "created_ms", saved->created_ms);
     put_object(out, "metadata", saved->metadata);
-    uint64_t pid = handle_is_linked(sandbox) ? gw_client_bridge_pid(sandbox->client) : 0;
-    if (pid || saved->pid)
-        json_put_u64(out, "pid", pid ? pid : saved->pid);
+    if (bridge_pid(sandbox))
+        json_put_u64(out, "pid", bridge_pid(sandbox));
     if (sandbox->kind->describe)
         sandbox->kind->describe(sandbox, out);
     if (sandbox->kind->set_network)

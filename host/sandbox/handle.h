@@ -93,6 +93,7 @@ struct gw_sandbox {
     struct saved saved;
     enum state state;
     uint64_t memory_mib;
+    uint64_t probed_pid; /* the bridge's, if a refresh has asked it without connecting */
     bool temporary;
     bool destroyed;
     bool elsewhere; /* the provider has said that another machine made it */

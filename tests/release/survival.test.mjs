@@ -117,6 +117,7 @@ for (const [kind, ...flags] of [['claude'], ['codex'], ['claude', '--key-on-host
     assert.deepEqual([end.outcome, end.turn, end.job], ['completed', 2, `${kind}.1`]);
     assert.equal(fs.readFileSync(join(box.dir, 'runs'), 'utf8'), 'ran\n');
     assert.equal(ofType(agent.events, 'turn_start').length, 2);
+    assert.deepEqual(ofType(agent.events, 'files').flatMap(({ files }) => files.added), ['go', 'runs']);
     assert.equal((await agent.close()).code, 0);
   });
 }

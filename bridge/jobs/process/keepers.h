@@ -28,6 +28,7 @@ enum held {
     HELD_SPEC,
     HELD_SAVEPOINT,
     HELD_QUEUE,
+    HELD_BASELINE,
     HELD_SPOOL, /* and the two that follow */
     HELD_COUNT = HELD_SPOOL + 3,
 };

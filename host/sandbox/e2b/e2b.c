@@ -65,11 +65,14 @@ static gw_code probe_bridge(gw_sandbox *sandbox, gw_error *error)
         return fail_no_memory(error);
     for (const char *const *header = string_list_items(&sandbox->headers); *header; header++)
         e2b_request_header(&request, "%s", *header);
+    if (sandbox->saved.token)
+        e2b_request_header(&request, "Authorization: Bearer %s", sandbox->saved.token);
     gw_code code = e2b_request_start(&request, sandbox->provider->loop, sandbox->url, error);
     if (!code)
         code = e2b_request_wait(&request, error);
     if (request.status == 502 && json_is(json_get(request.json, "message"), EDGE_PORT_CLOSED))
         sandbox->state = STATE_BRIDGE_DOWN;
+    sandbox->probed_pid = json_u64_or(json_get(request.json, "pid"), 0);
     e2b_request_end(&request);
     return code == GW_ERR_UNREACHABLE ? GW_OK : code;
 }

@@ -6,6 +6,7 @@ import { describe, test } from 'node:test';
 import { bridgePid, crash, killForGood } from '../../fixtures/crashes.mjs';
 import { alive, descendants, paths, processInfo, run, waitFor } from '../../fixtures/harness.mjs';
 import { assertRefused, connect, gate, seq, startBox } from '../../fixtures/jobs.mjs';
+import { startTap } from '../../fixtures/tap.mjs';
 
 const SLEEPER = 'echo $$ >pids; exec sleep 600';
 const keepers = ({ state }) => fs.readdirSync(join(state, 'keepers'));
@@ -109,6 +110,17 @@ describe('when the bridge is killed', { concurrency: 4 }, () => {
     await waitFor(() => !everything.some(alive));
   });
 
+  test('the files that a job changes are still reported', async (t) => {
+    const box = await startBox(t);
+    fs.mkdirSync(join(box.dir, 'd'));
+    fs.writeFileSync(join(box.dir, 'd/old'), '');
+    const job = box.gangway.start('exec', box.url, '--record', '--changes', '--cwd', 'd', '-c', `touch one; echo up; cd ..; ${gate()}; touch d/two`);
+    await job.waitForOutput('up');
+    await crash(box);
+    box.open();
+    assert.deepEqual((await job.done).stderr.match(/\b(old|one|two)\b/g), ['one', 'two']);
+  });
+
   test('one that dies five times before it listens is given up', async (t) => {
     const box = await startBox(t);
     fs.rmdirSync(join(box.state, 'jobs'));
@@ -118,6 +130,51 @@ describe('when the bridge is killed', { concurrency: 4 }, () => {
     assert.deepEqual([code, stderr.match(/cannot use/g).length], [1, 5]);
     assert.match(stderr, /giving up\n$/);
   });
+});
+
+describe('a spawn that is under way at a crash', { concurrency: 4 }, () => {
+  const SCRIPT = 'echo run >>runs';
+
+  for (const flags of [['-i'], ['-i', '--record'], ['--detach', '--id', 'j']]) {
+    test(`and never arrived is sent again (${flags.join(' ')})`, async (t) => {
+      const box = await startBox(t);
+      const tap = await startTap(t, box, { swallows: true });
+      const client = box.gangway.start('exec', tap.url, ...flags, '-c', `${SCRIPT}; cat #${'x'.repeat(2000)}`);
+      client.stdin.end('input\n');
+      await waitFor(() => tap.swallowed() > 2000);
+      await crash(box);
+      tap.cut();
+      const { code, stdout } = await client.done;
+      if (flags[0] === '--detach') await box.gangway.ok('wait', box.url, 'j');
+      else assert.equal(stdout, 'input\n');
+      assert.deepEqual([code, box.read('runs')], [0, 'run\n']);
+    });
+  }
+
+  for (const [flags, code] of [[[], 125], [['--detach'], 0], [['--record'], 0]]) {
+    test(`and was begun does not run again (${flags.join(' ')})`, async (t) => {
+      const box = await startBox(t);
+      const tap = await startTap(t, box, { holds: true });
+      const client = box.gangway.start('exec', tap.url, ...flags, '-c', SCRIPT);
+      await waitFor(() => fs.existsSync(join(box.dir, 'runs')) && box.read('runs'));
+      await crash(box);
+      tap.cut();
+      assert.deepEqual([(await client.done).code, box.read('runs')], [code, 'run\n']);
+    });
+  }
+});
+
+test('a bridge whose successor cannot start goes on, with its jobs and tokens', async (t) => {
+  const box = await startBox(t);
+  const cat = box.gangway.start('exec', box.url, '-i', '--record', '--', 'cat');
+  cat.stdin.write('one\n');
+  await cat.waitForOutput('one');
+  // Enough descriptors to take the old one's place, but not to serve there.
+  const failed = await run('prlimit', ['--nofile=12', paths.bridge, '--port', '0', '--state', box.state, '--replace', '--daemon']);
+  assert.deepEqual([failed.code, failed.stdout], [1, '']);
+  await box.program.waitForOutput('its successor did not start', 'stderr');
+  cat.stdin.end('two\n');
+  assert.deepEqual(await cat.done, { code: 0, signal: null, stdout: 'one\ntwo\n', stderr: '' });
 });
 
 describe('with no bridge', { concurrency: 3 }, () => {

@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../../fixtures/e2b/index.mjs';
 import { paths, run, waitFor } from '../../fixtures/harness.mjs';
-import { info, jsonLines, killBridge, onE2B, refused, renewals, shell, states, website, withBox } from '../../fixtures/sandboxes.mjs';
+import { bridgesIn, info, jsonLines, killBridge, onE2B, refused, renewals, shell, states, website, withBox } from '../../fixtures/sandboxes.mjs';
 
 const suite = { skip: noSandboxes, concurrency: 4 };
 const MINUTE = 60_000;
@@ -30,6 +30,19 @@ async function finishCat(cat) {
 
 // One suite, so that those that mostly wait overlap with the rest.
 describe("a sandbox's life", suite, () => {
+  test('a recorded job goes on through a crash and a relaunch, and info has the pid of each bridge', async (t) => {
+    const { gangway, sandbox } = await withBox(t);
+    const cat = await startCat(gangway, '--record');
+    const pids = [];
+    for (const end of [() => sandbox.run(`kill -9 ${pids[0]}`), () => gangway.ok('relaunch', 'box'), () => {}]) {
+      pids.push((await info(gangway, 'box')).pid);
+      assert.deepEqual((await bridgesIn(sandbox)).map(({ pid }) => pid), pids.slice(-1));
+      await end();
+    }
+    assert.equal(new Set(pids).size, 3);
+    await finishCat(cat);
+  });
+
   // ---- Pausing and expiring ----
 
   for (const [title, args] of Object.entries({ plain: [], 'woken by any traffic': AUTO_RESUME })) {
