@@ -24,7 +24,7 @@ struct connection {
     struct alarm alarm;
     struct list in_writers;
     size_t share; /* of the bridge's budget, for a frame that is larger than FRAME_MAX */
-    bool greeted, awaits_socket;
+    bool greeted, awaits_socket, lingers;
     const char *farewell; /* set when it is to be closed */
 };
 
@@ -173,10 +173,15 @@ static bool send_hello(struct connection *connection)
     return connection->greeted;
 }
 
+/* We are called once more after the reason has gone out. To close then, while the client is still
+ * sending, would reset the connection before it has read why: so its own close is awaited. */
 static int say_farewell(struct connection *connection)
 {
+    if (connection->lingers)
+        return 0;
     const char *reason = connection->farewell ? connection->farewell : "";
     bool is_normal = strcmp(reason, "goodbye") == 0;
+    connection->lingers = !is_normal;
     lws_close_reason(connection->wsi,
                      is_normal ? LWS_CLOSE_STATUS_NORMAL : LWS_CLOSE_STATUS_POLICY_VIOLATION,
                      (unsigned char *)reason, strlen(reason));

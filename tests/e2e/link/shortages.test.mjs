@@ -154,11 +154,7 @@ for (const [resource, figure] of [['as', 'VmSize'], ['data', 'VmData']]) {
     const limit = (value) => setLimit(box.pid, resource, value);
     const refusals = await starveEach(t, box, () => limit(memory(box.pid, figure)), () => limit('unlimited'));
     assert.ok(refusals['a long message'] && refusals['a tree']);
-    for (const refusal of Object.values(refusals)) {
-      // A client that is still sending may see only a reset, and then the log has the reason.
-      if (refusal === 'ended: 1006 ') await box.program.waitForOutput('disconnects: the bridge is out of memory', 'stderr');
-      else assert.match(refusal, /memory|cannot start a thread/);
-    }
+    for (const refusal of Object.values(refusals)) assert.match(refusal, /memory|cannot start a thread/);
   });
 }
 
