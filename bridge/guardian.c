@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -17,6 +16,7 @@
 #include "bridge/jobs/process/table.h"
 #include "bridge/os/bridge.h"
 #include "bridge/os/daemon.h"
+#include "bridge/os/log.h"
 #include "bridge/os/packet.h"
 #include "protocol/disk/disk.h"
 
@@ -33,7 +33,7 @@ static int channel[2] = {-1, -1};
 static struct {
     pid_t bridge;
     int signals, sweeps_left;
-    int caller; /* the last that asked a bridge to end */
+    int caller;        /* the last that asked a bridge to end */
     unsigned failures; /* in a row, to get as far as listening */
     bool is_listening, has_listened;
 } guardian;
@@ -71,6 +71,7 @@ static void take_reports(void)
             guardian.caller = held;
         if (!guardian.has_listened)
             daemon_follow();
+        log_forget();
         guardian.is_listening = guardian.has_listened = true;
         bridge.ending = ending > bridge.ending ? ending : bridge.ending;
     }
@@ -143,7 +144,7 @@ static void await_successor(void)
     if (packet_send(fd.fd, "", 1, NULL, 0) && poll(&fd, 1, -1) > 0 &&
         recv(fd.fd, &answer, 1, 0) == 1)
         finish(EXIT_SUCCESS);
-    dprintf(STDERR_FILENO, "gangway-bridge: its successor did not start, so it goes on\n");
+    bridge_log("its successor did not start, so the bridge goes on");
     close_fd(&guardian.caller);
     bridge.ending = SERVING;
 }
@@ -155,8 +156,7 @@ static void judge(int status)
     else if (WIFEXITED(status) && (guardian.is_listening || !guardian.has_listened))
         finish(WEXITSTATUS(status)); /* one that could not start has said why */
     if (WIFSIGNALED(status))
-        dprintf(STDERR_FILENO, "gangway-bridge: process %d was ended by signal %d\n",
-                (int)guardian.bridge, WTERMSIG(status));
+        bridge_log("process %d was ended by signal %d", (int)guardian.bridge, WTERMSIG(status));
     guardian.failures = guardian.is_listening ? 0 : guardian.failures + 1;
     guardian.is_listening = false;
 }

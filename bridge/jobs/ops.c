@@ -53,8 +53,8 @@ static struct job *find_or_create_job(struct json args, bool *is_new, struct fau
 {
     struct spec spec;
     struct job *job = NULL;
-    *is_new =
-        spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) && may_create(&spec, args, fault);
+    *is_new = spec_read(&spec, args, fault) && !(job = registry_find(spec.id)) &&
+              may_create(&spec, args, fault);
     if (*is_new) {
         if (!(job = supervisor_create_job(&spec, args)))
             fault_set(fault, FAULT_NO_MEMORY, NO_MEMORY_FOR_JOB);

@@ -12,12 +12,14 @@
 #define OVER_MEMORY_MAX    (8 * MIB)
 #define UNRECORDED_KEPT_MS (24 * 60 * MINUTE_MS)
 #define TIDY_DELAY_MS      10
+#define WORTH_DROPPING     (64 * KIB) /* from a full disk, where what is left needs room too */
 
 /* In the order in which they make way. */
 enum kind { DELIVERED, OTHER, SESSION, KINDS };
 
 static struct list over = {&over, &over}; /* in the order of their ends */
 static struct alarm tidy_alarm;
+static bool disk_is_full; /* since the last tidying */
 
 #define EACH_OVER(item) LIST_EACH (struct job, item, &over, in_over)
 
@@ -148,9 +150,20 @@ static void drop_from_disk(enum kind kind)
     }
 }
 
+static void drop_delivered_output(void)
+{
+    EACH_OVER (job)
+        if (holds_disk(job, OTHER) && was_delivered(job) && store_is_settled(job->journal.store) &&
+            job->journal.exit_offset - journal_oldest(&job->journal) > WORTH_DROPPING)
+            drop_output(job);
+}
+
 static void tidy(struct alarm *alarm)
 {
     (void)alarm;
+    if (disk_is_full)
+        drop_delivered_output();
+    disk_is_full = false;
     forget_excess();
     free_memory();
     drop_from_disk(OTHER);
@@ -179,6 +192,8 @@ bool retention_free_disk(void)
 void retention_relieve_disk(void)
 {
     tasks_give_up_absent_uploads();
+    disk_is_full = true;
+    tidy_soon();
     LIST_EACH (struct job, job, &registry, node)
         while (journal_give_way(&job->journal, 0))
             continue;

@@ -17,7 +17,7 @@
 static bool is_all_on_disk(const struct job *job)
 {
     return job_is_over(job) && journal_is_closed(&job->journal) &&
-           store_is_settled(job->journal.store);
+           store_is_settled(job->journal.store) && !job->journal.store->error;
 }
 
 static void update(struct job *job)

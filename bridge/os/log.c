@@ -160,6 +160,11 @@ void log_release(void)
     pthread_cond_signal(&news);
 }
 
+void log_forget(void)
+{
+    ring_drop(&lines, lines.end);
+}
+
 void log_flush(void)
 {
     bool is_done = false;

@@ -9,6 +9,8 @@
 bool log_start(struct fault *fault);
 /* Stderr is now what it will stay. */
 void log_release(void);
+/* For the guardian, whose lines a bridge inherits and writes, since stderr may block. */
+void log_forget(void);
 /* Gives the thread a moment to finish, before the process exits. */
 void log_flush(void);
 

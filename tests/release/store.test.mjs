@@ -4,8 +4,10 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ofType, parseLines, startAgentBox } from '../fixtures/agents.mjs';
+import { crash } from '../fixtures/crashes.mjs';
 import { environment, paths, run, scratch, waitFor } from '../fixtures/harness.mjs';
-import { connect, MIB, startBox } from '../fixtures/jobs.mjs';
+import { connect, MIB, seq, startBox } from '../fixtures/jobs.mjs';
+import { startOnSmallDisk } from '../scarcity/kit.mjs';
 
 const QUOTAS = ['--job-quota', String(MIB), '--total-quota', String(2 * MIB)];
 const jobsOf = async (box) => JSON.parse((await box.gangway.ok('jobs', box.url, '--json')).stdout);
@@ -83,4 +85,30 @@ test('sync --verbose lists the changes alone, and ends quietly when nobody reads
   const { code, stdout, stderr } = await run('bash', ['-c', script, paths.gangway, tree], { env: box.gangway.env });
   assert.deepEqual([code, stdout.split('\n').length], [141, 2]);
   assert.match(stderr, /^(gangway: synced: .*\n)?$/);
+});
+
+test('on a disk that stays full, a job that is being read goes on, and through a crash too', async (t) => {
+  const box = await startOnSmallDisk(t, 8 * MIB);
+  const input = seq(2000000);
+  box.leave(0);
+  const client = box.gangway.start('exec', box.url, '-i', '--record', '--id', 'j', '--', 'cat');
+  client.stdin.write(input);
+  await waitFor(() => client.stdout.length === input.length, { timeout: 120_000 });
+  await crash(box);
+  client.stdin.end('last\n');
+  await waitFor(() => client.stdout.length > input.length);
+  box.clear();
+  const { code, stdout } = await client.done;
+  assert.ok(code === 0 && stdout === `${input}last\n`);
+  const kept = await box.gangway.ok('logs', box.url, 'j');
+  assert.ok(/no longer kept/.test(kept.stderr) && kept.stdout.endsWith('last\n'));
+});
+
+test('on a full disk, what ended jobs have delivered makes way for one that nobody reads', async (t) => {
+  const box = await startOnSmallDisk(t, 8 * MIB);
+  for (let i = 0; i < 4; i++) await box.gangway.ok('exec', box.url, '--record', '--', 'head', '-c', '1M', '/dev/zero');
+  box.leave(0);
+  await box.gangway.ok('exec', box.url, '--detach', '--id', 'j', '--', 'seq', 450000);
+  await box.gangway.ok('wait', box.url, 'j');
+  assert.ok((await box.gangway.ok('logs', box.url, 'j')).stdout === seq(450000));
 });

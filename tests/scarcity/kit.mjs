@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { command, environment, run, sanitized, scratch, sha256, start } from '../fixtures/harness.mjs';
+import { command, environment, paths, run, sanitized, scratch, sha256, start } from '../fixtures/harness.mjs';
 import { MIB, memory, startBox } from '../fixtures/jobs.mjs';
 
 /** The cap on time, as a test's options. It is there to catch a hang, and is no target. */
@@ -43,6 +43,31 @@ export async function startThrough(t, [file, ...args], { dir = scratch(t), state
   const { port, pid } = JSON.parse((await program.waitForOutput(/^.*\n/))[0]);
   const gangway = command(t, environment(t, { GANGWAY_TOKEN: token }));
   return { url: `ws://127.0.0.1:${port}`, port, pid, token, dir, state, program, gangway };
+}
+
+/**
+ * A bridge whose state folder is on a disk of `size` bytes, in a mount namespace. `disk` is the way
+ * to it from here, and leave() fills it but for that many bytes.
+ */
+export async function startOnSmallDisk(t, size, args = []) {
+  const dir = scratch(t);
+  fs.mkdirSync(join(dir, 'disk'));
+  const mounted = ['unshare', '--map-root-user', '--mount', 'sh', '-c', `mount -t tmpfs -o size=${size} tmpfs disk && exec "$@"`, 'sh'];
+  const box = await startThrough(t, [...mounted, paths.bridge, ...args], { dir, state: join(dir, 'disk/state') });
+  // The bridge's own processes may not be looked into.
+  const { stdout } = await box.gangway.ok('exec', box.url, '--detach', '--json', '--id', 'door', '--', 'sleep', 'infinity');
+  const disk = `/proc/${JSON.parse(stdout).pid}/root${dir}/disk`;
+  const clear = () => fs.rmSync(join(disk, 'filler'), { force: true });
+  const leave = (free) => {
+    clear();
+    try {
+      fs.writeFileSync(join(disk, 'filler'), Buffer.alloc(size));
+    } catch (error) {
+      if (error.code !== 'ENOSPC') throw error;
+    }
+    fs.truncateSync(join(disk, 'filler'), Math.max(0, fs.statSync(join(disk, 'filler')).size - free));
+  };
+  return { ...box, state: join(disk, 'state'), leave, clear };
 }
 
 /** A job that echoes. Gives a function that checks that it still does. */

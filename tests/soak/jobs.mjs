@@ -10,6 +10,9 @@ import { JOB_QUOTA, KIB, MIB } from './stage.mjs';
 
 const TO_THE_END = 2 ** 31 - 1;
 
+/** Only the bridge is left, and the job that leads to its disk, under its keeper. */
+const isTidy = (victim) => until(() => descendants(victim.program.pid).length === 3);
+
 function spawn(op, script, flags = 0, timeoutMs = 0) {
   return op.lane.call('spawn', BRIEF, op.id, `${op.mark()}; ${script}`, flags, timeoutMs);
 }
@@ -173,7 +176,25 @@ export const commandJobs = {
     }
     client.stdin.end();
     op.same((await client.done).stdout, ...parts);
-    await until(() => descendants(victim.program.pid).length === 1);
+    await isTidy(victim);
+  },
+
+  // The job is held up, the cure works, and its id stays taken: whatever room is left, and through a crash.
+  async diskFilled(op) {
+    const { victim } = op.stage;
+    const { bytes } = op.payload(6 * MIB, 64 * KIB);
+    const args = ['exec', victim.url, '-i', '--record', '--id', op.id, '-c', `${op.mark()}; cat`];
+    victim.leave(op.payload(3 * MIB).bytes.length);
+    const client = victim.gangway.start(...args, { encoding: 'buffer' });
+    client.stdin.write(bytes);
+    await until(() => client.stdout.length === bytes.length || /held up/.test(client.stderr));
+    if (op.below(2)) await crash(victim);
+    victim.clear();
+    client.stdin.end();
+    op.same((await client.done).stdout, bytes);
+    await crash(victim);
+    assert.equal((await victim.gangway(args.filter((arg) => arg !== '-i'))).code, 0);
+    await isTidy(victim);
   },
 
   async hostKilledInJob(op) {

@@ -1,5 +1,5 @@
 // All that lasts through a run: the bridge, the relay before it, the host, the model, an echo server
-// for the tunnels, and a second bridge to kill.
+// for the tunnels, and a second bridge to kill, on a small disk.
 import { createCipheriv, createHash } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { agentEnvironments } from '../fixtures/agents.mjs';
 import { defer, paths, scratch, start, startBridge } from '../fixtures/harness.mjs';
 import { Relay } from '../fixtures/relay.mjs';
+import { startOnSmallDisk } from '../scarcity/kit.mjs';
 import { startHost } from './host.mjs';
 
 export const KIB = 1024;
@@ -16,6 +17,7 @@ export const MIB = 1024 * KIB;
 // Small, so that every round fills them.
 export const TOTAL_QUOTA = 48 * MIB;
 export const JOB_QUOTA = 8 * MIB;
+export const SMALL_DISK = 12 * MIB;
 
 /** The bytes that all payloads are cut from. Jobs find them in the file `pool`. */
 function makePool(seed) {
@@ -50,7 +52,7 @@ export async function setStage(t, seed) {
   fs.writeFileSync(join(bridge.dir, 'pool'), pool);
   return {
     bridge,
-    victim: await startBridge(t, { args }),
+    victim: await startOnSmallDisk(t, SMALL_DISK, args),
     relay,
     pool,
     here: scratch(t),

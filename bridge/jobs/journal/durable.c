@@ -135,6 +135,20 @@ static bool survey(const char *dir, const struct spool_marks *marks, uint64_t en
     return remains_survey(dir, (struct json){0}, marks->start, remains, &fault);
 }
 
+/* On a full disk, what was delivered may be neither there nor in the spool. */
+static bool skip_what_was_given_up(struct journal *journal)
+{
+    struct buf bytes = {0};
+    struct record record;
+    bool goes_on = journal_end(journal) >= journal->acknowledged || journal_is_closed(journal) ||
+                   spool_load(journal->spool, journal_end(journal), &bytes, &record);
+    buf_free(&bytes);
+    if (goes_on)
+        return true;
+    journal->memory.start = journal->memory.end = journal->acknowledged;
+    return store_start_over(journal->store, journal->acknowledged);
+}
+
 bool journal_resume(struct journal *journal, const char *dir, struct spool *spool, uint64_t end,
                     struct buf *result)
 {
@@ -144,7 +158,7 @@ bool journal_resume(struct journal *journal, const char *dir, struct spool *spoo
     if (ok)
         journal->store->is_paused = true;
     ok = ok && buf_add(result, remains.result.data, remains.result.len) &&
-         replay(journal, end, result) && catch_up(journal, end);
+         skip_what_was_given_up(journal) && replay(journal, end, result) && catch_up(journal, end);
     remains_free(&remains);
     return ok;
 }

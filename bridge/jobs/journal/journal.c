@@ -14,6 +14,7 @@
 #define RESERVE      (256 * KIB)
 #define RECENT       (32 * KIB) /* between landmarks */
 #define TRIM_MS      SECOND_MS
+#define PATIENCE     20 /* failed writes in a row, before a job that is read leaves the disk behind */
 
 /* A consumer acknowledges only whole records, so a large read makes several. */
 #define OUTPUT_RECORD_SIZE (FRAME_MAX - STREAM_HEADER_LEN)
@@ -194,10 +195,24 @@ static bool is_within_quotas(struct journal *journal, uint64_t beyond)
     return true;
 }
 
+/* A disk that stays full must not hold up a job that is being read, which may be the only one that
+ * can clear it. What was delivered is given up, and the journal starts over after it. */
+static void outrun_disk(struct journal *journal)
+{
+    struct store *store = journal->store;
+    journal->has_lost_patience |= store->failures >= PATIENCE;
+    if (store->error && journal->has_lost_patience && store_is_settled(store) &&
+        !journal_is_closed(journal) && journal->acknowledged > store->written &&
+        memory_room(journal) <= RECORD_HEADER_LEN)
+        (void)store_start_over(store, journal->acknowledged);
+}
+
 /* ---- Room ---- */
 
 size_t journal_room(struct journal *journal)
 {
+    if (journal->store)
+        outrun_disk(journal);
     if (journal->store && !is_within_quotas(journal, 0) && !journal->may_pass_quota) {
         if (kept_size(journal) < bridge.job_quota)
             keep_trimming(journal); /* nothing tells us when other jobs free some of the total */
@@ -219,6 +234,8 @@ const char *journal_blockage(struct journal *journal)
 
 bool journal_has_reserve(struct journal *journal)
 {
+    if (journal->store)
+        outrun_disk(journal);
     if (journal->store && !is_within_quotas(journal, RESERVE))
         return false;
     bool is_draining = journal->store && !journal->store->error;

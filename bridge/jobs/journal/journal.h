@@ -42,7 +42,7 @@ struct journal {
     uint64_t shown;        /* readers may see up to here even if it is not on disk */
     uint64_t landmarks[2]; /* where two late records start, the older first */
     size_t peak_use;
-    bool was_active;
+    bool was_active, has_lost_patience;
     struct alarm trim;
     const struct journal_ops *ops;
 };

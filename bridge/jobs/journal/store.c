@@ -158,6 +158,7 @@ static void note_failure(struct store *store, int error)
     if (!store->error)
         bridge_log("cannot write the journal in %s: %s", store->dir, strerror(error));
     store->error = error;
+    store->failures++;
     alarm_set(&store->retry, RETRY_MS, on_retry);
 }
 
@@ -177,6 +178,7 @@ static void on_task_done(uv_work_t *work, int status)
         note_failure(store, task->error);
     } else {
         store->error = 0;
+        store->failures = 0;
         store->written += records_len(task);
         total_size += records_len(task);
         buf_free(&task->summary);

@@ -19,6 +19,7 @@
 struct store {
     uint64_t written;   /* the journal is on disk up to here */
     int error;          /* why the last write failed, or 0; it is tried again every second */
+    unsigned failures;  /* in a row */
     uint64_t inherited; /* up to here it was an earlier bridge's, and may have been damaged since */
     bool is_paused;     /* flushing does nothing */
 
