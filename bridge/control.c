@@ -84,7 +84,7 @@ static void take_connection(int *socket, struct buf *answer)
 
 /* May take the descriptor that was `brought`. Returns how many of `given` go with the answer. */
 static size_t carry_out(int caller, struct json message, int *brought, struct buf *answer,
-                      int given[GIVEN_COUNT])
+                        int given[GIVEN_COUNT])
 {
     struct fault fault;
     struct json op = json_get(message, "op");
@@ -105,6 +105,8 @@ static size_t carry_out(int caller, struct json message, int *brought, struct bu
 
 static bool answer_packet(int fd, const char *packet, size_t len, int *brought)
 {
+    static const char no_memory[] = "{\"error\":{\"code\":\"" FAULT_NO_MEMORY
+                                    "\",\"message\":\"the bridge has no memory for an answer\"}}";
     struct json_doc doc = {0};
     struct buf answer = {0};
     json_open_object(&answer, NULL);
@@ -112,7 +114,8 @@ static bool answer_packet(int fd, const char *packet, size_t len, int *brought)
     size_t count =
         carry_out(fd, json_parse(&doc, packet, len, MESSAGE_DEPTH_MAX), brought, &answer, given);
     json_close_object(&answer);
-    bool sent = !answer.failed && packet_send(fd, answer.data, answer.len, given, count);
+    bool sent = answer.failed ? packet_send(fd, no_memory, strlen(no_memory), NULL, 0)
+                              : packet_send(fd, answer.data, answer.len, given, count);
     buf_free(&answer);
     json_doc_free(&doc);
     return sent;
@@ -219,12 +222,13 @@ bool control_replace(const char *state_dir, struct predecessor *old, struct faul
     if ((predecessor = connect_to_bridge(state_dir)) < 0)
         return is_absence(errno) ||
                fault_set_errno(fault, errno, "cannot reach the bridge of %s", state_dir);
-    int given[GIVEN_COUNT];
+    int given[GIVEN_COUNT] = {-1, -1, -1};
     struct fault why;
     if (!ask_for_place(given, &old->port, &why) || !await_turn(&why))
-        return fault_set(fault, FAULT_UNSUPPORTED,
-                         "the bridge of %s cannot be replaced while it runs (%.200s); stop it first",
-                         state_dir, why.message);
+        return fault_set(
+            fault, FAULT_UNSUPPORTED,
+            "the bridge of %s cannot be replaced while it runs (%.200s); stop it first", state_dir,
+            why.message);
     old->has_left = true;
     old->listener = given[GIVEN_PORT];
     bound_fd = given[GIVEN_CONTROL];

@@ -18,7 +18,8 @@ typedef void tracker_fn(void *user, const struct buf *report);
  * patterns as in .gitignore, one on each line. Returns NULL when out of memory. */
 struct tracker *tracker_start(const char *directory, const char *exclude, tracker_fn *ready,
                               void *user);
-/* Goes on from the tracker_baseline() of one that excluded nothing, and takes it unless it fails. */
+/* Goes on from the tracker_baseline() of one that excluded nothing, and takes it unless it fails.
+ */
 struct tracker *tracker_adopt(const char *directory, int baseline);
 /* The file of the last scan, or -1. Not during a scan. Takes NULL. */
 int tracker_baseline(const struct tracker *tracker);

@@ -13,9 +13,8 @@ static const struct repeatable {
     const char *op;
     bool has_id;
 } repeatables[] = {
-    {"job.get", false},    {"job.list", false}, {"job.stop", false},
-    {"job.resize", false}, {"job.input", true}, {"job.note", true},
-    {"job.spawn", false},
+    {"job.get", false},  {"job.list", false}, {"job.stop", false},  {"job.resize", false},
+    {"job.input", true}, {"job.note", true},  {"job.spawn", false},
 };
 
 static const struct repeatable *find_repeatable(const char *op)
