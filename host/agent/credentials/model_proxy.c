@@ -68,8 +68,9 @@ gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *o
         .relay = {.purpose = "model", .api = options->api, .serve = serve, .calls_max = CALLS_MAX},
         .upstream = {.title = "the model"},
     };
-    code = keep_options(made, options) ? relay_open(&made->relay, client, options->session, error)
-                                       : fail_no_memory(error);
+    code = keep_options(made, options)
+               ? relay_open(&made->relay, client, options->session, options->noted, error)
+               : fail_no_memory(error);
     if (code) {
         model_proxy_stop(made);
         return code;
@@ -95,7 +96,7 @@ const char *model_proxy_base_url(const struct model_proxy *proxy)
     return proxy->base_url;
 }
 
-const char *model_proxy_dummy_key(const struct model_proxy *proxy)
+const struct relay *model_proxy_relay(const struct model_proxy *proxy)
 {
-    return proxy->relay.dummy_key;
+    return &proxy->relay;
 }

@@ -4,14 +4,14 @@
 #ifndef HOST_AGENT_CREDENTIALS_MODEL_PROXY_H
 #define HOST_AGENT_CREDENTIALS_MODEL_PROXY_H
 
-#include "host/agent/relay/request.h"
-#include "host/link/client.h"
+#include "host/agent/relay/relay.h"
 
 struct model_proxy;
 
 /* Copied. */
 struct model_proxy_options {
     const char *session;
+    struct json noted; /* as for relay_open() */
     const struct relay_api *api;
     const char *upstream;   /* the base URL, as the CLI would have been given it */
     const char *key_header; /* "x-api-key", or "authorization" for a bearer token */
@@ -27,8 +27,8 @@ gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *o
 /* Calls that are under way are reset, and the CLI tries them again. Takes NULL. */
 void model_proxy_stop(struct model_proxy *proxy);
 
-/* What the CLI is given in place of the real ones. */
+/* The CLI is given this URL, and the relay's dummy key. */
 const char *model_proxy_base_url(const struct model_proxy *proxy);
-const char *model_proxy_dummy_key(const struct model_proxy *proxy);
+const struct relay *model_proxy_relay(const struct model_proxy *proxy);
 
 #endif

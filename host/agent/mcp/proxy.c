@@ -7,6 +7,7 @@
 
 #define CALLS_MAX     256
 #define PROCESSES_MAX 16 /* of each server; Codex has a session for each subagent */
+#define PURPOSE       "mcp"
 #define TARGET_START  "/mcp?server="
 
 struct mcp_proxy {
@@ -137,18 +138,18 @@ static void serve(struct relay_call *call)
 
 /* ---- The proxy ---- */
 
-gw_code mcp_proxy_start(gw_client *client, const char *session, const struct mcp_config *config,
-                        struct mcp_proxy **proxy, gw_error *error)
+gw_code mcp_proxy_start(gw_client *client, const char *session, struct json noted,
+                        const struct mcp_config *config, struct mcp_proxy **proxy, gw_error *error)
 {
     struct mcp_proxy *made = *proxy = malloc(sizeof *made);
     if (!made)
         return fail_no_memory(error);
     *made = (struct mcp_proxy){
-        .relay = {.purpose = "mcp", .api = &api, .serve = serve, .calls_max = CALLS_MAX},
+        .relay = {.purpose = PURPOSE, .api = &api, .serve = serve, .calls_max = CALLS_MAX},
         .config = config,
     };
     list_init(&made->processes);
-    gw_code code = relay_open(&made->relay, client, session, error);
+    gw_code code = relay_open(&made->relay, client, session, noted, error);
     if (code) {
         free(made);
         *proxy = NULL;
@@ -164,6 +165,16 @@ void mcp_proxy_stop(struct mcp_proxy *proxy)
     LIST_EACH (struct mcp_process, process, &proxy->processes, node)
         mcp_process_end(process, "was stopped");
     free(proxy);
+}
+
+bool mcp_proxy_is_among(struct json noted)
+{
+    return json_exists(json_get(noted, PURPOSE));
+}
+
+const struct relay *mcp_proxy_relay(const struct mcp_proxy *proxy)
+{
+    return &proxy->relay;
 }
 
 void mcp_proxy_put_servers(const struct mcp_proxy *proxy, struct buf *out)

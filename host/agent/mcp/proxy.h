@@ -11,13 +11,16 @@
 
 struct mcp_proxy;
 
-/* Takes the session's port over from any other host. Blocks. A call for a server that the config
+/* Opens its relay, and so blocks. A call for a server that the config
  * lacks fails, and says why. */
-gw_code mcp_proxy_start(gw_client *client, const char *session, const struct mcp_config *config,
-                        struct mcp_proxy **proxy, gw_error *error);
+gw_code mcp_proxy_start(gw_client *client, const char *session, struct json noted,
+                        const struct mcp_config *config, struct mcp_proxy **proxy, gw_error *error);
 /* Ends its processes. Takes NULL. */
 void mcp_proxy_stop(struct mcp_proxy *proxy);
 
+/* Whether the CLI for which those relays were noted calls such a proxy. */
+bool mcp_proxy_is_among(struct json noted);
+const struct relay *mcp_proxy_relay(const struct mcp_proxy *proxy);
 /* Writes a member for each server, as gw_agent_options.mcp_servers has them. */
 void mcp_proxy_put_servers(const struct mcp_proxy *proxy, struct buf *out);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/base/sha256.h"
+#include "protocol/base/encoding.h"
 
 #define BODIES_MAX     (2 * RELAY_BODY_MAX) /* of all the requests that are held */
 #define READ_AHEAD_MAX MIB /* of an answer, so that most can finish while the link is down */
@@ -114,7 +114,7 @@ static bool is_dummy_key(const struct relay *relay, const char *key)
     uint8_t given[SHA256_LEN], wanted[SHA256_LEN];
     sha256_of(key, strlen(key), given);
     sha256_of(relay->dummy_key, strlen(relay->dummy_key), wanted);
-    return sha256_equal(given, wanted);
+    return sha256_equal(given, wanted) || sha256_equal(given, relay->noted_key);
 }
 
 static struct objection admit(struct relay_call *call)
@@ -207,17 +207,50 @@ static struct host_tunnel *new_call(void *relay)
 
 /* ---- The port ---- */
 
-gw_code relay_open(struct relay *relay, gw_client *client, const char *session, gw_error *error)
+void relay_note(const struct relay *relay, struct buf *out)
+{
+    uint8_t hash[SHA256_LEN];
+    char hex[2 * SHA256_LEN + 1];
+    sha256_of(relay->dummy_key, strlen(relay->dummy_key), hash);
+    hex_encode(hash, sizeof hash, hex);
+    json_open_object(out, relay->purpose);
+    json_put_u64(out, "port", relay->port);
+    json_put_text(out, "key_sha256", hex);
+    json_close_object(out);
+}
+
+/* Gives the port, or 0. */
+static uint16_t recall(struct relay *relay, struct json noted)
+{
+    struct json own = json_get(noted, relay->purpose);
+    uint64_t port = json_u64_or(json_get(own, "port"), 0);
+    bool has_key =
+        hex_decode(json_text_or(json_get(own, "key_sha256"), ""), relay->noted_key, SHA256_LEN);
+    return has_key && port <= UINT16_MAX ? (uint16_t)port : 0;
+}
+
+gw_code relay_open(struct relay *relay, gw_client *client, const char *session, struct json noted,
+                   gw_error *error)
 {
     char name[LISTENER_LABEL_MAX + 1], cookie[COOKIE_DIGITS + 1];
     (void)snprintf(name, sizeof name, "%s/%s", relay->purpose, session);
     relay->loop = client->loop;
     relay->bodies.left = BODIES_MAX;
     relay->ops = (struct listener_ops){new_call, discard, relay->calls_max};
-    const struct listener_options options = {
-        .name = name, .cookie = cookie, .ops = &relay->ops, .owner = relay};
+    struct listener_options options = {.name = name,
+                                       .cookie = cookie,
+                                       .port = recall(relay, noted),
+                                       .ops = &relay->ops,
+                                       .owner = relay};
     gw_code code = random_hex(cookie, COOKIE_DIGITS, error);
-    if (code || (code = listener_open(client, &options, &relay->listener, error)))
+    if (!code)
+        code = listener_open(client, &options, &relay->listener, error);
+    if (options.port && (code == GW_ERR_IO || code == GW_ERR_CONFLICT)) {
+        options.port = 0;
+        relay->has_moved = true;
+        code = listener_open(client, &options, &relay->listener, error);
+    }
+    if (code)
         return code;
     relay->port = relay->listener->port;
     (void)snprintf(relay->dummy_key, sizeof relay->dummy_key, DUMMY_PREFIX "%.*s", COOKIE_DIGITS,

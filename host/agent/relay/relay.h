@@ -10,6 +10,7 @@
 
 #include "host/agent/relay/request.h"
 #include "host/tunnels/tunnel.h"
+#include "protocol/base/sha256.h"
 
 #define COOKIE_DIGITS 32
 #define DUMMY_PREFIX  "gangway-dummy-"
@@ -27,8 +28,10 @@ struct relay {
     gw_loop *loop;
     uint16_t port;
     char dummy_key[sizeof DUMMY_PREFIX + COOKIE_DIGITS];
+    bool has_moved; /* from the port that the running CLI calls, which was taken */
 
     /* private */
+    uint8_t noted_key[SHA256_LEN]; /* the hash of the running CLI's dummy key, or zeroes */
     struct listener_ops ops;
     struct tunnel_listener *listener;
     struct budget bodies;
@@ -56,8 +59,12 @@ struct relay_call {
     bool is_garbled; /* memory ran out, so nothing more is written */
 };
 
-/* Takes the session's port over from any other host. Blocks. */
-gw_code relay_open(struct relay *relay, gw_client *client, const char *session, gw_error *error);
+/* Takes the session's port over from any other host. Blocks. A CLI can outlive the bridge that had
+ * the port, so `noted` is an object of what relay_note() wrote for the running one, or missing. */
+gw_code relay_open(struct relay *relay, gw_client *client, const char *session, struct json noted,
+                   gw_error *error);
+/* Writes a member that holds no secret. */
+void relay_note(const struct relay *relay, struct buf *out);
 /* Calls that are under way are released and reset. Harmless on one that is not open. */
 void relay_close(struct relay *relay);
 

@@ -45,14 +45,14 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
     struct session_index index;
     struct json_doc doc = {0};
     const struct session_job *last = NULL;
-    bool has_host_mcp = false;
+    struct json relays = {0};
     gw_code code = session_index_load(&index, agent->client, error);
     if (code == GW_OK)
         code = session_index_choose(&index, &agent->settings.options, &last, error);
     if (code == GW_OK) {
         struct json meta = last ? parse_meta(&doc, last->info) : (struct json){0};
         agent->running = signature_of_meta(meta);
-        has_host_mcp = meta_has_host_mcp(meta);
+        relays = last && !last->info->result ? json_get(meta, "relays") : relays;
         code = settings_complete(&agent->settings, meta, error);
     }
     if (agent_is_consumer(agent))
@@ -62,9 +62,12 @@ static gw_code find_session(gw_agent *agent, gw_error *error)
     if (code == GW_OK && last)
         code = join_session(agent, &index, last, error);
     if (code == GW_OK && last)
-        code = key_serve(agent, error);
+        code = key_serve(agent, relays, error);
     if (code == GW_OK && last)
-        code = host_mcp_serve(agent, has_host_mcp, error);
+        code = host_mcp_serve(agent, relays, error);
+    if ((agent->proxy && model_proxy_relay(agent->proxy)->has_moved) ||
+        (agent->mcp_proxy && mcp_proxy_relay(agent->mcp_proxy)->has_moved))
+        agent->running.launch = 0; /* so the next turn gets a CLI that knows the new port */
     json_doc_free(&doc);
     session_index_free(&index);
     return code;

@@ -169,15 +169,15 @@ gw_code setup_save(gw_agent *agent, gw_error *error);
 
 /* The first two do nothing for a handle that passes its key on. */
 gw_code key_check(const struct agent_settings *settings, gw_error *error);
-/* Serves the session's model calls from now on. */
-gw_code key_serve(gw_agent *agent, gw_error *error);
+/* Serves the session's model calls from now on. `noted` is as for relay_open(). */
+gw_code key_serve(gw_agent *agent, struct json noted, gw_error *error);
 void key_add_dummy(gw_agent *agent, struct string_list *env);
 
 /* ---- MCP servers that run here (host_mcp.c) ---- */
 
 /* Serves them from now on. A handle with none still answers a CLI that has some, or its calls
  * would wait for ever. */
-gw_code host_mcp_serve(gw_agent *agent, bool cli_has_some, gw_error *error);
+gw_code host_mcp_serve(gw_agent *agent, struct json noted, gw_error *error);
 /* Sets launch.mcp_servers. */
 gw_code host_mcp_list(gw_agent *agent, gw_error *error);
 

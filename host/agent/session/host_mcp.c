@@ -3,14 +3,14 @@
 #include "host/agent/drivers/shared/lines.h"
 #include "host/agent/session/agent.h"
 
-gw_code host_mcp_serve(gw_agent *agent, bool cli_has_some, gw_error *error)
+gw_code host_mcp_serve(gw_agent *agent, struct json noted, gw_error *error)
 {
     const struct agent_settings *settings = &agent->settings;
     mcp_proxy_stop(agent->mcp_proxy);
     agent->mcp_proxy = NULL;
-    if (!agent_is_consumer(agent) || !(cli_has_some || settings->host_mcp.count))
+    if (!agent_is_consumer(agent) || !(mcp_proxy_is_among(noted) || settings->host_mcp.count))
         return GW_OK;
-    return mcp_proxy_start(agent->client, settings->options.session, &settings->host_mcp,
+    return mcp_proxy_start(agent->client, settings->options.session, noted, &settings->host_mcp,
                            &agent->mcp_proxy, error);
 }
 

@@ -29,11 +29,12 @@ gw_code key_check(const struct agent_settings *settings, gw_error *error)
     return model_proxy_check(&options, error);
 }
 
-gw_code key_serve(gw_agent *agent, gw_error *error)
+gw_code key_serve(gw_agent *agent, struct json noted, gw_error *error)
 {
     if (!keeps_key(&agent->settings))
         return GW_OK;
-    const struct model_proxy_options options = proxy_options(&agent->settings);
+    struct model_proxy_options options = proxy_options(&agent->settings);
+    options.noted = noted;
     model_proxy_stop(agent->proxy);
     return model_proxy_start(agent->client, &options, &agent->proxy, error);
 }
@@ -45,7 +46,7 @@ void key_add_dummy(gw_agent *agent, struct string_list *env)
         string_list_add(&agent->launch_texts, model_proxy_base_url(agent->proxy));
     env->failed |= !agent->launch.base_url;
     string_list_printf(env, "%s=%s", settings->credentials.given_as,
-                       model_proxy_dummy_key(agent->proxy));
+                       model_proxy_relay(agent->proxy)->dummy_key);
     string_list_printf(env, "%s=%s", settings->driver->model->url_variable,
                        model_proxy_base_url(agent->proxy));
 }

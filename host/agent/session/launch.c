@@ -16,6 +16,18 @@ gw_code agent_require_consumer(const gw_agent *agent, gw_error *error)
 
 /* ---- Starting ---- */
 
+static void note_relays(const gw_agent *agent, struct buf *meta)
+{
+    if (!agent->proxy && !agent->mcp_proxy)
+        return;
+    json_open_object(meta, "relays");
+    if (agent->proxy)
+        relay_note(model_proxy_relay(agent->proxy), meta);
+    if (agent->mcp_proxy)
+        relay_note(mcp_proxy_relay(agent->mcp_proxy), meta);
+    json_close_object(meta);
+}
+
 static gw_code spawn(gw_agent *agent, const struct string_list *argv, const struct string_list *env,
                      const struct buf *request, const struct buf *more_meta, gw_error *error)
 {
@@ -25,6 +37,7 @@ static gw_code spawn(gw_agent *agent, const struct string_list *argv, const stru
     json_open_object(&meta, NULL);
     json_put_u64(&meta, "agent_format", AGENT_FORMAT);
     settings_save(&agent->settings, &meta);
+    note_relays(agent, &meta);
     json_put_source(&meta, NULL, more_meta->data, more_meta->len);
     conversation_save(agent->talk, &meta, "state", false);
     json_close_object(&meta);

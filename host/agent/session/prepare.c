@@ -307,13 +307,13 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
     if (code == GW_OK)
-        code = host_mcp_serve(agent, false, error);
+        code = host_mcp_serve(agent, (struct json){0}, error);
     if (code == GW_OK)
         code = host_mcp_list(agent, error);
     if (code == GW_OK && agent->launch.mcp_servers && settings->driver->mcp_file)
         code = upload_mcp_servers(agent, error);
     if (code == GW_OK)
-        code = key_serve(agent, error);
+        code = key_serve(agent, (struct json){0}, error);
     if (code == GW_OK)
         add_environment(agent, env);
     return code;

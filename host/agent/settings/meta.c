@@ -89,8 +89,6 @@ void settings_save(const struct agent_settings *settings, struct buf *out)
 {
     struct signature signature = settings_signature(settings);
     put_remembered(&settings->options, out);
-    if (settings->host_mcp.count)
-        json_put_bool(out, "host_mcp", true);
     json_open_object(out, "signature");
     json_put_u64(out, "launch", signature.launch);
     json_put_u64(out, "setup", signature.setup);
@@ -106,9 +104,4 @@ struct signature signature_of_meta(struct json meta)
         .setup = (uint32_t)json_u64_or(json_get(saved, "setup"), 0),
         .credentials = (uint32_t)json_u64_or(json_get(saved, "credentials"), 0),
     };
-}
-
-bool meta_has_host_mcp(struct json meta)
-{
-    return json_is_true(json_get(meta, "host_mcp"));
 }

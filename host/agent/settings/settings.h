@@ -45,10 +45,9 @@ bool settings_ran_out(const struct agent_settings *settings); /* of memory */
 void settings_free(struct agent_settings *settings);
 
 struct signature settings_signature(const struct agent_settings *settings);
-/* Writes the members of a job's meta that the next three read back. */
+/* Writes the members of a job's meta that the next two read back. */
 void settings_save(const struct agent_settings *settings, struct buf *out);
 void settings_recall(struct agent_settings *settings, struct json meta);
 struct signature signature_of_meta(struct json meta);
-bool meta_has_host_mcp(struct json meta);
 
 #endif

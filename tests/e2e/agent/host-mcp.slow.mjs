@@ -6,6 +6,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ofType, startAgentBox } from '../../fixtures/agents.mjs';
+import { bridgePid, crash } from '../../fixtures/crashes.mjs';
 import { noSandboxes } from '../../fixtures/e2b/index.mjs';
 import { alive, defer, descendants, paths, scratch, waitFor } from '../../fixtures/harness.mjs';
 import { serveMcp } from '../../fixtures/mcp-server.mjs';
@@ -48,7 +49,8 @@ async function session(t, kind) {
   defer(t, () => relay.kill());
   const own = probe(t, { FIRST_START_MS: '3000', TOKEN: 'ENV_SECRET', COPY: '${HOME}${UNSET:-12345}' });
   const url = await serveMcp(t);
-  const flags = ['--approve', 'all', '--mcp-config', JSON.stringify({ toy: { command: process.execPath, args: [fixture('mcp-server.mjs')], env: { WORD: 'inside' } } }),
+  const flags = ['--approve', 'all', kind === 'acp' ? [] : '--key-on-host',
+    '--mcp-config', JSON.stringify({ toy: { command: process.execPath, args: [fixture('mcp-server.mjs')], env: { WORD: 'inside' } } }),
     config({ own: own.server, web: { url, headers: { 'x-word': 'outside', authorization: 'Bearer HEADER_SECRET' } }, broken: { command: '/no/such/program' } })];
   let agent = box.driveAt(relay.url, flags);
   const ask = async (...what) => resultOf(await agent.turn(call(...what)));
@@ -87,7 +89,7 @@ async function session(t, kind) {
   await t.test('they end with the command; a command without them says so; the next serves the same CLI', async () => {
     await agent.close();
     await own.ended();
-    const without = await box.gangway('agent', box.url, call('own', 'ping'));
+    const without = await box.gangway('agent', box.url, '--agent', kind, call('own', 'ping'));
     assert.match(without.stdout, /is not running now/);
     assert.match(without.stderr, /own, which ran on an earlier host; give --host-mcp-config again/);
     agent = box.drive(flags);
@@ -103,8 +105,29 @@ async function session(t, kind) {
     assert.deepEqual([ofType(await agent.until('turn_end'), 'tool_result')[0].failed, own.calls('gate')], [true, 2]);
     assert.equal(await ask('own', 'ping'), 'pong');
     await agent.close();
-    await own.ended();
   });
+
+  await t.test('the CLI finds its ports again, though the bridge crashed while no host was there', async () => {
+    await crash(box);
+    agent = box.drive(flags);
+    assert.deepEqual([await ask('own', 'ping'), agent.events.at(-1).job], ['pong', `${kind}.1`]);
+    await agent.close();
+  });
+
+  if (kind === 'claude') {
+    await t.test('if one was taken meanwhile, a new CLI is started', async () => {
+      const { port } = new URL(JSON.parse(fs.readFileSync(join(box.state, 'agents/claude/mcp.json'))).mcpServers.own.url);
+      await crash(box);
+      await bridgePid(box.state);
+      const squatter = createServer((request, response) => response.writeHead(503).end());
+      await once(squatter.listen(port, '127.0.0.1'), 'listening');
+      defer(t, () => squatter.close().closeAllConnections());
+      agent = box.drive(flags);
+      assert.deepEqual([await ask('own', 'ping'), agent.events.at(-1).job], ['pong', 'claude.2']);
+      await agent.close();
+    });
+  }
+  await own.ended();
 }
 
 describe('MCP servers on the host', { concurrency: 2 }, () => {
