@@ -9,18 +9,19 @@
 
 #define EVENTS_HEADER      "content-type: text/event-stream\r\n"
 #define EMPTY_EVENTS_SINCE "2025-11-25" /* a version of the protocol */
+#define REPLAY_ID          "gangway-replay"
 #define MESSAGE_LEN_MAX    RELAY_BODY_MAX
 #define HELD_MAX           MIB
 #define LAST_WORDS_MAX     600
 #define KEEP_ALIVE_MS      (20 * SECOND_MS) /* HTTP clients give up on a silent answer */
 
-/* A call that is answered with events. That of a request ends with its response. */
+/* A request, which is answered with events. The last is its response. */
 struct event_stream {
     struct answerer answerer;
     struct list node;
     struct relay_call *call;
     struct mcp_process *process;
-    struct buf id;   /* of the request, as put_id() has it; empty for a GET */
+    struct buf id;   /* of the request, as put_id() has it */
     bool is_opening; /* it answers `initialize`, and a client expects nothing else there */
 };
 
@@ -67,13 +68,18 @@ void mcp_refuse(struct relay_call *call, struct json id, int code, const char *t
 
 /* ---- Streams ---- */
 
+static size_t writable_len(const struct mcp_process *process)
+{
+    return min_u64(ring_len(&process->input), excess(process->gate, process->input.start));
+}
+
 /* The program's output waits for the slowest stream, as it would for a client on a pipe. */
 static void watch_stdio(struct mcp_process *process)
 {
     bool has_room = true;
     LIST_EACH (struct event_stream, stream, &process->streams, node)
         has_room = has_room && relay_has_room(stream->call);
-    tcp_want(&process->stdio, has_room, ring_len(&process->input) > 0);
+    tcp_want(&process->stdio, has_room, writable_len(process) > 0);
 }
 
 static void on_room(struct answerer *answerer)
@@ -95,11 +101,13 @@ static void release(struct answerer *answerer)
 static void begin_stream(struct event_stream *stream)
 {
     struct mcp_process *process = stream->process;
-    char text[128];
-    (void)snprintf(text, sizeof text, EVENTS_HEADER "mcp-session-id: %s\r\n", process->session);
-    relay_begin(stream->call, 200, text);
+    struct buf head = {0};
+    buf_printf(&head, EVENTS_HEADER "mcp-session-id: %s\r\n", process->session);
+    relay_begin(stream->call, 200, buf_text(&head));
+    buf_free(&head);
     if (stream->is_opening)
         return;
+    char text[128];
     int len = snprintf(text, sizeof text, "id: %s\ndata:\n\n", buf_text(&stream->id));
     if (process->takes_empty_events && text_is_word(stream->id.data) && (size_t)len < sizeof text)
         relay_write(stream->call, text, (size_t)len);
@@ -107,7 +115,7 @@ static void begin_stream(struct event_stream *stream)
     buf_free(&process->held);
 }
 
-/* False if the call has been refused. `request` is missing for a GET. */
+/* False if the call has been refused. */
 static bool open_stream(struct mcp_process *process, struct relay_call *call, struct json request)
 {
     struct event_stream *stream = malloc(sizeof *stream);
@@ -143,7 +151,8 @@ static struct event_stream *stream_of(struct mcp_process *process, struct json i
     return found;
 }
 
-/* A pipe does not tell which request a server's own message belongs to, so any stream will do. */
+/* A pipe does not tell which request a server's own message belongs to, so any stream will do.
+ * With none open, the message waits for the next. */
 static void send_unasked(struct mcp_process *process, const struct buf *message)
 {
     LIST_EACH (struct event_stream, stream, &process->streams, node) {
@@ -177,14 +186,34 @@ static bool queue(struct mcp_process *process, struct json message)
     return is_queued;
 }
 
+static void note_version(struct mcp_process *process, struct json params)
+{
+    const char *version = json_text(json_get(params, "protocolVersion"));
+    process->takes_empty_events |= version && strcmp(version, EMPTY_EVENTS_SINCE) >= 0;
+}
+
+bool mcp_process_replay(struct mcp_process *process, struct json params)
+{
+    struct buf lines = {0};
+    note_version(process, params);
+    buf_add_text(&lines, "{\"jsonrpc\":\"2.0\",\"id\":\"" REPLAY_ID "\",\"method\":\"initialize\"");
+    json_put_value(&lines, "params", params);
+    buf_add_text(&lines, "}\n");
+    process->gate = lines.len;
+    bool is_queued =
+        buf_add_text(&lines, "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n") &&
+        ring_add(&process->input, lines.data, lines.len);
+    buf_free(&lines);
+    return is_queued;
+}
+
 void mcp_process_post(struct mcp_process *process, struct relay_call *call, struct json message)
 {
     if (ring_len(&process->input) > MESSAGE_LEN_MAX) {
         relay_refuse(call, 503, "%s is not reading", process->server->upstream.title);
         return;
     }
-    const char *version = json_text(json_get(json_get(message, "params"), "protocolVersion"));
-    process->takes_empty_events |= version && strcmp(version, EMPTY_EVENTS_SINCE) >= 0;
+    note_version(process, json_get(message, "params"));
     if (mcp_is_request(message)) {
         if (open_stream(process, call, message) && !queue(process, message))
             relay_end(call, false);
@@ -203,19 +232,14 @@ void mcp_process_post(struct mcp_process *process, struct relay_call *call, stru
         relay_refuse_for_memory(call);
 }
 
-void mcp_process_listen(struct mcp_process *process, struct relay_call *call)
-{
-    open_stream(process, call, (struct json){0});
-}
-
 /* If the program has closed its stdin, its lifeline will soon say why. */
 static void write_input(struct mcp_process *process)
 {
     struct ring *input = &process->input;
     struct span spans[2];
-    if (!ring_len(input))
+    if (!writable_len(process))
         return;
-    ring_spans(input, input->start, ring_len(input), spans);
+    ring_spans(input, input->start, writable_len(process), spans);
     ssize_t count = send(process->stdio.fd, spans[0].data, spans[0].len, MSG_NOSIGNAL);
     if (count >= 0)
         ring_drop(input, input->start + (size_t)count);
@@ -248,6 +272,8 @@ static void take_line(struct mcp_process *process)
         note_words(process, process->line.data, process->line.len);
     else if (json_exists(json_get(message, "method")))
         send_unasked(process, &event);
+    else if (json_is(json_get(message, "id"), REPLAY_ID))
+        process->gate = UINT64_MAX;
     else if ((asker = stream_of(process, json_get(message, "id"))))
         relay_end(asker->call, send_event(asker->call, &event));
     json_doc_free(&doc);
@@ -348,12 +374,8 @@ void mcp_process_end(struct mcp_process *process, const char *why)
 {
     struct buf text = {0};
     buf_printf(&text, "%s %s", process->server->upstream.title, why);
-    LIST_EACH (struct event_stream, stream, &process->streams, node) {
-        if (stream->id.len)
-            end_with_error(stream->call, &stream->id, MCP_INTERNAL_ERROR, buf_text(&text));
-        else
-            relay_end(stream->call, true);
-    }
+    LIST_EACH (struct event_stream, stream, &process->streams, node)
+        end_with_error(stream->call, &stream->id, MCP_INTERNAL_ERROR, buf_text(&text));
     buf_free(&text);
     tcp_close(&process->stdio, false);
     tcp_close(&process->errors, false);
@@ -362,6 +384,7 @@ void mcp_process_end(struct mcp_process *process, const char *why)
     buf_free(&process->line);
     buf_free(&process->held);
     buf_free(&process->last_words);
+    free(process->session);
     list_remove(&process->node);
     uv_close((uv_handle_t *)&process->keep_alive, free_process);
 }
@@ -386,7 +409,7 @@ static gw_code spawn(struct mcp_process *process, gw_error *error)
     return code;
 }
 
-gw_code mcp_process_start(gw_loop *loop, const struct mcp_server *server,
+gw_code mcp_process_start(gw_loop *loop, const struct mcp_server *server, const char *session,
                           struct mcp_process **process, gw_error *error)
 {
     struct mcp_process *made = *process = malloc(sizeof *made);
@@ -394,7 +417,9 @@ gw_code mcp_process_start(gw_loop *loop, const struct mcp_server *server,
         return fail_no_memory(error);
     *made = (struct mcp_process){
         .server = server,
+        .session = strdup(session),
         .loop = loop,
+        .gate = UINT64_MAX,
         .stdio.ready = on_stdio,
         .errors.ready = on_errors,
         .lifeline.ready = on_lifeline,
@@ -402,8 +427,8 @@ gw_code mcp_process_start(gw_loop *loop, const struct mcp_server *server,
     list_init(&made->streams);
     uv_timer_init(&loop->uv, &made->keep_alive);
     uv_timer_start(&made->keep_alive, keep_alive, KEEP_ALIVE_MS, KEEP_ALIVE_MS);
-    gw_code code = random_hex(made->session, MCP_SESSION_DIGITS, error);
-    if (code || (code = spawn(made, error))) {
+    gw_code code = made->session ? spawn(made, error) : fail_no_memory(error);
+    if (code) {
         mcp_process_end(made, "");
         *process = NULL;
     }

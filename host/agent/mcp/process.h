@@ -8,20 +8,19 @@
 #include "host/core/child.h"
 #include "host/tunnels/socket.h"
 
-#define MCP_SESSION_DIGITS 32
-
 /* JSON-RPC's codes. */
 enum { MCP_NO_SUCH_METHOD = -32601, MCP_INTERNAL_ERROR = -32603 };
 
 struct mcp_process {
     struct list node;
     const struct mcp_server *server;
-    char session[MCP_SESSION_DIGITS + 1];
+    char *session; /* its id */
 
     /* private */
     gw_loop *loop;
     struct tcp_socket stdio, errors, lifeline;
     struct ring input;       /* that the program has yet to read */
+    uint64_t gate;           /* input from here on waits for the end of a replayed handshake */
     struct buf line;         /* of its output, so far */
     struct buf held;         /* events that have no stream to go on yet */
     struct buf last_words;   /* the end of its stderr */
@@ -30,14 +29,16 @@ struct mcp_process {
     uv_timer_t keep_alive;
 };
 
-gw_code mcp_process_start(gw_loop *loop, const struct mcp_server *server,
+gw_code mcp_process_start(gw_loop *loop, const struct mcp_server *server, const char *session,
                           struct mcp_process **process, gw_error *error);
+/* Makes the handshake that the client once made with another process, with those `params` of
+ * `initialize`. False if memory ran out. */
+bool mcp_process_replay(struct mcp_process *process, struct json params);
 /* Requests that it has not answered fail with `why`, as in "has ended". */
 void mcp_process_end(struct mcp_process *process, const char *why);
 
-/* Each answers the call: a POST of this message, or a GET for what the server says unasked. */
+/* Answers the call, whose body is this message. */
 void mcp_process_post(struct mcp_process *process, struct relay_call *call, struct json message);
-void mcp_process_listen(struct mcp_process *process, struct relay_call *call);
 
 static inline bool mcp_is_request(struct json message)
 {

@@ -4,11 +4,15 @@
 #include <string.h>
 
 #include "host/agent/mcp/process.h"
+#include "host/core/text.h"
+#include "protocol/base/encoding.h"
 
-#define CALLS_MAX     256
-#define PROCESSES_MAX 16 /* of each server; Codex has a session for each subagent */
-#define PURPOSE       "mcp"
-#define TARGET_START  "/mcp?server="
+#define CALLS_MAX      256
+#define PROCESSES_MAX  16 /* of each server; Codex has a session for each subagent */
+#define SESSION_DIGITS 32
+#define PARAMS_MAX     (4 * KIB)
+#define PURPOSE        "mcp"
+#define TARGET_START   "/mcp?server="
 
 struct mcp_proxy {
     struct relay relay;
@@ -46,18 +50,62 @@ static void make_way(struct mcp_proxy *proxy, const struct mcp_server *server)
     }
 }
 
-static void begin_session(struct mcp_proxy *proxy, const struct mcp_server *server,
-                          struct relay_call *call, struct json message)
+/* NULL if the call has been refused. */
+static struct mcp_process *start_process(struct mcp_proxy *proxy, const struct mcp_server *server,
+                                         const char *session, struct relay_call *call)
 {
     struct mcp_process *process;
     gw_error error;
     make_way(proxy, server);
-    if (mcp_process_start(proxy->relay.loop, server, &process, &error)) {
+    if (mcp_process_start(proxy->relay.loop, server, session, &process, &error))
         relay_refuse(call, 503, "%s was not started: %s", server->upstream.title, error.message);
-        return;
+    else
+        list_prepend(&proxy->processes, &process->node);
+    return process;
+}
+
+/* A session's id is random digits, and then the parameters of its `initialize` in base64. */
+static void begin_session(struct mcp_proxy *proxy, const struct mcp_server *server,
+                          struct relay_call *call, struct json message)
+{
+    char digits[SESSION_DIGITS + 1] = "";
+    struct buf session = {0};
+    size_t len = 0;
+    const char *params = json_source(json_get(message, "params"), &len);
+    struct mcp_process *process;
+    if (random_hex(digits, SESSION_DIGITS, NULL) || !buf_add_text(&session, digits) ||
+        (params && len <= PARAMS_MAX && !base64_encode(&session, params, len)))
+        relay_refuse_for_memory(call);
+    else if ((process = start_process(proxy, server, session.data, call)))
+        mcp_process_post(process, call, message);
+    buf_free(&session);
+}
+
+/* A client that is told to begin anew takes that for a fault, and after a few gives the server up.
+ */
+static void revive_session(struct mcp_proxy *proxy, const struct mcp_server *server,
+                           const char *session, struct relay_call *call, struct json message)
+{
+    const char *encoded = session + strnlen(session, SESSION_DIGITS);
+    char text[2 * PARAMS_MAX];
+    size_t len = 0;
+    bool is_decoded =
+        strlen(encoded) <= sizeof text && base64_decode(encoded, strlen(encoded), text, &len);
+    struct json_doc doc = {0};
+    struct json params =
+        json_parse(&doc, is_decoded ? text : "", is_decoded ? len : 0, JSON_DEPTH_MAX);
+    struct mcp_process *process = NULL;
+    if (json_exists(params))
+        process = start_process(proxy, server, session, call);
+    else
+        relay_refuse(call, 404, "Session not found");
+    if (process && mcp_process_replay(process, params)) {
+        mcp_process_post(process, call, message);
+    } else if (process) {
+        mcp_process_end(process, "");
+        relay_refuse_for_memory(call);
     }
-    list_prepend(&proxy->processes, &process->node);
-    mcp_process_post(process, call, message);
+    json_doc_free(&doc);
 }
 
 static void serve_program(struct mcp_proxy *proxy, const struct mcp_server *server,
@@ -65,20 +113,21 @@ static void serve_program(struct mcp_proxy *proxy, const struct mcp_server *serv
 {
     const char *session = relay_request_header(&call->request, "mcp-session-id");
     struct mcp_process *process = session ? find_process(proxy, server, session) : NULL;
-    if (mcp_is_request(message) && json_is(json_get(message, "method"), "initialize")) {
+    if (!call->request.is_post) {
+        if (process)
+            mcp_process_end(process, "was closed by its client");
+        relay_answer(call, 200, "", NULL);
+    } else if (mcp_is_request(message) && json_is(json_get(message, "method"), "initialize")) {
         begin_session(proxy, server, call, message);
-    } else if (!session && mcp_is_request(message)) {
+    } else if (process) {
+        mcp_process_post(process, call, message);
+    } else if (!mcp_is_request(message)) {
+        relay_answer(call, 202, "", NULL); /* it was for a process that has ended */
+    } else if (session) {
+        revive_session(proxy, server, session, call, message);
+    } else {
         /* Such as server/discover, after which a client falls back on `initialize`. */
         mcp_refuse(call, json_get(message, "id"), MCP_NO_SUCH_METHOD, "begin with initialize");
-    } else if (!process) {
-        relay_refuse(call, session ? 404 : 400, "Session not found");
-    } else if (call->request.is_post) {
-        mcp_process_post(process, call, message);
-    } else if (strcmp(call->request.method, "GET") == 0) {
-        mcp_process_listen(process, call);
-    } else {
-        mcp_process_end(process, "was closed by its client");
-        relay_answer(call, 200, "", NULL);
     }
 }
 
@@ -99,9 +148,11 @@ static void serve_absent(struct relay_call *call, const char *name, struct json 
                "this server runs on the user's machine, and is not running now");
 }
 
-/* The stream of a request has broken, and its client asks for the rest. */
-static void serve_broken(struct relay_call *call, const char *last_event)
+/* A client may ask for the rest of a request's stream that has broken. It gets no standing stream:
+ * that would break between commands, and Claude Code then gives the server up. */
+static void serve_get(struct relay_call *call)
 {
+    const char *last_event = text_or(relay_request_header(&call->request, "last-event-id"), "");
     struct json_doc doc = {0};
     struct json id = json_parse(&doc, last_event, strlen(last_event), 1);
     if (json_exists(id))
@@ -109,7 +160,7 @@ static void serve_broken(struct relay_call *call, const char *last_event)
                    "the connection to the user's machine was lost during this call, so its outcome "
                    "is unknown");
     else
-        relay_refuse(call, 400, "there was no such event");
+        relay_answer(call, 405, "", NULL);
     json_doc_free(&doc);
 }
 
@@ -122,13 +173,12 @@ static void serve(struct relay_call *call)
         upstream_call(&server->upstream, call, server->url, "");
         return;
     }
-    const char *last_event = relay_request_header(&call->request, "last-event-id");
     struct json_doc doc = {0};
     struct json message = json_parse(&doc, buf_text(&call->body), call->body.len, JSON_DEPTH_MAX);
     if (call->request.is_post && json_type(message) != JSON_OBJECT)
         relay_refuse(call, 400, "the body must be one JSON-RPC message");
-    else if (last_event && !call->request.is_post)
-        serve_broken(call, last_event);
+    else if (strcmp(call->request.method, "GET") == 0)
+        serve_get(call);
     else if (server)
         serve_program(proxy, server, call, message);
     else

@@ -1,7 +1,7 @@
 /* Serves the host's MCP servers to a session's CLI, which knows each only as a URL on the sandbox's
  * loopback, and speaks Streamable HTTP to it. A call for a server with a URL is passed on. For a
- * program, each MCP session is a process; one that is not known here, since the process or its host
- * has ended, gets the 404 on which a client begins a new session.
+ * program, each MCP session is a process. If that has ended, or its host has, the session's next
+ * request starts another, and the CLI notices nothing.
  *
  * The caller owns the proxy, and stops it before its client and its config. */
 #ifndef HOST_AGENT_MCP_PROXY_H

@@ -158,11 +158,6 @@ describe('MCP servers on the host', { concurrency: 2 }, () => {
     const send = (body, { url = given.own.url, method = 'POST', ...headers } = {}) =>
       fetch(url, { method, headers: { ...given.own.headers, ...headers }, body: JSON.stringify(body) });
     const answer = async (response) => [response.status, await response.text()];
-    const open = async () => {
-      const response = await send({ jsonrpc: '2.0', id: 0, method: 'initialize', params: {} });
-      await response.text();
-      return { 'mcp-session-id': response.headers.get('mcp-session-id') };
-    };
 
     assert.equal((await answer(await send({}, { Authorization: 'Bearer guess' })))[0], 401);
     assert.equal((await answer(await send({}, { url: given.web.url.replace('/mcp', '/admin') })))[0], 404);
@@ -170,19 +165,22 @@ describe('MCP servers on the host', { concurrency: 2 }, () => {
     assert.deepEqual(await answer(await send({}, { url: given.web.url })), [401, 'bad *************']);
     assert.deepEqual(own.pids(), []);
 
-    const first = await open();
+    const opened = await send({ jsonrpc: '2.0', id: 0, method: 'initialize', params: {} });
+    await opened.text();
+    const first = { 'mcp-session-id': opened.headers.get('mcp-session-id') };
     assert.deepEqual(await answer(await send({ jsonrpc: '2.0', method: 'notifications/initialized' }, first)), [202, '']);
     const use = (id, name, input) => send({ jsonrpc: '2.0', id, method: 'tools/call', params: { name, arguments: input } }, first);
+    assert.equal((await answer(await send(undefined, { method: 'GET', ...first })))[0], 405);
     const waiting = await use('a', 'gate', { path: '/never', silently: true });
     const [, large] = await answer(await use(1, 'fill', { bytes: 5e6, ballast: 'y'.repeat(5e6) }));
     assert.equal(JSON.parse(large.match(/^data: (.*)/m)[1]).result.content[0].text, 'x'.repeat(5e6));
     await answer(await send({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 'a' } }, first));
     assert.doesNotMatch(await waiting.text(), /jsonrpc/);
     assert.match(await (await use(2, 'fill', { bytes: 65 << 20 })).text(), /sent a message of over 64 MiB/);
-    assert.equal((await answer(await use(3, 'ping', {})))[0], 404);
+    assert.match(await (await use(3, 'fill', { bytes: 3 })).text(), /"xxx"/);
+    assert.equal((await answer(await send({ id: 4, method: 'ping' }, { 'mcp-session-id': 'made-up' })))[0], 404);
 
-    const second = await open();
-    assert.equal((await answer(await send(undefined, { method: 'DELETE', ...second })))[0], 200);
+    assert.equal((await answer(await send(undefined, { method: 'DELETE', ...first })))[0], 200);
     await own.ended();
     await agent.close();
   });
