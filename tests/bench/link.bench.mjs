@@ -155,14 +155,16 @@ async function footprint(t) {
   const size = fs.statSync(paths.bridge).size / 1024;
   report('bridge on disk (768 KiB)', `${size.toFixed(0)} KiB`, size <= 768);
 
-  const { pid } = await ourBridge(t);
+  const { pid, program: guardian } = await ourBridge(t);
   const nodeRelay = start(t, process.execPath, [new URL('ws-relay.mjs', import.meta.url).pathname, ...FAR_END]);
   await portOf(nodeRelay);
   await sleep(1000);
-  const switches = () => kibOf(pid, 'status', 'voluntary_ctxt_switches');
+  const switches = () => sum([pid, guardian.pid].map((id) => kibOf(id, 'status', 'voluntary_ctxt_switches')));
   const before = switches();
   await sleep(5000);
-  const [rss, node] = [pid, nodeRelay.pid].map((id) => kibOf(id, 'status', 'VmRSS'));
+  // The guardian's code is the bridge's, so only its data counts.
+  const rss = kibOf(pid, 'status', 'VmRSS') + kibOf(guardian.pid, 'status', 'RssAnon');
+  const node = kibOf(nodeRelay.pid, 'status', 'VmRSS');
   report('bridge idle (1536 KiB)', `${rss} KiB RSS, 1/${(node / rss).toFixed(0)} of the Node relay's`, rss <= 1536);
   report('wake-ups while idle', `${switches() - before} in 5 s`, switches() - before <= 1);
 
