@@ -7,6 +7,7 @@
 #include "host/project/survey.h"
 
 #define ANSWER_MAX (4 * KIB)
+#define FILE_MAX (256 * MIB) /* of a new file, since a turn waits while it is stored */
 
 /* ---- Finding the project ---- */
 
@@ -43,10 +44,18 @@ gw_code project_around(gw_view *view, const char *path, gw_project **project, st
     "    mkdir -p \"$indexes\"\n"                                                                  \
     "    rm -f \"$GIT_INDEX_FILE\" \"$GIT_INDEX_FILE.lock\"\n"                                     \
     "    cp -p \"$indexes/latest\" \"$GIT_INDEX_FILE\" 2>/dev/null ||\n"                           \
+    "        cp -p \"$GIT_DIR/index\" \"$GIT_INDEX_FILE\" 2>/dev/null ||\n" \
     "        git read-tree \"$(cat \"$GIT_DIR/pushed\")\"\n"                                       \
     "}\n"                                                                                          \
     "share() { ln -f \"$GIT_INDEX_FILE\" \"$indexes/latest\" 2>/dev/null || :; }\n"                \
-    "add() { git update-index --add --remove --replace -z --stdin; }\n"                            \
+    "update() { git update-index --add --remove --replace -z --stdin; }\n" \
+    "readable='for p; do [ -f \"$p\" ] && [ ! -r \"$p\" ] && [ ! -L \"$p\" ] ||\n" \
+    "    printf \"%s\\0\" \"$p\"; done'\n" \
+    "add() {\n" \
+    "    cat >\"$scratch/added\"\n" \
+    "    update <\"$scratch/added\" 2>/dev/null ||\n" \
+    "        xargs -0 sh -c \"$readable\" sh <\"$scratch/added\" | update\n" \
+    "}\n" \
     "drop() { git update-index --force-remove -z --stdin; }\n"                                     \
     "has_repository() {\n"                                                                         \
     "    below=$(project_git rev-parse --show-prefix) && [ \"${below:-$prefix}\" = \"$prefix\" "   \
@@ -94,6 +103,7 @@ void states_put_recorder(const gw_project *project, const char *session, struct 
     json_put_bytes_text(out, "exclude", buf_text(&exclude));
     json_put_bytes_text(out, "prefix", prefix);
     json_put_bytes_text(out, "rules", buf_text(&project->lineage.rules));
+    json_put_u64(out, "max_size", FILE_MAX);
     json_open_array(out, "argv");
     for (size_t i = 0; i < COUNT_OF(argv); i++)
         json_put_bytes_text(out, NULL, argv[i]);
@@ -154,7 +164,7 @@ static gw_code list_files(const gw_project *project, struct buf *paths, gw_error
     gw_code code = scan_sandbox(project->view->client, &walk, &listed, error);
     for (size_t i = 0; i < listed.count; i++) {
         const struct entry *entry = manifest_at(&listed, i);
-        if (entry_is_leaf(entry))
+        if (entry_is_leaf(entry) && entry->size <= FILE_MAX)
             buf_add(paths, entry->path, strlen(entry->path) + 1);
     }
     manifest_free(&listed);

@@ -46,6 +46,7 @@ bool stock_init(struct stock *stock, struct json cues)
         return true;
     stock->below = below;
     stock->command = json_get(snapshot, "argv");
+    stock->max_size = json_u64_or(json_get(snapshot, "max_size"), UINT64_MAX);
     stock->walk = (struct walk){
         .top = text_of(snapshot, "path"),
         .exclude = text_of(snapshot, "exclude"),
@@ -70,15 +71,17 @@ struct findings {
 static void list_for_command(struct findings *findings, const struct entry *was,
                              const struct entry *now)
 {
-    const char *path = now ? now->path : was->path;
+    const struct entry *entry = now ? now : was;
+    const char *path = entry->path;
+    bool is_left_out = was_left_out(entry) || entry->size > findings->stock->max_size;
     bool is_news = has_changed(was, now) || was_left_out(was) != was_left_out(now);
     if (!is_news && findings->stock->is_in_step)
         return;
     if (!now || now->type == ENTRY_OTHER)
         buf_add(&findings->gone, path, strlen(path) + 1);
-    else if (!was_left_out(now))
+    else if (!is_left_out)
         buf_add(&findings->present, path, strlen(path) + 1);
-    if (has_changed(was, now) && was_left_out(now ? now : was) && findings->left_out.len == 0)
+    if (has_changed(was, now) && is_left_out && findings->left_out.len == 0)
         buf_add_text(&findings->left_out, path);
 }
 

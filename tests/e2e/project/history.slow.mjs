@@ -3,9 +3,11 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { paths } from '../../fixtures/harness.mjs';
+import { flagsFor } from '../../fixtures/agents.mjs';
+import { defer, paths } from '../../fixtures/harness.mjs';
 import { WHO, filesOf, listed, startHistory } from '../../fixtures/history.mjs';
-import { assertRefused, read, sh } from '../../fixtures/trees.mjs';
+import { startTasks } from '../../fixtures/tasks.mjs';
+import { UNPRIVILEGED, assertRefused, needsNamespaces, plant, read, sh, startConfinedBridge } from '../../fixtures/trees.mjs';
 
 // Someone else's project, as npm delivers it.
 const PACKAGE = join(paths.root, 'tests/node_modules/json-schema-traverse');
@@ -84,6 +86,33 @@ test('an agent that cannot rewind is offered its files alone, and its CLI goes o
   assert.deepEqual(filesOf(theirs), before);
   assert.deepEqual(remembered(await ask('recall')), ['one']);
   assert.equal((await json('sessions', 'box'))[0].job, 'main.1');
+});
+
+test('files that cannot be read, or are very large, cost a turn no snapshot', needsNamespaces, async (t) => {
+  const { gangway, dir } = await startConfinedBridge(t, UNPRIVILEGED);
+  await gangway.ok('push', 'box', plant(join(gangway.cwd, 'app'), { a: 'a\n' }));
+  const script = 'echo 1 >one; echo 2 >shut; chmod 0 shut; truncate -s 300M large';
+  await gangway.ok('agent', 'box', flagsFor('fake', gangway.cwd), '--cwd', 'app', `shell ${script}`);
+  const { stdout, stderr } = await gangway.ok('undo', 'box');
+  assert.equal(stdout, 'removed  one\n');
+  assert.match(stderr, /very large files, such as large,/);
+  assert.deepEqual(fs.readdirSync(join(dir, 'app')).sort(), ['a', 'large', 'shut']);
+});
+
+test("after a task, undo and fork leave set-up's changes out of the result", async (t) => {
+  const { gangway, run, changes, sandboxes } = await startTasks(t, { kind: 'fake' });
+  const steps = ['--setup', 'echo s >made', '--check', 'echo c >checked'];
+  assert.equal((await run('--push', 'app', '--keep', steps, 'shell echo new >code.txt')).code, 0);
+  const [box] = await sandboxes();
+  defer(t, () => gangway('destroy', box));
+  const result = async (...args) => (await gangway.ok('diff', box, '--patch', 'now.patch', args), changes('now.patch'));
+  await gangway.ok('fork', box, '--as', 'other');
+  assertRefused(await gangway('undo', box, 'claude'), /since:\n {2}checked\n/);
+  await gangway.ok('undo', box, 'claude', '--yes');
+  assert.deepEqual(await result(), []);
+  assert.deepEqual(await result('--project', 'app-other'), ['1 1 code.txt']);
+  await gangway.ok('undo', box, 'claude', '--redo');
+  assert.deepEqual(await result(), ['1 1 code.txt']);
 });
 
 // ---- Any run of edits, turns and undos restores each tree exactly ----

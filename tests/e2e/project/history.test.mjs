@@ -65,7 +65,7 @@ test('undo takes back files and commits, asks about the rest, and can be taken b
   const { stdout, stderr } = await gangway.ok('undo', 'box', '--yes');
   assert.equal(stdout, 'changed  .git/HEAD\nadded    b\nremoved  mine\n');
   assert.equal(dry.stdout, stdout);
-  assert.match(stderr, /ignored files, such as deps\/x[^]*processes have ended/);
+  assert.match(stderr, /ignored or very large files, such as deps\/x[^]*processes have ended/);
   assert.deepEqual(all(), first);
   assert.equal(read(theirs, 'deps/x'), 'x\n');
   assert.deepEqual((await turns()).map(({ undone }) => undone), [false, true]);
