@@ -260,7 +260,8 @@ static gw_code run(struct undo *undo, gw_client *client, gw_error *error)
         return code;
     if (undo->left_out)
         loop_log(client->loop, GW_LOG_WARNING,
-                 "the agent also changed ignored or very large files, such as %s, and those are not taken back",
+                 "the agent also changed ignored or very large files, such as %s, and those are "
+                 "not taken back",
                  undo->left_out);
     return states_compare(undo->project, undo->now.moved.data, undo->to.state, tell, undo, error);
 }

@@ -7,7 +7,7 @@
 #include "host/project/survey.h"
 
 #define ANSWER_MAX (4 * KIB)
-#define FILE_MAX (256 * MIB) /* of a new file, since a turn waits while it is stored */
+#define FILE_MAX   (256 * MIB) /* of a new file, since a turn waits while it is stored */
 
 /* ---- Finding the project ---- */
 
@@ -44,18 +44,18 @@ gw_code project_around(gw_view *view, const char *path, gw_project **project, st
     "    mkdir -p \"$indexes\"\n"                                                                  \
     "    rm -f \"$GIT_INDEX_FILE\" \"$GIT_INDEX_FILE.lock\"\n"                                     \
     "    cp -p \"$indexes/latest\" \"$GIT_INDEX_FILE\" 2>/dev/null ||\n"                           \
-    "        cp -p \"$GIT_DIR/index\" \"$GIT_INDEX_FILE\" 2>/dev/null ||\n" \
+    "        cp -p \"$GIT_DIR/index\" \"$GIT_INDEX_FILE\" 2>/dev/null ||\n"                        \
     "        git read-tree \"$(cat \"$GIT_DIR/pushed\")\"\n"                                       \
     "}\n"                                                                                          \
     "share() { ln -f \"$GIT_INDEX_FILE\" \"$indexes/latest\" 2>/dev/null || :; }\n"                \
-    "update() { git update-index --add --remove --replace -z --stdin; }\n" \
-    "readable='for p; do [ -f \"$p\" ] && [ ! -r \"$p\" ] && [ ! -L \"$p\" ] ||\n" \
-    "    printf \"%s\\0\" \"$p\"; done'\n" \
-    "add() {\n" \
-    "    cat >\"$scratch/added\"\n" \
-    "    update <\"$scratch/added\" 2>/dev/null ||\n" \
-    "        xargs -0 sh -c \"$readable\" sh <\"$scratch/added\" | update\n" \
-    "}\n" \
+    "update() { git update-index --add --remove --replace -z --stdin; }\n"                         \
+    "readable='for p; do [ -f \"$p\" ] && [ ! -r \"$p\" ] && [ ! -L \"$p\" ] ||\n"                 \
+    "    printf \"%s\\0\" \"$p\"; done'\n"                                                         \
+    "add() {\n"                                                                                    \
+    "    cat >\"$scratch/added\"\n"                                                                \
+    "    update <\"$scratch/added\" 2>/dev/null ||\n"                                              \
+    "        xargs -0 sh -c \"$readable\" sh <\"$scratch/added\" | update\n"                       \
+    "}\n"                                                                                          \
     "drop() { git update-index --force-remove -z --stdin; }\n"                                     \
     "has_repository() {\n"                                                                         \
     "    below=$(project_git rev-parse --show-prefix) && [ \"${below:-$prefix}\" = \"$prefix\" "   \

@@ -240,6 +240,30 @@ static void claude_may_begin_a_turn_unasked(void **state)
     expect("claude", CLAUDE_PROMPT("a") UNASKED, "turn_start", "\"text\":\"go\"");
 }
 
+#define CLAUDE_CALL                                                                                \
+    "< {'type':'assistant','message':{'content':[{'type':'tool_use','id':'t','name':'Bash'}]}}\n"
+#define STOCK(cue, added, removed, counts)                                                         \
+    "< {'gangway_cue':" cue ",'changes':{'added':[" added "],'removed':[" removed                  \
+    "],'counts':{" counts "}}}\n"
+#define BY_HAND STOCK("'begin'", "'mine'", "", "'added':1")
+
+static void the_scans_of_a_turn_add_up(void **state)
+{
+    (void)state;
+#define FIRST  STOCK("'step'", "'a','b'", "'c'", "'added':2,'removed':1")
+#define SECOND STOCK("'end'", "'c'", "'b'", "'added':1,'removed':1")
+#define LATE   STOCK("'end','late':true", "'a'", "", "'added':1")
+#define CALLED "turn_start tool_call:command tool_result:failed"
+    expect("claude", CLAUDE_PROMPT("a") BY_HAND CLAUDE_CALL FIRST SECOND CLAUDE_RESULT("'x':0"),
+           CALLED " files turn_end:completed:10",
+           "{\"added\":[\"a\"],\"changed\":[\"c\"],\"removed\":[],"
+           "\"counts\":{\"added\":1,\"changed\":1,\"removed\":0},\"truncated\":false}");
+    expect("claude", CLAUDE_PROMPT("a") BY_HAND CLAUDE_CALL CLAUDE_RESULT("'x':0") LATE,
+           CALLED " turn_end:completed:10 files", "\"added\":[\"a\"]");
+    expect("claude", CLAUDE_PROMPT("a") BY_HAND FIRST CLAUDE_CALL CLAUDE_RESULT("'x':0") SECOND,
+           CALLED " turn_end:completed:10", "");
+}
+
 static void a_running_cost_is_split_by_turn(void **state)
 {
     (void)state;
@@ -500,6 +524,7 @@ int main(void)
         cmocka_unit_test(damaged_transcripts_do_no_harm),
         cmocka_unit_test(claude_keeps_a_late_prompt_in_its_turn),
         cmocka_unit_test(claude_may_begin_a_turn_unasked),
+        cmocka_unit_test(the_scans_of_a_turn_add_up),
         cmocka_unit_test(a_running_cost_is_split_by_turn),
         cmocka_unit_test(an_api_failure_is_no_success),
         cmocka_unit_test(a_note_says_why_a_turn_was_stopped),

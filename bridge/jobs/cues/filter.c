@@ -209,6 +209,18 @@ static void read_cues(struct relay *relay, struct json given)
                 relay->cues[relay->cue_count++] = (struct cue){json_text(text), role};
 }
 
+/* A list of processes shows the command line, which would be the keeper's. */
+static bool take_name(void)
+{
+    struct buf line = {0};
+    if (load_path("/proc/self/cmdline", &line) && line.len >= sizeof FILTER_NAME) {
+        memset(program_invocation_name, 0, line.len);
+        memcpy(program_invocation_name, FILTER_NAME, sizeof FILTER_NAME);
+    }
+    buf_free(&line);
+    return prctl(PR_SET_NAME, FILTER_NAME) == 0;
+}
+
 /* It ends when the program's output does, so that a stop loses none of that. */
 static bool detach(int to_program, int of_program)
 {
@@ -217,9 +229,8 @@ static bool detach(int to_program, int of_program)
         return false;
     close_from(OF_PROGRAM + 1);
     return fcntl(TO_PROGRAM, F_SETFD, FD_CLOEXEC) == 0 &&
-           fcntl(OF_PROGRAM, F_SETFD, FD_CLOEXEC) == 0 && setsid() >= 0 &&
-           prctl(PR_SET_NAME, FILTER_NAME) == 0 && signal(SIGTERM, SIG_IGN) != SIG_ERR &&
-           signal(SIGPIPE, SIG_IGN) != SIG_ERR;
+           fcntl(OF_PROGRAM, F_SETFD, FD_CLOEXEC) == 0 && setsid() >= 0 && take_name() &&
+           signal(SIGTERM, SIG_IGN) != SIG_ERR && signal(SIGPIPE, SIG_IGN) != SIG_ERR;
 }
 
 /* The first scan is the slowest, and runs while the program starts. */

@@ -13,7 +13,7 @@ struct stock {
     const char *below; /* the way from the walk's top to the job's directory */
     int baseline;
     struct json command; /* missing if no snapshots are wanted */
-    uint64_t max_size; /* a larger file counts as left out */
+    uint64_t max_size;   /* a larger file counts as left out */
     bool is_in_step;     /* the command has been told of all in the baseline */
 };
 

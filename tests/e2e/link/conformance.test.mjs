@@ -36,6 +36,25 @@ async function assertEchoes({ input, journal }) {
 }
 
 describe('jobs', { concurrency: 2 }, () => {
+  wireTest('cues put a report before their line, or after one that went on in parts, and lose no byte', async (client, box) => {
+    const cues = { path: box.dir, state: box.state, stdin: { begin: ['go'] }, stdout: { end: ['done'] } };
+    const script = `read a; touch one; echo '{"done"}'; read b; printf do; read c; rm one; echo ne; read d; touch two; printf rest`;
+    const { input, journal } = await client.join('job.spawn', { job: 'cued', argv: sh(script), stdin: true, cues }, { input: true });
+    let text = '';
+    for (const [line, until] of [['go', /"done"}\n$/], ['go', /do$/], ['on', /"late".*\n$/]]) {
+      input.write(`${line}\n`);
+      while (!until.test(text)) text += (await journal.nextOfType('stdout')).data;
+    }
+    input.write('go\n');
+    text += (await journal.rest()).stdout;
+    const told = text.split('\n').map((line) => {
+      if (!line.includes('gangway_cue')) return line;
+      const { gangway_cue: cue, late, changes } = JSON.parse(line);
+      return `${late ? 'late ' : ''}${cue} +${changes.added} -${changes.removed}`;
+    });
+    assert.deepEqual(told, ['begin + -', 'end +one -', '{"done"}', 'begin + -', 'done', 'late end + -one', 'begin + -', 'rest', 'end +two -', '']);
+  });
+
   wireTest('the hello describes the bridge, and every job operation is on the page', async (client, box) => {
     const { protocol, scope, directory, state, instance, capabilities } = client.hello;
     assert.deepEqual([protocol, scope, directory, state], [1, 'owner', box.dir, box.state]);

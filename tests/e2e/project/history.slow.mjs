@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { flagsFor } from '../../fixtures/agents.mjs';
-import { defer, paths } from '../../fixtures/harness.mjs';
+import { defer, paths, start } from '../../fixtures/harness.mjs';
 import { WHO, filesOf, listed, startHistory } from '../../fixtures/history.mjs';
 import { startTasks } from '../../fixtures/tasks.mjs';
 import { UNPRIVILEGED, assertRefused, needsNamespaces, plant, read, sh, startConfinedBridge } from '../../fixtures/trees.mjs';
@@ -86,6 +86,20 @@ test('an agent that cannot rewind is offered its files alone, and its CLI goes o
   assert.deepEqual(filesOf(theirs), before);
   assert.deepEqual(remembered(await ask('recall')), ['one']);
   assert.equal((await json('sessions', 'box'))[0].job, 'main.1');
+});
+
+test('at a terminal, undo asks before it drops a change of yours', async (t) => {
+  const { gangway, theirs, turn } = await startHistory(t, 'fake', 'echo a >a');
+  await turn('echo 1 >one');
+  plant(theirs, { a: 'mine\n' });
+  for (const [answer, code, left] of [['n', 125, ['a', 'one']], ['y', 0, ['a']]]) {
+    const terminal = start(t, 'script', ['-qefc', `'${paths.gangway}' undo box`, '/dev/null'], { env: gangway.env });
+    await terminal.waitForOutput(/changed since:\s+a\s+Drop that too.*\[y\/N\] $/);
+    terminal.stdin.write(`${answer}\n`);
+    assert.equal((await terminal.done).code, code);
+    assert.deepEqual(fs.readdirSync(theirs).sort(), left);
+  }
+  assert.equal(read(theirs, 'a'), 'a\n');
 });
 
 test('files that cannot be read, or are very large, cost a turn no snapshot', needsNamespaces, async (t) => {
