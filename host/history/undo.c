@@ -31,7 +31,12 @@ static gw_code find_last_turn(struct undo *undo, gw_error *error)
     if (at == NO_MOMENT)
         return fail(error, GW_ERR_NOT_FOUND, "the session %s has no turn left to undo",
                     timeline->last->session);
-    return require_turn(timeline, moment_at(timeline, at - 1)->turn, &undo->target, error);
+    const struct moment *start = moment_at(timeline, at - 1);
+    gw_code code = require_turn(timeline, start->turn, &undo->target, error);
+    if (!code || !start->state)
+        return code;
+    undo->target = at - 1; /* the turn before has no snapshot, and this is the nearest to it */
+    return GW_OK;
 }
 
 static gw_code find_undo(struct undo *undo, gw_error *error)

@@ -78,6 +78,15 @@ forEachRelease((release) => {
         assert.match(await gangway.ok('agent', 'box', '--session', agent, 'run: cat code.txt'), /later/);
       }
     });
+
+    await t.test('its push takes a history from here on', async () => {
+      await gangway.ok('agent', 'box', '--session', 'codex', 'run: echo new >new.txt');
+      assert.match(await gangway.ok('diff', 'box', '--session', 'codex', '--turn', '4'), /^\+new$/m);
+      assert.equal(await gangway.ok('undo', 'box', 'codex'), 'removed  new.txt\n');
+      const [{ turns }] = await gangway.json('turns', 'box', 'codex');
+      assert.deepEqual(turns.map(({ snapshot }) => snapshot), [false, true, true, true]);
+      for (let turn = 3; turn > 1; turn--) await gangway.ok('undo', 'box', 'codex', '--files-only');
+    });
     await gangway.ok('destroy', 'box');
   });
 
