@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { command, plainTest, scratch } from '../../fixtures/harness.mjs';
 import { providers } from '../../fixtures/providers.mjs';
-import { states } from '../../fixtures/sandboxes.mjs';
+import { shell, states } from '../../fixtures/sandboxes.mjs';
 import { resultOf } from '../../fixtures/tasks.mjs';
 import { plant, sh } from '../../fixtures/trees.mjs';
 
@@ -26,5 +26,10 @@ for (const { name, skip, isolated, start } of providers) {
     assert.equal(result.code, 0, result.stderr);
     assert.equal(sh(app, 'git apply ../fix.patch; cat code.txt'), 'new\n');
     assert.deepEqual(await states(gangway), {});
+
+    await gangway.ok('new', 'box', flags);
+    await gangway.ok('run', '--in', 'box', agent, '--approve', 'all', '--push', '.', '--pull', 'run: echo more >>code.txt');
+    assert.deepEqual([sh(app, 'cat code.txt'), await shell(gangway, 'box', 'echo task-*')], ['new\nmore\n', 'task-*\n']);
+    await gangway.ok('destroy', 'box');
   });
 }
