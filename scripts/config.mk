@@ -95,8 +95,8 @@ BRIDGE_CPPFLAGS := -std=c11 -D_GNU_SOURCE -DGW_VERSION='"$(VERSION)"' \
 BRIDGE_LIBS     := $(patsubst %,$(BRIDGE_DEPS)/lib/lib%.a,websockets uv zstd) -lm
 HOST_CPPFLAGS   := $(POSIX) -I. -Ihost/include -isystem $(HOST_DEPS)/include $(CPPFLAGS)
 HOST_ZSTD       := $(HOST_DEPS)/lib/libzstd.a
-HOST_LIBS       := -lcurl -lm -ldl $(LDLIBS)
-COMMAND_LIBS    := -lmicrohttpd $(if $(filter Darwin,$(SYSTEM)),-liconv)
+HOST_LIBS       := -lcurl -lm -ldl $(if $(filter Darwin,$(SYSTEM)),-liconv) $(LDLIBS)
+COMMAND_LIBS    := -lmicrohttpd
 
 # $(call step,VERB,WHAT) opens a recipe: one line of progress, and a folder for the target.
 # V=1 shows the commands as well.
