@@ -153,6 +153,7 @@ static enum flow receive_some(struct transport *transport, void *out, size_t siz
 }
 
 const struct transport_ops command_transport = {
+    .slack_ms = 8, /* each process on the way must be woken, and ssh must encrypt */
     .may_be_slow = true,
     .open = open_connection,
     .send = send_some,

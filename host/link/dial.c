@@ -287,6 +287,7 @@ static const char *accept_hello(gw_client *client)
     client->has_said_why = false;
     while (client->slow_attempts && client->mux.now - client->attempt_at < attempt_time(client) / 4)
         client->slow_attempts--;
+    client->mux.slack_ms = client->to.transport->slack_ms;
     mux_connect(&client->mux);
     return NULL;
 }

@@ -59,7 +59,8 @@ typedef void transport_opened_fn(void *user, const struct refusal *why);
 enum flow { FLOW_MOVED, FLOW_BLOCKED, FLOW_ENDED };
 
 struct transport_ops {
-    bool may_be_slow; /* to open: an attempt that ran out of time doubles that of the next */
+    uint64_t slack_ms; /* for the mux, if bulk data takes that much longer than a ping does */
+    bool may_be_slow;  /* to open: an attempt that ran out of time doubles that of the next */
     /* For one that has URLs: fills in the strings. The caller frees them either way. */
     gw_code (*parse)(const char *url, struct destination *destination, gw_error *error);
     gw_code (*open)(gw_loop *loop, const struct destination *to, transport_opened_fn *opened,

@@ -47,6 +47,7 @@ struct mux {
     /* `now` is the transport's clock with its jumps and freezes taken out. */
     uint64_t now, clock;
     uint64_t heard_at, ping_at, report_at;
+    uint64_t slack_ms; /* its owner may set this: our windows hold that much beyond a round trip */
     uint64_t round_trip; /* the shortest seen on this connection; 0 until one is */
     bool ping_due, report_due, report_pending;
 };

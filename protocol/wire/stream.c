@@ -289,7 +289,8 @@ static void tune_window(struct stream *stream, size_t step)
     bool is_over = elapsed >= mux->round_trip || stream->position > stream->sample_limit;
     if (mux->round_trip == 0 || elapsed < SAMPLE_MIN_MS || !is_over)
         return;
-    uint64_t per_trip = (stream->consumed - stream->sample_offset) * mux->round_trip / elapsed;
+    uint64_t per_trip =
+        (stream->consumed - stream->sample_offset) * (mux->round_trip + mux->slack_ms) / elapsed;
     if (credit_is_the_bottleneck(stream, elapsed))
         stream->caution = excess(stream->caution, 1);
     else if (per_trip > FRAME_MAX) /* less is a pause or a late record, and builds no long queue */
