@@ -123,6 +123,7 @@ static void call_on_agents(void)
     GIVES(gw_agent_deny(agent, "none", NULL, &error), GW_ERR_NOT_FOUND);
     WORKS(gw_why(client, NULL, OPTIONS(gw_why_options, .watch_ms = 1), &diagnosis, &error));
     gw_diagnosis_free(diagnosis);
+    GIVES(gw_task_clean(client, "task-0123abcd", &error), GW_ERR_NOT_FOUND);
     WORKS(gw_save(client, "cat", "saved", NULL, &error));
     CHECK(strcmp(gw_agent_describe(agent)->agent, "claude") == 0);
     gw_code expected = place == IN_LOG || is_in_agent() ? GW_ERR_INVALID : GW_OK;
