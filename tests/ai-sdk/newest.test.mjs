@@ -60,7 +60,7 @@ test("sessions that start at once in the caller's sandbox share one port", async
     return text;
   }));
   assert.deepEqual(answers, ['You said: one', 'You said: two']);
-  await waitFor(() => sandboxSession.processes().length === 1); // the bridge
+  await waitFor(() => sandboxSession.processes().length === 2); // the bridge and its guardian
 });
 
 test('without a command of its own, the package takes the one on PATH', async (t) => {
