@@ -9,6 +9,7 @@ import { ofType, startAgentBox } from '../../fixtures/agents.mjs';
 import { bridgePid, crash } from '../../fixtures/crashes.mjs';
 import { noSandboxes } from '../../fixtures/e2b/index.mjs';
 import { alive, defer, descendants, paths, scratch, waitFor } from '../../fixtures/harness.mjs';
+import { IMAGES, imageFile } from '../../fixtures/images.mjs';
 import { serveMcp } from '../../fixtures/mcp-server.mjs';
 import { Relay } from '../../fixtures/relay.mjs';
 import { startTasks } from '../../fixtures/tasks.mjs';
@@ -183,6 +184,15 @@ describe('MCP servers on the host', { concurrency: 2 }, () => {
     assert.equal((await answer(await send(undefined, { method: 'DELETE', ...first })))[0], 200);
     await own.ended();
     await agent.close();
+  });
+
+  test('an ACP agent that offers neither HTTP nor images is given neither', async (t) => {
+    const { gangway, url } = await startAgentBox(t, 'fake');
+    const plain = ['--agent', 'acp', '--agent-bin', process.execPath, '--agent-arg', fixture('slow-acp-agent.mjs')];
+    for (const [why, flags] of [[/cannot reach those on the host/, config({ a: { command: 'x' } })], [/takes no images/, ['--image', imageFile(t, IMAGES.png)]]]) {
+      const { code, stderr } = await gangway('agent', url, plain, flags, 'hello');
+      assert.deepEqual([code, why.test(stderr)], [125, true], stderr);
+    }
   });
 
   test('a list that cannot work is refused, and no secret of it is quoted', async (t) => {
