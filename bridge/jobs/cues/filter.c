@@ -17,10 +17,10 @@
 
 #define CUES_MAX   16
 #define READ_SIZE  (64 * KIB)
-#define HOLD_MAX   (64 * MIB) /* of one line */
-#define HOLD_MS    1000       /* for the rest of one that begins like JSON */
-#define IDLE_MAX   MIB        /* of memory that a long line leaves behind */
-#define OVERLAP    256        /* the longest cue */
+#define HOLD_MAX   (4 * MIB) /* of one line */
+#define HOLD_MS    1000      /* for the rest of one that begins like JSON */
+#define IDLE_MAX   MIB       /* of memory that a long line leaves behind */
+#define OVERLAP    256       /* the longest cue */
 #define STACK_SIZE (8 * MIB)
 #define TO_PROGRAM 3
 #define OF_PROGRAM 4
