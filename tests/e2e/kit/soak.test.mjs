@@ -9,8 +9,8 @@ const failures = (rows) => rows.filter(({ failed }) => failed).map(({ name }) =>
 plainTest('one round of the soak run loses nothing, and each store keeps to its bound', async (t) => {
   const { rows } = await soak(t, { seconds: 0, rounds: 1, seed: 1 });
   const left = Object.fromEntries(rows.map(({ name, last }) => [name, last]));
-  // The job and the agent that last, each under its keeper.
-  assert.deepEqual([left['child processes'], left.zombies], [4, 0]);
+  // The job and the agent that last, each under its keeper, and the filter of the agent's cues.
+  assert.deepEqual([left['child processes'], left.zombies], [5, 0]);
 });
 
 plainTest('a steady leak counts as growth, and neither warming up nor one odd sample does', () => {
