@@ -47,7 +47,7 @@ bool extras_write(struct extras *extras, const char *path, const struct buf *con
         .target = "",
         .type = content ? ENTRY_FILE : ENTRY_DIRECTORY,
         .mode = content ? 0644 : 0755,
-        .mtime = time(NULL) + 1, /* git trusts an index only about files that are older */
+        .mtime = time(NULL),
         .size = content ? content->len : 0,
     };
     if (content &&

@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
+#include "host/core/timing.h"
 #include "host/files/scan.h"
 
 #define ALTERNATES           "objects/info/alternates"
 #define ALTERNATES_DEPTH_MAX 5 /* as in git */
+#define CLOCK_GLANCE_MS      20
 
 /* Loose objects and packs, without what git makes again or has not finished. */
 static const char not_objects[] = "/*\n!/[0-9a-f][0-9a-f]/\n!/pack\n"
@@ -171,11 +174,30 @@ static void keep_apart(struct builder *builder)
     check(builder, buf_add_text(&builder->git, "common/"));
 }
 
+/* git trusts an index only about files of an earlier second, and reads the others, which then look
+ * changed if they need a filter. Dating the index ahead would hide an edit within that second. */
+static gw_code outwait_filtered_files(const struct git_copying *copying, gw_error *error)
+{
+    time_t now = time(NULL);
+    bool has_attributes = false, has_recent = false;
+    for (size_t i = 0; i < copying->files->count; i++) {
+        const struct entry *file = manifest_at(copying->files, i);
+        has_attributes |= strcmp(path_name(file->path), ".gitattributes") == 0;
+        has_recent |= file->type == ENTRY_FILE && file->mtime == now;
+    }
+    gw_code code = GW_OK;
+    while (!code && has_attributes && has_recent && time(NULL) == now)
+        code = wait_for(copying->client->loop, CLOCK_GLANCE_MS, false, error);
+    return code;
+}
+
 gw_code git_copy(const struct git_copying *copying, struct extras *extras, gw_error *error)
 {
     const struct repository *repository = copying->repository;
     struct builder builder = {.copying = copying, .extras = extras, .error = error};
     struct git_config config = {0};
+    if ((builder.code = outwait_filtered_files(copying, error)))
+        return builder.code;
     bool ok = buf_add_text(&builder.git, buf_text(&repository->path)) &&
               path_append(&builder.git, ".git/") &&
               git_config_read(&config, repository->own, repository->common, &builder.fault);

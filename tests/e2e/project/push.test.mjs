@@ -106,6 +106,16 @@ test('what is left out does not look deleted, and a filtered file does not look 
   assert.ok(!fs.existsSync(join((await push('main', '--exclude', '.git')).theirs, '.git')));
 });
 
+test('git sees an edit that keeps the size, within the second of the commit and the push', async (t) => {
+  const { main, push } = await withRepository(t);
+  sh(main, "git config filter.up.clean 'tr a-z A-Z'; echo bil >lib/code; git commit -qam again");
+  const { theirs } = await push('main');
+  const { mtime } = fs.statSync(join(theirs, '.git/index'));
+  assert.ok(mtime <= new Date(), 'the index is dated ahead');
+  sh(theirs, 'echo ilb >lib/code');
+  assert.equal(sh(theirs, 'git status --short'), ' M lib/code\n');
+});
+
 test('a subfolder goes with the instructions above it, under the name that was asked for', async (t) => {
   const { gangway, dir, main, push } = await withRepository(t, {
     'CLAUDE.md': 'See @docs/style.md and @../outside\n',
