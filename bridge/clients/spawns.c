@@ -15,7 +15,7 @@ struct place {
     _Atomic uint64_t last;
 };
 
-static struct table {
+static struct spawn_table {
     uint64_t taken, last_since;
     struct place places[PLACES];
 } * table;

@@ -12,7 +12,7 @@
 #define TIME_MAX   ((uint64_t)1 << 53)
 
 static struct list tokens = {&tokens, &tokens};
-static struct table {
+static struct token_table {
     uint64_t last_serial;
     size_t used; /* no place from here on has been touched */
     struct token places[TOKENS_MAX];

@@ -11,7 +11,7 @@
 #define WAITERS_MAX   64
 #define NAME_SIZE     256
 
-struct waiter {
+struct baseline_waiter {
     struct list node;
     struct rpc rpc;
     bool wants_report;
@@ -38,8 +38,8 @@ static struct list baselines = {&baselines, &baselines}; /* the one used last co
 static size_t baseline_count;
 
 /* Answers with the fault, the report, or neither, and frees the waiter. */
-static void answer(struct baseline *baseline, struct waiter *waiter, const struct fault *fault,
-                   const struct buf *report)
+static void answer(struct baseline *baseline, struct baseline_waiter *waiter,
+                   const struct fault *fault, const struct buf *report)
 {
     struct buf members = {0};
     if (report && !fault)
@@ -57,7 +57,7 @@ static void forget(struct baseline *baseline, const struct fault *why)
 {
     struct fault forgotten;
     fault_set(&forgotten, FAULT_NOT_FOUND, "the baseline \"%s\" was dropped", baseline->name);
-    LIST_EACH (struct waiter, waiter, &baseline->waiters, node)
+    LIST_EACH (struct baseline_waiter, waiter, &baseline->waiters, node)
         answer(baseline, waiter, why ? why : &forgotten, NULL);
     for (size_t i = 0; i < REPORTS_KEPT; i++)
         buf_free(&baseline->reports[i].json);
@@ -82,7 +82,7 @@ static tracker_fn on_report;
 
 static void serve(struct baseline *baseline)
 {
-    LIST_EACH (struct waiter, waiter, &baseline->waiters, node) {
+    LIST_EACH (struct baseline_waiter, waiter, &baseline->waiters, node) {
         if (baseline->scanning)
             return;
         const struct buf *report = recall(baseline, waiter->key);
@@ -98,7 +98,8 @@ static void on_report(void *user, const struct buf *report)
 {
     struct baseline *baseline = user;
     const struct fault *fault = tracker_fault(baseline->tracker);
-    struct waiter *waiter = CONTAINER_OF(baseline->waiters.next, struct waiter, node);
+    struct baseline_waiter *waiter =
+        CONTAINER_OF(baseline->waiters.next, struct baseline_waiter, node);
     if (!fault) {
         struct kept_report *kept = &baseline->reports[baseline->report_count++ % REPORTS_KEPT];
         memcpy(kept->key, waiter->key, NAME_SIZE);
@@ -123,7 +124,8 @@ static void on_ready(void *user, const struct buf *report)
 
 static void enqueue(struct baseline *baseline, const struct rpc *rpc, const char *key)
 {
-    struct waiter *waiter = baseline->waiter_count < WAITERS_MAX ? calloc(1, sizeof *waiter) : NULL;
+    struct baseline_waiter *waiter =
+        baseline->waiter_count < WAITERS_MAX ? calloc(1, sizeof *waiter) : NULL;
     if (!waiter) {
         reply_error(rpc, FAULT_LIMIT, "too many requests wait for \"%s\"", baseline->name);
         return;

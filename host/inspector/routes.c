@@ -12,16 +12,16 @@
 
 #define TEXT "text/plain; charset=utf-8"
 
-struct route;
+struct page_route;
 
 struct http_request {
     struct site *site;
     struct MHD_Connection *connection;
-    const struct route *route;
+    const struct page_route *route;
     struct buf body;
 };
 
-struct route {
+struct page_route {
     const char *method, *path;
     bool needs_key;
     enum MHD_Result (*serve)(struct http_request *request);
@@ -190,7 +190,7 @@ static enum MHD_Result serve_answer(struct http_request *request)
     return code ? send_failure(request, &error) : send_text(request, MHD_HTTP_OK, TEXT, "");
 }
 
-static const struct route routes[] = {
+static const struct page_route routes[] = {
     {"GET", "/", false, serve_page},      {"GET", "/favicon.ico", false, serve_no_icon},
     {"POST", "/enter", false, serve_key}, {"GET", "/survey", true, serve_survey},
     {"GET", "/feed", true, serve_feed},   {"POST", "/answer", true, serve_answer},
@@ -210,7 +210,7 @@ static enum MHD_Result admit(struct http_request *request, const char *method, c
         return send_text(request, MHD_HTTP_FORBIDDEN, TEXT,
                          "Only the inspector's own page may ask this.");
 
-    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+    for (const struct page_route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (strcmp(route->method, method) != 0 || strcmp(route->path, path) != 0)
             continue;
         if (route->needs_key && !guard_knows_key(guard, header(request, "Authorization")))

@@ -34,7 +34,7 @@ struct cue {
 };
 
 /* One direction. A line that is too long or too slow to hold goes on in parts. */
-struct relay {
+struct line_relay {
     int from, to;
     struct cue cues[CUES_MAX];
     size_t cue_count;
@@ -45,7 +45,7 @@ struct relay {
 };
 
 static struct {
-    struct relay input, output;
+    struct line_relay input, output;
 
     pthread_mutex_t stock_lock;
     struct stock stock;
@@ -96,7 +96,7 @@ static void take_stock(enum role role, bool is_late)
 
 /* ---- Lines ---- */
 
-static bool flush(struct relay *relay)
+static bool flush(struct line_relay *relay)
 {
     struct buf *ready = &relay->ready;
     bool ok =
@@ -108,7 +108,7 @@ static bool flush(struct relay *relay)
     return ok;
 }
 
-static void look_for_cue(struct relay *relay)
+static void look_for_cue(struct line_relay *relay)
 {
     for (const struct cue *cue = relay->cues; cue < relay->cues + relay->cue_count; cue++)
         if (relay->role == NO_ROLE &&
@@ -116,7 +116,7 @@ static void look_for_cue(struct relay *relay)
             relay->role = cue->role;
 }
 
-static void release(struct relay *relay, size_t kept)
+static void release(struct line_relay *relay, size_t kept)
 {
     struct buf *line = &relay->line;
     buf_add(&relay->ready, buf_text(line) + relay->passed, line->len - relay->passed);
@@ -128,7 +128,7 @@ static void release(struct relay *relay, size_t kept)
 }
 
 /* A program that says it begins what it was just told to begin costs no second scan. */
-static bool end_line(struct relay *relay)
+static bool end_line(struct line_relay *relay)
 {
     look_for_cue(relay);
     enum role role = relay->role;
@@ -142,7 +142,7 @@ static bool end_line(struct relay *relay)
     return true;
 }
 
-static bool take(struct relay *relay, const char *data, size_t len)
+static bool take(struct line_relay *relay, const char *data, size_t len)
 {
     for (const char *end = data + len, *newline; data < end; data += len) {
         newline = memchr(data, '\n', (size_t)(end - data));
@@ -154,14 +154,14 @@ static bool take(struct relay *relay, const char *data, size_t len)
     return true;
 }
 
-static bool is_stalled(const struct relay *relay)
+static bool is_stalled(const struct line_relay *relay)
 {
     return relay->line.len > relay->passed &&
            (relay->line.len >= HOLD_MAX || relay->passed > 0 || *relay->line.data != '{' ||
             poll(&(struct pollfd){relay->from, POLLIN, 0}, 1, HOLD_MS) == 0);
 }
 
-static void run_relay(struct relay *relay)
+static void run_relay(struct line_relay *relay)
 {
     char data[READ_SIZE];
     for (ssize_t len; (len = read_some(relay->from, data, sizeof data)) > 0;) {
@@ -200,7 +200,7 @@ static void *relay_output(void *unused)
     _exit(flush(&filter.output) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static void read_cues(struct relay *relay, struct json given)
+static void read_cues(struct line_relay *relay, struct json given)
 {
     relay->role = NO_ROLE;
     for (enum role role = BEGIN; role < NO_ROLE; role++)
@@ -236,8 +236,8 @@ static bool detach(int to_program, int of_program)
 /* The first scan is the slowest, and runs while the program starts. */
 static _Noreturn void become_filter(struct json cues, int to_program, int of_program)
 {
-    filter.input = (struct relay){.from = STDIN_FILENO, .to = TO_PROGRAM};
-    filter.output = (struct relay){.from = OF_PROGRAM, .to = STDOUT_FILENO};
+    filter.input = (struct line_relay){.from = STDIN_FILENO, .to = TO_PROGRAM};
+    filter.output = (struct line_relay){.from = OF_PROGRAM, .to = STDOUT_FILENO};
     read_cues(&filter.input, json_get(cues, "stdin"));
     read_cues(&filter.output, json_get(cues, "stdout"));
     pthread_t input, output;

@@ -17,7 +17,7 @@
 enum kind { ADDED, CHANGED, REMOVED, UNCHANGED };
 static const char *const kind_names[] = {"added", "changed", "removed"};
 
-struct change {
+struct file_change {
     const char *path;
     enum kind kind;
     bool is_later;
@@ -36,7 +36,7 @@ static void gather(struct joined *joined, struct json report, bool is_later)
         joined->counts[kind] +=
             json_u64_or(json_get(json_get(report, "counts"), kind_names[kind]), 0);
         JSON_EACH (path, json_get(report, kind_names[kind])) {
-            struct change change = {json_bytes_text(path), kind, is_later};
+            struct file_change change = {json_bytes_text(path), kind, is_later};
             if (change.path && joined->changes.len < PATHS_MAX * sizeof change)
                 buf_add(&joined->changes, &change, sizeof change);
         }
@@ -45,12 +45,12 @@ static void gather(struct joined *joined, struct json report, bool is_later)
 
 static int compare_changes(const void *left, const void *right)
 {
-    const struct change *a = left, *b = right;
+    const struct file_change *a = left, *b = right;
     int order = strcmp(a->path, b->path);
     return order ? order : a->is_later - b->is_later;
 }
 
-static void fold(struct joined *joined, struct change *first, struct change *then)
+static void fold(struct joined *joined, struct file_change *first, struct file_change *then)
 {
     bool was_there = first->kind != ADDED, is_there = then->kind != REMOVED;
     joined->counts[first->kind] = excess(joined->counts[first->kind], 1);
@@ -62,7 +62,7 @@ static void fold(struct joined *joined, struct change *first, struct change *the
 
 static void put_joined(struct joined *joined, struct buf *out)
 {
-    struct change *changes = (struct change *)(void *)joined->changes.data;
+    struct file_change *changes = (struct file_change *)(void *)joined->changes.data;
     size_t count = joined->changes.len / sizeof *changes;
     if (count > 0)
         qsort(changes, count, sizeof *changes, compare_changes);

@@ -9,14 +9,14 @@
 
 #define SERVERS_MAX 32
 
-struct reader {
+struct mcp_reading {
     struct mcp_config *config;
     const char *const *environment;
     struct mcp_server *server; /* the one being read */
     gw_error *error;
 };
 
-static gw_code refuse(const struct reader *reader, const char *problem, const char *detail)
+static gw_code refuse(const struct mcp_reading *reader, const char *problem, const char *detail)
 {
     return fail(reader->error, GW_ERR_INVALID, "%s %s%s", reader->server->upstream.title, problem,
                 detail);
@@ -34,7 +34,7 @@ static const char *look_up(const char *const *variables, const char *name, size_
 }
 
 /* Replaces the reference at *text, and moves past it. Anything else is a plain '$'. */
-static gw_code expand_one(const struct reader *reader, const char **text, struct buf *out)
+static gw_code expand_one(const struct mcp_reading *reader, const char **text, struct buf *out)
 {
     const char *name = *text + strlen("${"), *end = strchr(name, '}');
     size_t len = strspn(name, TEXT_ALNUM "_");
@@ -56,7 +56,7 @@ static gw_code expand_one(const struct reader *reader, const char **text, struct
 }
 
 /* `*text` is the config's own, and stays "" after a failure. */
-static gw_code read_text(const struct reader *reader, struct json value, const char *key,
+static gw_code read_text(const struct mcp_reading *reader, struct json value, const char *key,
                          const char **text)
 {
     const char *rest = json_text(value);
@@ -82,7 +82,7 @@ static gw_code read_text(const struct reader *reader, struct json value, const c
 /* ---- A program ---- */
 
 /* A server acts for the sandbox, so it gets the keys that are kept from that only by name. */
-static void inherit(const struct reader *reader)
+static void inherit(const struct mcp_reading *reader)
 {
     struct string_list *env = &reader->server->env;
     size_t given = env->count;
@@ -95,7 +95,7 @@ static void inherit(const struct reader *reader)
     }
 }
 
-static gw_code read_program(const struct reader *reader, struct json given)
+static gw_code read_program(const struct mcp_reading *reader, struct json given)
 {
     struct mcp_server *server = reader->server;
     const char *text;
@@ -123,7 +123,7 @@ static gw_code read_program(const struct reader *reader, struct json given)
 
 /* ---- A URL ---- */
 
-static gw_code read_url(const struct reader *reader, struct json given)
+static gw_code read_url(const struct mcp_reading *reader, struct json given)
 {
     struct mcp_server *server = reader->server;
     struct upstream *upstream = &server->upstream;
@@ -162,7 +162,8 @@ static const struct member {
 };
 
 /* One that was skipped, such as "disabled", could give the sandbox more than the user meant. */
-static gw_code check_member(const struct reader *reader, struct json key, const char *transport)
+static gw_code check_member(const struct mcp_reading *reader, struct json key,
+                            const char *transport)
 {
     for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
         if (!json_is(key, member->key) ||
@@ -176,7 +177,7 @@ static gw_code check_member(const struct reader *reader, struct json key, const 
                   json_text_or(key, ""));
 }
 
-static gw_code read_server(struct reader *reader, const char *name, struct json given)
+static gw_code read_server(struct mcp_reading *reader, const char *name, struct json given)
 {
     struct mcp_config *config = reader->config;
     struct mcp_server *server = reader->server = &config->servers[config->count++];
@@ -198,7 +199,7 @@ static gw_code read_server(struct reader *reader, const char *name, struct json 
     return is_program ? read_program(reader, given) : read_url(reader, given);
 }
 
-static gw_code read_servers(struct reader *reader, struct json servers)
+static gw_code read_servers(struct mcp_reading *reader, struct json servers)
 {
     struct mcp_config *config = reader->config;
     *config = (struct mcp_config){.servers = calloc(SERVERS_MAX, sizeof *config->servers)};
@@ -223,7 +224,7 @@ gw_code mcp_config_read(struct mcp_config *config, const char *json, const char 
 {
     if (!json)
         return GW_OK;
-    struct reader reader = {.config = config, .environment = environment, .error = error};
+    struct mcp_reading reader = {.config = config, .environment = environment, .error = error};
     struct json_doc doc = {0};
     gw_code code = read_servers(&reader, json_parse(&doc, json, strlen(json), JSON_DEPTH_MAX));
     json_doc_free(&doc);

@@ -95,12 +95,12 @@ static struct objection read_request_line(struct relay_request *request,
 
 /* ---- Headers ---- */
 
-struct tally {
+struct header_tally {
     size_t passed;
     bool has_length;
 };
 
-static struct objection read_length(struct relay_request *request, struct tally *tally,
+static struct objection read_length(struct relay_request *request, struct header_tally *tally,
                                     const char *value)
 {
     if (tally->has_length || !*value || value[strspn(value, DIGITS)])
@@ -119,7 +119,7 @@ static const char *key_in(const char *line)
 }
 
 static struct objection read_header(struct relay_request *request, const struct relay_api *api,
-                                    struct tally *tally, const char *line)
+                                    struct header_tally *tally, const char *line)
 {
     const char *value;
     size_t name_len = strspn(line, WORD_CHARS "!#$%&'*+.^`|~");
@@ -145,7 +145,7 @@ struct objection relay_request_read(struct relay_request *request, const struct 
                                     char *head, size_t len)
 {
     *request = (struct relay_request){.key = ""};
-    struct tally tally = {0};
+    struct header_tally tally = {0};
     const char *end = head + len;
     char *line = take_line(&head, end);
     struct objection objection = line ? read_request_line(request, api, line) : malformed;

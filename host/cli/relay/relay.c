@@ -17,7 +17,7 @@
 #define ABANDON_GRACE_MS 1000
 #define REDRAW_MS        100
 
-struct relay {
+struct job_relay {
     struct cli *cli;
     gw_view *view;
     const char *box;
@@ -57,7 +57,7 @@ bool relay_options_are_valid(const struct cli *cli)
 
 /* ---- Leaving ---- */
 
-static void leave_running(struct relay *relay, int status)
+static void leave_running(struct job_relay *relay, int status)
 {
     const char *id = gw_job_id(relay->job);
     terminal_restore(true);
@@ -66,7 +66,7 @@ static void leave_running(struct relay *relay, int status)
     relay->status = status;
 }
 
-static void report_failure(struct relay *relay)
+static void report_failure(struct job_relay *relay)
 {
     const gw_error *error = &relay->cli->error;
     terminal_restore(true);
@@ -78,7 +78,7 @@ static void report_failure(struct relay *relay)
                 gw_job_id(relay->job), gw_job_offset(relay->job));
 }
 
-static void give_up(struct relay *relay, int number)
+static void give_up(struct job_relay *relay, int number)
 {
     if (!(relay->flags & RELAY_OWNER)) {
         leave_running(relay, EXIT_SIGNALED + number);
@@ -91,7 +91,7 @@ static void give_up(struct relay *relay, int number)
 }
 
 /* As a local program would die of SIGPIPE. */
-static void lose_stdout(struct relay *relay)
+static void lose_stdout(struct job_relay *relay)
 {
     if (relay->flags & RELAY_OWNER)
         relay->abandons =
@@ -104,7 +104,7 @@ static void lose_stdout(struct relay *relay)
 
 /* Not before the spawn is answered, since the id may turn out to be another's job. A further signal
  * cuts the call short, and is then handled in its turn. */
-static void pass_interrupt_on(struct relay *relay)
+static void pass_interrupt_on(struct job_relay *relay)
 {
     if (!relay->owes_interrupt || !gw_job_describe(relay->job) || relay->status != STILL_RELAYING)
         return;
@@ -112,7 +112,7 @@ static void pass_interrupt_on(struct relay *relay)
     gw_job_signal(relay->view, gw_job_id(relay->job), "INT", NULL);
 }
 
-static void take_signal(struct relay *relay)
+static void take_signal(struct job_relay *relay)
 {
     int number = cli_take_signal(relay->cli);
     bool is_pty = relay->flags & RELAY_PTY;
@@ -132,7 +132,7 @@ static void take_signal(struct relay *relay)
 }
 
 /* Programs redraw only for a size that differs, so a redraw is one column less for a moment. */
-static void send_size(struct relay *relay, bool one_less)
+static void send_size(struct job_relay *relay, bool one_less)
 {
     uint16_t rows, cols;
     if (terminal_size(&rows, &cols))
@@ -142,7 +142,7 @@ static void send_size(struct relay *relay, bool one_less)
 
 /* ---- Output ---- */
 
-static bool write_output(struct relay *relay, int fd, const char *data, size_t len)
+static bool write_output(struct job_relay *relay, int fd, const char *data, size_t len)
 {
     for (size_t done = 0; (done += write_until_signal(fd, data + done, len - done)) < len;) {
         if (errno == EINTR) {
@@ -159,7 +159,7 @@ static bool write_output(struct relay *relay, int fd, const char *data, size_t l
     return true;
 }
 
-static bool show(struct relay *relay, const gw_record *record)
+static bool show(struct job_relay *relay, const gw_record *record)
 {
     if (relay->flags & RELAY_JSON) {
         buf_clear(&relay->json);
@@ -177,7 +177,7 @@ static bool show(struct relay *relay, const gw_record *record)
     return true;
 }
 
-static void finish(struct relay *relay)
+static void finish(struct job_relay *relay)
 {
     const gw_result *result = gw_job_result(relay->job);
     terminal_restore(result && result->reason != GW_JOB_EXITED);
@@ -187,7 +187,7 @@ static void finish(struct relay *relay)
 }
 
 /* Asking for the next record acknowledges this one, so that happens only once it is written. */
-static void show_what_has_come(struct relay *relay)
+static void show_what_has_come(struct job_relay *relay)
 {
     const gw_record *record;
     gw_code code;
@@ -202,7 +202,7 @@ static void show_what_has_come(struct relay *relay)
 
 /* ---- Input ---- */
 
-static void take_input(struct relay *relay)
+static void take_input(struct job_relay *relay)
 {
     enum feed_news news = feed_read(&relay->feed);
     if (news == FEED_DETACHED || news == FEED_HUNG_UP) {
@@ -215,7 +215,7 @@ static void take_input(struct relay *relay)
 
 /* ---- The loop ---- */
 
-static void wait_for_work(struct relay *relay)
+static void wait_for_work(struct job_relay *relay)
 {
     struct pollfd fds[] = {
         {.fd = feed_prepare(&relay->feed) ? STDIN_FILENO : -1, .events = POLLIN},
@@ -236,7 +236,7 @@ static void wait_for_work(struct relay *relay)
         take_input(relay);
 }
 
-static void take_over_terminal(struct relay *relay)
+static void take_over_terminal(struct job_relay *relay)
 {
     cli_catch_resize(relay->cli);
     if (relay->flags & (RELAY_STDIN | RELAY_REDRAW) && !(relay->flags & RELAY_JSON))
@@ -248,7 +248,7 @@ static void take_over_terminal(struct relay *relay)
 int relay_job(struct cli *cli, gw_client *client, const char *box, gw_job *job, unsigned flags)
 {
     struct stat out;
-    struct relay relay = {
+    struct job_relay relay = {
         .cli = cli,
         .view = gw_client_view(client),
         .box = box,

@@ -53,17 +53,18 @@ void add_call(struct buf *line, const gw_event *call)
 /* ---- Moments ---- */
 
 /* The newest one if that is still open and of this type, or else a new one. */
-static struct moment *moment_for(struct job_history *history, const char *type, uint64_t time_us)
+static struct recent_event *moment_for(struct job_history *history, const char *type,
+                                       uint64_t time_us)
 {
-    struct moment *all = history->moments;
-    struct moment *last = history->moment_count ? &all[history->moment_count - 1] : NULL;
+    struct recent_event *all = history->moments;
+    struct recent_event *last = history->moment_count ? &all[history->moment_count - 1] : NULL;
     if (!last || !last->is_open || strcmp(last->type, type) != 0) {
         if (history->moment_count == MOMENTS_MAX) {
             buf_free(&all->text);
             memmove(all, all + 1, --history->moment_count * sizeof *all);
         }
         last = &all[history->moment_count++];
-        *last = (struct moment){.type = type};
+        *last = (struct recent_event){.type = type};
     }
     last->time_us = time_us;
     return last;
@@ -76,7 +77,7 @@ static void note_lines(struct job_history *history, const gw_record *record)
         for (stop = line; stop < end && *stop != '\n' && *stop != '\r';)
             stop++;
         if (stop > line) {
-            struct moment *moment = moment_for(history, type, record->time_us);
+            struct recent_event *moment = moment_for(history, type, record->time_us);
             add_brief(&moment->text, line, (size_t)(stop - line));
             moment->is_open = true;
         }
@@ -143,7 +144,8 @@ static void note_event(struct job_history *history, const gw_event *event)
     note_facts(history, event);
     if (event->type == GW_EVENT_TOOL_INPUT)
         return;
-    struct moment *moment = moment_for(history, gw_event_type_name(event->type), event->time_us);
+    struct recent_event *moment =
+        moment_for(history, gw_event_type_name(event->type), event->time_us);
     moment->is_open = event->type == GW_EVENT_TEXT || event->type == GW_EVENT_REASONING;
     describe_event(&moment->text, event);
 }

@@ -8,7 +8,7 @@
 
 #define MOMENTS_MAX 12
 
-struct moment {
+struct recent_event {
     uint64_t time_us;
     const char *type;
     struct buf text;
@@ -18,8 +18,8 @@ struct moment {
 struct job_history {
     uint64_t started_us; /* of the job, which tells it from another of the same id */
     gw_masker *masker;
-    gw_decoder *decoder;                /* its position is how far the journal has been read */
-    struct moment moments[MOMENTS_MAX]; /* the newest is last */
+    gw_decoder *decoder; /* its position is how far the journal has been read */
+    struct recent_event moments[MOMENTS_MAX]; /* the newest is last */
     size_t moment_count;
     bool is_whole;          /* nothing before it was left out */
     bool has_exit;          /* its exit record was among them */

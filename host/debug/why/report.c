@@ -27,7 +27,7 @@ static void put_process(struct buf *out, const gw_process *process)
     json_close_object(out);
 }
 
-static void put_moment(struct buf *out, const struct moment *moment)
+static void put_moment(struct buf *out, const struct recent_event *moment)
 {
     size_t len = moment->text.len;
     json_open_object(out, NULL);

@@ -66,7 +66,7 @@ struct look {
     struct json json;
 };
 
-struct inquiry {
+struct job_inquiry {
     gw_client *client;
     const char *id;
     gw_masker *masker;
@@ -75,7 +75,7 @@ struct inquiry {
     struct evidence evidence;
 };
 
-static gw_code keep_look(const struct inquiry *inquiry, struct look *look, const char *json,
+static gw_code keep_look(const struct job_inquiry *inquiry, struct look *look, const char *json,
                          gw_error *error)
 {
     buf_clear(&look->text);
@@ -89,7 +89,7 @@ static gw_code keep_look(const struct inquiry *inquiry, struct look *look, const
     return GW_OK;
 }
 
-static gw_code take_look(struct inquiry *inquiry, gw_error *error)
+static gw_code take_look(struct job_inquiry *inquiry, gw_error *error)
 {
     gw_job_list *list;
     gw_code code = gw_jobs(inquiry->client, inquiry->id, &list, error);
@@ -104,7 +104,7 @@ static uint64_t time_of(struct json look)
     return json_u64_or(json_get(look, "time_us"), 0);
 }
 
-static gw_code watch(struct inquiry *inquiry, const gw_why_options *options, gw_error *error)
+static gw_code watch(struct job_inquiry *inquiry, const gw_why_options *options, gw_error *error)
 {
     gw_code code = take_look(inquiry, error);
     if (code || json_count(json_get(inquiry->now.json, "processes")) == 0)
@@ -122,7 +122,7 @@ static gw_code watch(struct inquiry *inquiry, const gw_why_options *options, gw_
 
 /* ---- The whole ---- */
 
-static gw_code gather(struct inquiry *inquiry, const gw_why_options *options, gw_error *error)
+static gw_code gather(struct job_inquiry *inquiry, const gw_why_options *options, gw_error *error)
 {
     struct evidence *evidence = &inquiry->evidence;
     gw_code code = watch(inquiry, options, error);
@@ -173,7 +173,7 @@ gw_code diagnose(gw_client *client, const char *id, const gw_why_options *option
                  gw_diagnosis **diagnosis, gw_error *error)
 {
     *diagnosis = NULL;
-    struct inquiry inquiry = {.client = client, .id = id};
+    struct job_inquiry inquiry = {.client = client, .id = id};
     struct job_history *history = &inquiry.evidence.history;
     if (options->earlier && strcmp(options->earlier->job, id) == 0) {
         inquiry.earlier = options->earlier;

@@ -93,7 +93,7 @@ static gw_code note_bridge(gw_sandbox *sandbox, const struct buf *output, gw_err
     return GW_OK;
 }
 
-static gw_code launch_in(struct box_shell *shell, struct launch launch, gw_error *error)
+static gw_code launch_in(struct box_shell *shell, struct remote_launch launch, gw_error *error)
 {
     gw_sandbox *sandbox = shell->sandbox;
     struct executable bridge = {0};
@@ -123,7 +123,7 @@ static gw_code launch_in(struct box_shell *shell, struct launch launch, gw_error
     return note_bridge(sandbox, &shell->output, error);
 }
 
-static gw_code launch(gw_sandbox *sandbox, struct launch how, gw_error *error)
+static gw_code launch(gw_sandbox *sandbox, struct remote_launch how, gw_error *error)
 {
     struct box_shell shell = {.sandbox = sandbox};
     gw_code code = launch_in(&shell, how, error);
@@ -133,13 +133,14 @@ static gw_code launch(gw_sandbox *sandbox, struct launch how, gw_error *error)
 
 gw_code remote_revive(gw_sandbox *sandbox, gw_error *error)
 {
-    return launch(sandbox, (struct launch){.directory = sandbox->saved.directory}, error);
+    return launch(sandbox, (struct remote_launch){.directory = sandbox->saved.directory}, error);
 }
 
 gw_code remote_replace(gw_sandbox *sandbox, gw_error *error)
 {
     sandbox->state = STATE_BRIDGE_DOWN; /* so the launch is no news */
-    return launch(sandbox, (struct launch){.directory = sandbox->saved.directory, .replaces = true},
+    return launch(sandbox,
+                  (struct remote_launch){.directory = sandbox->saved.directory, .replaces = true},
                   error);
 }
 
@@ -193,8 +194,8 @@ gw_code remote_create(gw_sandbox *sandbox, const gw_sandbox_options *options, gw
                  "the provider %s has no templates, lifetimes or ports; those settings are ignored",
                  sandbox->kind->name);
     sandbox->state = STATE_BRIDGE_DOWN;
-    gw_code code =
-        launch(sandbox, (struct launch){.directory = options->directory, .is_first = true}, error);
+    gw_code code = launch(
+        sandbox, (struct remote_launch){.directory = options->directory, .is_first = true}, error);
     if (code || (code = handle_connect(sandbox, error)))
         return code;
     return create_run_setup(sandbox, options->setup, error);

@@ -140,7 +140,7 @@ static void add_outside_names(struct buf *out)
             buf_printf(out, " %.*s", (int)strcspn(*variable, "="), *variable);
 }
 
-void script_launch(struct buf *out, const struct launch *launch)
+void script_launch(struct buf *out, const struct remote_launch *launch)
 {
     char hash[SHA256_HEX_LEN + 1];
     token_hash(launch->saved->token, hash);

@@ -21,7 +21,7 @@ bool script_told(const struct buf *output, const char *name, char *value, size_t
 /* Copies the other lines that it printed, as far as they fit on one. */
 void script_complaints(const struct buf *output, char *words, size_t size);
 
-struct launch {
+struct remote_launch {
     const struct saved *saved;
     const char *directory; /* NULL for a scratch one */
     const char *bridge;    /* its name in the root */
@@ -32,7 +32,7 @@ struct launch {
 
 /* Has the running bridge accept the token, or else launches one and tells `launched`. Prints the
  * bridge's report last. */
-void script_launch(struct buf *out, const struct launch *launch);
+void script_launch(struct buf *out, const struct remote_launch *launch);
 /* Runs `gangway-bridge VERB` on the sandbox's bridge. */
 void script_control(struct buf *out, const char *folder, const char *verb);
 /* Becomes `gangway-bridge connect --framed`. */

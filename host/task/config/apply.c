@@ -11,7 +11,7 @@
 #include "protocol/base/saved_text.h"
 #include "protocol/disk/entry.h"
 
-struct target {
+struct task_settings {
     gw_provider *provider;
     gw_task_options *task;
     gw_sandbox_options *sandbox;
@@ -20,7 +20,7 @@ struct target {
 
 /* ---- Commands ---- */
 
-static gw_code find_kind(const struct target *target, gw_sandbox_kind *kind, gw_error *error)
+static gw_code find_kind(const struct task_settings *target, gw_sandbox_kind *kind, gw_error *error)
 {
     gw_sandbox *sandbox;
     *kind = target->sandbox->kind;
@@ -33,7 +33,8 @@ static gw_code find_kind(const struct target *target, gw_sandbox_kind *kind, gw_
     return code;
 }
 
-static gw_code check_consent(const gw_config *config, const struct target *target, gw_error *error)
+static gw_code check_consent(const gw_config *config, const struct task_settings *target,
+                             gw_error *error)
 {
     bool has_commands = false;
     for (size_t i = 0; i < config->info.count; i++)
@@ -71,7 +72,7 @@ static bool stays_inside(const char *top, const char *path)
 }
 
 /* What a push keeps back must not go in as text. */
-static bool is_private(const struct target *target, const char *path)
+static bool is_private(const struct task_settings *target, const char *path)
 {
     char real[PATH_MAX], other[PATH_MAX];
     if (!realpath(path, real))
@@ -84,8 +85,8 @@ static bool is_private(const struct target *target, const char *path)
            (home && realpath(home, other) && path_is_below(real, other));
 }
 
-static gw_code read_named_file(gw_config *config, const struct target *target, const char *name,
-                               gw_error *error)
+static gw_code read_named_file(gw_config *config, const struct task_settings *target,
+                               const char *name, gw_error *error)
 {
     const char *folder = config->is_trusted ? NULL : config->info.folder;
     bool is_joined = folder && *name != '/';
@@ -115,7 +116,7 @@ static bool names_file(const struct config_entry *entry)
 
 /* Does all that can fail. */
 static gw_code prepare(gw_config *config, const struct config_entry *entry,
-                       const struct target *target, gw_error *error)
+                       const struct task_settings *target, gw_error *error)
 {
     const char *value = *entry->setting.values;
     if (names_file(entry))
@@ -137,7 +138,7 @@ static gw_code prepare(gw_config *config, const struct config_entry *entry,
 }
 
 static void set(const gw_config *config, const struct config_entry *entry,
-                const struct target *target)
+                const struct task_settings *target)
 {
     void *const homes[] = {
         [IN_TASK] = target->task, [IN_SANDBOX] = target->sandbox, [IN_AGENT] = target->agent};
@@ -157,7 +158,7 @@ static void set(const gw_config *config, const struct config_entry *entry,
 gw_code gw_config_apply(gw_config *config, gw_provider *provider, gw_task_options *task,
                         gw_sandbox_options *sandbox, gw_agent_options *agent, gw_error *error)
 {
-    const struct target target = {provider, task, sandbox, agent};
+    const struct task_settings target = {provider, task, sandbox, agent};
     if (!config)
         return GW_OK;
     for (size_t i = 0; i < config->info.count; i++) {
