@@ -69,6 +69,25 @@ gw_code fetch_lists(const gw_project *project, const char *snapshot, struct chan
     return code ? code : fetch_list(project, work_script, snapshot, work, error);
 }
 
+/* A repository that lacks $1 was begun anew, and its index says nothing about those files. */
+static const char untracked_script[] =
+    IN_PROJECT "[ \"$(git rev-parse --show-prefix)\" = \"$prefix\" ]\n"
+               "git diff-index --cached --relative --diff-filter=D --name-only -z \"$1\" -- |\n"
+               "    git check-ignore --no-index -z --stdin\n";
+
+gw_code fetch_untracked(const gw_project *project, const char *base, struct changes *files,
+                        gw_error *error)
+{
+    struct buf paths = {0}, complaint = {0};
+    struct git_run run = {untracked_script, {base}, .output = &paths, .complaint = &complaint};
+    gw_code code = git_run(project, &run, error);
+    if (!code && complaint.len == 0)
+        code = changes_read_paths(files, &paths, buf_text(&project->lineage.prefix), error);
+    buf_free(&paths);
+    buf_free(&complaint);
+    return code;
+}
+
 gw_code fetch_files(const gw_project *project, const struct local_git *git,
                     const struct changes *files, gw_error *error)
 {

@@ -10,6 +10,9 @@
 /* Lists what was pushed, and what differs from that in `snapshot`. Both are as on disk. */
 gw_code fetch_lists(const gw_project *project, const char *snapshot, struct changes *pushed,
                     struct changes *work, gw_error *error);
+/* Lists the files of `base` that the project's repository now ignores, and tracks no longer. */
+gw_code fetch_untracked(const gw_project *project, const char *base, struct changes *files,
+                        gw_error *error);
 /* Fetches the new version of each. */
 gw_code fetch_files(const gw_project *project, const struct local_git *git,
                     const struct changes *files, gw_error *error);

@@ -244,6 +244,7 @@ gw_code trees_begin(struct trees *trees, gw_error *error)
         (code = find_work_outside(project, result, error)))
         return code;
     if (!(code = fetch_lists(project, snapshot, &pushed, &trees->work, error)) &&
+        !(code = fetch_untracked(project, trees->base, &trees->untracked, error)) &&
         !(code = fetch_files(project, &trees->target->git, &trees->work, error)))
         code = make_pushed(trees, &pushed, error);
     changes_free(&pushed);
@@ -256,6 +257,7 @@ void trees_free(struct trees *trees)
     changes_free(&trees->work);
     changes_free(&trees->sparse);
     changes_free(&trees->ignored);
+    changes_free(&trees->untracked);
     changes_free(&trees->filtered);
     ignore_free(&trees->exclude);
     ignore_free(&trees->never_work);
@@ -348,7 +350,8 @@ static void choose_work(struct trees *trees, const struct changes *listing, stru
             leave_out(trees, inner, "which lies in a submodule");
         else if (changes_find(&trees->ignored, file->path) && !changes_find(listing, file->path))
             leave_out(trees, inner, "which git ignores");
-        else if (!git_refuses_name(inner, file->fresh.mode == GIT_SYMLINK))
+        else if (!git_refuses_name(inner, file->fresh.mode == GIT_SYMLINK) &&
+                 !changes_find(&trees->untracked, file->path))
             changes_add(files, file);
     }
     name_refused(trees);
@@ -369,11 +372,23 @@ static gw_code choose_reverts(const struct trees *trees, const char *tree,
         const struct change *change = changes_at(&all, i);
         if (!changes_find(&trees->work, change->path) && !is_unseen(trees, change->path) &&
             !changes_find(&trees->ignored, change->path) && change->fresh.mode != GIT_SUBMODULE &&
-            !is_in_submodule(listing, change->path))
+            !is_in_submodule(listing, change->path) &&
+            !changes_find(&trees->untracked, change->path))
             changes_add(reverts, change);
     }
     changes_free(&all);
     return code;
+}
+
+/* These may still lie on the disk, and so in the result, but the agent took them out of git. */
+static void choose_untracked(const struct trees *trees, const struct changes *listing,
+                             struct changes *removals)
+{
+    for (size_t i = 0; i < changes_count(&trees->untracked); i++) {
+        const struct change *was = changes_find(listing, changes_at(&trees->untracked, i)->path);
+        if (was && !is_unseen(trees, was->path))
+            changes_add(removals, &(struct change){was->path, .old = was->fresh});
+    }
 }
 
 gw_code trees_finish(struct trees *trees, char tree[OBJECT_ID_SIZE], gw_error *error)
@@ -381,6 +396,7 @@ gw_code trees_finish(struct trees *trees, char tree[OBJECT_ID_SIZE], gw_error *e
     struct changes listing = {0}, stored = {0}, files = {0};
     gw_code code = list_tree(trees, tree, &listing, error);
     if (!code && !(code = choose_reverts(trees, tree, &listing, &stored, error))) {
+        choose_untracked(trees, &listing, &stored);
         choose_work(trees, &listing, &files);
         code = store(trees, tree, &stored, &files, tree, error);
     }

@@ -23,6 +23,7 @@ struct trees {
     struct result result;
     struct changes work;            /* the result, against the push; as on disk */
     struct changes sparse, ignored; /* tracked but not pushed, and the reverse */
+    struct changes untracked;       /* by the agent, as with `git rm --cached`, and ignored */
     struct changes filtered;        /* what filters have made of files so far */
     struct ignore exclude, never_work;
 };

@@ -78,6 +78,8 @@ const deeds = {
     ['second: M b', `${UNCOMMITTED}: M c`, 'dev: A d', 'merged:']],
   'deletes .git': [FILES, `${WORK}; rm -rf .git`, ['second: M b', `${LEFT}: M a, A new`]],
   'begins a repository anew': [`echo >v.mp4; ${FILES}`, `rm -rf .git; git init -q; ${WORK}`, ['second: M b', ...WORKED]],
+  'stops tracking files, and ignores them': [FILES, `printf 'a\\nb\\nc\\n' >.gitignore; git rm -q --cached a b; commit one
+    echo 1 >b; git rm -q --cached c`, ['second: M b', 'one: A .gitignore, D a, D b', `${LEFT}: D c`]],
   'makes a file of a folder, and the reverse': [`mkdir e; echo >e/f; ${FILES}`, 'rm -r e a; echo >e; mkdir a; echo >a/f',
     ['second: M b', `${LEFT}: D a, A a/f, A e, D e/f`]],
 };
@@ -95,6 +97,13 @@ test('the work in a new repository with another kind of hash comes as one commit
   const { agent, pull } = await pushed(t, FILES, { init: '--object-format=sha256' });
   agent(`rm -rf .git; git init -q; ${WORK}`);
   assert.deepEqual(await pull({ warning: /made anew/ }), [`${LEFT}: M a, A new`]);
+});
+
+test('a tracked file that git ignores stays, though a repository that is begun anew lacks it', async (t) => {
+  const { agent, user, pull } = await pushed(t, `${FILES}; echo c >.gitignore; commit third`);
+  agent(`rm -rf .git; git init -q; ${WORK}`);
+  await pull();
+  assert.equal(user('git show fix:c'), 'old\n');
 });
 
 test('a later pull extends the branch, unless that has moved or is checked out', async (t) => {
