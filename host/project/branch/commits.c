@@ -314,7 +314,9 @@ static gw_code copy_commit(struct commits *commits, struct their_commit *commit,
     char id[OBJECT_ID_SIZE];
     struct buf parents = {0};
     set_id(id, commit->id);
-    gw_code code = choose_parents(commits, commit, ground, &parents, error);
+    gw_code code = quarantine_check_size(git_of(commits), id, error);
+    if (!code)
+        code = choose_parents(commits, commit, ground, &parents, error);
     commit->tree = (struct moved_tree){
         .commit = id,
         .from = commits->from,

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define REFUSED "git refused what came from the sandbox"
+#define REFUSED     "git refused what came from the sandbox"
+#define LISTING_MIB "256"
 
 /* ---- In and out ---- */
 
@@ -44,6 +45,13 @@ gw_code quarantine_release(const struct local_git *git, const char *commit, gw_e
 
 /* ---- Trees ---- */
 
+/* A few trees that name each other many times pass git's checks, and stand for billions of files.
+ * ls-tree keeps none of them in memory, as the other commands would. */
+static const char size_script[] =
+    IN_QUARANTINE "most=$((" LISTING_MIB " * 1024 * 1024))\n"
+                  "size=$(git ls-tree -r -t -z \"$1\" 2>/dev/null | head -c $most | wc -c)\n"
+                  "[ $size -lt $most ] || echo \"$1\"\n";
+
 static const char diff_script[] =
     IN_QUARANTINE "git --literal-pathspecs diff-tree -r -z --ignore-submodules=none \"$1\" \"$2\" "
                   "-- ${3:+\"$3\"}\n";
@@ -73,6 +81,19 @@ static const char add_script[] = IN_QUARANTINE
     "git read-tree \"$1\"\n"
     "git update-index --add --replace -z --stdin <\"$scratch/paths\"\n"
     "git write-tree --missing-ok\n";
+
+gw_code quarantine_check_size(const struct local_git *git, const char *commit, gw_error *error)
+{
+    char too_large[OBJECT_ID_SIZE];
+    struct local_run run = {"git cannot read a commit", size_script, .arguments = {commit}};
+    gw_code code = local_git_id(git, run, too_large, error);
+    if (code || !*too_large)
+        return code;
+    return fail(error, GW_ERR_LIMIT,
+                "the agent's commit %.12s has too many files: their list takes over " LISTING_MIB
+                " MiB; take a patch or the files",
+                commit);
+}
 
 gw_code quarantine_diff(const struct local_git *git, const char *from, const char *to,
                         const char *folder, struct changes *changes, gw_error *error)

@@ -21,6 +21,8 @@ gw_code quarantine_begin(const struct local_git *git, gw_error *error);
 gw_code quarantine_take(const struct local_git *git, gw_error *error);
 gw_code quarantine_release(const struct local_git *git, const char *commit, gw_error *error);
 
+/* Refuses a commit whose list of files is too long to hold. Call it before any other use. */
+gw_code quarantine_check_size(const struct local_git *git, const char *commit, gw_error *error);
 /* Either side is a tree or a commit. `folder` is empty, or limits the list. */
 gw_code quarantine_diff(const struct local_git *git, const char *from, const char *to,
                         const char *folder, struct changes *changes, gw_error *error);

@@ -172,6 +172,18 @@ test('files are stored as the user’s git would store them, through the user’
   assert.equal(user('git show fix:a fix:b fix^:1.key fix:1.key fix:2.key fix:3.key'), 'new\nnew\npof\npof\nuxp\nnjof\n');
 });
 
+test('a small commit that stands for a million files is refused before they fill the memory', async (t) => {
+  const { agent, user, attempt } = await pushed(t, FILES);
+  agent(`entry="100644 blob $(git rev-parse HEAD:a)"
+    for level in 1 2 3 4 5 6; do
+      tree=$(for i in 0 1 2 3 4 5 6 7 8 9; do printf '%s\\t%0200d\\n' "$entry" $i; done | git mktree)
+      entry="40000 tree $tree"
+    done
+    git update-ref HEAD $(git commit-tree -p HEAD -m many $tree)`);
+  assertRefused(await attempt(), /has too many files/);
+  assert.equal(user('git branch --list fix'), '');
+});
+
 test('what a branch cannot hold is named', async (t) => {
   const make = `echo .env >.gitignore; echo key >.env; ${layouts['a submodule'][0]}`;
   const { agent, pull } = await pushed(t, make, { flags: ['--include', '.env'] });
