@@ -110,17 +110,24 @@ static gw_code begin_session(const struct forking *forking, gw_error *error)
     return code;
 }
 
+/* A task pushes aside, into a folder that goes when it ends. The fork must not go with that. */
+static gw_code copy_project(struct forking *forking, const gw_project *project, gw_error *error)
+{
+    const char *stem = project->is_aside ? path_name(forking->at.project) : forking->at.project;
+    if (!buf_printf(&forking->directory, "%s-%s", stem, forking->options.name))
+        return fail_no_memory(error);
+    return project_fork(project, forking->directory.data, forking->at.state, &forking->places,
+                        error);
+}
+
 static gw_code run(struct forking *forking, gw_client *client, gw_error *error)
 {
     gw_code code = timeline_load(&forking->timeline, client, forking->options.session, error);
     if (code || (code = check_name(forking, error)) || (code = find_moment(forking, error)))
         return code;
-    if (!buf_printf(&forking->directory, "%s-%s", forking->at.project, forking->options.name))
-        return fail_no_memory(error);
     gw_project *project;
     if (!(code = project_open_header(gw_client_view(client), forking->at.project, &project, error)))
-        code = project_fork(project, forking->directory.data, forking->at.state, &forking->places,
-                            error);
+        code = copy_project(forking, project, error);
     gw_project_close(project);
     write_notice(forking);
     return code ? code : begin_session(forking, error);

@@ -75,6 +75,8 @@ static gw_code save(gw_project *project, gw_job *snapshot, gw_error *error)
     json_put_bytes_text(&members, "prefix", buf_text(&project->lineage.prefix));
     json_put_bytes_text(&members, "rules", buf_text(&project->lineage.rules));
     json_put_bytes_text(&members, "diff_problem", buf_text(&project->diff_problem));
+    if (project->is_aside)
+        json_put_bool(&members, "aside", true);
     gw_code code = project_file_encode(&members, &project->shared, 1, &bytes, error);
     struct small_file files[4] = {
         {project->record.data, bytes.data, bytes.len, NULL},
@@ -200,6 +202,7 @@ static gw_code load(gw_project *project, bool with_list, gw_error *error)
         code = project_file_damaged(path, error);
     if (!code && !take_text(record.header, "origin", &project->origin) && project->origin.failed)
         code = fail_no_memory(error);
+    project->is_aside = !code && json_is_true(json_get(record.header, "aside"));
     if (!code)
         code = load_base(project, json_get(record.header, "base"), error);
     project_file_free(&record);

@@ -44,6 +44,14 @@ describe('a task in a sandbox that exists', { concurrency: 2 }, () => {
     assert.deepEqual([read(app, 'code.txt'), await traces()], ['new\n', before]);
   });
 
+  test('takes no fork with it when it is cleaned away', async (t) => {
+    const { run, gangway } = await fake(t);
+    const { folder } = resultOf(await run('--push', 'app', '--keep', '--json', EDIT));
+    assert.equal((await gangway.ok('fork', 'box', '--as', 'other')).stdout, 'app-other\n');
+    await gangway.ok('clean', 'box', folder);
+    assert.match((await gangway.ok('diff', 'box', '--project', 'app-other')).stdout, /^\+new$/m);
+  });
+
   test('has a folder of its own with no push too, and cleans up after a failed set-up', async (t) => {
     const { run, gangway, traces } = await fake(t);
     const before = await traces();
