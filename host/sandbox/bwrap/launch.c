@@ -153,8 +153,7 @@ static gw_code conclude(const gw_sandbox *sandbox, gw_code code, const char *pur
     return code;
 }
 
-gw_code launch_control(const gw_sandbox *sandbox, const char *verb, bool *was_running,
-                       gw_error *error)
+gw_code launch_control(gw_sandbox *sandbox, const char *verb, bool *was_running, gw_error *error)
 {
     char hash[SHA256_HEX_LEN + 1];
     token_hash(sandbox->saved.token, hash);
@@ -162,6 +161,9 @@ gw_code launch_control(const gw_sandbox *sandbox, const char *verb, bool *was_ru
     struct child child = {.timeout_ms = CONTROL_TIMEOUT_MS};
     gw_code code = command_box(sandbox, "run", words, NO_STRINGS, &child, error);
     *was_running = !code && child.status == 0;
+    struct bridge_report report = {0};
+    bridge_report_read(&report, buf_text(&child.output));
+    sandbox->probed_pid = report.pid;
     return conclude(sandbox, code, "reach the bridge of", &child, error);
 }
 

@@ -125,7 +125,7 @@ for (const user of users) {
 
     await t.test('destroying it ends every process, though its bridge does not answer', async () => {
       const [mark, { pid }] = [`${Math.random() + 900}`, await info(gangway, 'box')];
-      const client = gangway.start('exec', 'box', '-c', `trap '' TERM; setsid sleep ${mark} & kill -STOP ${pid}; : >'${shared}/stopped'; wait`);
+      const client = gangway.start('exec', 'box', '-c', `trap '' TERM; setsid sleep ${mark} & kill -STOP ${pid} && : >'${shared}/stopped'; wait`);
       await waitFor(() => fs.existsSync(join(shared, 'stopped')));
       await gangway.ok('destroy', 'box');
       await client.stop();

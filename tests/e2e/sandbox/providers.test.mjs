@@ -18,8 +18,9 @@ for (const { name, skip, start } of providers) {
     await gangway.ok('new', 'box', flags, '--env', `GIVEN=${AWKWARD}`, '--setup', 'echo set >made', '--meta', 'k=v');
 
     await t.test('is described, and its name is taken', async () => {
-      const { provider, state, metadata } = await info(gangway, 'box');
+      const { provider, state, metadata, pid } = await info(gangway, 'box');
       assert.deepEqual({ provider, state, metadata }, { provider: name, state: 'running', metadata: { k: 'v' } });
+      assert.equal(await shell(gangway, 'box', 'read -r _ _ _ bridge _ </proc/$PPID/stat; echo $bridge'), `${pid}\n`);
       await refused(gangway('new', 'box', flags), /box/);
     });
 
