@@ -67,12 +67,21 @@ static int complain(int cause)
     return EXIT_FAILURE;
 }
 
+/* `nsenter` and `chroot` hand on the host's variables, keys and all, and root can read them. */
+static void wipe_environment(void)
+{
+    for (char **variable = environ; *variable; variable++)
+        memset(*variable, 0, strlen(*variable));
+    *environ = NULL;
+}
+
 int connect_stdio(const char *state_dir, bool is_framed)
 {
     /* A token passes through our memory. */
     if (!harden_process() || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return complain(errno);
     int code = control_connect(state_dir, &link_fd);
+    wipe_environment();
     const char *line = code == 0 ? CONNECT_JOINED : code == EXIT_NO_BRIDGE ? CONNECT_ABSENT : "";
     if (is_framed && !put(STDOUT_FILENO, line, strlen(line)))
         return complain(errno);

@@ -198,6 +198,14 @@ busyboxTest('a tree with no /proc, /dev, home or libc will do', async (t) => {
   assert.match(namesIn(join(container.disk, 'tmp')).join(), /^gangway-boxes-0\/?,gangway-boxes-0\/gangway-bridge-\w+$/);
 });
 
+busyboxTest("no process in a container keeps this machine's keys, though the command hands them on", async (t) => {
+  const { container, gangway } = await withContainer(t);
+  await gangway.ok('new', 'box', container.flags, '--env', 'GIVEN=yes');
+  const variables = await shell(gangway, 'box', 'cat /proc/[0-9]*/environ; true');
+  assert.match(variables, /GIVEN=yes/);
+  assert.ok(!variables.includes(FAKE_KEY));
+});
+
 busyboxTest('a folder that others could tamper with is passed over', async (t) => {
   const { container, gangway } = await withContainer(t, {}, { HOME: '/home/me' });
   const folder = async () => {
