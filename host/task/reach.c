@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/agent/credentials/credentials.h"
+#include "host/agent/credentials/ledger.h"
 #include "host/sandbox/handle.h"
 
 #define HOST_SIZE 256
@@ -14,6 +15,15 @@ static void take_host(const char *url, char host[HOST_SIZE])
     const char *at = memchr(start, '@', strcspn(start, "/"));
     start = at ? at + 1 : start;
     (void)snprintf(host, HOST_SIZE, "%.*s", (int)strcspn(start, ":/"), start);
+}
+
+/* A key that has been kept on the host stays there, unless the options choose another way. */
+static bool is_relayed(const struct driver *driver, const gw_agent_options *options)
+{
+    struct ledger_summary summary;
+    return !(options->flags & KEY_ROUTES) &&
+           ledger_read(options->ledger, driver->name, &summary, NULL) == GW_OK &&
+           summary.route == GW_AGENT_KEY_ON_HOST;
 }
 
 gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *options,
@@ -32,7 +42,7 @@ gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *
             continue;
         const char *url = credentials_model_url(*driver, &copy);
         take_host(url ? url : "", host);
-        is_reached = !url || gw_sandbox_may_reach(sandbox, host);
+        is_reached = !url || gw_sandbox_may_reach(sandbox, host) || is_relayed(*driver, &copy);
         if (strcmp(buf_text(&blocked), host) != 0)
             buf_printf(&blocked, "%s%s", blocked.len ? " or " : "", host);
     }

@@ -296,6 +296,13 @@ static bool list_private_files(struct cli *cli, struct agent_plan *plan)
     return true;
 }
 
+uint64_t key_route_of(const struct cli *cli)
+{
+    return (cli_has(cli, "key-on-host") ? GW_AGENT_KEY_ON_HOST : 0) |
+           (cli_has(cli, "own-login") ? GW_AGENT_OWN_LOGIN : 0) |
+           (cli_has(cli, "pass-key") ? GW_AGENT_PASS_KEY : 0);
+}
+
 bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *plan)
 {
     *plan = (struct agent_plan){0};
@@ -308,10 +315,7 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
         .args = cli_list(cli, "agent-arg"),
         .model = cli_text(cli, "model"),
         .skills = cli_list(cli, "skill"),
-        .flags = (cli_has(cli, "key-on-host") ? GW_AGENT_KEY_ON_HOST : 0) |
-                 (cli_has(cli, "own-login") ? GW_AGENT_OWN_LOGIN : 0) |
-                 (cli_has(cli, "pass-key") ? GW_AGENT_PASS_KEY : 0) |
-                 (cli_has(cli, "no-changes") ? GW_AGENT_NO_FILES : 0) |
+        .flags = key_route_of(cli) | (cli_has(cli, "no-changes") ? GW_AGENT_NO_FILES : 0) |
                  (cli_has(cli, "detach") ? GW_AGENT_DETACH : 0),
     };
     return read_policy(cli, options) && read_caps(cli, options) &&

@@ -31,6 +31,9 @@ bool agent_plan_read(struct cli *cli, const char *prompt, struct agent_plan *pla
 bool agent_plan_read_variables(struct cli *cli, struct agent_plan *plan);
 void agent_plan_free(struct agent_plan *plan);
 
+/* The flags of gw_agent_options for the way to the model's key that the command line names. */
+uint64_t key_route_of(const struct cli *cli);
+
 /* Warns if cli_sandbox() keeps this agent, or with NULL every one, from its model. */
 void cli_warn_if_cut_off(struct cli *cli, const char *agent);
 

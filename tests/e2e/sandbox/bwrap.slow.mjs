@@ -53,6 +53,7 @@ plainTest("Codex comes by the user's npm, and the box runs the one copy, which i
   plant(gangway.cwd, { '.npmrc': 'registry=http://127.0.0.1:1\n', 'package.json': '{}' });
   await gangway.ok('new', 'box', CLOSED);
   await gangway.ok('agent', 'box', '--agent', 'codex', '--key-on-host', 'run: echo done >file');
+  assert.doesNotMatch((await gangway.ok('agent', 'box', 'hello')).stderr, /only by --key-on-host/, 'the key stays on the host');
   const program = await shell(gangway, 'box', 'cat file; realpath .cache/gangway/codex-*/codex; [ ! -w .cache/gangway/codex-*/codex ]');
   assert.match(program, /^done\n\/run\/gangway\/clis\/codex-/);
   assert.equal(downloads(), 1);
