@@ -10,7 +10,7 @@ import { plant, read, sh } from '../../fixtures/trees.mjs';
 
 async function setUp(t, variables) {
   const [model, registry] = await Promise.all([startModel(t), startRegistry(t)]);
-  const gangway = commandAs(t, users.at(-1), {
+  const gangway = commandAs(t, users.findLast(({ skip }) => !skip), {
     ANTHROPIC_BASE_URL: model.url, OPENAI_BASE_URL: `${model.url}/v1`, OPENAI_API_KEY: FAKE_KEY, ...variables(registry.url),
   });
   const downloads = () => registry.requests.filter((path) => /linux.*\.tgz$/.test(path)).length;

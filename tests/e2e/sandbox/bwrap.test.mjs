@@ -24,7 +24,7 @@ const TRY_EACH = `Promise.all(JSON.parse(process.argv[1]).map((to) => new Promis
 const running = (word) => fs.readdirSync('/proc').filter((pid) => /^\d+$/.test(pid) && commandLine(pid)?.includes(word));
 
 for (const user of users) {
-  test(`the walls hold for ${user.who}`, needsBwrap, async (t) => {
+  test(`the walls hold for ${user.who}`, { skip: needsBwrap.skip || user.skip }, async (t) => {
     const gangway = commandAs(t, user);
     const { HOME, GANGWAY_HOME, TMPDIR } = gangway.env;
     const [shown, shared, link] = [join(HOME, 'shown'), join(gangway.cwd, 'with space:colon'), join(HOME, '.link')];
