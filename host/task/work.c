@@ -11,11 +11,12 @@
 
 /* ---- In ---- */
 
-/* A named task notes where it will push, so that the next process can clear away half a push. */
+/* A named task notes where it will push, so that the next process can clear away half a push. In a
+ * directory that the caller chose, what has that name by now may be another's, and so it stays. */
 static gw_code claim_directory(gw_task *task, gw_view *view, gw_error *error)
 {
     struct buf *claim = &task->notes.claim;
-    if (claim->len)
+    if (claim->len && (task_is_guest(task) || !task->plan.sandbox.directory))
         return gw_file_remove(view, claim->data, GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error);
     const char *folder = task->plan.is_url ? task_folder(task) : task->plan.real_push;
     const char *name = *path_name(folder) ? path_name(folder) : "project";

@@ -274,6 +274,16 @@ describe('a named task', { concurrency: 2 }, () => {
     assert.equal(resultOf(await refused(run('--name', 'job', '--json', 'block'), /--redo/)).outcome, 'unknown');
   });
 
+  test('in a directory that others use, does not remove what has taken the name that it meant to push to', async (t) => {
+    const { run, here, app, changes } = await fake(t);
+    const args = ['--name', 'job', '--dir', plant(join(here, 'shared'), { notes: '' }), PATCH, EDIT];
+    const config = read(app, '.git/config');
+    plant(app, { '.git/config': '[' });
+    await refused(run(args), /no setting that git could read[^]*takes it up again/);
+    plant(here, { 'app/.git/config': config, 'shared/app/work': 'of another task' });
+    assert.deepEqual([(await run(args)).code, changes('p'), read(here, 'shared/app/work')], [0, EDITED, 'of another task']);
+  });
+
   test('what version 1 saved still gives its result', async (t) => {
     const { gangway } = await fake(t);
     fs.cpSync(join(paths.root, 'tests/fixtures/tasks-v1'), join(gangway.env.GANGWAY_HOME, 'tasks'), { recursive: true });
