@@ -103,6 +103,20 @@ static gw_code remove_tree(gw_client *client, const char *path, gw_error *error)
                           error);
 }
 
+/* Some tools, such as Go, leave read-only folders. chmod -R follows no link. */
+static gw_code remove_folder(gw_client *client, const char *folder, gw_error *error)
+{
+    const gw_job_options unlock = {.size = sizeof unlock,
+                                   .argv = (const char *[]){"chmod", "-R", "u+rwX", folder, NULL}};
+    gw_output *output;
+    gw_code code = remove_tree(client, folder, error);
+    if (code != GW_ERR_NOT_ALLOWED)
+        return code;
+    code = gw_run(gw_client_view(client), &unlock, NULL, 0, &output, error);
+    gw_output_free(output);
+    return code ? code : remove_tree(client, folder, error);
+}
+
 static gw_code remove_record(gw_client *client, const char *directory, gw_error *error)
 {
     gw_project *project = project_new(gw_client_view(client), directory);
@@ -122,7 +136,7 @@ static gw_code clean(gw_client *client, const struct notes *notes, gw_error *err
     if (!(code = remove_jobs(client, notes->id, error)) &&
         !(code = notes_state_path(client, "agents", folder, &session, error)) &&
         !(code = remove_tree(client, session.data, error)) &&
-        !(code = remove_tree(client, folder, error)) &&
+        !(code = remove_folder(client, folder, error)) &&
         (!notes->claim.len || !(code = remove_record(client, notes->claim.data, error))))
         code = notes_remove(notes, client, error);
     buf_free(&session);

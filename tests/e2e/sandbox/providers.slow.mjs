@@ -28,7 +28,8 @@ for (const { name, skip, isolated, start } of providers) {
     assert.deepEqual(await states(gangway), {});
 
     await gangway.ok('new', 'box', flags);
-    await gangway.ok('run', '--in', 'box', agent, '--approve', 'all', '--push', '.', '--pull', 'run: echo more >>code.txt');
+    await gangway.ok('run', '--in', 'box', agent, '--approve', 'all', '--push', '.', '--pull',
+      '--setup', 'mkdir -p ../cache/module; chmod -R a-w ../cache', 'run: echo more >>code.txt');
     assert.deepEqual([sh(app, 'cat code.txt'), await shell(gangway, 'box', 'echo task-*')], ['new\nmore\n', 'task-*\n']);
     await gangway.ok('destroy', 'box');
   });
