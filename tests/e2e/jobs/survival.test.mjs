@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { bridgePid, crash, killForGood } from '../../fixtures/crashes.mjs';
-import { alive, descendants, paths, processInfo, run, waitFor } from '../../fixtures/harness.mjs';
+import { alive, descendants, paths, plainTest, processInfo, run, waitFor } from '../../fixtures/harness.mjs';
 import { assertRefused, connect, gate, seq, startBox } from '../../fixtures/jobs.mjs';
 import { startTap } from '../../fixtures/tap.mjs';
 
@@ -164,7 +164,8 @@ describe('a spawn that is under way at a crash', { concurrency: 4 }, () => {
   }
 });
 
-test('a bridge whose successor cannot start goes on, with its jobs and tokens', async (t) => {
+// The successor aborts inside libuv, which a sanitizer would report.
+plainTest('a bridge whose successor cannot start goes on, with its jobs and tokens', async (t) => {
   const box = await startBox(t);
   const cat = box.gangway.start('exec', box.url, '-i', '--record', '--', 'cat');
   cat.stdin.write('one\n');
