@@ -1,4 +1,4 @@
-# The program of tests/e2e/agent/callbacks.test.mjs. Like a fixture, it sees only <gangway.h>.
+# The program of tests/e2e/agent/callbacks.slow.mjs. Like a fixture, it sees only <gangway.h>.
 
 programs: $(OUT)/fixtures/callbacks
 

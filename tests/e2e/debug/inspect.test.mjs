@@ -1,4 +1,4 @@
-// The server of `gangway inspect`, and --html, without a browser. inspect-page.test.mjs has the page.
+// The server of `gangway inspect`, and --html, without a browser. inspect-page.slow.mjs has the page.
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
