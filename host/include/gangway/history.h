@@ -47,6 +47,7 @@ typedef struct gw_turn_list {
     const gw_undo_info *const *undos;
 } gw_turn_list;
 
+/* A session's turns and undos, read from its journals. The caller frees the list. */
 gw_code gw_turns(gw_client *client, const char *session, gw_turn_list **list, gw_error *error);
 void gw_turn_list_free(gw_turn_list *list);
 
