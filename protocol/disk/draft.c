@@ -101,6 +101,7 @@ static bool create_unnamed(struct draft *draft)
     struct drafting *drafting = draft->drafting;
     if (drafting->unnamed == UNNAMED_UNTRIED) /* only /proc can give such a file a name */
         drafting->unnamed = access("/proc/self/fd", F_OK) ? UNNAMED_IMPOSSIBLE : UNNAMED_POSSIBLE;
+    errno = 0;
     if (drafting->unnamed == UNNAMED_POSSIBLE && place_beside(draft, "."))
         draft->fd = openat(draft->directory, draft->temporary.data, O_RDWR | O_TMPFILE | O_CLOEXEC,
                            first_mode(draft));
@@ -109,9 +110,11 @@ static bool create_unnamed(struct draft *draft)
     return draft->fd >= 0;
 }
 
+/* A missing directory takes no named file either, and trying would announce one. */
 static bool create(struct draft *draft)
 {
-    return create_unnamed(draft) || take_temporary_name(draft);
+    errno = 0;
+    return create_unnamed(draft) || (errno != ENOENT && take_temporary_name(draft));
 }
 
 static bool cannot_write(const struct draft *draft, struct fault *fault)
