@@ -1,6 +1,7 @@
 // Fails each allocation in turn, in the bridge, its libraries and its keepers, during each kind of
 // request: that one alone, and then all from that one on. tests/scarcity/ has the means.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
@@ -29,12 +30,28 @@ function makePlan(t) {
   };
 }
 
+/** The client that tidies up. A failed allocation may be one for its connection, so it connects again. */
+async function startOwner(t, box) {
+  let client, isLost;
+  const renew = async () => {
+    client = await connect(t, box);
+    isLost = once(client, 'down').then(() => true);
+  };
+  await renew();
+  return {
+    async tidyUp(name) {
+      while (await Promise.race([isLost, tidyUp(client, name).then(() => false)])) await renew();
+    },
+    stopBridge: () => client.request('bridge.stop'),
+  };
+}
+
 /** With no request, it is the connecting that is starved. */
 async function sweep(t, bridge, request) {
   const plan = makePlan(t);
   const box = await startThrough(t, [bridge], { env: { SCARCITY_PLAN: plan.path } });
   const echoes = await startEcho(box);
-  const owner = await connect(t, box);
+  const owner = await startOwner(t, box);
   const holdings = () => String([descriptors(box.pid).length, descendants(box.pid).length]);
   const before = holdings();
   const died = box.program.done.then(({ code, signal }) => assert.fail(`the bridge ended with ${signal ?? code}`));
@@ -55,7 +72,7 @@ async function sweep(t, bridge, request) {
     const wasStarved = plan.count() >= first;
     assert.ifError(outcome.error ?? (wasStarved ? undefined : outcome.refused));
     if (outcome.refused) refusals++;
-    await tidyUp(owner, outcome.name);
+    await owner.tidyUp(outcome.name);
     await waitFor(() => holdings() === before, { timeout: 8000, what: 'its descriptors and processes to go' });
     return wasStarved;
   }
@@ -70,7 +87,7 @@ async function sweep(t, bridge, request) {
   }
   assert.ok(refusals > 0);
   await echoes();
-  await owner.request('bridge.stop');
+  await owner.stopBridge();
   assert.equal((await box.program.done).code, 0); // by when LeakSanitizer has looked
 }
 
