@@ -1,4 +1,4 @@
-# Builds the bridge, the library and the command under build/. docs/building.md lists the targets
+# Builds the bridge, the library and the command under build/. docs/internals/building.md lists the targets
 # and the variables. Sources are found by their folder, so a new file needs no line here.
 
 all:

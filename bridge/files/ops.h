@@ -1,4 +1,4 @@
-/* The bridge's file operations; docs/protocol-files.md describes them. */
+/* The bridge's file operations; docs/internals/protocol-files.md describes them. */
 #ifndef BRIDGE_FILES_OPS_H
 #define BRIDGE_FILES_OPS_H
 

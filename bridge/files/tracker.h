@@ -10,7 +10,8 @@
 
 struct tracker;
 
-/* `report` is a JSON object that holds during the call: the one in docs/protocol-files.md, or
+/* `report` is a JSON object that holds during the call: the one in
+ * docs/internals/protocol-files.md, or
  * {"error": {"code", "message"}} if this scan or the first one failed. */
 typedef void tracker_fn(void *user, const struct buf *report);
 

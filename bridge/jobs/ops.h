@@ -1,4 +1,4 @@
-/* The bridge's operations on jobs; docs/protocol.md describes them. */
+/* The bridge's operations on jobs; docs/internals/protocol.md describes them. */
 #ifndef BRIDGE_JOBS_OPS_H
 #define BRIDGE_JOBS_OPS_H
 

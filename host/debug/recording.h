@@ -1,5 +1,6 @@
-/* The layout of a recording, which docs/recordings.md describes: a header, and then checked journal
- * records, among which a few of the file's own say where each job begins. Owns nothing. */
+/* The layout of a recording, which docs/reference/recordings.md describes: a header, and then
+ * checked journal records, among which a few of the file's own say where each job begins. Owns
+ * nothing. */
 #ifndef HOST_DEBUG_RECORDING_H
 #define HOST_DEBUG_RECORDING_H
 

@@ -1,5 +1,5 @@
-/* What is remembered of a sandbox, and its form on disk, which docs/sandboxes.md describes.
- * A zeroed `saved` is empty. It owns its strings, each of which may be NULL. */
+/* What is remembered of a sandbox, and its form on disk, which docs/reference/sandboxes.md
+ * describes. A zeroed `saved` is empty. It owns its strings, each of which may be NULL. */
 #ifndef HOST_SANDBOX_SAVED_H
 #define HOST_SANDBOX_SAVED_H
 

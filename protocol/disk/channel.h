@@ -1,6 +1,6 @@
 /* What the stream of a file operation carries: a run of pieces, each with a CRC-32C of the stream
  * up to its end, so that nothing is used before it is checked. Several may travel compressed, as
- * one. docs/protocol-files.md has the layout.
+ * one. docs/internals/protocol-files.md has the layout.
  *
  * This directory holds the disk work that both ends do. It is plain blocking code: the bridge runs
  * it on a thread, and the host between turns of its loop. Each supplies its own channel_ops.

@@ -1,6 +1,6 @@
 /* The journal's format, which is the same in memory, on the wire and on disk: a run of records,
  * each a header and a payload. An offset counts bytes from the first record. Callers own every
- * buffer. docs/protocol.md has the layout. */
+ * buffer. docs/internals/protocol.md has the layout. */
 #ifndef PROTOCOL_WIRE_RECORD_H
 #define PROTOCOL_WIRE_RECORD_H
 

@@ -1,4 +1,5 @@
-/* The names and limits that both ends of the wire agree on; docs/protocol.md gives the reasons. */
+/* The names and limits that both ends of the wire agree on; docs/internals/protocol.md gives the
+ * reasons. */
 #ifndef PROTOCOL_WIRE_WIRE_H
 #define PROTOCOL_WIRE_WIRE_H
 

@@ -1,5 +1,5 @@
 // A child's stdio through Gangway, beside the limit (raw TCP) and the peers; then what the bridge
-// and the library cost. docs/performance.md has the method. Arguments choose among the parts.
+// and the library cost. docs/reference/performance.md has the method. Arguments choose among the parts.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';

@@ -1,4 +1,4 @@
-// Runs what the README and the docs show. docs/testing.md has the rules that a page must follow.
+// Runs what the README and the docs show. docs/internals/testing.md has the rules that a page must follow.
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';

@@ -19,7 +19,7 @@ struct stock {
 
 /* False when out of memory. */
 bool stock_init(struct stock *stock, struct json cues);
-/* Appends the members of a report, which docs/protocol.md lists. */
+/* Appends the members of a report, which docs/internals/protocol.md lists. */
 void stock_take(struct stock *stock, struct buf *out);
 
 #endif

@@ -5,7 +5,7 @@
  * in those journals, so any process can pick it up. A gw_agent is one handle on a session: its only
  * consumer, which prompts it, serves its tools and enforces its caps, or one of any number of
  * observers. A gw_decoder gives the same events from records alone. The caller owns each handle and
- * list. docs/agents.md says what each agent can do. */
+ * list. docs/reference/agents.md says what each agent can do. */
 #ifndef GANGWAY_AGENT_H
 #define GANGWAY_AGENT_H
 
@@ -198,7 +198,7 @@ typedef struct gw_agent_options {
 
     /* As `mcp_servers`, but they run on the host while this handle is open, and the sandbox learns
      * only their names. Like `tools` they are part of the set-up, and never kept. See
-     * docs/host-mcp.md. */
+     * docs/reference/host-mcp.md. */
     const char *host_mcp_servers;
     /* "NAME=value", ending in NULL, for those to inherit and to expand; default: the environment.
      */
@@ -284,8 +284,8 @@ gw_code gw_agent_deny(gw_agent *agent, const char *id, const char *reason, gw_er
 gw_code gw_agent_tool_result(gw_agent *agent, const char *id, const char *output, bool failed,
                              gw_error *error);
 
-/* Carries out one JSON command, as docs/agents.md lists them. `*reply` is a line of JSON for
- * free(), or NULL if the command succeeded and asked for none. GW_END is for "detach". */
+/* Carries out one JSON command, as docs/reference/agents.md lists them. `*reply` is a line of JSON
+ * for free(), or NULL if the command succeeded and asked for none. GW_END is for "detach". */
 gw_code gw_agent_command(gw_agent *agent, const char *line, size_t len, char **reply,
                          gw_error *error);
 

@@ -4,7 +4,7 @@
  * with a clone: it can set only the task's own keys, can name no file outside its folder, and needs
  * the user's consent to run commands in a sandbox that is not isolated. The task's own keys are
  * "setup", "check", "retries", "step-timeout", "instructions", "exclude", "agent", "model",
- * "template" and "cwd". The caller owns each handle. docs/settings.md is the guide. */
+ * "template" and "cwd". The caller owns each handle. docs/reference/settings.md is the guide. */
 #ifndef GANGWAY_CONFIG_H
 #define GANGWAY_CONFIG_H
 

@@ -34,8 +34,9 @@ typedef struct gw_moment {
 /* Each string but `json` is one line, free of control codes, and none is NULL. */
 typedef struct gw_diagnosis {
     const char *job;
-    const char *session;  /* "" unless the job is an agent's */
-    const char *cause;    /* a stable name such as "approval"; docs/debugging.md lists them */
+    const char *session; /* "" unless the job is an agent's */
+    const char
+        *cause; /* a stable name such as "approval"; docs/reference/debugging.md lists them */
     const char *sentence; /* the answer */
     const char *advice;   /* what could be done about it, or "" */
     uint64_t time_us;     /* when this was so, by the sandbox's clock */
@@ -62,7 +63,7 @@ gw_code gw_why(gw_client *client, const char *name, const gw_why_options *option
                gw_diagnosis **diagnosis, gw_error *error);
 void gw_diagnosis_free(gw_diagnosis *diagnosis);
 
-/* ---- Recordings (docs/recordings.md) ---- */
+/* ---- Recordings (docs/reference/recordings.md) ---- */
 
 typedef struct gw_recording gw_recording;
 /* One reader of one job of a recording. */

@@ -1,5 +1,6 @@
 /* Images that go with a prompt. A list is checked as it grows, so one that exists can be sent. The
- * caller owns it, and whatever takes one is done with it on return. docs/images.md is the guide. */
+ * caller owns it, and whatever takes one is done with it on return. docs/reference/images.md is the
+ * guide. */
 #ifndef GANGWAY_IMAGE_H
 #define GANGWAY_IMAGE_H
 

@@ -66,7 +66,7 @@ gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *opti
 
 /* ---- As a branch ----
  *
- * This needs git on both sides. docs/branches.md is the guide. */
+ * This needs git on both sides. docs/reference/branches.md is the guide. */
 
 typedef struct gw_commit {
     const char *id;      /* in hex */

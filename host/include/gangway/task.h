@@ -2,7 +2,7 @@
  *
  * A task does all that `gangway run` does. It makes a sandbox, pushes a folder, sets it up, gives
  * an agent one prompt, checks the work, fetches it, and destroys the sandbox. Work that it could
- * not fetch is left in the sandbox, which is then kept. docs/tasks.md is the guide.
+ * not fetch is left in the sandbox, which is then kept. docs/reference/tasks.md is the guide.
  *
  * Each task runs on a thread and a loop of its own, so no call but gw_task_close() need ever wait,
  * and a sandbox's lease is renewed whatever the caller's threads do meanwhile. The caller owns the

@@ -98,7 +98,7 @@ test('the bridge writes nothing that is damaged, cut short or outside its tree',
   const bridge = await box(t);
   const call = await connect(t, bridge);
   const codeOf = async (...args) => (await call(...args)).error?.code;
-  const documented = read(paths.root, 'docs/protocol-files.md').match(/in hex, `([\da-f ]+)`/)[1];
+  const documented = read(paths.root, 'docs/internals/protocol-files.md').match(/in hex, `([\da-f ]+)`/)[1];
   assert.equal(await codeOf('fs.write', { path: 'f' }, Buffer.from(documented.replaceAll(' ', ''), 'hex')), undefined);
 
   const flipped = new Pieces().content('new').bytes.fill('N', 8, 9);
@@ -146,7 +146,7 @@ test('a restricted token may use files, and an observer may not', async (t) => {
     return connect(t, { ...bridge, token });
   };
   const [restricted, observer] = [await as('restricted'), await as('observer')];
-  const ops = read(paths.root, 'docs/protocol-files.md').matchAll(/^\| `((?:fs|changes)\.\w+)`/gm);
+  const ops = read(paths.root, 'docs/internals/protocol-files.md').matchAll(/^\| `((?:fs|changes)\.\w+)`/gm);
   for (const [, op] of ops) {
     assert.equal((await observer(op, {})).error.code, 'forbidden', op);
     assert.equal((await restricted(op, {})).error.code, 'invalid', op);

@@ -262,7 +262,7 @@ test("a daemon's log file is bounded too", async (t) => {
   assert.match(text, / stopped\n$/);
 });
 
-// ---- Tunnels, as docs/protocol-tunnels.md has them ----
+// ---- Tunnels, as docs/internals/protocol-tunnels.md has them ----
 
 test('a listener keeps its port and cookie, and only its latest client may accept', async (t) => {
   const { url, token } = await startBridge(t);

@@ -1,4 +1,4 @@
-// docs/protocol.md against the real bridge, through a client that shares no code with ours.
+// docs/internals/protocol.md against the real bridge, through a client that shares no code with ours.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -60,7 +60,7 @@ describe('jobs', { concurrency: 2 }, () => {
     assert.deepEqual([protocol, scope, directory, state], [1, 'owner', box.dir, box.state]);
     const status = await client.request('bridge.status');
     assert.deepEqual([status.instance, status.pid, status.port, status.live_jobs], [instance, box.pid, box.port, 0]);
-    const page = fs.readFileSync(join(paths.root, 'docs/protocol.md'), 'utf8');
+    const page = fs.readFileSync(join(paths.root, 'docs/internals/protocol.md'), 'utf8');
     const documented = page.match(/(?<=^\| `)(job|bridge)\.\w+/gm);
     for (const op of documented) assert.ok(capabilities.includes(op), op);
     for (const op of capabilities.filter((name) => name.startsWith('job.'))) assert.ok(documented.includes(op), op);
@@ -224,7 +224,7 @@ describe('connections', { concurrency: 2 }, () => {
   });
 
   wireTest('each scope may use what the page says, and nothing else', async (owner, box, t) => {
-    const page = fs.readFileSync(join(paths.root, 'docs/protocol.md'), 'utf8');
+    const page = fs.readFileSync(join(paths.root, 'docs/internals/protocol.md'), 'utf8');
     const rows = [...page.matchAll(/^\| `((?:job|bridge)\.\w+)` \|([ RO]*)\|/gm)];
     assert.ok(rows.length >= 14);
     for (const [scope, mark] of [['restricted', 'R'], ['observer', 'O']]) {

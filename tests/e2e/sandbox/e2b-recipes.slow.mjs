@@ -102,7 +102,7 @@ describe('the examples', { skip: noSandboxes, concurrency: 3 }, () => {
   plainTest('the commands in the docs', async (t) => {
     const { e2b, gangway } = await onE2B(t);
     const follow = async (page) => {
-      const blocks = readFileSync(join(paths.root, 'docs', page), 'utf8').matchAll(/```sh\n(gangway .*?)```/gs);
+      const blocks = readFileSync(join(paths.root, 'docs/reference', page), 'utf8').matchAll(/```sh\n(gangway .*?)```/gs);
       const script = [...blocks].map(([, commands]) => commands).join('');
       const env = { ...gangway.env, PATH: `${paths.build}:${gangway.env.PATH}` };
       const { code, stdout, stderr } = await run('sh', ['-ec', script], { cwd: gangway.cwd, env });

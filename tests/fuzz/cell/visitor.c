@@ -6,7 +6,8 @@
 #include "bridge/os/bridge.h"
 #include "tests/fuzz/cell/jobs.h"
 
-/* From docs/protocol.md and its kin, and not from the bridge's tables, which they check. */
+/* From docs/internals/protocol.md and its kin, and not from the bridge's tables, which they check.
+ */
 static const char observer_ops[] = " job.observe job.get job.list job.wait bridge.status ";
 static const char restricted_ops[] = " job.spawn job.attach job.signal job.resize job.stop "
                                      "job.remove changes.start changes.report changes.forget ";
