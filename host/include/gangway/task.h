@@ -28,6 +28,7 @@ typedef struct gw_task gw_task;
 #define GW_TASK_KEEP       0x04u /* leave the sandbox there afterwards */
 #define GW_TASK_ATTENDED   0x08u /* wait for the caller to answer each GW_TASK_QUESTION */
 #define GW_TASK_REDO       0x10u /* first discard the task of this name, and its sandbox */
+#define GW_TASK_DISCARD    0x20u /* do only that; the outcome is "discarded" */
 
 /* Paths on the host are taken from the working directory, which must not change meanwhile. */
 typedef struct gw_task_options {
@@ -77,6 +78,11 @@ typedef struct gw_task_options {
      * session of its own, which it removes where it would have destroyed a sandbox. Of `sandbox`
      * only `env` counts, and a network policy is refused. */
     const char *in;
+
+    /* For each of Gangway's own steps, such as the push; waiting for a turn at E2B does not count.
+     * With it, the host also ends a set-up, a turn or a check that a sandbox lets run past its own
+     * limit. The task then fails with GW_ERR_TIMEOUT. 0 is no limit. */
+    uint64_t own_timeout_ms;
 } gw_task_options;
 
 /* ---- Results and events ---- */
@@ -90,6 +96,24 @@ typedef struct gw_task_options {
 
 /* The exit code that a turn's outcome stands for. */
 int gw_outcome_exit_code(gw_outcome outcome);
+
+/* Why a task did not pass. */
+typedef enum gw_cause {
+    GW_CAUSE_NONE = 0,           /* it passed, was cancelled, or was left running */
+    GW_CAUSE_AGENT = 1,          /* its turn or the check failed, or it reached a cap */
+    GW_CAUSE_TASK = 2,           /* what was asked: a set-up that fails, a URL that is wrong */
+    GW_CAUSE_INFRASTRUCTURE = 3, /* the provider, the link, the sandbox or the model's service */
+    GW_CAUSE_KEY = 4,            /* the model's or the provider's was refused */
+    GW_CAUSE_HOST = 5            /* this machine lacks memory, descriptors or room on its disk */
+} gw_cause;
+
+/* How to try again, once the cause has passed. */
+typedef enum gw_remedy {
+    GW_REMEDY_NONE = 0,      /* the result stands */
+    GW_REMEDY_TAKE_UP = 1,   /* start it again as it was: nothing is done twice */
+    GW_REMEDY_REDO = 2,      /* start it afresh, by GW_TASK_REDO: no turn has been paid for */
+    GW_REMEDY_REDO_TURN = 3  /* the same, but that may pay for a turn a second time */
+} gw_remedy;
 
 /* A string that does not apply is NULL. */
 typedef struct gw_task_result {
@@ -119,6 +143,8 @@ typedef struct gw_task_result {
     const char *commit;    /* at its tip */
     const char *folder;    /* with `in`: the task's own there. `kept` then speaks of that */
     const char *project;   /* the pushed directory in that folder */
+    gw_cause cause;
+    gw_remedy remedy;
 } gw_task_result;
 
 typedef enum gw_step {
