@@ -15,6 +15,7 @@ const char *gw_change_kind_name(gw_change_kind kind)
         [GW_CHANGE_ADDED] = "added",       [GW_CHANGE_CHANGED] = "changed",
         [GW_CHANGE_REMOVED] = "removed",   [GW_CHANGE_SKIPPED] = "skipped",
         [GW_CHANGE_CONFLICT] = "conflict", [GW_CHANGE_OVERFLOW] = "overflow",
+        [GW_CHANGE_GUARDED] = "guarded",
     };
     return (size_t)kind < COUNT_OF(names) && names[kind] ? names[kind] : "unknown";
 }

@@ -15,8 +15,10 @@
 #include "gangway/job.h"
 #include "gangway/project.h"
 #include "gangway/sandbox.h"
+#include "gangway/sync.h"
 #include "gangway/task.h"
 #include "gangway/template.h"
+#include "gangway/trajectory.h"
 #include "gangway/tunnel.h"
 
 #endif

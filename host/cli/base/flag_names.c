@@ -46,6 +46,7 @@ static const struct {
     {"gw_sandbox_options.target", "--target"},
     {"gw_sandbox_options.template_name", "--template"},
     {"gw_sandbox_options.via", "--via"},
+    {"gw_sync_options.allow", "--sync-allow"},
     {"gw_task_options.branch", "--branch"},
     {"gw_task_options.check", "--check"},
     {"gw_task_options.exclude", "--exclude"},

@@ -135,8 +135,9 @@ typedef enum gw_change_kind {
     GW_CHANGE_CHANGED = 2,
     GW_CHANGE_REMOVED = 3,
     GW_CHANGE_SKIPPED = 4,  /* trees: a FIFO, a socket or a device, which is not copied */
-    GW_CHANGE_CONFLICT = 5, /* gw_pull(): it was changed on both sides */
-    GW_CHANGE_OVERFLOW = 6  /* watches: changes under `path` were missed, so look afresh */
+    GW_CHANGE_CONFLICT = 5, /* pulls and syncs: it was changed on both sides */
+    GW_CHANGE_OVERFLOW = 6, /* watches: changes under `path` were missed, so look afresh */
+    GW_CHANGE_GUARDED = 7   /* gw_sync_pull(): the host might run it unasked */
 } gw_change_kind;
 
 /* A stable name such as "added". */
