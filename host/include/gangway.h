@@ -5,6 +5,7 @@
 
 #include "gangway/access.h"
 #include "gangway/agent.h"
+#include "gangway/batch.h"
 #include "gangway/client.h"
 #include "gangway/config.h"
 #include "gangway/core.h"
