@@ -17,6 +17,7 @@ enum recording_entry {
     RECORDING_GAP = 241,       /* 8 bytes: the offset at which the journal goes on */
     RECORDING_DIAGNOSIS = 242, /* JSON */
     RECORDING_END = 243,       /* empty */
+    RECORDING_DIFF = 244,      /* JSON: one of the lines of gw_diffs() */
 };
 
 #endif

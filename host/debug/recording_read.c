@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "host/core/error.h"
+#include "host/debug/diffs/diffs.h"
 #include "host/debug/recording.h"
 #include "host/debug/why/report.h"
 #include "host/debug/why/why.h"
@@ -28,8 +29,9 @@ struct gw_recording {
     int fd;
     gw_recording_info info;
     gw_job_list list;
-    struct buf jobs;    /* pointers to gw_job_info */
-    struct buf extents; /* one for each of those */
+    struct buf jobs;     /* pointers to gw_job_info */
+    struct buf extents;  /* one for each of those */
+    struct extent diffs; /* from the first to the last, or empty */
     size_t description_bytes;
     char damage[160];
 };
@@ -151,11 +153,19 @@ static gw_code index_entry(gw_recording *recording, const struct recording_reade
     unsigned type = reader->entry.type;
     if (type == RECORDING_JOB)
         return add_job(recording, reader, error);
+    if (type == RECORDING_DIFF) {
+        if (!recording->diffs.end)
+            recording->diffs.start = reader->position - reader->bytes.len;
+        recording->diffs.end = reader->position;
+        return GW_OK;
+    }
+    if (type == RECORDING_END)
+        return GW_OK;
     if (recording->list.count == 0)
-        return type >= RECORDING_END ? GW_OK : GW_ERR_PROTOCOL;
+        return type > RECORDING_END ? GW_OK : GW_ERR_PROTOCOL;
     struct extent *extent = extent_of(recording, recording->list.count - 1);
     if (type == RECORDING_DIAGNOSIS)
-        extent->diagnosis = extent->end;
+        extent->diagnosis = reader->position - reader->bytes.len;
     extent->end = reader->position;
     return GW_OK;
 }
@@ -236,6 +246,25 @@ void gw_recording_close(gw_recording *recording)
 const gw_recording_info *gw_recording_describe(const gw_recording *recording)
 {
     return &recording->info;
+}
+
+gw_code gw_recording_diffs(const gw_recording *recording, const char *name,
+                           const gw_diffs_options *options, char **lines, gw_error *error)
+{
+    struct diffs diffs;
+    struct recording_reader reader = {.fd = recording->fd, .position = recording->diffs.start};
+    gw_code code = diffs_begin(&diffs, options, error);
+    while (!code && reader.position < recording->diffs.end)
+        if (!(code = read_known_entry(&reader, error)) && reader.entry.type == RECORDING_DIFF)
+            diffs_add_stored(&diffs, name, payload_of(&reader), reader.entry.len);
+    if (!code && (recording->info.damage || !diffs.lines.len))
+        diffs_add_problem(
+            &diffs, NULL,
+            recording->info.damage
+                ? recording->info.damage
+                : "this recording has no diffs, as another release of Gangway saved it");
+    buf_free(&reader.bytes);
+    return diffs_end(&diffs, code, lines, error);
 }
 
 /* ---- One job ---- */

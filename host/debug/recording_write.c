@@ -1,4 +1,4 @@
-/* gw_save(): journals, through the masker, into one file. */
+/* gw_save(): journals and diffs, through the masker, into one file. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "host/core/loop.h"
+#include "host/debug/diffs/diffs.h"
 #include "host/debug/recording.h"
 #include "host/debug/why/why.h"
 #include "protocol/disk/disk.h"
@@ -19,8 +20,8 @@ struct writer {
     struct drafting drafting;
     struct draft draft;
     FILE *file;
-    int failure; /* the errno value of the first write that failed */
-    bool has_job;
+    int failure;             /* the errno value of the first write that failed */
+    struct string_list jobs; /* those that it has begun to write */
 };
 
 /* ---- The file ---- */
@@ -89,7 +90,7 @@ static gw_code end_file(struct writer *writer, gw_code code, gw_error *error)
     if (!code && !(code = check_writes(writer, error)) &&
         !draft_commit(&writer->draft, NULL, &fault))
         code = fail_with_fault(error, &fault);
-    if (code && code != GW_ERR_CANCELLED && writer->has_job)
+    if (code && code != GW_ERR_CANCELLED && writer->jobs.count)
         keep_part(writer, code, error);
     return code;
 }
@@ -112,11 +113,10 @@ static gw_code put_description(struct writer *writer, const gw_job_info *info, g
         if (json_text(key) && !is_envelope(key))
             json_put_value(&text, json_text(key), json_next(key));
     json_close_object(&text);
-    bool is_made = json_exists(reply) && !text.failed;
+    bool is_made = json_exists(reply) && !text.failed && string_list_add(&writer->jobs, info->id);
     if (is_made) {
         gw_masker_apply(writer->masker, text.data, text.len);
         put_entry(writer, RECORDING_JOB, 0, text.data, text.len);
-        writer->has_job = true;
     }
     json_doc_free(&doc);
     buf_free(&text);
@@ -188,6 +188,23 @@ static bool is_wanted(const struct writer *writer, const gw_job_info *job)
     return !id || *id;
 }
 
+/* They come last, since the journals matter more. */
+static gw_code put_diffs(struct writer *writer, gw_error *error)
+{
+    const gw_diffs_options options = {.size = sizeof options, .secrets = writer->options.secrets};
+    struct diffs diffs;
+    char *lines;
+    gw_code code = diffs_begin(&diffs, &options, error);
+    if (!code)
+        code = diffs_add_jobs(&diffs, writer->client, &writer->jobs, error);
+    if ((code = diffs_end(&diffs, code, &lines, error)))
+        return code;
+    for (const char *line = lines, *end; (end = strchr(line, '\n')); line = end + 1)
+        put_entry(writer, RECORDING_DIFF, 0, line, (size_t)(end - line));
+    free(lines);
+    return GW_OK;
+}
+
 static gw_code put_jobs(struct writer *writer, const gw_job_list *list, const char *name,
                         gw_error *error)
 {
@@ -205,7 +222,7 @@ static gw_code put_jobs(struct writer *writer, const gw_job_list *list, const ch
         if (code && !was_only_removed)
             return code;
     }
-    return GW_OK;
+    return put_diffs(writer, error);
 }
 
 gw_code gw_save(gw_client *client, const char *name, const char *path,
@@ -218,6 +235,7 @@ gw_code gw_save(gw_client *client, const char *name, const char *path,
         !(code = gw_jobs(client, NULL, &list, error)) && !(code = begin_file(&writer, path, error)))
         code = end_file(&writer, put_jobs(&writer, list, name, error), error);
     gw_job_list_free(list);
+    string_list_free(&writer.jobs);
     gw_masker_free(writer.masker);
     draft_close(&writer.draft);
     return code;

@@ -75,6 +75,7 @@ static void add_turn(struct timeline *timeline, const gw_decoder *decoder, const
         .before = {NULL, project, keep_point(timeline, &decoder->talk.point),
                    last ? last->after.turn : excess(start->turn, 1)},
         .after = {.project = project, .turn = start->turn},
+        .job = keep(timeline, start->job),
         .turn = {.number = start->turn, .started_us = start->time_us},
         .usage.cost_usd = -1,
     };
@@ -319,5 +320,22 @@ gw_code require_turn(const struct timeline *timeline, uint64_t turn, size_t *at,
         return fail(error, GW_ERR_UNSUPPORTED, "there is no snapshot of turn %" PRIu64 " of %s%s%s",
                     turn, session, timeline->problem ? ": " : "",
                     timeline->problem ? timeline->problem : "");
+    return GW_OK;
+}
+
+gw_code require_snapshots(const struct timeline *timeline, uint64_t turn, const struct step **step,
+                          gw_error *error)
+{
+    size_t at;
+    gw_code code = require_turn(timeline, turn, &at, error);
+    if (code)
+        return code;
+    *step = step_at(timeline, at / 2);
+    if (!turn_ending_at(timeline, at))
+        return fail(error, GW_ERR_NOT_FOUND, "the turns of %s are kept from %" PRIu64 " on",
+                    timeline->last->session, turn + 1);
+    if (!(*step)->before.state)
+        return fail(error, GW_ERR_UNSUPPORTED, "there is no snapshot of the start of turn %" PRIu64,
+                    turn);
     return GW_OK;
 }

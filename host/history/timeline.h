@@ -24,6 +24,7 @@ struct step {
     struct moment before, after;
     size_t target; /* the moment that an undo went to, or NO_MOMENT */
     gw_undo_info undo;
+    const char *job; /* that a turn began in */
     gw_turn turn;
     gw_usage usage;
     const char *left_out; /* an ignored file that the turn changed, or NULL */
@@ -88,5 +89,8 @@ size_t start_of_undo(const struct timeline *timeline, uint64_t number);
 gw_code require_history(const struct timeline *timeline, gw_error *error);
 /* Finds the end of a turn, which must have a snapshot. */
 gw_code require_turn(const struct timeline *timeline, uint64_t turn, size_t *at, gw_error *error);
+/* Finds a turn that has one of its start too. */
+gw_code require_snapshots(const struct timeline *timeline, uint64_t turn, const struct step **step,
+                          gw_error *error);
 
 #endif

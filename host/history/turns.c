@@ -72,17 +72,9 @@ void gw_turn_list_free(gw_turn_list *list)
 static gw_code find_turn(const struct timeline *timeline, uint64_t turn, const struct step **step,
                          gw_error *error)
 {
-    size_t at;
     gw_code code = require_history(timeline, error);
-    if (code || (code = require_turn(timeline, turn, &at, error)))
+    if (code || (code = require_snapshots(timeline, turn, step, error)))
         return code;
-    *step = step_at(timeline, at / 2);
-    if (!turn_ending_at(timeline, at))
-        return fail(error, GW_ERR_NOT_FOUND, "the turns of %s are kept from %" PRIu64 " on",
-                    timeline->last->session, turn + 1);
-    if (!(*step)->before.state)
-        return fail(error, GW_ERR_UNSUPPORTED, "there is no snapshot of the start of turn %" PRIu64,
-                    turn);
     if ((*step)->turn.overlaps)
         loop_log(timeline->client->loop, GW_LOG_WARNING,
                  "turn %" PRIu64 " overlaps with another session's, so their changes are mixed",

@@ -19,12 +19,13 @@
 #define FILE_OF_PAGE(name) ".incbin \"host/inspector/page/" name "\"\n"
 
 EMBED(page_body, FILE_OF_PAGE("body.html"));
-EMBED(page_style, FILE_OF_PAGE("style.css"));
+EMBED(page_style, FILE_OF_PAGE("style.css") FILE_OF_PAGE("diff.css"));
 /* Each module stands after those that it imports. */
 // clang-format off
 EMBED(page_modules,
       FILE_OF_PAGE("dom.js")
       FILE_OF_PAGE("format.js")
+      FILE_OF_PAGE("diff.js")
       FILE_OF_PAGE("rows.js")
       FILE_OF_PAGE("journal.js")
       FILE_OF_PAGE("totals.js")

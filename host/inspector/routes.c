@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/inspector/diffs.h"
 #include "host/inspector/failure.h"
 #include "host/inspector/patience.h"
+#include "protocol/base/amount.h"
 #include "protocol/base/json.h"
 
 #define BODY_MAX   (16 * KIB)
@@ -16,6 +18,7 @@ struct page_route;
 
 struct http_request {
     struct site *site;
+    struct subject *subject; /* that it asks about */
     struct MHD_Connection *connection;
     const struct page_route *route;
     struct buf body;
@@ -32,11 +35,11 @@ static const char *header(const struct http_request *request, const char *name)
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-static const char *job_asked_for(const struct http_request *request)
+static const char *argument(const struct http_request *request, const char *name)
 {
-    const char *job =
-        MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "job");
-    return job ? job : "";
+    const char *value =
+        MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    return value ? value : "";
 }
 
 /* ---- Responses ---- */
@@ -131,9 +134,9 @@ static enum MHD_Result serve_survey(struct http_request *request)
     struct site *site = request->site;
     struct buf survey = {.max = SURVEY_MAX};
     gw_error error;
-    subject_begin_survey(site->subject, true, &survey);
+    subject_begin_survey(request->subject, true, &survey);
     patience_begin(site->loop);
-    gw_code code = put_findings(site->subject, job_asked_for(request), &survey, &error);
+    gw_code code = put_findings(request->subject, argument(request, "job"), &survey, &error);
     patience_end();
     json_close_object(&survey);
 
@@ -153,25 +156,45 @@ static enum MHD_Result serve_feed(struct http_request *request)
     struct site *site = request->site;
     struct MHD_Response *response;
     gw_error error;
-    if (stream_respond(&site->streams, request->connection, site->subject, job_asked_for(request),
-                       &response, &error))
+    if (stream_respond(&site->streams, request->connection, request->subject,
+                       argument(request, "job"), &response, &error))
         return send_failure(request, &error);
     return send_response(request, MHD_HTTP_OK, "application/x-ndjson", response);
 }
 
-static gw_code pass_answer(struct site *site, struct json answer, gw_error *error)
+static enum MHD_Result serve_diffs(struct http_request *request)
+{
+    uint64_t turn;
+    char *lines = NULL;
+    gw_error error;
+    gw_code code = parse_whole_number(argument(request, "turn"), &turn)
+                       ? subject_check_link(request->subject, &error)
+                       : FAILURE(&error, GW_ERR_INVALID, "a diff needs `session` and `turn`");
+    patience_begin(request->site->loop);
+    if (code == GW_OK)
+        code = subject_diffs(request->subject, argument(request, "session"), turn, &lines, &error);
+    patience_end();
+    if (code == GW_ERR_CANCELLED)
+        code = FAILURE(&error, GW_ERR_TIMEOUT, "the sandbox has not made it in %d s", PATIENCE_S);
+    enum MHD_Result result = code ? send_failure(request, &error)
+                                  : send_text(request, MHD_HTTP_OK, "application/x-ndjson", lines);
+    free(lines);
+    return result;
+}
+
+static gw_code pass_answer(struct http_request *request, struct json answer, gw_error *error)
 {
     const char *session = json_text(json_get(answer, "session"));
     const char *id = json_text(json_get(answer, "id"));
     struct json allow = json_get(answer, "allow");
     if (!session || !id || json_type(allow) != JSON_BOOL)
         return FAILURE(error, GW_ERR_INVALID, "an answer needs `session`, `id` and `allow`");
-    gw_code code = subject_check_link(site->subject, error);
+    gw_code code = subject_check_link(request->subject, error);
     if (code != GW_OK)
         return code;
 
-    patience_begin(site->loop);
-    code = subject_answer(site->subject, session, id, json_is_true(allow),
+    patience_begin(request->site->loop);
+    code = subject_answer(request->subject, session, id, json_is_true(allow),
                           json_text(json_get(answer, "reason")), error);
     patience_end();
     if (code == GW_ERR_CANCELLED)
@@ -185,7 +208,7 @@ static enum MHD_Result serve_answer(struct http_request *request)
     struct json_doc doc = {0};
     gw_error error;
     struct json answer = json_parse(&doc, buf_text(&request->body), request->body.len, 2);
-    gw_code code = pass_answer(request->site, answer, &error);
+    gw_code code = pass_answer(request, answer, &error);
     json_doc_free(&doc);
     return code ? send_failure(request, &error) : send_text(request, MHD_HTTP_OK, TEXT, "");
 }
@@ -194,6 +217,7 @@ static const struct page_route routes[] = {
     {"GET", "/", false, serve_page},      {"GET", "/favicon.ico", false, serve_no_icon},
     {"POST", "/enter", false, serve_key}, {"GET", "/survey", true, serve_survey},
     {"GET", "/feed", true, serve_feed},   {"POST", "/answer", true, serve_answer},
+    {"GET", "/diffs", true, serve_diffs},
 };
 
 /* ---- Requests ---- */
@@ -217,6 +241,7 @@ static enum MHD_Result admit(struct http_request *request, const char *method, c
             return send_text(request, MHD_HTTP_FORBIDDEN, TEXT,
                              "Open the latest address that `gangway inspect` has printed.");
         request->route = route;
+        request->subject = request->site->subject;
         return MHD_YES;
     }
     return send_text(request, MHD_HTTP_NOT_FOUND, TEXT, "There is no such page.");

@@ -1,26 +1,30 @@
 #include "host/inspector/saved_page.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "host/inspector/diffs.h"
 #include "host/inspector/failure.h"
 #include "host/inspector/feed.h"
 #include "host/inspector/page.h"
 #include "protocol/base/json.h"
 
-/* page/source.js finds these by their ids. No browser runs a script of this type. */
-#define BLOCK(id) "<script type=\"application/json\" id=\"saved-" id "\">"
-#define BLOCK_END "</script>\n"
-
 /* Only a '<' could end the block, and in JSON it stands only in strings, where it has an escape.
- * Empties `json`. */
-static void write_json(FILE *file, struct buf *json)
+ */
+void saved_page_write_json(FILE *file, const char *text)
 {
-    const char *text = buf_text(json), *end = text + json->len;
+    const char *end = text + strlen(text);
     for (const char *less; (less = memchr(text, '<', (size_t)(end - text))); text = less + 1) {
         fwrite(text, 1, (size_t)(less - text), file);
         fputs("\\u003c", file);
     }
     fwrite(text, 1, (size_t)(end - text), file);
+}
+
+/* Empties `json`. */
+static void write_json(FILE *file, struct buf *json)
+{
+    saved_page_write_json(file, buf_text(json));
     buf_free(json);
 }
 
@@ -73,17 +77,26 @@ static gw_code write_feed(const struct subject *subject, const gw_job_info *job,
     return code == GW_END || code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
 
-gw_code saved_page_write(struct subject *subject, const char *name, FILE *file, gw_error *error)
+static gw_code write_diffs(const struct subject *subject, const char *name, FILE *file,
+                           gw_error *error)
 {
-    struct inspector_page page;
-    const gw_job_list *jobs = NULL;
-    gw_code code = page_make(&page, false) ? subject_list(subject, &jobs, error) : NO_MEMORY(error);
-    if (code == GW_OK) {
-        fputs(buf_text(&page.html), file);
-        code = write_survey(subject, jobs, name, file, error);
-    }
-    page_free(&page);
+    char *lines;
+    fputs(BLOCK("diffs"), file);
+    gw_code code = subject_diffs(subject, name, 0, &lines, error);
+    if (code == GW_OK)
+        saved_page_write_json(file, lines);
+    free(lines);
+    fputs(BLOCK_END, file);
+    return code;
+}
 
+gw_code saved_page_write_data(struct subject *subject, const char *name, FILE *file,
+                              gw_error *error)
+{
+    const gw_job_list *jobs = NULL;
+    gw_code code = subject_list(subject, &jobs, error);
+    if (code == GW_OK)
+        code = write_survey(subject, jobs, name, file, error);
     for (size_t i = 0, place = 0; code == GW_OK && i < jobs->count && !ferror(file); i++) {
         if (!job_goes_by(jobs->jobs[i], name))
             continue;
@@ -91,5 +104,21 @@ gw_code saved_page_write(struct subject *subject, const char *name, FILE *file, 
         if (code == GW_OK)
             code = write_feed(subject, jobs->jobs[i], place++, file, error);
     }
-    return code;
+    return code ? code : write_diffs(subject, name, file, error);
+}
+
+gw_code saved_page_begin(FILE *file, gw_error *error)
+{
+    struct inspector_page page;
+    bool is_made = page_make(&page, false);
+    if (is_made)
+        fputs(buf_text(&page.html), file);
+    page_free(&page);
+    return is_made ? GW_OK : NO_MEMORY(error);
+}
+
+gw_code saved_page_write(struct subject *subject, const char *name, FILE *file, gw_error *error)
+{
+    gw_code code = saved_page_begin(file, error);
+    return code ? code : saved_page_write_data(subject, name, file, error);
 }

@@ -76,8 +76,9 @@ typedef struct gw_save_options {
 } gw_save_options;
 
 /* Writes what is kept of a job, of all the jobs of a session, or with a NULL `name` of every job,
- * up to where each journal ends now, and a diagnosis of each. `path` is replaced only by a whole
- * recording, with mode 0600; after a failure, the error says where the part that came is. */
+ * up to where each journal ends now, with a diagnosis of each and the diffs of their turns. `path`
+ * is replaced only by a whole recording, with mode 0600; after a failure, the error says where the
+ * part that came is. */
 gw_code gw_save(gw_client *client, const char *name, const char *path,
                 const gw_save_options *options, gw_error *error);
 
@@ -106,6 +107,30 @@ gw_code gw_playback_open(const gw_recording *recording, const char *job, uint64_
  * holds until the next call of this function. */
 gw_code gw_playback_next(gw_playback *playback, const gw_record **record, gw_error *error);
 void gw_playback_close(gw_playback *playback);
+
+/* ---- Diffs, to be read rather than applied ---- */
+
+/* These give lines of JSON, for free(), in the form and within the limits that
+ * docs/reference/recordings.md describes: one for each turn, with its files and their changed
+ * lines, or with the reason that it has none. Secrets are masked, and binary content is left out.
+ */
+typedef struct gw_diffs_options {
+    size_t size;
+    const char *const *secrets;
+    uint64_t turn; /* only this one, unless it is 0 */
+} gw_diffs_options;
+
+/* The turns of a session, of one of its jobs, or with a NULL `name` of every session. The sandbox's
+ * git compares the snapshots, so with an observer's token a turn that changed files has a problem
+ * in their place. */
+gw_code gw_diffs(gw_client *client, const char *name, const gw_diffs_options *options, char **lines,
+                 gw_error *error);
+/* The same, as they were when the recording was saved. */
+gw_code gw_recording_diffs(const gw_recording *recording, const char *name,
+                           const gw_diffs_options *options, char **lines, gw_error *error);
+/* One such line for a file that gw_diff_save() wrote. */
+gw_code gw_patch_diff(const char *path, const gw_diffs_options *options, char **line,
+                      gw_error *error);
 
 /* ---- Masking ---- */
 

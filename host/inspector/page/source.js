@@ -1,16 +1,22 @@
 // The two places that data comes from: the command's server, and blocks inside a saved page.
 
 /** @import {Source, Survey} from './types.js' */
-import { byId } from './dom.js';
 
 const PIECE = 64 * 1024;
 const NO_SERVER = '`gangway inspect` is no longer running. What it had sent is still shown.';
 
-/** @returns {Source} */
-function savedSource() {
-  const block = (/** @type {string} */ id) => document.getElementById(id)?.textContent ?? '';
+/** The attempt of a batch that the page is about, as ID/NUMBER. */
+export const ADDRESSED_RUN = new URLSearchParams(location.search).get('run');
+
+const parseLines = (/** @type {string} */ text) => text.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+
+/** @param {Document | DocumentFragment} holder of the blocks @returns {Source} */
+function savedSource(holder) {
+  const block = (/** @type {string} */ id) => holder.getElementById(id)?.textContent ?? '';
   /** @type {Survey} */
-  const survey = JSON.parse(byId('saved-survey').textContent);
+  const survey = JSON.parse(block('saved-survey'));
+  /** @type {import('./diff.js').Diff[]} */
+  let diffs;
   const place = (/** @type {string} */ job) => survey.jobs.findIndex(({ id }) => id === job);
   return {
     survey: async (job) => ({ ...survey, ...JSON.parse(block(`saved-why-${place(job)}`) || '{}') }),
@@ -18,6 +24,7 @@ function savedSource() {
       const text = block(`saved-feed-${place(job)}`);
       for (let at = 0; at < text.length; at += PIECE) yield text.slice(at, at + PIECE);
     },
+    diffs: async () => (diffs ??= parseLines(block('saved-diffs'))),
     answer: () => Promise.reject(new Error('A saved page cannot answer.')),
   };
 }
@@ -25,7 +32,9 @@ function savedSource() {
 /** @param {string} path @param {string} key @param {RequestInit} [options] */
 async function request(path, key, options) {
   const headers = { Authorization: `Bearer ${key}` };
-  const response = await fetch(path, { ...options, headers }).catch(() => {
+  const url = new URL(path, location.href);
+  if (ADDRESSED_RUN) url.searchParams.set('run', ADDRESSED_RUN);
+  const response = await fetch(url, { ...options, headers }).catch(() => {
     throw new Error(NO_SERVER);
   });
   if (!response.ok) throw new Error(await response.text());
@@ -69,6 +78,10 @@ function servedSource(key) {
         yield value;
       }
     },
+    async diffs(session, turn) {
+      const response = await request(`/diffs?${new URLSearchParams({ session, turn: String(turn) })}`, key);
+      return parseLines(await response.text());
+    },
     async answer(answer) {
       await request('/answer', key, { method: 'POST', body: JSON.stringify(answer) });
     },
@@ -76,5 +89,5 @@ function servedSource(key) {
 }
 
 export async function openSource() {
-  return document.getElementById('saved-survey') ? savedSource() : servedSource(await obtainKey());
+  return document.getElementById('saved-survey') ? savedSource(document) : servedSource(await obtainKey());
 }

@@ -91,6 +91,7 @@
  * @typedef {object} Source Where the page's data comes from.
  * @property {(job: string) => Promise<Survey>} survey
  * @property {(job: string, signal: AbortSignal) => AsyncIterable<string>} feed pieces of its text
+ * @property {(session: string, turn: number) => Promise<import('./diff.js').Diff[]>} diffs at least that turn's
  * @property {(answer: Answer) => Promise<void>} answer
  */
 
