@@ -69,7 +69,7 @@ static void check(const char *secret, const char *marked)
 static void a_secret_is_masked_however_records_cut_it(void **state)
 {
     (void)state;
-    check(KEY, "a <" KEY "> b sk-<" KEY KEY "> short sk-test-abab9 <sk-another-secret> sk-te");
+    check(KEY, "a <" KEY "> b sk<" KEY KEY "> short sk-test-abab9 <sk-another-secret> sk-te");
     check("aaaaaaab", "aaaa<aaaaaaab>");
     check("secret-sk-an", "<secret-sk-another-secret>");
 }
@@ -134,6 +134,94 @@ static void a_secret_is_followed_one_character_at_a_time(void **state)
     buf_free(&marked);
 }
 
+/* Put together, so that no scanner takes this file for a leak. */
+#define RANDOM                                                                                     \
+    "Zq81mN4vXb7Lk0Pw"                                                                             \
+    "Rt5yUc2hJd9sGe3A"
+#define ANTHROPIC                                                                                  \
+    "sk-ant-"                                                                                      \
+    "api03-" RANDOM "_-x"
+#define PEM_LINE RANDOM "+/" RANDOM
+
+static void well_known_keys_are_found_by_their_form(void **state)
+{
+    (void)state;
+    check(KEY, "A=<" ANTHROPIC ">\nB=<ghp_" RANDOM "> <sk-" RANDOM ">, <e2b_" RANDOM ">");
+    check(KEY, "\"a\\n<" ANTHROPIC ">\\n\\u001b[31m<" ANTHROPIC ">\\\"\" k%3D<hf_" RANDOM ">");
+    check(KEY, "<AKIA"
+               "IOSFODNN7EXAMPLE> Bearer <eyJhbGci" RANDOM "." RANDOM ">;");
+    check(KEY, "ANTHROPIC_API_KEY=<gateway-" RANDOM ">\nHOME=/root");
+    check(KEY, "and at the very end <sk-ant-api03-Zq81>");
+}
+
+static void what_only_looks_like_a_key_stays(void **state)
+{
+    (void)state;
+    check(KEY, "task-ant-colony-optimization-with-a-long-name-1 disk-" RANDOM " sk-learn ghp_x.");
+    check(KEY, "QUJDAKIA" RANDOM " ASIA hf_hub_download npm_config_cache ANTHROPIC_API_KEY=$KEY;");
+    check(KEY, "\"\\npm_" RANDOM RANDOM "\" startsWith(\"-----BEGIN PRIVATE KEY-----\") ");
+}
+
+static void a_private_key_is_masked_line_by_line(void **state)
+{
+    (void)state;
+#define BLOCK(seam)                                                                                \
+    "-----BEGIN RSA "                                                                              \
+    "PRIVATE KEY-----" seam "<" PEM_LINE ">" seam "<Zw==>" seam                                    \
+    "-----END RSA PRIVATE KEY-----" seam "more words"
+    check(KEY, BLOCK("\r\n"));
+    check(KEY, BLOCK("\\\\n    "));
+    check(KEY, BLOCK("\n-"));
+    check(KEY, BLOCK("\",\"+"));
+}
+
+static void an_unknown_key_is_followed_over_the_deltas_of_its_message(void **state)
+{
+    (void)state;
+    check(KEY, CLAUDE("It is <s>") CLAUDE("<k-an>") CLAUDE("") CODEX("other <ghp_Zq81>")
+                   CLAUDE("<t-api03-" RANDOM ">") CODEX("<" RANDOM "> and") CLAUDE("<Z>. More"));
+    check(KEY, CODEX("<" ANTHROPIC ">") CLAUDE("Done"));
+    check(KEY, CLAUDE("tasks") CLAUDE("k-ant-") CLAUDE("eater") CLAUDE(" and so on"));
+    struct buf marked = {0};
+    for (const char *c = ANTHROPIC; *c; c++)
+        buf_printf(&marked, INPUT("<%c>"), *c);
+    check(KEY, marked.data);
+    buf_free(&marked);
+}
+
+static void after_a_flush_the_rest_of_an_unknown_key_is_masked(void **state)
+{
+    (void)state;
+    struct buf out = {0};
+    gw_masker *masker = masker_for(KEY);
+    const size_t cuts[] = {0, 9, 16, 30, strlen(ANTHROPIC)};
+    for (size_t i = 1; i < COUNT_OF(cuts); i++) {
+        feed(masker, GW_RECORD_STDOUT, &ANTHROPIC[cuts[i - 1]], cuts[i] - cuts[i - 1]);
+        gw_masker_flush(masker);
+        drain(masker, &out);
+    }
+    assert_int_equal(out.len, strlen(ANTHROPIC));
+    assert_int_equal(strspn(out.data + cuts[1], "*"), out.len - cuts[1]);
+    gw_masker_free(masker);
+    buf_free(&out);
+}
+
+/* It would take hours if each start were followed to the end. */
+static void endless_keys_are_passed_once(void **state)
+{
+    (void)state;
+    struct buf text = {0};
+    while (text.len < 4 * MIB)
+        buf_add_text(&text, CLAUDE("sk-sk-") CODEX("sk-sk-"));
+    while (text.len < 6 * MIB)
+        buf_add_text(&text, "sk-");
+    gw_masker *masker = masker_for(KEY);
+    gw_masker_apply(masker, text.data, text.len);
+    assert_null(strstr(text.data, "sk-"));
+    gw_masker_free(masker);
+    buf_free(&text);
+}
+
 static void streams_are_apart_and_their_order_is_kept(void **state)
 {
     (void)state;
@@ -189,6 +277,12 @@ int main(void)
         cmocka_unit_test(a_secret_is_followed_over_deltas),
         cmocka_unit_test(base64_is_seen_through),
         cmocka_unit_test(a_secret_is_followed_one_character_at_a_time),
+        cmocka_unit_test(well_known_keys_are_found_by_their_form),
+        cmocka_unit_test(what_only_looks_like_a_key_stays),
+        cmocka_unit_test(a_private_key_is_masked_line_by_line),
+        cmocka_unit_test(an_unknown_key_is_followed_over_the_deltas_of_its_message),
+        cmocka_unit_test(after_a_flush_the_rest_of_an_unknown_key_is_masked),
+        cmocka_unit_test(endless_keys_are_passed_once),
         cmocka_unit_test(streams_are_apart_and_their_order_is_kept),
         cmocka_unit_test(after_a_flush_the_rest_is_still_masked),
         cmocka_unit_test(one_stream_cannot_hold_up_another_without_bound),

@@ -37,8 +37,10 @@ struct gw_masker {
 gw_code gw_masker_new(const char *const *secrets, gw_masker **masker, gw_error *error)
 {
     bool fits = (*masker = calloc(1, sizeof **masker)) != NULL;
-    if (fits)
+    if (fits) {
         list_init(&(*masker)->queue);
+        secrets_add_forms(&(*masker)->secrets);
+    }
     for (; fits && secrets && *secrets; secrets++)
         fits = secrets_add(&(*masker)->secrets, *secrets);
     if (fits)
@@ -97,16 +99,19 @@ static void finish_lane(const gw_masker *masker, struct mask_lane *lane)
 {
     scan_lane(masker, lane, &lane->scan, true);
     lane->scan.in_delta = false;
+    lane->scan.envelope = 0;
 }
 
 static void compact_lane(struct mask_lane *lane)
 {
-    size_t done = min_u64(lane->given, lane->scan.at);
+    size_t done = min_u64(lane->given, excess(lane->scan.at, LOOK_BACK_MAX));
     if (done <= lane->text.len / 2)
         return;
     buf_drop_front(&lane->text, done);
     buf_drop_front(&lane->masked, done);
     lane->scan.at -= done;
+    for (size_t i = 0; i < COUNT_OF(lane->scan.keys); i++)
+        lane->scan.keys[i].end = excess(lane->scan.keys[i].end, done);
     lane->given -= done;
     lane->released = excess(lane->released, done);
 }

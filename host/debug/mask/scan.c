@@ -1,6 +1,6 @@
 /* Backslashes are left out of a secret and skipped in the text, which makes every depth of JSON
  * escaping look alike. Where a delta's string ends inside a secret, the match goes on in a later
- * delta. That needs no knowledge of any agent, beyond the keys under which deltas travel. */
+ * delta. */
 #include "host/debug/mask/scan.h"
 
 #include <ctype.h>
@@ -8,27 +8,25 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/debug/mask/forms.h"
 #include "protocol/base/encoding.h"
 
-#define TELLING_PREFIX  16 /* this much of a secret is masked even if the rest was cut off */
-#define BACKSLASHES_MAX 64
-/* How far off the next piece may be, since other messages' deltas can come between. */
-#define SEQUEL_DELTAS 16
-#define SEQUEL_BYTES  (256 * KIB)
-
-static const char *const delta_keys[] = {
-    "\"text\":", "\"delta\":", "\"thinking\":", "\"partial_json\":"};
+#define TELLING_PREFIX 16 /* this much of a secret is masked even if the rest was cut off */
 
 /* ---- The list ---- */
+
+static void note_start(struct secrets *secrets, const char *start)
+{
+    uint8_t first = (uint8_t)start[0], second = (uint8_t)start[1];
+    secrets->is_initial[first] = true;
+    secrets->is_second[first][second / 8] |= 1U << second % 8;
+}
 
 /* Ends the entry that began at `start`. */
 static void end_entry(struct secrets *secrets, struct buf *list, size_t start)
 {
-    if (list->len == start || !buf_add_char(list, '\0'))
-        return;
-    uint8_t first = (uint8_t)list->data[start], second = (uint8_t)list->data[start + 1];
-    secrets->is_initial[first] = true;
-    secrets->is_second[first][second / 8] |= 1U << second % 8;
+    if (list->len > start && buf_add_char(list, '\0'))
+        note_start(secrets, list->data + start);
 }
 
 static void add_plain(struct secrets *secrets, const char *line, size_t len)
@@ -85,6 +83,13 @@ bool secrets_add(struct secrets *secrets, const char *value)
     return !secrets->plain.failed && !secrets->encoded.failed;
 }
 
+void secrets_add_forms(struct secrets *secrets)
+{
+    secrets->has_forms = true;
+    for (size_t i = 0; form_start(i); i++)
+        note_start(secrets, form_start(i));
+}
+
 void secrets_free(struct secrets *secrets)
 {
     buf_free(&secrets->plain);
@@ -93,37 +98,11 @@ void secrets_free(struct secrets *secrets)
 
 /* ---- One character ---- */
 
-enum match { MATCHES, DIFFERS, UNDECIDED };
-
-/* A function that takes one moves it only when it returns MATCHES. */
-struct cursor {
-    const char *at, *end;
-};
-
 /* A secret that is being followed. */
 struct quarry {
     const char *rest;
     size_t breaks_left; /* base64 is often wrapped, so its digits may have line breaks between */
 };
-
-static size_t count_backslashes(struct cursor text)
-{
-    size_t count = 0;
-    while (count < BACKSLASHES_MAX && text.at + count < text.end && text.at[count] == '\\')
-        count++;
-    return count;
-}
-
-static enum match take_bytes(struct cursor *text, const char *bytes, size_t len)
-{
-    size_t there = min_u64(len, (size_t)(text->end - text->at));
-    if (memcmp(text->at, bytes, there) != 0)
-        return DIFFERS;
-    if (there < len)
-        return UNDECIDED;
-    text->at += len;
-    return MATCHES;
-}
 
 /* `escape` is in lower case, and without its backslashes. */
 static enum match take_escape(struct cursor *text, const char *escape)
@@ -205,58 +184,15 @@ static bool take_wrapping(struct cursor *text, struct quarry *quarry)
 
 /* ---- Deltas ---- */
 
-/* Takes a delta's key, and the quote that opens its value. */
-static enum match take_delta_opening(struct cursor *text)
-{
-    struct cursor rest = *text;
-    enum match match = DIFFERS;
-    for (size_t i = 0; i < COUNT_OF(delta_keys) && match == DIFFERS; i++)
-        match = take_bytes(&rest, delta_keys[i], strlen(delta_keys[i]));
-    if (match != MATCHES)
-        return match;
-    take_bytes(&rest, " ", 1);
-    if ((match = take_bytes(&rest, "\"", 1)) == MATCHES)
-        *text = rest;
-    return match;
-}
-
-static bool is_at_closing_quote(struct cursor text)
-{
-    size_t backslashes = count_backslashes(text);
-    return backslashes % 2 == 0 && text.at + backslashes < text.end && text.at[backslashes] == '"';
-}
-
 /* Whether all of this string is the next part of the secret, or it begins with all the rest. */
-static enum match is_sequel(struct cursor text, struct quarry quarry)
+static enum match is_sequel(struct cursor text, const void *wanted)
 {
+    struct quarry quarry = *(const struct quarry *)wanted;
     enum match match = is_at_closing_quote(text) ? DIFFERS : MATCHES;
     while (match == MATCHES && *quarry.rest && !is_at_closing_quote(text))
         if (!take_wrapping(&text, &quarry))
             match = take_character(&text, &quarry.rest);
     return match;
-}
-
-static enum match skip_to_sequel(struct cursor *text, struct quarry quarry)
-{
-    bool sees_all = (size_t)(text->end - text->at) > SEQUEL_BYTES;
-    const char *limit = sees_all ? text->at + SEQUEL_BYTES : text->end;
-    struct cursor rest = *text;
-    for (int deltas = 0; deltas < SEQUEL_DELTAS;) {
-        if (rest.at >= limit || !(rest.at = memchr(rest.at, '"', (size_t)(limit - rest.at))))
-            return sees_all ? DIFFERS : UNDECIDED;
-        enum match match = take_delta_opening(&rest);
-        if (match == MATCHES) {
-            deltas++;
-            match = is_sequel(rest, quarry);
-        } else {
-            rest.at++;
-        }
-        if (match == MATCHES)
-            *text = rest;
-        if (match != DIFFERS)
-            return match;
-    }
-    return DIFFERS;
 }
 
 /* ---- One secret ---- */
@@ -282,7 +218,7 @@ static enum match follow(struct cursor text, struct quarry *quarry, bool in_delt
         if (masked)
             memset(masked + (from - start), '*', (size_t)(text.at - from));
         if (is_seam)
-            match = skip_to_sequel(&text, *quarry);
+            match = skip_to_sequel(&text, is_sequel, quarry);
     }
     return match;
 }
@@ -308,15 +244,17 @@ static bool mask_listed(const struct buf *list, bool may_wrap, struct cursor tex
     return true;
 }
 
-static bool mask_here(const struct secrets *secrets, struct cursor text, bool in_delta,
-                      char *masked, bool is_whole)
+static bool mask_here(const struct secrets *secrets, struct mask_scan *scan, const char *start,
+                      struct cursor text, char *masked, bool is_whole)
 {
-    return mask_listed(&secrets->plain, false, text, in_delta, masked, is_whole) &&
-           mask_listed(&secrets->encoded, true, text, in_delta, masked, is_whole);
+    size_t at = (size_t)(text.at - start);
+    return (!secrets->has_forms || mask_form(scan, start, text, masked, is_whole)) &&
+           mask_listed(&secrets->plain, false, text, scan->in_delta, masked + at, is_whole) &&
+           mask_listed(&secrets->encoded, true, text, scan->in_delta, masked + at, is_whole);
 }
 
 /* Steps over one byte, a run of escapes or a delta's opening. False if it is too early to tell. */
-static bool step(struct cursor *text, bool *in_delta, bool is_whole)
+static bool step(struct mask_scan *scan, const char *start, struct cursor *text, bool is_whole)
 {
     size_t backslashes = count_backslashes(*text);
     if (backslashes) {
@@ -325,10 +263,12 @@ static bool step(struct cursor *text, bool *in_delta, bool is_whole)
         return true;
     }
     if (*text->at == '"' || *text->at == '\n') {
-        enum match match = *in_delta ? DIFFERS : take_delta_opening(text);
+        enum match match = scan->in_delta ? DIFFERS : take_delta_opening(text);
         if (match == UNDECIDED && !is_whole)
             return false;
-        if ((*in_delta = match == MATCHES))
+        scan->in_delta = match == MATCHES;
+        scan->envelope = scan->in_delta ? envelope_before(start, text->at) : 0;
+        if (scan->in_delta)
             return true;
     }
     text->at++;
@@ -356,13 +296,14 @@ static bool may_begin_secret(const struct secrets *secrets, struct cursor text, 
 void secrets_scan(const struct secrets *secrets, struct mask_scan *scan, const char *text,
                   char *masked, size_t len, bool is_whole)
 {
-    struct cursor rest = {text + (secrets->encoded.len ? scan->at : len), text + len};
+    bool has_work = secrets->encoded.len || secrets->has_forms;
+    struct cursor rest = {text + (has_work ? scan->at : len), text + len};
     while (rest.at < rest.end) {
         if (!secrets->is_initial[(uint8_t)*rest.at] && !is_syntax(*rest.at))
             rest.at++;
         else if ((may_begin_secret(secrets, rest, scan->in_delta) &&
-                  !mask_here(secrets, rest, scan->in_delta, masked + (rest.at - text), is_whole)) ||
-                 !step(&rest, &scan->in_delta, is_whole))
+                  !mask_here(secrets, scan, text, rest, masked, is_whole)) ||
+                 !step(scan, text, &rest, is_whole))
             break;
     }
     scan->at = (size_t)(rest.at - text);

@@ -137,7 +137,8 @@ gw_code gw_patch_diff(const char *path, const gw_diffs_options *options, char **
 /* Overwrites secrets with '*', byte for byte, so that every offset and length stays true and JSON
  * stays valid. It finds a secret as it is, JSON-escaped to any depth, percent-encoded or in base64,
  * and also when it is split across records or over an agent's deltas. Each line of a secret is one
- * of its own, and those of fewer than GW_SECRET_MIN bytes are ignored. */
+ * of its own, and those of fewer than GW_SECRET_MIN bytes are ignored. Whatever has the form of
+ * a well-known key is masked too, although it is not among the secrets. */
 typedef struct gw_masker gw_masker;
 
 #define GW_SECRET_MIN 8
