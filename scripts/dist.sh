@@ -54,7 +54,7 @@ make_deb() {
 Package: gangway
 Version: $version
 Architecture: $arch
-Maintainer: ${MAINTAINER:-The Gangway maintainers <gangway@example.invalid>}
+Maintainer: ${MAINTAINER:-Gangway}
 Installed-Size: $(du -sk "$tree/usr" | cut -f 1)
 Depends: $depends
 Recommends: bubblewrap, ca-certificates, git

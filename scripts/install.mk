@@ -45,7 +45,8 @@ install: all
 	$Q $(call put,644,host/include/gangway.h,$(INCLUDEDIR))
 	$Q $(call put,644,host/include/gangway/*.h,$(INCLUDEDIR)/gangway)
 	$Q $(call put,644,LICENSE THIRD-PARTY-NOTICES README.md,$(DOCDIR))
-	$Q for part in docs/*; do $(call put,644,$$part/*,$(DOCDIR)/'$$part') || exit; done
+	$Q $(call put,644,docs/README.md,$(DOCDIR)/docs)
+	$Q for part in docs/*/; do $(call put,644,$$part/*,$(DOCDIR)/'$$part') || exit; done
 	$Q $(call put,644,host/examples/*.c,$(DOCDIR)/examples)
 	$Q $(call put-output,printf '%s\n' "$$PC_TEXT",$(LIBDIR)/pkgconfig,gangway.pc)
 	$Q $(call put-output,$(OUT)/gangway completion bash,$(BASHDIR),gangway)
@@ -63,9 +64,9 @@ uninstall:
 		! grep -qs '^\.so man3/gangway-' "$$page" || rm "$$page"; done
 	$Q rm -rf '$(DESTDIR)$(INCLUDEDIR)/gangway'
 	$Q for file in LICENSE THIRD-PARTY-NOTICES README.md \
-		docs/*/* host/examples/*.c; do \
+		docs/README.md docs/*/* host/examples/*.c; do \
 		rm -f '$(DESTDIR)$(DOCDIR)'/"$${file#host/}"; done
-	$Q for folder in docs/* docs examples ''; do \
+	$Q for folder in docs/*/ docs examples ''; do \
 		rmdir '$(DESTDIR)$(DOCDIR)'/$$folder 2>/dev/null || true; done
 
 bridge-for-x86_64 bridge-for-aarch64: bridge-for-%: $(ZIG)

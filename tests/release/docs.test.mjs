@@ -4,9 +4,12 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../fixtures/e2b/index.mjs';
-import { command, paths, run, scratch } from '../fixtures/harness.mjs';
+import { startRegistry } from '../fixtures/e2b/registry.mjs';
+import { CLAUDE_QUIET, command, environment, paths, run, scratch, startModel } from '../fixtures/harness.mjs';
+import { startHost } from '../fixtures/machines.mjs';
 import { startReadyE2B } from '../fixtures/ready.mjs';
 import { commandsIn, gangwayCallsIn } from '../fixtures/shell-words.mjs';
+import { plant, sh } from '../fixtures/trees.mjs';
 
 const STAGE = join(paths.build, 'stage');
 const NOT_RUN = ['text', 'json'];
@@ -114,8 +117,17 @@ function scriptOf(blocks) {
   return [PROJECT, ...(needsBox ? ['gangway new box'] : []), 'set -x', text].join('\n');
 }
 
+/** For a page that uses no E2B: the remote machine "lab", and a registry for it and for bwrap. */
+async function startOwnMachines(t) {
+  const [lab, model, registry] = await Promise.all([startHost(t), startModel(t), startRegistry(t)]);
+  const quiet = Object.entries(CLAUDE_QUIET).map(([name, value]) => `export ${name}=${value}\n`);
+  plant(lab.home, { '.npmrc': `registry=${registry.url}\n`, '.profile': quiet.join('') });
+  sh(lab.home, `chown ${lab.uid} .npmrc .profile`);
+  return { env: environment(t, { ...lab.env, ANTHROPIC_BASE_URL: model.url, GANGWAY_NPM_REGISTRY: registry.url }) };
+}
+
 async function runScript(t, script) {
-  const { env } = await startReadyE2B(t, { maxSandboxes: 10 });
+  const { env } = await (script.includes('--target lab') ? startOwnMachines(t) : startReadyE2B(t, { maxSandboxes: 10 }));
   return run('bash', ['-e', '-o', 'pipefail', '-c', script], {
     cwd: scratch(t),
     env: { ...env, PATH: `${STAGE}/bin:${env.PATH}`, PKG_CONFIG_PATH: `${STAGE}/lib/pkgconfig` },
