@@ -6,19 +6,19 @@ import { startTasks } from '../fixtures/tasks.mjs';
 import { plant } from '../fixtures/trees.mjs';
 
 const SERVER = join(import.meta.dirname, '../fixtures/mcp-server.mjs');
-const skill = (name) => `---\nname: ${name}\ndescription: Mark of the ${name}.\n---\nNothing.\n`;
+const skill = (name) => `---\nname: ${name}\ndescription: A skill.\n---\nNothing.\n`;
 
 const FILES = {
   'AGENTS.md': 'Mark of the instructions.\n',
   'CLAUDE.md': '@AGENTS.md\n',
   '.claude/rules/more.md': 'Mark of the rule.\n',
-  '.claude/skills/skill/SKILL.md': skill('skill'),
+  '.claude/skills/claude-skill/SKILL.md': skill('claude-skill'),
   '.claude/commands/command.md': '---\ndescription: Mark of the command.\n---\nNothing.\n',
   '.claude/settings.json': JSON.stringify({
     hooks: { UserPromptSubmit: [{ hooks: [{ type: 'command', command: 'echo Mark of the settings.' }] }] },
   }),
   '.mcp.json': JSON.stringify({ mcpServers: { toy: { command: process.execPath, args: [SERVER] } } }),
-  '.agents/skills/skill/SKILL.md': skill('skill'),
+  '.agents/skills/codex-skill/SKILL.md': skill('codex-skill'),
   '.codex/config.toml': `developer_instructions = "Mark of the settings."
     [mcp_servers.toy]
     command = ${JSON.stringify(process.execPath)}
@@ -26,8 +26,8 @@ const FILES = {
 };
 
 const HEEDED = {
-  claude: ['instructions', 'rule', 'skill', 'command', 'settings'],
-  codex: ['instructions', 'skill', 'settings'],
+  claude: ['instructions', 'rule', 'command', 'settings'],
+  codex: ['instructions', 'settings'],
 };
 
 for (const [kind, parts] of Object.entries(HEEDED)) {
@@ -35,12 +35,11 @@ for (const [kind, parts] of Object.entries(HEEDED)) {
     test(`${kind} gets the project's instructions, settings, skills and MCP servers, with --approve ${approve}`, async (t) => {
       const { app, model, run } = await startTasks(t, { kind });
       plant(app, FILES);
-      const { code, stderr } = await run('--approve', approve, '--push', 'app', '--skill', plant(join(app, '../own'), {
-        'SKILL.md': skill('own'),
-      }), 'hello');
+      const own = plant(join(app, '../own-skill'), { 'SKILL.md': skill('own-skill') });
+      const { code, stderr } = await run('--approve', approve, '--push', 'app', '--skill', own, 'hello');
       assert.equal(code, 0, stderr);
       const asked = JSON.stringify(model.requests());
-      const expected = [...[...parts, 'own'].map((part) => `Mark of the ${part}.`), 'mcp__toy'];
+      const expected = [...parts.map((part) => `Mark of the ${part}.`), `${kind}-skill`, 'own-skill', 'mcp__toy'];
       assert.deepEqual(expected.filter((mark) => !asked.includes(mark)), []);
     });
   }
