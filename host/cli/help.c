@@ -10,7 +10,7 @@
 #define REPEATS     "(repeatable)"
 
 const struct command_group command_groups[] = {
-    {"In one step", run_commands},  {"Sandboxes", sandbox_commands},
+    {"Tasks", run_commands},        {"Sandboxes", sandbox_commands},
     {"Agents", agent_commands},     {"Turns", history_commands},
     {"Jobs", job_commands},         {"Files", file_commands},
     {"Debugging", debug_commands},  {"Remote access", access_commands},

@@ -104,16 +104,17 @@ static gw_code check_entries(const gw_network_policy *policy, gw_error *error)
 {
     for (const char *const *entry = policy->allow; *entry; entry++)
         if (!is_range(*entry) && !is_name(*entry))
-            return fail(error, GW_ERR_INVALID,
-                        "cannot allow \"%s\": give one host (example.com or *.example.com, with no "
-                        "scheme, port or path), one address or CIDR, or \"all\"",
-                        *entry);
+            return fail(
+                error, GW_ERR_INVALID,
+                "cannot allow \"%s\": give one domain (example.com or *.example.com, with no "
+                "scheme, port or path), one address or CIDR, or \"all\"",
+                *entry);
     for (const char *const *entry = policy->deny; *entry; entry++)
         if (is_named_host(*entry))
             return fail(
                 error, GW_ERR_INVALID,
                 "cannot deny \"%s\": E2B denies only an address, a CIDR or \"all\"; to keep "
-                "a sandbox from a name, allow just the hosts that it needs",
+                "a sandbox from a name, allow just the domains that it needs",
                 *entry);
     if (has_any(policy->allow, is_all) && has_any(policy->deny, is_all))
         return fail(error, GW_ERR_INVALID, "a policy cannot both allow all and deny all");
@@ -166,7 +167,7 @@ static void warn_if_defeated(gw_loop *loop, const char *denied, const char *cons
                      denied, *allowed);
     if (has_any(allow, is_named_host))
         loop_log(loop, GW_LOG_WARNING,
-                 "on E2B an allow beats a deny, so an allowed host stays reachable even at an "
+                 "on E2B an allow beats a deny, so an allowed domain stays reachable even at an "
                  "address in %s",
                  denied);
 }

@@ -1,4 +1,4 @@
-/* What is remembered of a sandbox, and its form on disk, which docs/reference/sandboxes.md
+/* What is remembered of a sandbox, and its form on disk, which docs/internals/storage.md
  * describes. A zeroed `saved` is empty. It owns its strings, each of which may be NULL. */
 #ifndef HOST_SANDBOX_SAVED_H
 #define HOST_SANDBOX_SAVED_H

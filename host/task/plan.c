@@ -262,7 +262,7 @@ static gw_code check_steps(const struct task_plan *plan, gw_error *error)
         return fail(
             error, GW_ERR_INVALID,
             "GW_AGENT_DETACH returns before there is a result; leave out %s, or give the task "
-            "a gw_task_options.name by which to take it up again",
+            "a gw_task_options.name by which to continue it",
             wanted_at_end(task));
     if (task->retries && !task->check)
         return fail(error, GW_ERR_INVALID,

@@ -64,9 +64,10 @@ static void an_agent_is_judged_by_what_is_outstanding(void **state)
                           *const requests[] = {&host, NULL};
     gw_agent_status agent = {.session = "s", .turn = 1, .requests = requests, .calls = calls};
     struct evidence evidence = {.agent = &agent, .time_us = 300 * SECOND_US};
-    check(evidence, RUNNING "}", "host_tool",
-          "Session s has been waiting for 5 minutes for the host to run `add`, but no host is "
-          "attached.");
+    check(
+        evidence, RUNNING "}", "host_tool",
+        "Session s has been waiting for 5 minutes for the host to run `add`, but no controller is "
+        "attached.");
     agent.requests = none;
     check(evidence, RUNNING "}", "tool", "Session s has been running `Bash: make` for 4 minutes.");
     agent.calls = none;

@@ -1,5 +1,5 @@
 /* Which of the host's variables an agent is given: those of one kind of credential, and no others.
- * A `struct credentials` owns its strings. docs/reference/agents.md has the table. */
+ * A `struct credentials` owns its strings. docs/reference/credentials.md has the table. */
 #ifndef HOST_AGENT_CREDENTIALS_CREDENTIALS_H
 #define HOST_AGENT_CREDENTIALS_CREDENTIALS_H
 

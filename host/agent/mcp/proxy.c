@@ -141,7 +141,7 @@ static void serve_absent(struct relay_call *call, const char *name, struct json 
         return;
     }
     loop_log(call->relay->loop, GW_LOG_WARNING,
-             "the agent called the MCP server %.64s, which ran on an earlier host; give "
+             "the agent called the MCP server %.64s, which an earlier controller ran; give "
              "gw_agent_options.host_mcp_servers again",
              name);
     mcp_refuse(call, json_get(message, "id"), MCP_INTERNAL_ERROR,

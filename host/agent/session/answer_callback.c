@@ -7,9 +7,9 @@
 
 #include "host/agent/session/agent.h"
 
-#define UNSERVED "The host that is attached now does not have this tool."
+#define UNSERVED "The controller that is attached now does not have this tool."
 #define ORPHANED                                                                                   \
-    "The host ended while it was running this call, so it may or may not have taken effect."
+    "The controller ended while it was running this call, so it may or may not have taken effect."
 
 /* ---- The errand ---- */
 

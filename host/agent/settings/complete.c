@@ -46,9 +46,10 @@ static gw_code check_detachable(const struct agent_settings *settings, gw_error 
                         : settings->host_mcp.count            ? "gw_agent_options.host_mcp_servers"
                                                               : NULL;
     if (needy && options->flags & GW_AGENT_DETACH)
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "%s needs a host that stays attached, so it cannot go with GW_AGENT_DETACH",
-                    needy);
+        return fail(
+            error, GW_ERR_UNSUPPORTED,
+            "%s needs a controller that stays attached, so it cannot go with GW_AGENT_DETACH",
+            needy);
     return GW_OK;
 }
 

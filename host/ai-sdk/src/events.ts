@@ -1,4 +1,4 @@
-// What `gangway agent --json` prints, as far as this package reads it. docs/reference/agents.md has the rest.
+// What `gangway agent --json` prints, as far as this package reads it. docs/reference/events.md has the rest.
 
 export interface Call {
   call_id: string;

@@ -21,9 +21,10 @@ const struct command access_commands[] = {
         .name = "share",
         .usage = "BOX",
         .summary = "Print an invitation to watch a sandbox",
-        .details = "A colleague pipes it to `gangway link NAME`, and needs no E2B key. They can "
-                   "then read\n"
-                   "what every job prints, and do nothing else. It says what else it gives away.",
+        .details = "A colleague pipes the invitation to `gangway link NAME`, and needs no E2B key. "
+                   "They can read\n"
+                   "what every job prints, and change nothing. If it lets them reach more, a "
+                   "warning says so.",
         .examples = "gangway share dev\ngangway share dev --ttl 10m --name alice",
         .min_args = 1,
         .max_args = 1,

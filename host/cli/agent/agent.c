@@ -12,8 +12,9 @@
 
 static const struct option_spec own_options[] = {
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent works"},
-    {"compact", 0, OPTION_FLAG, NULL, "have it summarize its history, as PROMPT may instruct"},
-    {"since", 0, OPTION_TEXT, "now|unread|turn|start", "where the events that are shown begin"},
+    {"compact", 0, OPTION_FLAG, NULL, "have the agent summarize its history; PROMPT may say how"},
+    {"since", 0, OPTION_TEXT, "now|unread|turn|start",
+     "show the session's events from this point on"},
     {"tui", 0, OPTION_FLAG, NULL, "run the CLI's own interface, or rejoin it"},
     {0},
 };
@@ -163,12 +164,16 @@ const struct command agent_commands[] = {
         .name = "agent",
         .usage = "BOX [PROMPT | -]",
         .summary = "Give a coding agent a task, or talk to it",
-        .details =
-            "Continues the named session, or the only one. A prompt that comes during a turn\n"
-            "steers it. With no prompt it is a conversation in a terminal, takes commands on\n"
-            "stdin with --json, and otherwise shows the running or last turn.\n"
-            "The answer goes to stdout and progress to stderr. It exits with 0 if the turn\n"
-            "succeeded, 1 if it failed, 3 at a cap, and 4 if an approval is left pending.",
+        .details = "It continues the session that --session names, or else the only one. A prompt "
+                   "that you send\n"
+                   "during a turn steers that turn. Without a prompt, it starts a conversation at "
+                   "a terminal, or\n"
+                   "reads commands from stdin with --json. Otherwise it shows the running turn, or "
+                   "the last one.\n"
+                   "\n"
+                   "The answer goes to stdout, and progress to stderr. It exits with 0 if the turn "
+                   "succeeded; 1 if\n"
+                   "it failed; 3 at a cap; and 4 if an approval is left pending.",
         .examples = "gangway agent box 'fix the failing test'\n"
                     "gangway agent box --agent codex --timeout 10m - < task.md\n"
                     "gangway agent box --detach 'port it to Rust'\n"

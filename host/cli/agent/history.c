@@ -208,9 +208,9 @@ static int turns_command(struct cli *cli)
 /* ---- undo ---- */
 
 static const struct option_spec undo_options[] = {
-    {"to", 0, OPTION_NUMBER, "N", "to the end of turn N, even an undone one; 0 is the start"},
+    {"to", 0, OPTION_NUMBER, "N", "go to the end of turn N, even an undone one; 0 is the start"},
     {"redo", 0, OPTION_FLAG, NULL, "take back the last undo"},
-    {"before", 0, OPTION_NUMBER, "N", "to just before undo N, as `gangway turns` numbers them"},
+    {"before", 0, OPTION_NUMBER, "N", "go to just before undo N, as `gangway turns` numbers them"},
     {"files-only", 0, OPTION_FLAG, NULL, "leave the conversation and the CLI as they are"},
     {"yes", 'y', OPTION_FLAG, NULL, "drop what others have changed since, without asking"},
     {"dry-run", 0, OPTION_FLAG, NULL, "list the changes, and make none"},
@@ -289,8 +289,8 @@ static int undo_command(struct cli *cli)
 /* ---- fork ---- */
 
 static const struct option_spec fork_options[] = {
-    {"as", 0, OPTION_TEXT, "NAME", "the new session"},
-    {"at", 0, OPTION_NUMBER, "N", "at the end of turn N, rather than the last; 0 is the start"},
+    {"as", 0, OPTION_TEXT, "NAME", "the name of the new session"},
+    {"at", 0, OPTION_NUMBER, "N", "fork at the end of turn N (default: the last); 0 is the start"},
     {0},
 };
 
@@ -347,8 +347,10 @@ const struct command history_commands[] = {
         .name = "undo",
         .usage = "BOX [SESSION]",
         .summary = "Take a session's files and conversation back by a turn",
-        .details = "The project's commits go back too, and the agent no longer knows the turn.\n"
-                   "It asks before it drops what others have changed since. Nothing is destroyed.",
+        .details =
+            "The project's commits go back too, and the agent forgets the turn. If others have "
+            "changed\n"
+            "files since, it asks before it drops their changes. An undo can itself be taken back.",
         .examples = "gangway undo box\n"
                     "gangway undo box fix --to 1\n"
                     "gangway undo box --redo",

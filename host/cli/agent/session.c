@@ -107,9 +107,10 @@ static gw_code watch_key(struct cli *cli, gw_client *client, gw_agent *agent, en
     gw_code code = gw_jobs(client, status->job, &list, &cli->error);
     enum key_state now = code == GW_OK ? key_state_of(list->jobs[0]) : *state;
     if (now == KEY_MISSING && *state != KEY_MISSING)
-        cli_say("no host holds the key, so the turn cannot reach the model; to go on: gangway "
-                "attach %s %s",
-                cli->args[0], status->session);
+        cli_say(
+            "no controller holds the key, so the turn cannot reach the model; to go on: gangway "
+            "attach %s %s",
+            cli->args[0], status->session);
     *state = now;
     gw_job_list_free(list);
     return code == GW_ERR_CANCELLED ? code : GW_OK;

@@ -21,7 +21,7 @@ const struct option_spec json_option[] = {
 static const struct option_spec common_options[] = {
     {"give-up", 0, OPTION_DURATION, "D", "stop reconnecting after this long (default 5m)"},
     {"ping", 0, OPTION_DURATION, "D", "time between pings on a quiet link (default 5s)"},
-    {"verbose", 'v', OPTION_FLAG, NULL, "trace the wire, with secrets masked"},
+    {"verbose", 'v', OPTION_FLAG, NULL, "log what is sent and received, with secrets masked"},
     {"help", 'h', OPTION_FLAG, NULL, "show this help"},
     {0},
 };

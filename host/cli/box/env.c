@@ -8,7 +8,7 @@
 const struct option_spec env_options[] = {
     {"env", 'e', OPTION_LIST, "K[=V]", "set a variable in the sandbox; K alone passes on yours"},
     {"env-file", 0, OPTION_LIST, "FILE",
-     "the same from a file; E2B_* and GANGWAY_* stay on the host"},
+     "set variables from a file; E2B_* and GANGWAY_* stay on the host"},
     {0},
 };
 

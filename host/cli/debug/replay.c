@@ -14,7 +14,8 @@
 const struct option_spec replay_options[] = {
     {"speed", 0, OPTION_TEXT, "N", "1 is the pace of the run, 2 twice that (default: no pauses)"},
     {"max-pause", 0, OPTION_DURATION, "D", "shorten longer pauses to this; implies --speed 1"},
-    {"raw", 0, OPTION_FLAG, NULL, "an agent's stdio too, and control codes even on a terminal"},
+    {"raw", 0, OPTION_FLAG, NULL,
+     "also show an agent's stdio, and control codes even on a terminal"},
     {0},
 };
 

@@ -3,17 +3,17 @@
 #include "host/cli/files/private.h"
 
 static const struct option_spec recursive_option[] = {
-    {"recursive", 'r', OPTION_FLAG, NULL, "take in a directory and all that it holds"},
+    {"recursive", 'r', OPTION_FLAG, NULL, "include directories, with all that they hold"},
     {0},
 };
 
 static const struct option_spec exclude_option[] = {
-    {"exclude", 0, OPTION_LIST, "PATTERN", "leave out what matches, as a line of .gitignore would"},
+    {"exclude", 0, OPTION_LIST, "PATTERN", "leave out what matches, as in .gitignore"},
     {0},
 };
 
 static const struct option_spec include_option[] = {
-    {"include", 0, OPTION_LIST, "PATTERN", "take what matches, though git would ignore it"},
+    {"include", 0, OPTION_LIST, "PATTERN", "include what matches, even if git ignores it"},
     {0},
 };
 
@@ -28,13 +28,13 @@ static const struct option_spec dry_run_option[] = {
 };
 
 static const struct option_spec delete_option[] = {
-    {"delete", 0, OPTION_FLAG, NULL, "remove what SRC lacks, unless it is left out"},
+    {"delete", 0, OPTION_FLAG, NULL, "remove from DST what is not in SRC, except what is excluded"},
     {0},
 };
 
 static const struct option_spec turn_options[] = {
     {"turn", 0, OPTION_NUMBER, "N", "only what this turn changed; `gangway turns` lists them"},
-    {"session", 0, OPTION_TEXT, "NAME", "whose turn it is, if there are several"},
+    {"session", 0, OPTION_TEXT, "NAME", "the session of that turn, if there are several"},
     {0},
 };
 
@@ -49,9 +49,14 @@ static const struct option_spec fs_options[] = {
     {0},
 };
 
+static const struct option_spec destination_option[] = {
+    {"project", 0, OPTION_TEXT, "PATH", "the new folder in the sandbox (default: named like DIR)"},
+    {0},
+};
+
 static const struct option_spec project_option[] = {
     {"project", 0, OPTION_TEXT, "PATH",
-     "the pushed directory in the sandbox (default: the latest)"},
+     "the project's folder in the sandbox (default: the last pushed)"},
     {0},
 };
 
@@ -126,15 +131,17 @@ const struct command file_commands[] = {
         .name = "push",
         .usage = "BOX [DIR|URL]",
         .summary = "Copy a project into a sandbox, and record it for diff and pull",
-        .details =
-            "DIR (default: this one) is copied, less what git would ignore, into a new\n"
-            "directory, whose name is printed. Its repository goes too, without credentials\n"
-            "or hooks. A git URL[#REF] is cloned here first, with your credentials.",
+        .details = "It copies DIR (default: the current folder) to a new folder in the sandbox, "
+                   "and prints that\n"
+                   "folder's name. Files that git ignores are left out. The repository is copied "
+                   "too, without\n"
+                   "credentials or hooks. A git URL[#REF] is first cloned on the host, with your "
+                   "credentials.",
         .examples = "gangway push box .\n"
                     "gangway push box ../api --project services/api",
         .min_args = 1,
         .max_args = 2,
-        .options = {project_option, exclude_option, include_option, settings_option},
+        .options = {destination_option, exclude_option, include_option, settings_option},
         .run = run_push,
     },
     {
@@ -154,11 +161,12 @@ const struct command file_commands[] = {
         .lists_when_verbose = true,
         .usage = "BOX [DIR]",
         .summary = "Bring back the files that the agent has changed since the push",
-        .details =
-            "They go into DIR (default: this one). Nothing under .git is touched. If a file\n"
-            "was changed here too, nothing at all is pulled.\n"
-            "With --branch they go into DIR's repository instead, with the agent's own commits.\n"
-            "The branch must be new, or be as an earlier pull left it.",
+        .details = "The files are written to DIR (default: the current folder). Nothing under .git "
+                   "is touched.\n"
+                   "If you have changed one of the same files, nothing at all is pulled.\n"
+                   "With --branch, the changes become commits in DIR's repository, the agent's own "
+                   "commits too.\n"
+                   "The branch must be new, or be as an earlier pull left it.",
         .examples = "gangway pull box --dry-run\n"
                     "gangway pull box --branch fix\n"
                     "gangway pull box ../api --project services/api",

@@ -5,7 +5,7 @@ const struct option_spec sync_options[] = {
     {"sync", 0, OPTION_FLAG, NULL, "send your edits before each turn, and bring the agent's back"},
     {"sync-allow", 0, OPTION_LIST, "PATTERN",
      "write what matches, though your machine may run it unasked"},
-    {"exclude", 0, OPTION_LIST, "PATTERN", "leave out what matches, as a line of .gitignore would"},
+    {"exclude", 0, OPTION_LIST, "PATTERN", "leave out what matches, as in .gitignore"},
     {"include", 0, OPTION_LIST, "PATTERN", "send what matches, though git would ignore it"},
     {0},
 };

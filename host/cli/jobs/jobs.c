@@ -196,9 +196,9 @@ const struct command job_commands[] = {
         .name = "attach",
         .usage = "BOX JOB",
         .summary = "Take over a job's output and stdin",
-        .details =
-            "Output goes on from what was last delivered, and whoever was attached is displaced.\n"
-            "Exits as `exec` does. JOB may also be an agent's session.",
+        .details = "Output continues where the last reader stopped. Whoever was attached before is "
+                   "detached.\n"
+                   "The exit code is that of `exec`. JOB may also be an agent's session.",
         .examples = "gangway attach box work\ngangway attach box build --from 4096",
         .min_args = 2,
         .max_args = 2,
@@ -209,6 +209,7 @@ const struct command job_commands[] = {
         .name = "logs",
         .usage = "BOX JOB",
         .summary = "Print a job's output, without disturbing it",
+        .details = "JOB may also be an agent's session.",
         .examples = "gangway logs box web -f\ngangway logs box web --json",
         .min_args = 2,
         .max_args = 2,
@@ -219,6 +220,7 @@ const struct command job_commands[] = {
         .name = "wait",
         .usage = "BOX JOB",
         .summary = "Wait for a job to end, and exit with its code",
+        .details = "JOB may also be an agent's session: then it waits for the turn to end.",
         .examples = "gangway wait box build",
         .min_args = 2,
         .max_args = 2,

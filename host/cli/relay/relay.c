@@ -33,7 +33,7 @@ struct job_relay {
 
 const struct option_spec relay_options[] = {
     {"detach-key", 0, OPTION_TEXT, "KEY",
-     "leaves a job with a terminal running: ctrl-X or none (default " DETACH_KEY ")"},
+     "the key that detaches from a terminal: ctrl-X or none (default " DETACH_KEY ")"},
     {0},
 };
 

@@ -13,25 +13,29 @@
 static const struct option_spec run_options[] = {
     HEADING("Project"),
     {"push", 0, OPTION_TEXT, "DIR|URL",
-     "work in this folder, less what git ignores, or in URL[#REF]"},
-    {"exclude", 0, OPTION_LIST, "PATTERN", "push less this, as a line of .gitignore would"},
-    {"include", 0, OPTION_LIST, "PATTERN", "push this too, though git ignores it"},
-    {"cwd", 0, OPTION_TEXT, "DIR", "where the agent and the check run, relative to the push"},
+     "the project: a folder (without what git ignores), or a git URL[#REF]"},
+    {"exclude", 0, OPTION_LIST, "PATTERN", "do not push what matches, as in .gitignore"},
+    {"include", 0, OPTION_LIST, "PATTERN", "push what matches, even if git ignores it"},
+    {"cwd", 0, OPTION_TEXT, "DIR",
+     "the folder of the project in which the agent and the check run"},
     HEADING("Check"),
     {"check", 0, OPTION_TEXT, "CMD", "run this after the agent; if it fails, exit 2"},
     {"retries", 0, OPTION_NUMBER, "N", "give a failed check's output to the agent, up to N times"},
     {"step-timeout", 0, OPTION_DURATION, "D", "stop a setup command or the check after this long"},
     HEADING("Result"),
     {"patch", 0, OPTION_TEXT, "FILE", "write the agent's changes as a patch; - is stdout"},
-    {"branch", 0, OPTION_TEXT, "NAME", "put them on a new branch of the pushed repository"},
+    {"branch", 0, OPTION_TEXT, "NAME",
+     "commit the agent's changes to a new branch of the pushed repository"},
     {"pull", 0, OPTION_FLAG, NULL, "write the agent's changes into the pushed folder"},
-    {"with-setup", 0, OPTION_FLAG, NULL, "have the setup commands' changes in those too"},
+    {"with-setup", 0, OPTION_FLAG, NULL,
+     "add what the setup commands changed to the patch, branch or pull"},
     {"save", 0, OPTION_TEXT, "FILE", "write a recording of the run, also if it fails"},
     HEADING("Task"),
-    {"in", 0, OPTION_TEXT, "BOX", "work in this sandbox, which stays, and not in a new one"},
+    {"in", 0, OPTION_TEXT, "BOX", "use this existing sandbox, which is not destroyed afterwards"},
     {"keep", 0, OPTION_FLAG, NULL,
-     "leave the sandbox there afterwards; with --in, the task's folder"},
-    {"name", 0, OPTION_TEXT, "NAME", "name the task, so that the same command takes it up again"},
+     "keep the sandbox afterwards (with --in: keep the task's folder)"},
+    {"name", 0, OPTION_TEXT, "NAME",
+     "name the task; the same command then continues it after a crash"},
     {"redo", 0, OPTION_FLAG, NULL, "discard the task of that name, and run it from the start"},
     {"no-config", 0, OPTION_FLAG, NULL, "read neither gangway.json nor your own settings file"},
     {0},
@@ -188,12 +192,18 @@ const struct command run_commands[] = {
         .usage = "PROMPT",
         .summary = "Have an agent do one task in a new sandbox",
         .details =
-            "In order: create, push, setup, install the CLI, network policy, agent, patch,\n"
-            "branch, check, pull, save, destroy. Work that could not be fetched keeps its\n"
-            "sandbox. The answer goes to stdout, and progress to stderr. Exits 0 if the turn\n"
-            "succeeded; 1 if it failed; 2 if the check failed; 3 at a cap; 4 if an approval is\n"
-            "left pending; and 125 if Gangway itself failed. Options can stand in a file: see\n"
-            "`gangway config --help`.",
+            "It creates the sandbox, pushes the project, runs the setup commands, installs the "
+            "agent's CLI\n"
+            "and applies the network policy. The agent then works. Last come the patch, the "
+            "branch, the\n"
+            "check, the pull and the recording, and the sandbox is destroyed. If the work could "
+            "not be\n"
+            "fetched, the sandbox is kept. The answer goes to stdout, and progress to stderr.\n"
+            "\n"
+            "It exits with 0 if the turn succeeded; 1 if it failed; 2 if the check failed; 3 at a "
+            "cap; 4 if\n"
+            "an approval is left pending; and 125 if Gangway itself failed.\n"
+            "Options can also come from a settings file: see `gangway config --help`.",
         .examples = "gangway run \"Write fizzbuzz.js and run it with node. Show me the output.\"\n"
                     "gangway run --push . --setup 'npm ci' --check 'npm test' --patch fix.patch "
                     "\"fix the failing test\"\n"

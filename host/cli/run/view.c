@@ -136,7 +136,7 @@ static void say_how_to_go_on(struct cli_run *run, const gw_task_result *result)
     if (result->project)
         (void)snprintf(which, sizeof which, " --project %s", result->project);
     if (result->unfinished)
-        cli_say("the task is not finished: the same command%s takes it up again",
+        cli_say("the task is not finished: the same command%s continues it",
                 cli_has(cli, "redo") ? " without --redo" : "");
     else if (is_left && result->code == GW_ERR_UNSUPPORTED)
         cli_say("the rest is still in the sandbox; the warnings above say how to get it, and BOX "

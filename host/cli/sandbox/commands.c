@@ -22,8 +22,9 @@ const struct command sandbox_commands[] = {
         .name = "adopt",
         .usage = "NAME --sandbox ID",
         .summary = "Use an E2B sandbox that someone else made",
-        .details = "It joins the sandbox's bridge, or launches one. Its maker goes on owning it: "
-                   "Gangway\nnever pauses or kills it, and `destroy` only forgets the name.",
+        .details = "It connects to the sandbox's bridge, or launches one. The sandbox still "
+                   "belongs to its maker:\n"
+                   "Gangway never pauses or kills it, and `destroy` only forgets the name.",
         .examples = "gangway adopt theirs --sandbox i7x2k9m4q8w1e5r3t6y0u",
         .min_args = 1,
         .max_args = 1,
@@ -140,9 +141,9 @@ const struct command sandbox_commands[] = {
         .name = "relaunch",
         .usage = "BOX",
         .summary = "Replace a sandbox's bridge with the one that this command carries",
-        .details =
-            "Recorded jobs and agents go on. Other jobs would be stopped, which takes --force.\n"
-            "Tokens that were added to the old bridge stop working.",
+        .details = "Recorded jobs and agents keep running. If other jobs are running, it needs "
+                   "--force, and stops\n"
+                   "them. Tokens that were added to the old bridge stop working.",
         .examples = "gangway relaunch dev",
         .min_args = 1,
         .max_args = 1,
@@ -154,8 +155,9 @@ const struct command sandbox_commands[] = {
         .usage = "BOX... | --all",
         .summary = "End sandboxes, and forget their names",
         .details =
-            "An adopted or linked one is only forgotten. A local one's --dir is left as it is.\n"
-            "At a terminal, --all asks before it ends those that were made elsewhere.",
+            "A sandbox from `adopt` or `link` is only forgotten. A folder given with --dir is left "
+            "as it is.\n"
+            "At a terminal, --all asks before it ends sandboxes that were made on another machine.",
         .examples = "gangway destroy dev\ngangway destroy --all --meta owner=me",
         .max_args = ARGS_ANY,
         .options = {destroy_options, settings_option},
@@ -189,7 +191,7 @@ const struct command sandbox_commands[] = {
     {
         .name = "doctor",
         .usage = "",
-        .summary = "Check the set-up: create a sandbox, run echo in it, and destroy it",
+        .summary = "Check that sandboxes work: create one, run echo in it, and destroy it",
         .examples = "gangway doctor\ngangway doctor --env-file .env --template pnpm-base",
         .options = {create_options, env_options, json_option},
         .run = command_doctor,

@@ -7,7 +7,7 @@
 #include "host/cli/sandbox/commands.h"
 
 /* clang-format off */
-#define ALLOW_OPTION {"allow", 0, OPTION_LIST, "X", "allow a host, *.host or CIDR and deny the rest, or \"all\""}
+#define ALLOW_OPTION {"allow", 0, OPTION_LIST, "X", "allow only this domain, *.domain or CIDR, or \"all\""}
 #define DENY_OPTION  {"deny", 0, OPTION_LIST, "X", "deny a CIDR, or \"all\""}
 /* clang-format on */
 
@@ -19,20 +19,22 @@ const struct option_spec create_options[] = {
      "where it runs (default e2b); local is no isolation"},
     {"template", 0, OPTION_TEXT, "NAME", "an E2B template or snapshot (default base)"},
     {"bridge-port", 0, OPTION_TEXT, "N", "the bridge's port (default 4000; local: any free one)"},
-    {"port", 0, OPTION_LIST, "N", "another port to list"},
+    {"port", 0, OPTION_LIST, "N", "a port whose URL `info` shows"},
     {"meta", 0, OPTION_LIST, "K=V", "metadata to keep with it"},
     ALLOW_OPTION,
     DENY_OPTION,
     {"public", 0, OPTION_FLAG, NULL, "let anyone who knows its id reach its ports"},
     {"lifetime", 0, OPTION_DURATION, "D", "how long it runs when left alone (default 30m)"},
-    {"on-expiry", 0, OPTION_TEXT, "pause|kill", "what happens then"},
-    {"queue", 0, OPTION_DURATION, "D", "how long to wait for a turn at E2B's concurrency cap"},
+    {"on-expiry", 0, OPTION_TEXT, "pause|kill", "what happens when its lifetime is over"},
+    {"queue", 0, OPTION_DURATION, "D",
+     "how long to wait for a free place at E2B's concurrency cap"},
     {"e2b-json", 0, OPTION_TEXT, "JSON", "more fields for E2B's create request"},
     {"dir", 0, OPTION_TEXT, "DIR", "the working directory (default: a scratch one; not on E2B)"},
-    {"target", 0, OPTION_TEXT, "[USER@]HOST", "ssh: the host, as you would name it to ssh"},
+    {"target", 0, OPTION_TEXT, "[USER@]HOST",
+     "ssh: the remote machine, as you would name it to ssh"},
     {"ssh-option", 0, OPTION_LIST, "K=V", "ssh: a setting, as for ssh -o"},
-    {"via", 0, OPTION_TEXT, "CMD", "exec: a command that runs its arguments in the box"},
-    {"mount", 0, OPTION_LIST, "PATH[:rw]", "bwrap: a path of this machine that the box may see"},
+    {"via", 0, OPTION_TEXT, "CMD", "exec: a command that runs its arguments in the sandbox"},
+    {"mount", 0, OPTION_LIST, "PATH[:rw]", "bwrap: a path of the host that the sandbox may see"},
     {0},
 };
 

@@ -20,7 +20,7 @@ const struct option_spec snapshot_options[] = {
 };
 
 const struct option_spec relaunch_options[] = {
-    {"force", 0, OPTION_FLAG, NULL, "even if that stops running jobs"},
+    {"force", 0, OPTION_FLAG, NULL, "relaunch even if that stops running jobs"},
     {0},
 };
 

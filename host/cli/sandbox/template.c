@@ -10,10 +10,10 @@
 const struct option_spec template_options[] = {
     {"agent", 0, OPTION_LIST, "claude|codex", "add this agent's pinned CLI"},
     {"setup", 0, OPTION_LIST, "CMD", "run a shell command in the template, as its user"},
-    {"from-image", 0, OPTION_TEXT, "IMAGE", "start from a Docker image; default node:24"},
+    {"from-image", 0, OPTION_TEXT, "IMAGE", "start from a Docker image (default node:24)"},
     {"from-template", 0, OPTION_TEXT, "NAME", "start from another template"},
-    {"cpus", 0, OPTION_NUMBER, "N", "of each sandbox; default 2"},
-    {"memory", 0, OPTION_NUMBER, "MB", "of each sandbox; default 2048"},
+    {"cpus", 0, OPTION_NUMBER, "N", "CPUs of each sandbox (default 2)"},
+    {"memory", 0, OPTION_NUMBER, "MB", "memory of each sandbox (default 2048)"},
     {"no-cache", 0, OPTION_FLAG, NULL, "run every step again"},
     {0},
 };

@@ -322,7 +322,7 @@ static bool awaits_answer(const struct evidence *evidence, struct finding *findi
     if (is_approval)
         ADVISE(finding, "`gangway approve BOX %s allow` (or `deny`) answers it.", request->id);
     else if (!flag_of(evidence->job, "consumer_connected"))
-        SAY(finding, ", but no host is attached");
+        SAY(finding, ", but no controller is attached");
     return true;
 }
 
@@ -353,8 +353,9 @@ static bool lacks_key(const struct evidence *evidence, struct finding *finding)
         return false;
     ADVISE(finding, "`gangway attach BOX %s` holds the key, and the turn goes on.",
            handle_of(evidence));
-    return find(finding, "no_key",
-                "cannot reach the model: its key stays on the host, and no host holds the key now");
+    return find(
+        finding, "no_key",
+        "cannot reach the model: its key stays on the host, and no controller holds the key now");
 }
 
 static bool retries_model(const struct evidence *evidence, struct finding *finding)

@@ -284,7 +284,7 @@ gw_code gw_agent_deny(gw_agent *agent, const char *id, const char *reason, gw_er
 gw_code gw_agent_tool_result(gw_agent *agent, const char *id, const char *output, bool failed,
                              gw_error *error);
 
-/* Carries out one JSON command, as docs/reference/agents.md lists them. `*reply` is a line of JSON
+/* Carries out one JSON command, as docs/reference/events.md lists them. `*reply` is a line of JSON
  * for free(), or NULL if the command succeeded and asked for none. GW_END is for "detach". */
 gw_code gw_agent_command(gw_agent *agent, const char *line, size_t len, char **reply,
                          gw_error *error);

@@ -34,9 +34,8 @@ typedef struct gw_moment {
 /* Each string but `json` is one line, free of control codes, and none is NULL. */
 typedef struct gw_diagnosis {
     const char *job;
-    const char *session; /* "" unless the job is an agent's */
-    const char
-        *cause; /* a stable name such as "approval"; docs/reference/debugging.md lists them */
+    const char *session;  /* "" unless the job is an agent's */
+    const char *cause;    /* a stable name such as "approval"; docs/reference/why.md lists them */
     const char *sentence; /* the answer */
     const char *advice;   /* what could be done about it, or "" */
     uint64_t time_us;     /* when this was so, by the sandbox's clock */

@@ -206,7 +206,7 @@ gw_code gw_download(gw_view *view, const char *from, const char *to, const gw_co
 
 typedef struct gw_project gw_project;
 
-/* Copies the host's directory `from`, less what git would ignore, to the new directory `to`, and
+/* Copies the host's directory `from`, without what git ignores, to the new directory `to`, and
  * records what it held. A NULL `to` picks a free name like that of `from`. Of the
  * flags, only GW_COPY_ASIDE applies.
  *

@@ -34,7 +34,7 @@ typedef struct gw_task gw_task;
 typedef struct gw_task_options {
     size_t size;
     const char *prompt;
-    /* A task with a name can be taken up again, whatever became of its process: start it with the
+    /* A task with a name can be continued, whatever became of its process: start it with the
      * same settings, and it goes on from where it stands, or gives its saved result. Its sandbox
      * has that name too. */
     const char *name;
@@ -109,10 +109,10 @@ typedef enum gw_cause {
 
 /* How to try again, once the cause has passed. */
 typedef enum gw_remedy {
-    GW_REMEDY_NONE = 0,      /* the result stands */
-    GW_REMEDY_TAKE_UP = 1,   /* start it again as it was: nothing is done twice */
-    GW_REMEDY_REDO = 2,      /* start it afresh, by GW_TASK_REDO: no turn has been paid for */
-    GW_REMEDY_REDO_TURN = 3  /* the same, but that may pay for a turn a second time */
+    GW_REMEDY_NONE = 0,     /* the result stands */
+    GW_REMEDY_TAKE_UP = 1,  /* start it again as it was: nothing is done twice */
+    GW_REMEDY_REDO = 2,     /* start it afresh, by GW_TASK_REDO: no turn has been paid for */
+    GW_REMEDY_REDO_TURN = 3 /* the same, but that may pay for a turn a second time */
 } gw_remedy;
 
 /* A string that does not apply is NULL. */
@@ -148,7 +148,7 @@ typedef struct gw_task_result {
 } gw_task_result;
 
 typedef enum gw_step {
-    GW_STEP_CREATE = 1, /* or find, for a task that is taken up again */
+    GW_STEP_CREATE = 1, /* or find, for a task that is continued */
     GW_STEP_PUSH = 2,
     GW_STEP_SETUP = 3,
     GW_STEP_INSTALL = 4,

@@ -158,7 +158,7 @@ static void warn_of_submodules(const struct clone *clone)
     int folder = open(clone_folder(clone), OPEN_DIRECTORY);
     if (folder >= 0 && faccessat(folder, ".gitmodules", F_OK, 0) == 0)
         loop_log(clone->git.loop, GW_LOG_WARNING,
-                 "the submodules of %s are not cloned; a set-up command can fetch public ones",
+                 "the submodules of %s are not cloned; a setup command can fetch public ones",
                  clone->url.shown.data);
     close_fd(&folder);
 }

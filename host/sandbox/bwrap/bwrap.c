@@ -33,7 +33,7 @@ static gw_code read_policy(const gw_network_policy *policy, char **rules, gw_err
     buf_free(&text);
     if (!code && network_restricts(policy) && !network_denies_all(policy))
         return fail(error, GW_ERR_UNSUPPORTED,
-                    "the provider bwrap cannot enforce that policy: a box has all of this "
+                    "the provider bwrap cannot enforce that policy: a sandbox has all of this "
                     "machine's network, or with `gw_network_policy.deny all` none; an agent then "
                     "reaches its model by GW_AGENT_KEY_ON_HOST");
     return code;
@@ -81,7 +81,7 @@ static gw_code check_idle(gw_sandbox *sandbox, gw_error *error)
     }
     if (!code && has_leftovers)
         loop_log(sandbox->provider->loop, GW_LOG_WARNING,
-                 "changing the network ends the processes that set-up or a job left in the "
+                 "changing the network ends the processes that setup or a job left in the "
                  "background; start them again where they are needed");
     gw_job_list_free(list);
     return code;

@@ -49,7 +49,7 @@ static gw_code command_box(const gw_sandbox *sandbox, const char *verb, const ch
 {
     struct box_files files;
     gw_code code = find_files(sandbox, &files, error);
-    child->title = "the box";
+    child->title = "the sandbox";
     child->status = BRIDGE_EXIT_NOT_RUNNING;
     if (code || access(files.program, F_OK) != 0)
         return code;

@@ -65,9 +65,9 @@ static gw_code add_mount(struct saved *saved, const char *path, bool is_writable
     const char *place = is_plain(path) ? path : source;
     if (is_reserved(place))
         return fail(error, GW_ERR_INVALID,
-                    "cannot mount %s: the box has its own /proc, /dev and " BOX_OWN, place);
+                    "cannot mount %s: the sandbox has its own /proc, /dev and " BOX_OWN, place);
     if (mounts_count(saved) == MOUNTS_MAX)
-        return fail(error, GW_ERR_LIMIT, "a box can have at most %d mounts", MOUNTS_MAX);
+        return fail(error, GW_ERR_LIMIT, "a sandbox can have at most %d mounts", MOUNTS_MAX);
     const char *words[] = {is_writable ? "rw" : "ro", source, place, NULL};
     return string_list_add_all(&saved->mounts, words) ? GW_OK : fail_no_memory(error);
 }
@@ -88,7 +88,7 @@ static gw_code read_mount(struct saved *saved, const char *given, gw_error *erro
         fail(
             error, code,
             "there is no \"%.300s\" to mount; gw_sandbox_options.mounts takes PATH or PATH:rw, and "
-            "the box sees it under the same name",
+            "the sandbox sees it under the same name",
             path);
     free(path);
     return code;

@@ -140,16 +140,18 @@ static gw_code check_mount(const struct walls *walls, struct mount mount, gw_err
         return fail(error, GW_ERR_NOT_ALLOWED, "will not mount %s, which now leads to %s",
                     mount.source, real);
     if (path_below(real, walls->store) || (mount.is_writable && path_below(walls->store, real)))
-        return fail(error, GW_ERR_NOT_ALLOWED,
-                    "will not mount %s, by which the box could %s GANGWAY_HOME (%s); name another "
-                    "folder, or move that",
-                    real, mount.is_writable ? "change" : "read", walls->store);
+        return fail(
+            error, GW_ERR_NOT_ALLOWED,
+            "will not mount %s, by which the sandbox could %s GANGWAY_HOME (%s); name another "
+            "folder, or move that",
+            real, mount.is_writable ? "change" : "read", walls->store);
     if (mount.is_writable && *walls->clis &&
         (path_below(walls->clis, real) || path_below(real, walls->clis)))
-        return fail(error, GW_ERR_NOT_ALLOWED,
-                    "will not mount %s, by which the box could change the CLIs that all boxes "
-                    "share (%s); name another folder, or set XDG_CACHE_HOME",
-                    real, walls->clis);
+        return fail(
+            error, GW_ERR_NOT_ALLOWED,
+            "will not mount %s, by which the sandbox could change the CLIs that all sandboxes "
+            "share (%s); name another folder, or set XDG_CACHE_HOME",
+            real, walls->clis);
     return GW_OK;
 }
 
@@ -187,9 +189,10 @@ static gw_code check_place(const struct walls *walls, size_t index, gw_error *er
         if (snprintf(path, sizeof path, "%s%.*s", around->source, (int)len, rest) >= PATH_MAX)
             return fail_errno(error, ENAMETOOLONG, "cannot mount on %.300s", place);
         if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
-            return fail(error, GW_ERR_NOT_ALLOWED,
-                        "will not mount on %s, since %s is a symlink that the box could have made",
-                        place, path);
+            return fail(
+                error, GW_ERR_NOT_ALLOWED,
+                "will not mount on %s, since %s is a symlink that the sandbox could have made",
+                place, path);
     }
     return GW_OK;
 }

@@ -17,7 +17,7 @@ static gw_code exec_plan(gw_sandbox *sandbox, const gw_sandbox_options *options,
     if (len == 0 || strchr(";&|", via[len - 1]))
         return fail(error, GW_ERR_INVALID,
                     "the provider exec needs gw_sandbox_options.via: a command that runs its "
-                    "arguments in the box, such as 'docker exec -i NAME'");
+                    "arguments in the sandbox, such as 'docker exec -i NAME'");
     if (!text_printf(&sandbox->saved.via, "%.*s", len, via))
         return fail_no_memory(error);
     return remote_plan(sandbox, options, error);

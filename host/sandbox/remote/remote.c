@@ -228,7 +228,7 @@ gw_code remote_destroy(gw_sandbox *sandbox, gw_error *error)
     box_shell_close(&shell);
     if (code)
         return fail(error, code,
-                    "%.850s; if the box is gone for good, gw_sandbox_forget() drops the name",
+                    "%.850s; if the machine is gone for good, gw_sandbox_forget() drops the name",
                     why.message);
     if (way_of(sandbox)->log_out)
         way_of(sandbox)->log_out(sandbox);

@@ -118,7 +118,7 @@ static enum setback ssh_explain(const gw_sandbox *sandbox, const char *words, gw
         (strstr(words, "Connection closed by ") || strstr(words, "Connection reset by ")) &&
         !strstr(words, "UNKNOWN");
     fail(error, GW_ERR_UNREACHABLE, "ssh to %.200s failed: %s%s", sandbox->saved.target, words,
-         is_stranger ? " Log in once at a terminal, to check and accept the host's key."
+         is_stranger ? " Log in once at a terminal, to check and accept the machine's key."
          : is_denied ? " Without a terminal, ssh needs a key that is in its agent or has no "
                        "passphrase."
                      : "");

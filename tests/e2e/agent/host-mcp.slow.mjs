@@ -92,7 +92,7 @@ async function session(t, kind) {
     await own.ended();
     const without = await box.gangway('agent', box.url, '--agent', kind, call('own', 'ping'));
     assert.match(without.stdout, /is not running now/);
-    assert.match(without.stderr, /own, which ran on an earlier host; give --host-mcp-config again/);
+    assert.match(without.stderr, /own, which an earlier controller ran; give --host-mcp-config again/);
     agent = box.drive(flags);
     assert.deepEqual([await ask('own', 'ping'), await ask('web', 'word'), agent.events.at(-1).job], ['pong', 'outside', `${kind}.1`]);
   });
@@ -207,7 +207,7 @@ describe('MCP servers on the host', { concurrency: 2 }, () => {
       [/needs an http:\/\/ or https:\/\/ URL/, config({ a: { url: 'file:///SECRET' } })],
       [/a line break in it: b/, config({ a: { url: 'http://127.0.0.1:1', headers: { b: 'SECRET\r\nc: d' } } })],
       [/two MCP servers are named a/, config({ a: { command: 'x' } }), '--mcp-config', '{"a": {"command": "y"}}'],
-      [/--host-mcp-config needs a host that stays attached/, config({ a: { command: 'x' } }), '--detach'],
+      [/--host-mcp-config needs a controller that stays attached/, config({ a: { command: 'x' } }), '--detach'],
     ];
     for (const [why, ...flags] of cases) {
       const { code, stderr } = await box.agent(flags, 'hello');

@@ -56,14 +56,14 @@ describe('sessions', { concurrency: 2 }, () => {
     assert.match((await ask('--model', 'm')).stderr, /will lack .*: any variables, instructions/);
   });
 
-  test('`approve`, `wait` and `why` say that no host holds the key', async (t) => {
+  test('`approve`, `wait` and `why` say that no controller holds the key', async (t) => {
     const box = await startAgentBox(t, 'fake');
     assert.equal((await box.agent('--key-on-host', 'ask')).code, 4);
     const [id] = (await box.gangway.ok('approve', box.url)).stdout.split(' ');
     assert.match((await box.gangway.ok('why', box.url)).stdout, /for approval of/);
     const [{ pid }] = JSON.parse((await box.gangway.ok('jobs', box.url, '--json')).stdout);
     process.kill(pid, 'SIGSTOP'); // the fake one has no model to wait for
-    const said = /no host holds the key[^]*gangway attach ws:\S+ claude/;
+    const said = /no controller holds the key[^]*gangway attach ws:\S+ claude/;
     assert.match((await box.gangway.ok('approve', box.url, id, 'allow')).stderr, said);
     const waiter = box.gangway.start('wait', box.url, 'claude');
     await waiter.waitForOutput(said, 'stderr');

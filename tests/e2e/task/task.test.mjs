@@ -279,7 +279,7 @@ describe('a named task', { concurrency: 2 }, () => {
     const args = ['--name', 'job', '--dir', plant(join(here, 'shared'), { notes: '' }), PATCH, EDIT];
     const config = read(app, '.git/config');
     plant(app, { '.git/config': '[' });
-    await refused(run(args), /no setting that git could read[^]*takes it up again/);
+    await refused(run(args), /no setting that git could read[^]*continues it/);
     plant(here, { 'app/.git/config': config, 'shared/app/work': 'of another task' });
     assert.deepEqual([(await run(args)).code, changes('p'), read(here, 'shared/app/work')], [0, EDITED, 'of another task']);
   });
@@ -371,7 +371,7 @@ describe('on E2B', { skip: noSandboxes, concurrency: 2 }, () => {
     await run(args, '--detach');
     const sandbox = await started(e2b);
     const fault = e2b.fault('network', { status: 400, times: Infinity });
-    assert.equal(resultOf(await refused(run(args), /takes it up again/)).unfinished, true);
+    assert.equal(resultOf(await refused(run(args), /continues it/)).unfinished, true);
     fault.remove();
     await sandbox.run('touch ~/go');
     assert.deepEqual([resultOf(await run(args)).outcome, changes('p'), e2b.live()], ['completed', EDITED, []]);
