@@ -47,7 +47,7 @@ struct sample {
 
 static unsigned type_of(uint8_t letter)
 {
-    static const char own[] = "JGDE"; /* from RECORDING_JOB on */
+    static const char own[] = "JGDEF"; /* from RECORDING_JOB on */
     const char *found = letter ? strchr(own, letter) : NULL;
     return found ? RECORDING_JOB + (unsigned)(found - own) : letter < 0x80 ? letter % 16 : letter;
 }
@@ -128,6 +128,22 @@ static void check_seek(const gw_recording *recording, const char *job, uint64_t 
     gw_playback_close(playback);
 }
 
+static void require_json_lines(const char *text, size_t len)
+{
+    for (struct input lines = {(const uint8_t *)text, len}; lines.len;) {
+        struct input line = take_until(&lines, '\n');
+        REQUIRE(is_json((const char *)line.data, line.len));
+    }
+}
+
+static void check_diffs(const gw_recording *recording)
+{
+    char *lines;
+    REQUIRE(gw_recording_diffs(recording, "session", NULL, &lines, NULL) == GW_OK);
+    require_json_lines(lines, strlen(lines));
+    free(lines);
+}
+
 static void check_feed(const gw_recording *recording, const char *job)
 {
     const struct subject subject = {.recording = recording,
@@ -139,10 +155,7 @@ static void check_feed(const gw_recording *recording, const char *job)
     while (code == GW_OK)
         code = feed_fill(feed, &out, &error);
     REQUIRE(code == GW_END);
-    for (struct input lines = {(const uint8_t *)buf_text(&out), out.len}; lines.len;) {
-        struct input line = take_until(&lines, '\n');
-        REQUIRE(is_json((const char *)line.data, line.len));
-    }
+    require_json_lines(buf_text(&out), out.len);
     feed_close(feed);
     buf_free(&out);
 }
@@ -171,6 +184,7 @@ static bool read_file(const char *bytes, size_t len, struct buf *records)
     }
     check_diagnosis(recording, NULL);
     check_diagnosis(recording, "session");
+    check_diffs(recording);
     bool is_whole = !info->damage;
     gw_recording_close(recording);
     return is_whole;

@@ -130,9 +130,6 @@ static gw_code compare(struct reading *reading, const struct step *step, struct 
     state_tree(step->after.state, fresh);
     if (strcmp(old, fresh) == 0)
         return GW_OK;
-    if (gw_client_scope(reading->client) != GW_SCOPE_OWNER)
-        return fail(error, GW_ERR_FORBIDDEN,
-                    "a diff takes an owner's token, since the sandbox's git has to make it");
     const struct git_run run = {
         compare_script, {old, fresh}, .sink = abridge_more, .user = abridger};
     gw_code code = enter_project(reading, step->after.project, error);
@@ -185,7 +182,10 @@ static gw_code add_turns(struct reading *reading, gw_error *error)
 static gw_code add_session(struct reading reading, const char *session, gw_error *error)
 {
     gw_error problem;
-    gw_code code = timeline_load(&reading.timeline, reading.client, session, &problem);
+    gw_code code = gw_client_scope(reading.client) == GW_SCOPE_OWNER
+                       ? timeline_load(&reading.timeline, reading.client, session, &problem)
+                       : fail(&problem, GW_ERR_FORBIDDEN,
+                              "a diff takes an owner's token, since it runs git in the sandbox");
     if (!code)
         code = add_turns(&reading, &problem);
     diffs_add_problem(reading.diffs, session,

@@ -120,8 +120,7 @@ typedef struct gw_diffs_options {
 } gw_diffs_options;
 
 /* The turns of a session, of one of its jobs, or with a NULL `name` of every session. The sandbox's
- * git compares the snapshots, so with an observer's token a turn that changed files has a problem
- * in their place. */
+ * git compares the snapshots, so with an observer's token each session has only a problem. */
 gw_code gw_diffs(gw_client *client, const char *name, const gw_diffs_options *options, char **lines,
                  gw_error *error);
 /* The same, as they were when the recording was saved. */
