@@ -1,5 +1,6 @@
 /* Whole trees. The client decides what is to move; the bridge describes, sends and applies. */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "bridge/files/operations.h"
@@ -65,13 +66,38 @@ bool fs_get(struct file_task *task, struct json args)
     return ok && channel_write_end(&task->channel);
 }
 
-static bool apply_all(struct file_task *task, const char *path)
+/* What the client saw at the path of the next step, and judged safe to replace. */
+struct expectation {
+    struct tree_guard guard;
+    enum entry_type type;
+    uint64_t size, ctime;
+};
+
+/* A directory needs no guard: none is removed or replaced while it holds anything. */
+static bool is_as_expected(struct tree_guard *guard, const struct entry *now, struct fault *fault)
 {
+    const struct expectation *seen = CONTAINER_OF(guard, struct expectation, guard);
+    return now->type == ENTRY_DIRECTORY ||
+           (now->type == seen->type && now->size == seen->size && now->ctime == seen->ctime) ||
+           fault_set(fault, FAULT_CONFLICT, "%.300s was changed meanwhile", now->path);
+}
+
+static bool apply_all(struct file_task *task, const char *path, bool edits)
+{
+    struct expectation expected = {.guard.consents = is_as_expected};
     struct tree tree;
     struct entry entry;
+    char name[ENTRY_PATH_MAX];
     bool ok = tree_open(&tree, path, TREE_CREATE, &task->channel, &task->draft_log.drafting);
-    while (ok && (ok = entry_read(&task->channel, &entry)) && entry.path)
+    tree.guard = edits ? &expected.guard : NULL;
+    while (ok && (ok = entry_read(&task->channel, &entry)) && entry.path) {
+        /* The guard needs the path after the content has taken its place in the channel. */
+        entry.path = memcpy(name, entry.path, strlen(entry.path) + 1);
+        entry.mtime_ns = edits ? UTIME_NOW : entry.mtime_ns;
         ok = tree_apply(&tree, &entry);
+        enum entry_type type = entry.action == ACTION_NONE ? entry.type : ENTRY_MISSING;
+        expected = (struct expectation){expected.guard, type, entry.size, entry.ctime};
+    }
     tree_close(&tree);
     return ok;
 }
@@ -80,10 +106,12 @@ bool fs_put(struct file_task *task, struct json args)
 {
     const char *given, *name = NULL;
     struct buf path = {0};
+    bool edits = false;
     bool ok = arg_path(args, "path", &given, task->fault) &&
+              arg_bool(args, "edits", &edits, task->fault) &&
               arg_string(args, "name", &name, task->fault) &&
               path_into(&path, given, access(given, F_OK) == 0 ? name : NULL, task->fault) &&
-              apply_all(task, path.data);
+              apply_all(task, path.data, edits);
     buf_free(&path);
     return ok;
 }

@@ -127,6 +127,8 @@ gw_code carry_up(const struct carrying *carrying, const struct extras *extras,
         add_totals(&op.progress, &extras->entries);
     json_put_bytes_text(&members, "path", carrying->to);
     json_put_bytes_text(&members, "name", carrying->name);
+    if (carrying->edits)
+        json_put_bool(&members, "edits", true);
     gw_code code = file_op_start(&op, "fs.put", &members, FILE_OP_SENDS, error);
     if (!code) {
         struct tree tree;

@@ -28,6 +28,9 @@ struct carrying {
     const struct manifest *steps;
     const gw_copy_options *options;
     struct tree_guard *guard; /* optional, and only downward */
+    /* Only upward: files are dated by the sandbox's clock, and what is there gives way only if a
+     * step without an action has just described it. Else it fails with GW_ERR_CONFLICT. */
+    bool edits;
 };
 
 /* `extras` and `made` may be NULL. `made` gets what steps made outside .git, as sent, with digests.

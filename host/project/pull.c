@@ -1,6 +1,10 @@
 /* gw_pull(): a merge of whole files. Each path has a state that both sides once shared, theirs in
  * the result, and ours on the host. */
+#include "host/project/pull.h"
+
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "host/files/carry.h"
 #include "host/files/copy_options.h"
@@ -9,16 +13,20 @@
 #include "host/project/outside.h"
 #include "host/project/pulled.h"
 #include "host/project/snapshot.h"
+#include "protocol/disk/disk.h"
 
 struct pull {
     gw_project *project;
     const char *to;
+    struct pull_filter *filter; /* or NULL */
     gw_copy_options options;
     struct copy_callbacks callbacks;
     struct file_op local; /* takes the faults of the work on the host */
     struct result result;
     struct pulled pulled;
-    struct manifest theirs; /* the changes that the result holds beyond what is shared */
+    /* The changes that the result holds beyond what is shared. One has ACTION_MAKE once it is sure
+     * to be shared by the end, and ACTION_REMOVE if it is to be dropped. */
+    struct manifest theirs;
     /* For each path that is to change, side by side: what the host has, and what it gets. */
     struct manifest before, after;
     struct manifest steps;
@@ -40,8 +48,9 @@ static bool is_directory(const struct entry *entry)
 
 /* ---- Judging ---- */
 
-static bool conflict(struct pull *pull, const struct entry *entry)
+static bool conflict(struct pull *pull, struct entry *entry)
 {
+    entry->action = ACTION_REMOVE;
     if (pull->conflicts++ == 0)
         (void)snprintf(pull->first_conflict, sizeof pull->first_conflict, "%s", entry->path);
     tell_change(&pull->options, GW_CHANGE_CONFLICT, entry);
@@ -94,8 +103,9 @@ static bool is_blocked(struct pull *pull, struct tree *tree, const char *path, b
     return true;
 }
 
-static bool judge(struct pull *pull, struct tree *tree, const struct entry *theirs)
+static bool judge(struct pull *pull, struct tree *tree, struct entry *theirs)
 {
+    theirs->action = theirs->type == ENTRY_OTHER ? ACTION_NONE : ACTION_MAKE;
     if (theirs->type == ENTRY_OTHER) {
         tell_change(&pull->options, GW_CHANGE_SKIPPED, theirs);
         return true;
@@ -114,21 +124,86 @@ static bool judge(struct pull *pull, struct tree *tree, const struct entry *thei
     /* A directory that has only gone may stay, for the sake of what else it holds. */
     if (is_stuck)
         return theirs->type == ENTRY_MISSING || conflict(pull, theirs);
+    if (theirs->type == ENTRY_FILE)
+        theirs->action = ACTION_NONE; /* it may yet go before it is fetched */
     return manifest_add(&pull->before, &ours, fault_of(pull)) &&
            manifest_add(&pull->after, theirs, fault_of(pull));
+}
+
+/* What was shared after the push is not in the record, so the result lacks it if the sandbox's git
+ * ignores it. That must not pass for a removal. */
+static gw_code add_ignored(struct pull *pull, gw_error *error)
+{
+    const gw_project *project = pull->project;
+    struct result *result = &pull->result;
+    struct manifest unseen = {0}, found = {0};
+    bool ok = true;
+    struct pairing pairing = {.left = &pull->pulled.shared, .right = &result->tree};
+    for (const struct entry *was, *now; ok && next_pair(&pairing, &was, &now);)
+        ok = now || manifest_find(&project->history.seen, was->path) ||
+             manifest_find(&result->unmarked, was->path) ||
+             manifest_add(&unseen, was, fault_of(pull));
+    gw_code code = ok ? fetch_digests(project->view->client, gw_project_directory(project), &unseen,
+                                      &found, error)
+                      : GW_OK;
+    for (size_t i = 0; i < found.count; i++)
+        manifest_at(&found, i)->action = ACTION_MAKE;
+    if (!code && !(ok && manifest_apply(&result->tree, &found, false, fault_of(pull)) &&
+                   manifest_apply(&result->unmarked, &found, false, fault_of(pull))))
+        code = file_op_explain(&pull->local, error);
+    manifest_free(&unseen);
+    manifest_free(&found);
+    return code;
+}
+
+static gw_code find_theirs(struct pull *pull, struct tree *tree, gw_error *error)
+{
+    const struct manifest *shared = &pull->pulled.shared;
+    gw_code code = pulled_load(&pull->pulled, pull->project, pull->to, tree, error);
+    if (code || (code = add_ignored(pull, error)))
+        return code;
+    if (!manifest_changes(shared, &pull->result.tree, &pull->theirs, fault_of(pull)))
+        return file_op_explain(&pull->local, error);
+    return pull->filter && pull->theirs.count > 0
+               ? pull->filter->sift(pull->filter, shared, &pull->theirs, error)
+               : GW_OK;
+}
+
+static bool drop_marked(struct manifest *changes, struct fault *fault)
+{
+    struct manifest kept = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < changes->count; i++)
+        ok = manifest_at(changes, i)->action == ACTION_REMOVE ||
+             manifest_add(&kept, manifest_at(changes, i), fault);
+    manifest_free(changes);
+    *changes = kept;
+    return ok;
+}
+
+/* A change that is dropped may stand in the way of others, so all are then judged again. */
+static bool judge_each(struct pull *pull, struct tree *tree)
+{
+    bool ok;
+    do {
+        pull->conflicts = 0;
+        manifest_free(&pull->before);
+        manifest_free(&pull->after);
+        ok = drop_marked(&pull->theirs, fault_of(pull));
+        for (size_t i = 0; ok && i < pull->theirs.count; i++)
+            ok = tree->channel->ops->pulse(tree->channel) &&
+                 judge(pull, tree, manifest_at(&pull->theirs, i));
+    } while (ok && pull->filter && pull->conflicts > 0);
+    return ok;
 }
 
 static gw_code judge_all(struct pull *pull, gw_error *error)
 {
     struct tree tree;
-    struct channel *channel = &pull->local.channel;
-    gw_code code = tree_open(&tree, pull->to, 0, channel, NULL)
-                       ? pulled_load(&pull->pulled, pull->project, pull->to, &tree, error)
+    gw_code code = tree_open(&tree, pull->to, 0, &pull->local.channel, NULL)
+                       ? find_theirs(pull, &tree, error)
                        : file_op_explain(&pull->local, error);
-    bool ok = !code && manifest_changes(&pull->pulled.shared, &pull->result.tree, &pull->theirs,
-                                        fault_of(pull));
-    for (size_t i = 0; ok && i < pull->theirs.count; i++)
-        ok = channel->ops->pulse(channel) && judge(pull, &tree, manifest_at(&pull->theirs, i));
+    bool ok = !code && judge_each(pull, &tree);
     tree_close(&tree);
     if (!ok)
         return code ? code : file_op_explain(&pull->local, error);
@@ -217,6 +292,25 @@ static bool is_as_judged(struct tree_guard *guard, const struct entry *now, stru
                      now->path);
 }
 
+/* The sandbox may have changed the file since it was judged, and what counts is what came. */
+static bool note_arrival(struct tree_guard *guard, const struct entry *step, int fd)
+{
+    struct pull *pull = CONTAINER_OF(guard, struct pull, guard);
+    struct entry *theirs = manifest_find(&pull->theirs, step->path);
+    uint8_t digest[SHA256_LEN];
+    if (lseek(fd, 0, SEEK_SET) != 0)
+        return fault_set_errno(fault_of(pull), errno, "cannot read %s", step->path);
+    if (!digest_content(&pull->local.channel, fd, digest, step->path))
+        return false;
+    theirs->action = ACTION_MAKE;
+    if (!theirs->digest || memcmp(theirs->digest, digest, sizeof digest) == 0)
+        return true;
+    memcpy((uint8_t *)theirs->digest, digest, sizeof digest);
+    return !pull->filter || !pull->filter->has_read(step->path) ||
+           fault_set(fault_of(pull), FAULT_CONFLICT, "%.300s keeps changing in the sandbox",
+                     step->path);
+}
+
 static gw_code carry(struct pull *pull, const char *from, const struct manifest *steps,
                      gw_error *error)
 {
@@ -259,7 +353,7 @@ static gw_code carry_all(struct pull *pull, gw_error *error)
 static gw_code note(struct pull *pull, const struct manifest *pending, gw_error *error)
 {
     gw_error trouble;
-    gw_code code = pulled_save(&pull->pulled, pull->project, pending, &trouble);
+    gw_code code = pulled_save(&pull->pulled, pull->project, pending, false, &trouble);
     if (code == GW_ERR_CANCELLED)
         return fail_as(error, &trouble);
     if (code && pending->count == 0)
@@ -271,10 +365,6 @@ static gw_code note(struct pull *pull, const struct manifest *pending, gw_error 
 /* What was pulled is now shared, so the next pull does not take it for an edit on the host. */
 static gw_code remember(struct pull *pull, gw_error *error)
 {
-    for (size_t i = 0; i < pull->theirs.count; i++) {
-        struct entry *theirs = manifest_at(&pull->theirs, i);
-        theirs->action = theirs->type == ENTRY_OTHER ? ACTION_NONE : ACTION_MAKE;
-    }
     if (!manifest_apply(&pull->pulled.shared, &pull->theirs, true, fault_of(pull)))
         return file_op_explain(&pull->local, error);
     return note(pull, &(struct manifest){0}, error);
@@ -283,8 +373,9 @@ static gw_code remember(struct pull *pull, gw_error *error)
 static gw_code bring_back(struct pull *pull, gw_error *error)
 {
     gw_code code = result_find(pull->project, &pull->result, error);
-    if (code || (code = find_work_outside(pull->project, &pull->result.tree, error)) ||
-        (code = judge_all(pull, error)) || (code = plan(pull, error)))
+    if (!code && !pull->filter)
+        code = find_work_outside(pull->project, &pull->result.tree, error);
+    if (code || (code = judge_all(pull, error)) || (code = plan(pull, error)))
         return code;
     announce(pull);
     if ((pull->options.flags & GW_COPY_DRY_RUN) ||
@@ -295,10 +386,10 @@ static gw_code bring_back(struct pull *pull, gw_error *error)
     return code ? code : remember(pull, error);
 }
 
-gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
-                gw_error *error)
+gw_code pull_through(gw_project *project, const char *to, const gw_copy_options *options,
+                     struct pull_filter *filter, gw_error *error)
 {
-    struct pull pull = {.project = project, .to = to, .guard.consents = is_as_judged};
+    struct pull pull = {project, to, filter, .guard = {is_as_judged, note_arrival}};
     file_op_init(&pull.local, project->view->client);
     pull.callbacks = (struct copy_callbacks){.view = project->view, .project = project};
     gw_code code = to ? copy_options_read(&pull.options, &pull.callbacks, options, error)
@@ -316,4 +407,10 @@ gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *opti
     manifest_free(&pull.steps);
     manifest_free(&pull.displaced);
     return code;
+}
+
+gw_code gw_pull(gw_project *project, const char *to, const gw_copy_options *options,
+                gw_error *error)
+{
+    return pull_through(project, to, options, NULL, error);
 }

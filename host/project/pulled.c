@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/files/carry.h"
 #include "host/project/file.h"
+
+#define MILLISECOND_NS 1000000
 
 enum { SETTLED, PENDING, LIST_COUNT };
 
@@ -31,61 +34,95 @@ static gw_code locate(struct pulled *pulled, const gw_project *project, const ch
                : fail_no_memory(error);
 }
 
-/* Finds out how far a pull got that did not finish. One that turns a file into a directory, or the
- * other way round, may have stopped with neither there. */
-static bool settle(struct pulled *pulled, const struct manifest *pending, struct tree *tree)
+static gw_code describe_here(struct tree *tree, const struct manifest *wanted,
+                             struct manifest *found, gw_error *error)
 {
     struct channel *channel = tree->channel;
-    struct manifest made = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < pending->count; i++) {
+    for (size_t i = 0; i < wanted->count; i++) {
+        struct entry ours;
+        if (!channel->ops->pulse(channel) ||
+            !tree_describe(tree, manifest_at(wanted, i)->path, &ours) ||
+            !manifest_add(found, &ours, &channel->fault))
+            return file_op_explain(CONTAINER_OF(channel, struct file_op, channel), error);
+    }
+    return GW_OK;
+}
+
+/* Takes in as much of unfinished work as was `found` done. Work that turns a file into a directory,
+ * or the other way round, may have stopped with neither there. */
+static bool settle(struct pulled *pulled, const struct manifest *pending,
+                   const struct manifest *found, struct fault *fault)
+{
+    for (size_t i = 0; i < pending->count; i++) {
         const struct entry *meant = manifest_at(pending, i);
         const struct entry *was = manifest_find(&pulled->shared, meant->path);
-        struct entry ours;
-        ok = channel->ops->pulse(channel) && tree_describe(tree, meant->path, &ours);
-        bool is_halfway = ok && was && ours.type == ENTRY_MISSING &&
+        struct entry *now = manifest_at(found, i);
+        bool is_halfway = was && now->type == ENTRY_MISSING &&
                           (was->type == ENTRY_DIRECTORY) != (meant->type == ENTRY_DIRECTORY);
-        if (ok && (is_halfway || entry_same(&ours, meant)))
-            ok = manifest_add(&made, &ours, &channel->fault);
+        now->action = is_halfway || entry_same(now, meant) ? ACTION_MAKE : ACTION_NONE;
     }
-    ok = ok && manifest_apply(&pulled->shared, &made, false, &channel->fault);
-    manifest_free(&made);
-    return ok;
+    return manifest_apply(&pulled->shared, found, true, fault);
 }
 
 gw_code pulled_load(struct pulled *pulled, const gw_project *project, const char *to,
                     struct tree *tree, gw_error *error)
 {
     struct project_file record = {0};
-    struct manifest lists[LIST_COUNT] = {0};
-    struct fault *fault = &tree->channel->fault;
+    struct manifest lists[LIST_COUNT] = {0}, found = {0};
+    struct fault fault;
     gw_code code = locate(pulled, project, to, error);
     if (code)
         return code;
     code = project_file_load(project->view, pulled->path.data, &record, lists, LIST_COUNT, error);
     if (!code || code == GW_ERR_NOT_FOUND)
-        code = manifest_apply(&pulled->shared, &project->shared, false, fault) &&
-                       manifest_apply(&pulled->shared, &lists[SETTLED], false, fault) &&
-                       settle(pulled, &lists[PENDING], tree)
-                   ? GW_OK
-                   : file_op_explain(CONTAINER_OF(tree->channel, struct file_op, channel), error);
+        code = json_is_true(json_get(record.header, "upward"))
+                   ? fetch_digests(project->view->client, gw_project_directory(project),
+                                   &lists[PENDING], &found, error)
+                   : describe_here(tree, &lists[PENDING], &found, error);
+    if (!code && !(manifest_apply(&pulled->shared, &project->shared, false, &fault) &&
+                   manifest_apply(&pulled->shared, &lists[SETTLED], false, &fault) &&
+                   settle(pulled, &lists[PENDING], &found, &fault)))
+        code = fail_with_fault(error, &fault);
     pulled->is_stale = lists[PENDING].count > 0;
+    pulled->compared_at = json_u64_or(json_get(record.header, "compared_ms"), 0) * MILLISECOND_NS;
     project_file_free(&record);
     manifest_free(&lists[SETTLED]);
     manifest_free(&lists[PENDING]);
+    manifest_free(&found);
     return code;
 }
 
+/* A file that was only touched is listed too, so that a sync need not read it again. */
+static bool list_settled(const struct manifest *pushed, const struct manifest *shared,
+                         struct manifest *settled, struct fault *fault)
+{
+    struct pairing pairing = {.left = pushed, .right = shared};
+    for (const struct entry *was, *now; next_pair(&pairing, &was, &now);) {
+        struct entry change = now ? *now : entry_missing(was->path);
+        bool differs =
+            !entry_same(was, now) || (was && was->type == ENTRY_FILE && was->ctime != change.ctime);
+        if (*change.path && differs && !manifest_add(settled, &change, fault))
+            return false;
+    }
+    return true;
+}
+
 gw_code pulled_save(const struct pulled *pulled, const gw_project *project,
-                    const struct manifest *pending, gw_error *error)
+                    const struct manifest *pending, bool upward, gw_error *error)
 {
     struct manifest lists[LIST_COUNT] = {[PENDING] = *pending};
+    struct buf members = {0};
     struct fault fault = {0};
-    gw_code code = manifest_changes(&project->shared, &pulled->shared, &lists[SETTLED], &fault)
-                       ? project_file_save(project->view, pulled->path.data, 0, &(struct buf){0},
-                                           lists, LIST_COUNT, error)
+    if (upward)
+        json_put_bool(&members, "upward", true);
+    if (pulled->compared_at)
+        json_put_u64(&members, "compared_ms", pulled->compared_at / MILLISECOND_NS);
+    gw_code code = list_settled(&project->shared, &pulled->shared, &lists[SETTLED], &fault)
+                       ? project_file_save(project->view, pulled->path.data, 0, &members, lists,
+                                           LIST_COUNT, error)
                        : fail_with_fault(error, &fault);
     manifest_free(&lists[SETTLED]);
+    buf_free(&members);
     return code;
 }
 

@@ -190,6 +190,11 @@ static bool may_displace(struct tree *tree, int parent, const struct entry *entr
     return tree->guard->consents(tree->guard, &present, &tree->channel->fault);
 }
 
+static bool is_accepted(struct tree *tree, const struct entry *entry, int fd)
+{
+    return !tree->guard || !tree->guard->accepts || tree->guard->accepts(tree->guard, entry, fd);
+}
+
 bool tree_copy_in(struct tree *tree, const struct entry *entry, int source)
 {
     int parent = reach(tree, entry->path, true);
@@ -202,7 +207,8 @@ bool tree_copy_in(struct tree *tree, const struct entry *entry, int source)
     bool ok = draft_open_in(&draft, tree->drafting, parent, shown, mode_for(tree, entry), fault) &&
               (source < 0 ? receive_content(tree->channel, draft.fd, shown)
                           : copy_rest(source, draft.fd) || cannot(tree, "write")) &&
-              may_displace(tree, parent, entry) && draft_commit(&draft, &mtime, fault);
+              is_accepted(tree, entry, draft.fd) && may_displace(tree, parent, entry) &&
+              draft_commit(&draft, &mtime, fault);
     draft_close(&draft);
     return ok;
 }

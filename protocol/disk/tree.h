@@ -18,6 +18,8 @@ enum tree_flag {
  * or removed. It sets the fault to refuse. */
 struct tree_guard {
     bool (*consents)(struct tree_guard *guard, const struct entry *present, struct fault *fault);
+    /* Optional. Is shown each file that has come, before it takes its place. */
+    bool (*accepts)(struct tree_guard *guard, const struct entry *entry, int fd);
 };
 
 struct tree {

@@ -84,7 +84,8 @@ static gw_code withhold(struct push *push, gw_error *error)
     if (!repositories_find(&push->repositories, push->top, &push->files, &fault))
         return fail_with_fault(error, &fault);
     struct withholding withholding = {
-        push->view->client->loop, push->top, push->folder, &push->options, &push->repositories,
+        push->view->client->loop, push->top,           push->folder,
+        &push->options,           &push->repositories, NULL,
     };
     return withhold_secrets(&withholding, &push->files, error);
 }

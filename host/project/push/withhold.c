@@ -52,16 +52,22 @@ static bool is_withheld(const struct sieve *sieve, const struct entry *entry)
     return entry != NULL;
 }
 
+static bool is_news(const struct sieve *sieve, const struct entry *entry)
+{
+    return !sieve->how->shared || !manifest_find(sieve->how->shared, entry->path);
+}
+
 static void withhold(const struct sieve *sieve, struct entry *entry, const char *what)
 {
     if (is_needed(sieve, entry) || is_included(sieve, entry) || is_withheld(sieve, entry))
         return;
-    if (is_tracked(sieve, entry)) {
+    if (!is_tracked(sieve, entry)) {
+        loop_log(sieve->how->loop, sieve->how->shared ? GW_LOG_DEBUG : GW_LOG_INFO,
+                 "left out %s, which holds %s", entry->path, what);
+        entry->action = ACTION_REMOVE;
+    } else if (is_news(sieve, entry)) {
         loop_log(sieve->how->loop, GW_LOG_WARNING,
                  "%s holds %s, but git tracks it, so it goes into the sandbox", entry->path, what);
-    } else {
-        loop_log(sieve->how->loop, GW_LOG_INFO, "left out %s, which holds %s", entry->path, what);
-        entry->action = ACTION_REMOVE;
     }
 }
 
@@ -160,7 +166,7 @@ static void look_at_untracked(struct sieve *sieve, struct entry *entry)
     if (starts_with(sieve, entry, RECORDING_START))
         withhold(sieve, entry, "a recording");
     else if (looks_like_env_file(path_name(entry->path)) && !is_included(sieve, entry) &&
-             !is_withheld(sieve, entry))
+             !is_withheld(sieve, entry) && is_news(sieve, entry))
         loop_log(sieve->how->loop, GW_LOG_WARNING,
                  "%s goes into the sandbox, since git does not ignore it", entry->path);
 }

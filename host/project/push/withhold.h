@@ -11,6 +11,8 @@ struct withholding {
     const char *folder; /* the part of the tree that was asked for; "" for all */
     const gw_copy_options *options;
     const struct repositories *repositories;
+    /* Optional: what an earlier push sent. The log then hears only of secrets that go in anew. */
+    const struct manifest *shared;
 };
 
 /* Drops from `files`, a scan of the top: the options' private files, Gangway's own saved sandboxes
