@@ -40,6 +40,8 @@ struct job {
 
     enum job_phase phase;
     struct alarm phase_alarm, timeout_alarm, expiry_alarm;
+    struct alarm attendance_alarm;
+    uint64_t unattended_ms; /* for how long no consumer has been seen, if the spec has a limit */
     struct tracker *tracker;
     bool phase_is_over; /* its alarm has rung, or its scan is done */
     bool stop_wanted, timed_out, removal_wanted;

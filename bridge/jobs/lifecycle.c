@@ -7,6 +7,7 @@
 #include "bridge/files/tracker.h"
 #include "bridge/jobs/description.h"
 #include "bridge/jobs/plumbing.h"
+#include "bridge/jobs/reader.h"
 #include "bridge/jobs/result.h"
 #include "bridge/jobs/savepoint.h"
 #include "bridge/os/bridge.h"
@@ -14,6 +15,7 @@
 #include "bridge/os/system.h"
 #include "protocol/disk/disk.h"
 
+#define ATTENDANCE_LOOKS  16 /* within the time that a job may be unattended */
 #define DRAIN_MS          250
 #define LEFTOVER_GRACE_MS SECOND_MS /* shorter than a job's own, since its exit record waits */
 #define BACKOFF_FIRST_MS  200
@@ -53,6 +55,11 @@ static void on_scanned(void *user, const struct buf *report)
     job_update(job);
 }
 
+static bool is_abandoned(const struct job *job)
+{
+    return job->unattended_ms > job->spec.unattended_ms;
+}
+
 void lifecycle_stop(struct job *job, uint64_t grace_ms)
 {
     if (!job->stop_wanted && job->phase == JOB_RUNNING) {
@@ -62,6 +69,7 @@ void lifecycle_stop(struct job *job, uint64_t grace_ms)
         json_put_text(&payload, "stop",
                       job->timed_out  ? "timeout"
                       : bridge.ending ? "shutdown"
+                      : is_abandoned(job) ? "unattended"
                                       : "request");
         json_put_u64(&payload, "grace_ms", grace_ms);
         json_close_object(&payload);
@@ -88,8 +96,23 @@ static void fail_to_start(struct job *job, int error)
         (struct run){.outcome = RUN_NOT_STARTED, .failed_step = LAUNCH_PREPARE, .status = error};
 }
 
-static void set_timeout(struct job *job)
+static void check_attendance(struct alarm *alarm)
 {
+    struct job *job = CONTAINER_OF(alarm, struct job, attendance_alarm);
+    uint64_t pause = job->spec.unattended_ms / ATTENDANCE_LOOKS + 1;
+    job->unattended_ms = reader_is_connected(job->consumer) ? 0 : job->unattended_ms + pause;
+    if (!is_abandoned(job)) {
+        alarm_set(alarm, pause, check_attendance);
+        return;
+    }
+    lifecycle_stop(job, job->spec.grace_ms);
+    job_update(job);
+}
+
+static void set_time_limits(struct job *job)
+{
+    if (job->spec.unattended_ms)
+        alarm_set(&job->attendance_alarm, 0, check_attendance);
     if (job->deadline_ms)
         alarm_set(&job->timeout_alarm, excess(job->deadline_ms, uv_now(bridge.loop)), on_timeout);
 }
@@ -109,9 +132,9 @@ static void start_run(struct job *job)
                job->spec.program);
     run_release(&job->run);
     job->run_began_ms = uv_now(bridge.loop);
-    if (job->spec.timeout_ms && job->restarts == 0) {
-        job->deadline_ms = job->run_began_ms + job->spec.timeout_ms;
-        set_timeout(job);
+    if (job->restarts == 0) {
+        job->deadline_ms = job->spec.timeout_ms ? job->run_began_ms + job->spec.timeout_ms : 0;
+        set_time_limits(job);
     }
     enter(job, JOB_RUNNING);
     if (!plumbing_connect(job, stdio) || !start_keeper(job, stdio))
@@ -148,6 +171,7 @@ void lifecycle_free(struct job *job)
 {
     alarm_cancel(&job->phase_alarm);
     alarm_cancel(&job->timeout_alarm);
+    alarm_cancel(&job->attendance_alarm);
     drop_tracker(job);
 }
 
@@ -245,7 +269,7 @@ bool lifecycle_resume(struct job *job, uint64_t phase, int socket, int *baseline
         return true;
     }
     resume_tracking(job, baseline);
-    set_timeout(job);
+    set_time_limits(job);
     if (job->stop_wanted)
         run_stop(&job->run, job->spec.grace_ms);
     if (phase == JOB_RESTARTING && !job->run.is_live) {

@@ -21,5 +21,6 @@
 #include "gangway/template.h"
 #include "gangway/trajectory.h"
 #include "gangway/tunnel.h"
+#include "gangway/wrap.h"
 
 #endif

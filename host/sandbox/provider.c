@@ -88,6 +88,11 @@ gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *options, gw_pr
     return code;
 }
 
+const char *gw_provider_home(const gw_provider *provider)
+{
+    return provider->home;
+}
+
 void gw_provider_free(gw_provider *provider)
 {
     if (!provider || !loop_may_free(provider->loop, provider->loop))

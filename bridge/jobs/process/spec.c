@@ -149,6 +149,7 @@ static bool read_settings(struct spec *spec, struct json args, struct fault *fau
            keep_text(&spec->user, user, JOB_ID_MAX, fault) &&
            arg_u64(args, "timeout_ms", DURATION_MAX_MS, &spec->timeout_ms, fault) &&
            arg_u64(args, "grace_ms", DURATION_MAX_MS, &spec->grace_ms, fault) &&
+           arg_u64(args, "unattended_ms", DURATION_MAX_MS, &spec->unattended_ms, fault) &&
            arg_u64(args, "rows", UINT16_MAX, &spec->rows, fault) &&
            arg_u64(args, "cols", UINT16_MAX, &spec->cols, fault) &&
            read_meta(spec, json_get(args, "meta"), fault);

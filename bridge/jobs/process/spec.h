@@ -16,7 +16,7 @@ struct spec {
     char *command;              /* for display */
     char *program, *cwd, *user; /* for messages; the last two may be NULL */
     char *meta;                 /* JSON, or NULL */
-    uint64_t timeout_ms, grace_ms, rows, cols;
+    uint64_t timeout_ms, grace_ms, unattended_ms, rows, cols;
     bool has_stdin, pty, keep_children, record, restart, record_stdin, checkpoints, changes;
     bool drop_when_full;
     int fd; /* the request itself, for keepers to read; -1 once no more will start */

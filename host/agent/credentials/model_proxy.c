@@ -91,6 +91,11 @@ void model_proxy_stop(struct model_proxy *proxy)
     free(proxy);
 }
 
+void model_proxy_give_up_port(struct model_proxy *proxy)
+{
+    proxy->relay.gives_up_port = true;
+}
+
 const char *model_proxy_base_url(const struct model_proxy *proxy)
 {
     return proxy->base_url;

@@ -26,6 +26,8 @@ gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *o
                           struct model_proxy **proxy, gw_error *error);
 /* Calls that are under way are reset, and the CLI tries them again. Takes NULL. */
 void model_proxy_stop(struct model_proxy *proxy);
+/* Has that close the port too, which otherwise waits for the next host. */
+void model_proxy_give_up_port(struct model_proxy *proxy);
 
 /* The CLI is given this URL, and the relay's dummy key. */
 const char *model_proxy_base_url(const struct model_proxy *proxy);

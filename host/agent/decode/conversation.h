@@ -64,6 +64,10 @@ struct terms {
 /* What the CLI says of itself, apart from any turn. */
 enum activity { ACTIVITY_UNTOLD, ACTIVITY_BUSY, ACTIVITY_IDLE };
 
+/* Whether another program drives the CLI, through a wrapper. That answers the CLI's requests, and
+ * gives it either lines of its protocol, or one prompt as plain text. */
+enum wrapping { NOT_WRAPPED, WRAPPED_LINES, WRAPPED_TEXT };
+
 /* A place in a conversation, from which the CLI can fork another. A zeroed one is its start. */
 struct point {
     char conversation[ID_SIZE];
@@ -122,6 +126,7 @@ struct conversation {
     struct background background[BACKGROUND_MAX];
     size_t background_count;
 
+    enum wrapping wrapping;
     gw_approve allowed; /* what the host allows unasked, where the CLI asks */
     unsigned step;      /* of the handshake, as the driver counts them */
     struct buf offers;  /* what the handshake has offered, for the driver's use */

@@ -26,6 +26,8 @@ void warn_of_mcp_server(struct conversation *talk, const char *name, const char 
 void refuse_request(struct conversation *talk, struct json wire_id, const char *type)
 {
     report_request(talk, REQUEST_CHORE, wire_id, (gw_event){0}, (struct json){0});
+    if (talk->wrapping)
+        return;
     report_warning(talk, (gw_event){.kind = "other", .name = type},
                    "the agent's request \"%s\" is declined: Gangway cannot answer it", type);
 }

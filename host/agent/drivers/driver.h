@@ -104,6 +104,7 @@ struct driver {
     const char *home_state;            /* a pattern for what the CLI keeps in its home, or NULL */
     const struct model_access *model;  /* NULL if the agent is given no credential */
     const struct cli_release *release; /* NULL if the user must name the program */
+    const struct cli_wrap *wrap;       /* NULL unless a wrapper can stand in for it */
     const struct cli_tui *tui;         /* NULL if it has none */
     /* For a CLI that would take its MCP servers as an argument, where anyone could read their
      * secrets: writes a file of them. Else NULL. */

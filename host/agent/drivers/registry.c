@@ -30,6 +30,12 @@ const struct driver *driver_of_meta(struct json meta)
     return driver_named(json_text(json_get(meta, "agent")));
 }
 
+enum wrapping wrapping_of_meta(struct json meta)
+{
+    struct json input = json_get(meta, "wrapped");
+    return !json_is_set(input) ? NOT_WRAPPED : json_is(input, "text") ? WRAPPED_TEXT : WRAPPED_LINES;
+}
+
 struct driver_names driver_names(bool (*fits)(const struct driver *driver), const char *last_joint)
 {
     const char *chosen[COUNT_OF(drivers)];

@@ -14,6 +14,7 @@ extern const struct driver *const drivers[];
 const struct driver *driver_named(const char *name);
 /* The driver that a job's meta names, or NULL if the job is not a session's. */
 const struct driver *driver_of_meta(struct json meta);
+enum wrapping wrapping_of_meta(struct json meta);
 
 /* Lives until the end of the statement that made it. */
 struct driver_names {

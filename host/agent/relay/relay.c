@@ -260,6 +260,6 @@ gw_code relay_open(struct relay *relay, gw_client *client, const char *session, 
 
 void relay_close(struct relay *relay)
 {
-    listener_close(relay->listener, true);
+    listener_close(relay->listener, !relay->gives_up_port);
     relay->listener = NULL;
 }

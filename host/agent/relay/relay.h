@@ -24,6 +24,7 @@ struct relay {
     /* Ends the call's answer, or sets its `answerer`. */
     void (*serve)(struct relay_call *call);
     size_t calls_max;
+    bool gives_up_port; /* when it is closed, since no later host will come */
 
     gw_loop *loop;
     uint16_t port;

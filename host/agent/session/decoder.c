@@ -64,6 +64,7 @@ static void begin_job(gw_decoder *decoder, const char *job, struct json meta)
              json_text_or(json_get(meta, "session"), ""));
     decoder->driver = driver_of_meta(meta);
     talk->allowed = allowed_by_host(decoder, meta);
+    talk->wrapping = wrapping_of_meta(meta);
     free_buffers(decoder);
     decoder->input.skipping = decoder->output.skipping = false;
     decoder->has_cues = json_is_true(json_get(meta, "cues"));
@@ -261,6 +262,8 @@ static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is
     }
     buf_clear(&talk->text);
     buf_clear(&talk->json);
+    if (is_output && talk->wrapping) /* its handshake, if it has one, is not ours */
+        report_ready(talk, decoder->driver->name);
     if (!is_output)
         decoder->driver->read_input(talk, line);
     else if (len > strlen(STOCK_PREFIX) && memcmp(text, STOCK_PREFIX, strlen(STOCK_PREFIX)) == 0)
@@ -309,6 +312,21 @@ static void read_some(gw_decoder *decoder, struct line_reader *reader)
         buf_free(partial);
 }
 
+/* The CLI takes it up at the end of its stdin. */
+static void read_plain_prompt(struct conversation *talk, struct buf *prompt, const gw_record *record)
+{
+    if (record->type == GW_RECORD_STDIN) {
+        size_t len = min_u64(record->len, excess(AGENT_LINE_MAX, prompt->len));
+        talk->out_of_memory |= !buf_add(prompt, record->data, len);
+    } else if (prompt->len) {
+        buf_clear(&talk->text);
+        buf_clear(&talk->json);
+        talk->out_of_memory |= !buf_add(&talk->text, prompt->data, prompt->len);
+        buf_free(prompt);
+        report_prompt(talk, NULL);
+    }
+}
+
 static void read_whole(gw_decoder *decoder, const gw_record *record)
 {
     switch (record->type) {
@@ -351,7 +369,10 @@ void decoder_step(gw_decoder *decoder)
     decoder->talk.time_us = record->time_us;
 
     bool has_lines = record->type == GW_RECORD_STDOUT || record->type == GW_RECORD_STDIN;
-    if (decoder->driver && has_lines && record->len) {
+    bool is_input = record->type == GW_RECORD_STDIN || record->type == GW_RECORD_STDIN_CLOSED;
+    if (decoder->driver && is_input && decoder->talk.wrapping == WRAPPED_TEXT) {
+        read_plain_prompt(&decoder->talk, &decoder->input.partial, record);
+    } else if (decoder->driver && has_lines && record->len) {
         read_some(decoder, record->type == GW_RECORD_STDOUT ? &decoder->output : &decoder->input);
         if (decoder->used < record->len)
             return;

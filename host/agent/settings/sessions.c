@@ -22,6 +22,7 @@ static bool read_job(struct session_job *job, const gw_job_info *info, struct js
     memcpy(job->session, session, len + 1);
     job->info = info;
     job->driver = driver_of_meta(meta);
+    job->is_wrapped = wrapping_of_meta(meta) != NOT_WRAPPED;
     job->number = strtoull(info->id + len + 1, NULL, 10);
     return job->driver && job->number;
 }
@@ -92,14 +93,22 @@ static gw_code choose_named(const struct session_index *index, const char *name,
     return GW_OK;
 }
 
-static gw_code choose_only(const struct session_index *index, const char *agent,
+/* Each run of a wrapper is a session, so those are no candidates. The latest is only a fallback, for
+ * a caller that will not begin a new one. */
+static gw_code choose_only(const struct session_index *index, const gw_agent_options *options,
                            const struct session_job **last, gw_error *error)
 {
+    const char *agent = options->agent;
+    bool must_exist = options->flags & (GW_AGENT_EXISTING | GW_AGENT_OBSERVE);
     struct buf names = {0};
     size_t count = 0;
     for (const struct session_job *job = index->jobs; job < index->jobs + index->count; job++) {
         if ((agent && strcmp(job->driver->name, agent) != 0) || !is_last(index, job))
             continue;
+        if (job->is_wrapped) {
+            *last = must_exist && count == 0 ? job : *last;
+            continue;
+        }
         buf_printf(&names, "%s%s", count++ ? ", " : "", job->session);
         *last = job;
     }
@@ -116,9 +125,14 @@ gw_code session_index_choose(const struct session_index *index, const gw_agent_o
 {
     *last = NULL;
     const char *name = options->session;
-    gw_code code = name ? GW_OK : choose_only(index, options->agent, last, error);
+    gw_code code = name ? GW_OK : choose_only(index, options, last, error);
     if (code == GW_OK && !*last && (name || options->agent))
         code = choose_named(index, name ? name : options->agent, options->agent, last, error);
+    if (code == GW_OK && *last && (*last)->is_wrapped && !(*last)->info->result &&
+        !(options->flags & GW_AGENT_OBSERVE))
+        return fail(error, GW_ERR_CONFLICT,
+                    "another program drives the session %s through a wrapper: wait until it ends",
+                    (*last)->session);
     if (code != GW_OK || *last || !(options->flags & (GW_AGENT_EXISTING | GW_AGENT_OBSERVE)))
         return code;
     if (name)

@@ -10,6 +10,7 @@ struct session_job {
     const struct driver *driver;
     uint64_t number;     /* the N of NAME.N */
     const char *project; /* or NULL */
+    bool is_wrapped;
 };
 
 struct session_index {

@@ -160,6 +160,7 @@ static void note_signal(struct job_history *history, struct buf *line, struct js
     if (!stop && number > 0 && number <= 64)
         history->signals_sent |= (uint64_t)1 << (number - 1);
     history->stopped_by_bridge |= stop && strcmp(stop, "shutdown") == 0;
+    history->was_unattended |= stop && strcmp(stop, "unattended") == 0;
     add_text(line, name);
     add_text(line, stop ? ", to stop it: " : "");
     add_text(line, stop);

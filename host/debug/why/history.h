@@ -26,6 +26,7 @@ struct job_history {
     uint64_t output_us;     /* when it last printed, or 0 */
     uint64_t signals_sent;  /* by clients: bit N - 1 for signal N */
     bool stopped_by_bridge; /* as that shut down */
+    bool was_unattended;    /* and so was stopped */
 
     /* Of an agent. */
     struct {

@@ -147,6 +147,8 @@ static const char *killer_of(const struct evidence *evidence, struct json result
     int number = signal_number(text_of(result, "signal"));
     if (history->stopped_by_bridge)
         return "the bridge stopped it as it shut down";
+    if (history->was_unattended)
+        return "the bridge stopped it, since its wrapper was out of reach for too long";
     if (flag_of(result, "stopped"))
         return "a client asked for it to be stopped";
     if (number > 0 && number <= 64 && history->signals_sent >> (number - 1) & 1)

@@ -35,6 +35,8 @@ typedef struct gw_provider_options {
 gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *options, gw_provider **provider,
                         gw_error *error);
 void gw_provider_free(gw_provider *provider);
+/* The `home` that it uses, or NULL if it has none. */
+const char *gw_provider_home(const gw_provider *provider);
 
 /* ---- Getting a sandbox ---- */
 

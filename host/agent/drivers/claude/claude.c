@@ -280,6 +280,7 @@ const struct driver claude_driver = {
     .home_state = "/.claude*",
     .model = &claude_model,
     .release = &release,
+    .wrap = &claude_wrap,
     .tui = &claude_tui,
     .mcp_file = mcp_file,
     .command = command,

@@ -8,6 +8,7 @@
 extern const struct driver claude_driver;
 extern const struct model_access claude_model;
 extern const struct cli_tui claude_tui;
+extern const struct cli_wrap claude_wrap;
 
 #define CLAUDE_HOST_SERVER "host" /* the MCP server that the host's tools appear under */
 

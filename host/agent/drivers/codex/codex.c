@@ -296,6 +296,7 @@ const struct driver codex_driver = {
     .home_state = "/.codex",
     .model = &codex_model,
     .release = &release,
+    .wrap = &codex_wrap,
     .tui = &codex_tui,
     .command = command,
     .read_output = codex_read_output,

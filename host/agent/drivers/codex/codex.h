@@ -8,6 +8,7 @@
 extern const struct driver codex_driver;
 extern const struct model_access codex_model;
 extern const struct cli_tui codex_tui;
+extern const struct cli_wrap codex_wrap;
 
 enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENED };
 
@@ -17,6 +18,7 @@ enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENE
 
 bool codex_read_output(struct conversation *talk, struct json line);
 void codex_read_input(struct conversation *talk, struct json line);
+bool codex_read_exec_output(struct conversation *talk, struct json line);
 
 /* ---- What each notification means (notify.c) ---- */
 

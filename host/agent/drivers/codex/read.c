@@ -81,6 +81,8 @@ static bool read_reply(struct conversation *talk, struct json line)
 bool codex_read_output(struct conversation *talk, struct json line)
 {
     const char *method = json_text(json_get(line, "method"));
+    if (talk->wrapping == WRAPPED_TEXT)
+        return codex_read_exec_output(talk, line);
     if (!json_is_set(json_get(line, "id")))
         return method && codex_read_notification(talk, method, json_get(line, "params"));
     return method ? read_request(talk, method, line) : read_reply(talk, line);

@@ -1,0 +1,67 @@
+/* Codex, as its SDKs and shell scripts run it. */
+#include "host/agent/drivers/wrap.h"
+
+#include "host/agent/drivers/codex/codex.h"
+
+#define EXEC_KEY_VARIABLE "CODEX_API_KEY"
+#define PROVIDER_SETTING  "--config=model_providers." CODEX_PROVIDER "."
+
+static const struct cli_option options[] = {
+    {"app-server", .streams = READS_LINES | PRINTS_LINES},
+    {"--json", .streams = PRINTS_LINES},
+    {"--experimental-json", .streams = PRINTS_LINES},
+    {"--config", "-c", VALUE_BASE_URL, .value_start = "openai_base_url="},
+    {"--image", "-i", VALUE_READ, .takes_many = true, .has_commas = true},
+    {"--output-schema", .role = VALUE_READ},
+    {"--output-last-message", "-o", .role = VALUE_WRITTEN},
+    {"--cd", "-C", .role = VALUE_WORKPLACE},
+    {"--add-dir", .role = VALUE_FOLDER},
+    {0},
+};
+
+static const struct stored_login logins[] = {{"auth.json", "CODEX_HOME", ".codex"}, {0}};
+
+/* As in a session of ours. The built-in provider would take no key from app-server's environment,
+ * and would spend seconds on asking a relay or a gateway for a WebSocket. */
+static void add_provider(const char *base_url, struct string_list *argv)
+{
+    static const char *const fixed[] = {
+        "--config=model_provider=" CODEX_PROVIDER,
+        PROVIDER_SETTING "name=Gangway",
+        PROVIDER_SETTING "env_key=" CODEX_KEY_VARIABLE,
+        PROVIDER_SETTING "supports_standalone_web_search=true",
+        PROVIDER_SETTING "env_http_headers={OpenAI-Organization='OPENAI_ORGANIZATION',"
+                         "OpenAI-Project='OPENAI_PROJECT'}",
+        "--config=shell_environment_policy.exclude=['" CODEX_KEY_VARIABLE "','" EXEC_KEY_VARIABLE
+        "']",
+        NULL,
+    };
+    string_list_add_all(argv, fixed);
+    string_list_printf(argv, PROVIDER_SETTING "base_url=%s", base_url);
+}
+
+static void command(const struct cli_launch *launch, struct string_list *argv,
+                    struct string_list *env)
+{
+    static const char *const offline[] = {"--config=web_search=disabled",
+                                          "--config=analytics.enabled=false", "--disable=plugins",
+                                          "--disable=apps", NULL};
+    (void)env;
+    if (launch->base_url)
+        add_provider(launch->base_url, argv);
+    if (launch->options->flags & GW_AGENT_OFFLINE)
+        string_list_add_all(argv, offline);
+}
+
+const struct cli_wrap codex_wrap = {
+    .options = options,
+    .version_options = VARIABLES("-V", "--version"),
+    .variables = VARIABLES("CODEX_INTERNAL_ORIGINATOR_OVERRIDE", "RUST_LOG"),
+    .key_variable = EXEC_KEY_VARIABLE,
+    .logins = logins,
+    .input_cues = {.begin = {"\"turn/start\""}},
+    .output_cues = {.begin = {"\"type\":\"thread.started\"", "\"method\":\"turn/started\""},
+                    .end = {"\"type\":\"turn.completed\"", "\"type\":\"turn.failed\"",
+                            "\"method\":\"turn/completed\""}},
+    .command = command,
+};
