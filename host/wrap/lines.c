@@ -1,3 +1,6 @@
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#define _GNU_SOURCE /* glibc hides memmem() without it */
+
 #include "host/wrap/lines.h"
 
 #include <string.h>

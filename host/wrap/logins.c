@@ -1,5 +1,8 @@
 /* What no argument can send to a sandbox: a stored login, the user's home, and a key that is to
  * stay on the host. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#define _GNU_SOURCE /* glibc hides memmem() without it */
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
