@@ -1,11 +1,14 @@
 #include "host/sandbox/executable.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "protocol/base/encoding.h"
+#include "protocol/base/sha256.h"
 #include "protocol/disk/disk.h"
 #include "protocol/disk/draft.h"
 
@@ -21,6 +24,21 @@ static struct executable carried(size_t index)
 {
     return (struct executable){embedded_bridges + (index ? embedded_bridge_sizes[0] : 0),
                                embedded_bridge_sizes[index]};
+}
+
+const char *executable_hash(struct executable bridge)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char hashes[CARRIED_MAX][SHA256_HEX_LEN + 1];
+    char *hash = hashes[bridge.data != carried(0).data];
+    pthread_mutex_lock(&lock);
+    if (!*hash) {
+        uint8_t digest[SHA256_LEN];
+        sha256_of(bridge.data, bridge.size, digest);
+        hex_encode(digest, sizeof digest, hash);
+    }
+    pthread_mutex_unlock(&lock);
+    return hash;
 }
 
 /* As `uname -m` would name it; NULL for one that is not known here. */

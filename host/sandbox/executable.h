@@ -14,6 +14,8 @@ struct executable {
 gw_code executable_for(struct executable *bridge, const char *system, const char *machine,
                        const char *where, gw_error *error);
 gw_code executable_for_here(struct executable *bridge, gw_error *error);
+/* Its SHA-256 in hex, which is worked out once in a process. */
+const char *executable_hash(struct executable bridge);
 /* Puts this machine's at `path`, unless it is there. */
 gw_code executable_install_here(const char *path, gw_error *error);
 

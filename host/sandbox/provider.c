@@ -6,6 +6,8 @@
 #define DEFAULT_DOMAIN      "e2b.app"
 #define DEFAULT_PATIENCE_MS (5 * MINUTE_MS)
 
+static _Atomic uint64_t providers_made;
+
 /* An option beats a variable, and an empty one is unset. */
 static const char *setting(const gw_provider_options *options, const char *given,
                            const char *variable)
@@ -80,6 +82,7 @@ gw_code gw_provider_new(gw_loop *loop, const gw_provider_options *options, gw_pr
     if (!made)
         return fail_no_memory(error);
     *made = (gw_provider){.loop = loop, .give_up_ms = copy.give_up_ms, .ping_ms = copy.ping_ms};
+    made->number = providers_made++;
     code = resolve(made, &copy) ? check_addresses(made, error) : fail_no_memory(error);
     if (code)
         gw_provider_free(made);

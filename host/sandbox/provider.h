@@ -16,6 +16,11 @@ struct gw_provider {
     char *home;        /* or NULL, if nothing says where it is */
     uint64_t give_up_ms;
     uint32_t ping_ms;
+
+    /* For waiting in turn with the process's other providers. */
+    uint64_t number;       /* in the order of making */
+    uint64_t queue_ms;     /* as in gw_sandbox_options, for waking a sandbox */
+    uint64_t queued_until; /* when its last wait ended, by loop_now(); UINT64_MAX during one */
 };
 
 /* How long to keep trying. */

@@ -6,12 +6,12 @@
 
 #include "host/core/timing.h"
 #include "protocol/base/encoding.h"
-#include "protocol/base/sha256.h"
 
 #define KEY_PREFIX           "e2b_"
 #define ATTEMPTS_MAX         4
 #define BACKOFF_FIRST_MS     100
 #define BACKOFF_MAX_MS       (10 * SECOND_MS)
+#define QUEUE_BACKOFF_STEP   5 /* those who wait their turn back off no further: about 3 s */
 #define SHIELDED_PATIENCE_MS MINUTE_MS
 /* A Date header counts in seconds and takes a while to arrive, so a small skew cannot be told. */
 #define SKEW_NOTICED_MS 5000
@@ -32,18 +32,6 @@ gw_code api_check_key(const gw_provider *provider, gw_error *error)
                     "E2B_API_KEY holds a space, a line ending or another stray character; set it "
                     "again without that");
     return GW_OK;
-}
-
-void api_account(const gw_provider *provider, char account[ACCOUNT_LEN + 1])
-{
-    const char *key = text_or(provider->api_key, "");
-    struct sha256 hash;
-    uint8_t digest[SHA256_LEN];
-    sha256_init(&hash);
-    sha256_add(&hash, key, strlen(key) + 1);
-    sha256_add(&hash, provider->api_url, strlen(provider->api_url));
-    sha256_finish(&hash, digest);
-    hex_encode(digest, ACCOUNT_LEN / 2, account);
 }
 
 gw_code api_start(struct e2b_request *request, gw_provider *provider, const char *path,
@@ -141,40 +129,70 @@ bool api_is_retryable(const struct e2b_request *request)
 
 uint64_t api_retry_delay(const struct e2b_request *request, unsigned attempts)
 {
-    uint64_t backoff = min_u64((uint64_t)BACKOFF_FIRST_MS << min_u64(attempts, 16), BACKOFF_MAX_MS);
+    uint64_t step = min_u64(attempts, request->status == 429 ? QUEUE_BACKOFF_STEP : 16);
+    uint64_t backoff = min_u64((uint64_t)BACKOFF_FIRST_MS << step, BACKOFF_MAX_MS);
     char digits[5] = "0"; /* without randomness there is only no jitter */
     (void)random_hex(digits, 4, NULL);
     uint64_t jitter = strtoul(digits, NULL, 16) % (backoff / 2);
     return (request->retry_after_ms ? request->retry_after_ms : backoff / 2) + jitter;
 }
 
+struct queue_place api_place(const struct e2b_request *request, gw_provider *provider,
+                             const char *route)
+{
+    uint64_t now = loop_now(provider->loop),
+             queue_ms = min_u64(request->queue_ms, UINT64_MAX - now);
+    uint64_t patience = request->shielded && !request->cap
+                            ? SHIELDED_PATIENCE_MS
+                            : min_u64(provider_patience(provider), UINT64_MAX - now);
+    return (struct queue_place){.provider = provider,
+                                .route = route,
+                                .cap_deadline = now + queue_ms,
+                                .deadline = now + max_u64(queue_ms, patience)};
+}
+
+bool api_has_patience(const struct e2b_request *request, const struct queue_place *place,
+                      uint64_t delay_ms)
+{
+    return loop_now(place->provider->loop) + delay_ms <=
+           (api_is_at_cap(request) ? place->cap_deadline : place->deadline);
+}
+
+gw_code api_back_off(const struct e2b_request *request, struct queue_place *place,
+                     uint64_t delay_ms, gw_error *error)
+{
+    if (request->status == 429)
+        return queue_note_refusal(place, api_is_at_cap(request), delay_ms, error);
+    return wait_for(place->provider->loop, delay_ms, place->shielded, error);
+}
+
 static bool may_repeat(const struct e2b_request *request, unsigned attempts)
 {
-    if (!api_is_retryable(request) || api_is_at_cap(request))
+    if (!api_is_retryable(request))
         return false;
     if (request->status == 429)
         return true;
     return attempts < ATTEMPTS_MAX && !(request->once && e2b_request_may_have_arrived(request));
 }
 
-static gw_code call(struct e2b_request *request, gw_provider *provider, const char *path,
+static gw_code call(struct e2b_request *request, struct queue_place *place, const char *path,
                     gw_error *error)
 {
-    gw_loop *loop = provider->loop;
-    uint64_t patience = request->shielded ? SHIELDED_PATIENCE_MS : provider_patience(provider);
-    uint64_t began = loop_now(loop);
     for (unsigned attempts = 1;; attempts++) {
+        gw_code code;
         e2b_request_rewind(request);
-        gw_code code = api_start(request, provider, path, error);
-        if (!code)
+        if (!(code = queue_wait(place, error)) &&
+            !(code = api_start(request, place->provider, path, error)))
             code = e2b_request_wait(request, error);
+        if (request->status != 429)
+            queue_note_answer(place);
         if (!request->done || code == GW_ERR_CANCELLED || request->status / 100 == 2)
             return code;
 
         uint64_t delay = api_retry_delay(request, attempts);
-        if (!may_repeat(request, attempts) || loop_now(loop) - began + delay > patience)
-            return api_explain(request, provider, error);
-        if ((code = wait_for(loop, delay, request->shielded, error)))
+        if (!may_repeat(request, attempts) || !api_has_patience(request, place, delay))
+            return api_explain(request, place->provider, error);
+        if ((code = api_back_off(request, place, delay, error)))
             return code;
     }
 }
@@ -187,7 +205,11 @@ gw_code api_call(struct e2b_request *request, gw_provider *provider, gw_error *e
     va_start(args, path);
     buf_vprintf(&full, path, args);
     va_end(args);
-    gw_code code = full.failed ? fail_no_memory(error) : call(request, provider, full.data, error);
+    struct queue_place place = api_place(request, provider, path);
+    place.method = request->method;
+    place.shielded = request->shielded;
+    gw_code code = full.failed ? fail_no_memory(error) : call(request, &place, full.data, error);
+    queue_leave(&place);
     buf_free(&full);
     return code;
 }

@@ -30,6 +30,7 @@ gw_code e2b_pause(gw_sandbox *sandbox, gw_error *error)
         return code;
 
     gw_error why;
+    queue_note_room(sandbox->provider);
     sandbox->state = STATE_PAUSED;
     sandbox->saved.deadline_ms = 0;
     if (sandbox->client && e2b_check_running(sandbox, &why))

@@ -13,7 +13,6 @@
 
 #define TEMPLATE_DEFAULT   "base"
 #define FAILURES_MAX       4
-#define QUEUE_BACKOFF_STEP 5 /* those who wait their turn back off no further: about 3 s */
 #define KILL_TIMEOUT_MS    (20 * SECOND_MS)
 #define IDEMPOTENCY_DIGITS 32
 
@@ -25,6 +24,8 @@ static gw_code kill_by_id(gw_provider *provider, const char *id, gw_error *error
     struct e2b_request request = {
         .method = "DELETE", .shielded = true, .timeout_ms = KILL_TIMEOUT_MS};
     gw_code code = api_call(&request, provider, error, "/sandboxes/%s", id);
+    if (!code)
+        queue_note_room(provider);
     e2b_request_end(&request);
     return code;
 }
@@ -118,7 +119,8 @@ struct creation {
     gw_sandbox *sandbox;
     struct e2b_request request;
     char key[IDEMPOTENCY_DIGITS + 1]; /* "" when the next attempt needs a new one */
-    uint64_t began, queue_ms, term_ms;
+    struct queue_place place;
+    uint64_t term_ms;
     unsigned attempts, failures;
     bool unsure; /* some attempt may have made a sandbox without saying so */
     bool queued;
@@ -165,13 +167,15 @@ static gw_code send_create(struct creation *creation, gw_error *error)
 {
     struct e2b_request *request = &creation->request;
     gw_code code = *creation->key ? GW_OK : random_hex(creation->key, IDEMPOTENCY_DIGITS, error);
-    if (code)
+    if (code || (code = queue_wait(&creation->place, error)))
         return code;
     e2b_request_rewind(request);
     e2b_request_header(request, "Idempotency-Key: %s", creation->key);
     if ((code = api_start(request, creation->sandbox->provider, "/v2/sandboxes", error)))
         return code;
     (void)e2b_request_wait(request, NULL); /* it is shielded, and its status says the rest */
+    if (request->status != 429)
+        queue_note_answer(&creation->place);
     creation->attempts++;
     if (needs_new_key(request))
         *creation->key = '\0';
@@ -211,13 +215,9 @@ static gw_code wait_to_repeat(struct creation *creation, gw_error *error)
 {
     gw_provider *provider = creation->sandbox->provider;
     const struct e2b_request *request = &creation->request;
-    uint64_t delay =
-        api_retry_delay(request, (unsigned)min_u64(creation->attempts, QUEUE_BACKOFF_STEP));
-    uint64_t patience = api_is_at_cap(request)
-                            ? creation->queue_ms
-                            : max_u64(creation->queue_ms, provider_patience(provider));
+    uint64_t delay = api_retry_delay(request, creation->attempts);
     bool is_turn = request->status == 429;
-    if (loop_now(provider->loop) - creation->began + delay > patience ||
+    if (!api_has_patience(request, &creation->place, delay) ||
         (!is_turn && (!is_worth_repeating(request) || ++creation->failures == FAILURES_MAX)))
         return explain(creation, error);
 
@@ -225,7 +225,7 @@ static gw_code wait_to_repeat(struct creation *creation, gw_error *error)
         loop_log(provider->loop, GW_LOG_INFO, "waiting for a turn: E2B's %s has been reached",
                  api_is_at_cap(request) ? "cap on running sandboxes" : "rate limit");
     creation->queued |= is_turn;
-    return wait_for(provider->loop, delay, false, error);
+    return api_back_off(request, &creation->place, delay, error);
 }
 
 static gw_code obtain(struct creation *creation, gw_error *error)
@@ -239,7 +239,9 @@ static gw_code obtain(struct creation *creation, gw_error *error)
             code = e2b_note_access(creation->sandbox, request->json, error);
         if (creation->sandbox->saved.id)
             return code;
-        if (is_ambiguous(request) && (code = recover(creation, error)) != GW_AGAIN)
+        /* What fills the cap may be its own, which was still starting at the last look. */
+        bool may_exist = is_ambiguous(request) || (creation->unsure && api_is_at_cap(request));
+        if (may_exist && (code = recover(creation, error)) != GW_AGAIN)
             return code;
         if ((code = wait_to_repeat(creation, error)))
             return code;
@@ -256,11 +258,11 @@ static gw_code request_sandbox(gw_sandbox *sandbox, const gw_sandbox_options *op
                     .body_len = body->len,
                     .once = true,
                     .cap = SANDBOX_CAP,
+                    .queue_ms = options->queue_ms,
                     .shielded = true},
-        .began = loop_now(sandbox->provider->loop),
-        .queue_ms = options->queue_ms,
         .term_ms = e2b_first_term(sandbox, options),
     };
+    creation.place = api_place(&creation.request, sandbox->provider, ROUTE_OF_ROOM);
     bool is_repeat = sandbox->saved.may_have_twins || sandbox->saved.id;
     /* If this process is killed before the answer comes, the next must look by the tag, and ask
      * with the same key. */
@@ -269,6 +271,7 @@ static gw_code request_sandbox(gw_sandbox *sandbox, const gw_sandbox_options *op
     gw_code code = handle_save(sandbox, error);
     if (!code && (!is_repeat || (code = recover(&creation, error)) == GW_AGAIN))
         code = obtain(&creation, error);
+    queue_leave(&creation.place);
     sandbox->saved.may_have_twins = creation.unsure;
     sandbox->saved.deadline_ms = calendar_now() + creation.term_ms;
     e2b_request_end(&creation.request);

@@ -7,7 +7,6 @@
 #include "host/sandbox/e2b/api.h"
 #include "host/sandbox/e2b/envd.h"
 #include "host/sandbox/executable.h"
-#include "protocol/base/encoding.h"
 
 /* Outside the working directory, on the disk, and named by its content. */
 #define UPLOADED_BRIDGE_PATH "/var/tmp/gangway-bridge-%.16s"
@@ -41,10 +40,8 @@ static const char survey_script[] = "hash=$1; shift; uname -m || exit\n"
 static gw_code survey(gw_sandbox *sandbox, struct executable bridge, struct executable *fitting,
                       char path[BRIDGE_PATH_MAX], bool *present, gw_error *error)
 {
-    uint8_t digest[SHA256_LEN];
-    char hash[SHA256_HEX_LEN + 1], machine[32];
-    sha256_of(bridge.data, bridge.size, digest);
-    hex_encode(digest, sizeof digest, hash);
+    const char *hash = executable_hash(bridge);
+    char machine[32];
     (void)snprintf(path, BRIDGE_PATH_MAX, UPLOADED_BRIDGE_PATH, hash);
 
     struct script script = {.text = survey_script,

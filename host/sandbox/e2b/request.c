@@ -168,6 +168,7 @@ void e2b_request_rewind(struct e2b_request *request)
         .once = request->once,
         .shielded = request->shielded,
         .cap = request->cap,
+        .queue_ms = request->queue_ms,
         .receive = request->receive,
         .finished = request->finished,
     };

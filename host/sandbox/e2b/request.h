@@ -17,6 +17,7 @@ struct e2b_request {
     bool shielded;       /* a cancel does not cut it short, and stays pending */
     /* If E2B caps what it starts: the end of "the team is running ...", with the cure. */
     const char *cap;
+    uint64_t queue_ms; /* how long to wait for room under that */
     /* Optional. Takes the body of a 2xx answer as it comes; false abandons the request. */
     bool (*receive)(struct e2b_request *request, const char *data, size_t len);
     /* Optional. Runs in the loop once the request is done, and may end it. */

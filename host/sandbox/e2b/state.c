@@ -47,7 +47,7 @@ gw_code e2b_note_id(gw_sandbox *sandbox, const char *id, gw_error *error)
             error, GW_ERR_INVALID,
             "\"%.80s\" is not an E2B sandbox id, which has only lowercase letters and digits",
             text_or(id, ""));
-    api_account(sandbox->provider, account);
+    queue_account(sandbox->provider, account);
     if (!text_set(&sandbox->saved.id, id) || !text_set(&sandbox->saved.account, account))
         return fail_no_memory(error);
     return GW_OK;
@@ -112,7 +112,7 @@ gw_code e2b_note_info(gw_sandbox *sandbox, const struct e2b_request *request, st
 static bool is_same_account(const gw_sandbox *sandbox)
 {
     char account[ACCOUNT_LEN + 1];
-    api_account(sandbox->provider, account);
+    queue_account(sandbox->provider, account);
     return strcmp(account, text_or(sandbox->saved.account, "")) == 0;
 }
 
@@ -220,7 +220,7 @@ void e2b_ask_for_time(struct e2b_request *request, char body[TIMEOUT_BODY_MAX], 
 
 gw_code e2b_connect(gw_sandbox *sandbox, uint64_t ms, gw_error *error)
 {
-    struct e2b_request request = {.cap = SANDBOX_CAP};
+    struct e2b_request request = {.cap = SANDBOX_CAP, .queue_ms = sandbox->provider->queue_ms};
     char body[TIMEOUT_BODY_MAX];
     e2b_ask_for_time(&request, body, ms);
     gw_code code =

@@ -101,10 +101,8 @@ static gw_code launch_in(struct box_shell *shell, struct remote_launch launch, g
     if (code)
         return code;
 
-    uint8_t digest[SHA256_LEN];
     char name[32], size[32], outside[8];
-    sha256_of(bridge.data, bridge.size, digest);
-    (void)snprintf(name, sizeof name, "gangway-bridge-%016" PRIx64, load_u64(digest));
+    (void)snprintf(name, sizeof name, "gangway-bridge-%.16s", executable_hash(bridge));
     script_told(&shell->output, name, size, sizeof size);
     script_told(&shell->output, "outside", outside, sizeof outside);
     launch.saved = &sandbox->saved;
