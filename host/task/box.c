@@ -15,7 +15,6 @@
 #define MARK_DIGEST_BYTES 8
 #define MARK_SIZE         (TASK_ID_LEN + 1 + 2 * MARK_DIGEST_BYTES + 1)
 
-#define QUEUE_DEFAULT_MS   (60 * MINUTE_MS)
 #define ROOMY_MIB          1024
 #define KILLED_STATUS      (128 + 9)
 #define RESCUE_PATIENCE_MS (10 * SECOND_MS)
@@ -77,7 +76,6 @@ static gw_code make(gw_task *task, gw_error *error)
     gw_sandbox_options options = task->plan.sandbox;
     options.flags |= network_restricts(options.network) ? SANDBOX_CLOSES_LATER : 0;
     options.network = NULL;
-    options.queue_ms = options.queue_ms ? options.queue_ms : QUEUE_DEFAULT_MS;
     options.flags &= ~GW_SANDBOX_TEMPORARY;
     if (!task_is_named(task))
         options.flags |=
@@ -110,6 +108,7 @@ static gw_code find(gw_task *task, gw_error *error)
         return code;
     }
     task->sandbox = found;
+    task->is_stage_unknown = sandbox_is_made(found);
     loop_log(task->loop, GW_LOG_INFO, "taking up the task %s where it stands",
              task->plan.task.name);
     return GW_OK;
@@ -124,10 +123,9 @@ static gw_code obtain(gw_task *task, gw_error *error)
         code = gw_sandbox_resume(task->sandbox, error);
     else
         code = make(task, error);
-    if (code ||
-        (task_is_named(task) && (code = record_note_sandbox(&task->record, task->notes.id, error))))
-        return code;
-    return gw_sandbox_client(task->sandbox, &task->client, error);
+    if (!code && task_is_named(task))
+        code = record_note_sandbox(&task->record, task->notes.id, !task->is_stage_unknown, error);
+    return code ? code : gw_sandbox_client(task->sandbox, &task->client, error);
 }
 
 static gw_code warn_if_small(gw_task *task, gw_error *error)
@@ -194,7 +192,7 @@ bool box_can_be_reached(gw_task *task)
         box_hurry(task);
     if (client->failure.code == GW_ERR_BRIDGE_DOWN &&
         gw_sandbox_client(task->sandbox, &client, NULL) == GW_ERR_CANCELLED)
-        task->cancels++;
+        task_take_cancel(task);
     return client && !client->failure.code;
 }
 

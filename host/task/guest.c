@@ -42,7 +42,8 @@ static gw_code arrive(gw_task *task, gw_error *error)
         return error->code = code == GW_ERR_GONE ? GW_ERR_NOT_FOUND : code;
     }
     code = notes_write(&task->notes, task->client, error);
-    return code || !task_is_named(task) ? code : record_note_sandbox(record, task->notes.id, error);
+    return code || !task_is_named(task) ? code
+                                        : record_note_sandbox(record, task->notes.id, true, error);
 }
 
 /* A sandbox of that name without the task's notes is another one, or has been cleaned. */
@@ -69,18 +70,56 @@ gw_code guest_open(gw_task *task, gw_error *error)
 
 /* ---- Its jobs ---- */
 
+static bool is_job_of(const char *job, const char *id)
+{
+    const char *found = strstr(job, id);
+    return found && found > job && found[-1] == '-' && strchr(".-", found[TASK_ID_LEN]);
+}
+
 gw_code guest_list_jobs(gw_client *client, const char *id, struct string_list *jobs,
                         gw_error *error)
 {
     gw_job_list *all;
     gw_code code = gw_jobs(client, NULL, &all, error);
-    for (size_t i = 0; !code && i < all->count; i++) {
-        const char *job = all->jobs[i]->id, *found = strstr(job, id);
-        if (found && found > job && found[-1] == '-' && strchr(".-", found[TASK_ID_LEN]))
-            string_list_add(jobs, job);
-    }
+    for (size_t i = 0; !code && i < all->count; i++)
+        if (is_job_of(all->jobs[i]->id, id))
+            string_list_add(jobs, all->jobs[i]->id);
     gw_job_list_free(all);
     return !code && jobs->failed ? fail_no_memory(error) : code;
+}
+
+static gw_code find_latest_job(gw_sandbox *sandbox, const struct task_record *record,
+                               const char *name, char **job, gw_error *error)
+{
+    struct string_list jobs = {0};
+    gw_client *client;
+    gw_code code = gw_sandbox_client(sandbox, &client, error);
+    if (!code && !(code = guest_list_jobs(client, record->guest_id, &jobs, error)) && !jobs.count)
+        code = fail(error, GW_ERR_CONFLICT, "the task %s has run nothing in sandbox %s yet", name,
+                    buf_text(&record->host));
+    if (!code && !text_set(job, jobs.items[jobs.count - 1]))
+        code = fail_no_memory(error);
+    string_list_free(&jobs);
+    return code;
+}
+
+gw_code gw_task_find_guest(gw_provider *provider, const char *name, gw_sandbox **sandbox,
+                           char **job, gw_error *error)
+{
+    struct task_record record = {0};
+    gw_code code;
+    *sandbox = NULL;
+    *job = NULL;
+    if (record_peek(&record, provider, name, NULL) || !*record.guest_id)
+        code = fail(error, GW_ERR_NOT_FOUND, "no task named %.80s is in another's sandbox",
+                    text_or(name, ""));
+    else if (!(code = gw_sandbox_open(provider, buf_text(&record.host), sandbox, error)) &&
+             (code = find_latest_job(*sandbox, &record, name, job, error))) {
+        gw_sandbox_close(*sandbox);
+        *sandbox = NULL;
+    }
+    record_close(&record);
+    return code;
 }
 
 static gw_code remove_jobs(gw_client *client, const char *id, gw_error *error)

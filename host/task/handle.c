@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "host/sandbox/provider.h"
 #include "host/task/task.h"
 
 #define SIGNAL_MAX 127
@@ -53,6 +54,7 @@ static gw_code set_up(gw_task *task, const gw_task_options *options, gw_error *e
         (code = gw_provider_new(task->loop, task->plan.task.provider, &task->provider, error)) ||
         (code = plan_check(&task->plan, task->provider, error)))
         return code;
+    task->provider->queue_ms = task->plan.sandbox.queue_ms;
     task->is_attended = task_wants(task, GW_TASK_ATTENDED);
     return start_thread(task, error);
 }

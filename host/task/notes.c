@@ -35,6 +35,7 @@ void notes_begin_retry(struct notes *notes)
     notes->turn_ms = notes->turn_steps = 0;
     buf_clear(&notes->turn_end);
     notes->outcome = 0;
+    notes->is_cut_short = false;
     notes->check_status = -1;
     notes->check_timed_out = false;
 }
@@ -75,6 +76,7 @@ static void encode(const struct notes *notes, struct buf *out)
     json_put_u64(out, "turn_ms", notes->turn_ms);
     json_put_u64(out, "turn_steps", notes->turn_steps);
     json_put_source(out, "turn_end", buf_text(&notes->turn_end), notes->turn_end.len);
+    json_put_bool(out, "cut_short", notes->is_cut_short);
     if (notes->check_status >= 0)
         json_put_i64(out, "check_status", notes->check_status);
     json_put_bool(out, "check_timed_out", notes->check_timed_out);
@@ -107,6 +109,7 @@ static bool decode(struct notes *notes, struct json saved)
     notes->outcome = outcome_named(json_text_or(json_get(end, "outcome"), ""));
     if (notes->outcome)
         json_put_value(&notes->turn_end, NULL, end);
+    notes->is_cut_short = json_is_true(json_get(saved, "cut_short"));
     if (json_exists(status))
         notes->check_status = (int)min_u64(json_u64_or(status, UINT8_MAX), UINT8_MAX);
     notes->check_timed_out = json_is_true(json_get(saved, "check_timed_out"));

@@ -15,7 +15,7 @@ enum stage {
     STAGE_NEW,
     STAGE_PUSHED,
     STAGE_SET_UP,
-    STAGE_INSTALLED,
+    STAGE_INSTALLED, /* only earlier releases note this */
     STAGE_PROMPTING, /* the prompt may have been sent, so from here on there may be work to lose */
     STAGE_PROMPTED,
     STAGE_WORKED,
@@ -37,6 +37,7 @@ struct notes {
     uint64_t turn_ms, turn_steps;
     struct buf turn_end; /* that event as JSON, once it has come */
     gw_outcome outcome;  /* from that, or 0 */
+    bool is_cut_short;   /* the turn ended for no fault of the agent's */
     int check_status;    /* or -1 */
     bool check_timed_out;
 };

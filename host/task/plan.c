@@ -13,7 +13,8 @@
 #include "protocol/base/encoding.h"
 #include "protocol/base/sha256.h"
 
-#define DIGEST_BYTES 8
+#define DIGEST_BYTES     8
+#define QUEUE_DEFAULT_MS (60 * MINUTE_MS)
 
 extern char **environ;
 
@@ -178,6 +179,8 @@ gw_code plan_read(struct task_plan *plan, const gw_task_options *given, gw_error
     plan->network.size = sizeof plan->network;
     plan->sandbox.network = &plan->network;
     plan->sandbox.name = task->name;
+    if (!plan->sandbox.queue_ms)
+        plan->sandbox.queue_ms = QUEUE_DEFAULT_MS;
     plan->environment = (const char *const *)environ;
     if (!plan->agent.credentials)
         plan->agent.credentials = plan->environment;
@@ -296,6 +299,10 @@ static gw_code check_guest(const struct task_plan *plan, gw_provider *provider, 
 gw_code plan_check(const struct task_plan *plan, gw_provider *provider, gw_error *error)
 {
     gw_code code;
+    if (plan->task.flags & GW_TASK_DISCARD)
+        return plan->task.name ? GW_OK
+                               : fail(error, GW_ERR_INVALID,
+                                      "GW_TASK_DISCARD is for a task with a gw_task_options.name");
     if ((code = check_steps(plan, error)) ||
         (code = check_writable(plan->task.patch, "gw_task_options.patch", error)) ||
         (code = check_writable(plan->task.save, "gw_task_options.save", error)) ||

@@ -99,6 +99,19 @@ gw_code record_open(struct task_record *record, const gw_provider *provider, con
     return code ? code : read_guest(record, error);
 }
 
+gw_code record_peek(struct task_record *record, const gw_provider *provider, const char *name,
+                    gw_error *error)
+{
+    gw_code code = find_folder(record, provider, name, error);
+    if (code)
+        return code;
+    if ((record->folder = open(record->path.data, OPEN_DIRECTORY)) < 0)
+        return fail_errno(error, errno, "cannot read %s", record->path.data);
+    code = read_guest(record, error);
+    close_fd(&record->folder);
+    return code;
+}
+
 /* The result goes first, so that one is never found beside the settings of another task. */
 gw_code record_clear(struct task_record *record, gw_error *error)
 {
@@ -142,11 +155,18 @@ static gw_code write_file(const struct task_record *record, const char *name,
     struct fault fault = {0};
     if (text->failed || !buf_printf(&path, "%s/%s", record->path.data, name))
         return fail_no_memory(error);
-    if (replace_file(path.data, text->data, text->len, S_IRUSR | S_IWUSR, true, &fault) &&
-        !flush(record->folder, ".."))
-        fault_set_errno(&fault, errno, "cannot write %s", path.data);
+    bool is_written =
+        replace_file(path.data, text->data, text->len, S_IRUSR | S_IWUSR, true, &fault);
     buf_free(&path);
-    return fault_is_set(&fault) ? fail_with_fault(error, &fault) : GW_OK;
+    return is_written ? GW_OK : fail_with_fault(error, &fault);
+}
+
+/* The folder's own, which its first file needs. */
+static gw_code flush_name(const struct task_record *record, gw_error *error)
+{
+    return flush(record->folder, "..")
+               ? GW_OK
+               : fail_errno(error, errno, "cannot write %s", record->path.data);
 }
 
 static gw_code write_task(const struct task_record *record, gw_error *error)
@@ -155,6 +175,7 @@ static gw_code write_task(const struct task_record *record, gw_error *error)
     json_open_object(&text, NULL);
     json_put_u64(&text, "version", RECORD_VERSION);
     json_put_text(&text, "id", record->id);
+    json_put_bool(&text, "before_prompt", record->is_before_prompt);
     json_put_source(&text, "settings", buf_text(&record->settings), record->settings.len);
     json_close_object(&text);
     gw_code code = write_file(record, TASK_FILE, &text, error);
@@ -162,11 +183,22 @@ static gw_code write_task(const struct task_record *record, gw_error *error)
     return code;
 }
 
-gw_code record_note_sandbox(struct task_record *record, const char *id, gw_error *error)
+gw_code record_note_sandbox(struct task_record *record, const char *id, bool is_new,
+                            gw_error *error)
 {
     if (strcmp(record->id, id) == 0)
         return GW_OK;
     (void)snprintf(record->id, sizeof record->id, "%s", id);
+    record->is_before_prompt = is_new;
+    gw_code code = write_task(record, error);
+    return code ? code : flush_name(record, error);
+}
+
+gw_code record_note_prompt(struct task_record *record, gw_error *error)
+{
+    if (!record->is_before_prompt)
+        return GW_OK;
+    record->is_before_prompt = false;
     return write_task(record, error);
 }
 
@@ -184,7 +216,7 @@ gw_code record_note_guest(struct task_record *record, const char *host, const ch
     json_close_object(&text);
     gw_code code = write_file(record, GUEST_FILE, &text, error);
     buf_free(&text);
-    return code;
+    return code || !*id ? code : flush_name(record, error);
 }
 
 gw_code record_save_result(struct task_record *record, const struct buf *json, gw_error *error)
@@ -251,6 +283,7 @@ static gw_code take_task(struct task_record *record, const struct buf *text, con
     struct json_doc doc = {0};
     struct json saved = json_parse(&doc, buf_text(text), text->len, JSON_DEPTH_MAX);
     (void)snprintf(record->id, sizeof record->id, "%s", json_text_or(json_get(saved, "id"), ""));
+    record->is_before_prompt = json_is_true(json_get(saved, "before_prompt"));
     gw_code code = json_u64_or(json_get(saved, "version"), 0) == RECORD_VERSION
                        ? compare_settings(record, json_get(saved, "settings"), name, error)
                        : fail(error, GW_ERR_UNSUPPORTED, "%s/%s is damaged or from a later release",
@@ -263,12 +296,10 @@ gw_code record_load(struct task_record *record, const struct task_plan *plan, gw
 {
     struct buf text = {0};
     plan_put_digests(plan, &record->settings, NULL);
-    gw_code code;
-    if (load_file(record->folder, TASK_FILE, &text))
+    gw_code code = record->settings.failed ? fail_no_memory(error) : GW_OK;
+    if (!code && load_file(record->folder, TASK_FILE, &text))
         code = take_task(record, &text, plan->task.name, error);
-    else if (errno == ENOENT)
-        code = write_task(record, error);
-    else
+    else if (!code && errno != ENOENT)
         code = fail_errno(error, errno, "cannot read %s/%s", record->path.data, TASK_FILE);
     if (!code && !load_file(record->folder, RESULT_FILE, &record->result) && errno != ENOENT)
         code = fail_errno(error, errno, "cannot read %s/%s", record->path.data, RESULT_FILE);

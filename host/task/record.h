@@ -13,6 +13,7 @@ struct task_record {
     struct buf path, patch_path;
     struct buf settings;      /* as plan_put_digests() writes them */
     char id[TASK_ID_LEN + 1]; /* "" until its sandbox has been made */
+    bool is_before_prompt;    /* its sandbox was made here, and has had no prompt from here */
     struct buf result;        /* JSON, or empty if the task is not finished */
 
     /* Of a guest, for as long as a sandbox may hold anything of it: which, and under what id. */
@@ -24,9 +25,16 @@ struct task_record {
  * GW_ERR_CONFLICT if another process has it. */
 gw_code record_open(struct task_record *record, const gw_provider *provider, const char *name,
                     bool must_exist, gw_error *error);
-/* Reads the record, or begins one. GW_ERR_EXISTS if it is of a task with other settings. */
+/* Reads only `host` and `guest_id`, of a task that may be running. Close it afterwards. */
+gw_code record_peek(struct task_record *record, const gw_provider *provider, const char *name,
+                    gw_error *error);
+/* Reads the record, if there is one. GW_ERR_EXISTS if it is of a task with other settings. */
 gw_code record_load(struct task_record *record, const struct task_plan *plan, gw_error *error);
-gw_code record_note_sandbox(struct task_record *record, const char *id, gw_error *error);
+/* `is_new`: it has just been made. */
+gw_code record_note_sandbox(struct task_record *record, const char *id, bool is_new,
+                            gw_error *error);
+/* Comes before any prompt, so that it is known even if the sandbox goes. */
+gw_code record_note_prompt(struct task_record *record, gw_error *error);
 gw_code record_note_guest(struct task_record *record, const char *host, const char *id,
                           gw_error *error);
 /* Flushes the file at `patch_path` first, if there is one. */

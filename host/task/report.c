@@ -91,7 +91,8 @@ static void tell_step(gw_task *task, gw_task_event event, struct buf *json)
 void step_begin(gw_task *task, gw_step step, const char *command)
 {
     struct buf json = {0};
-    task->step = step;
+    task->step = task->last_step = step;
+    limit_own_work(task);
     task->step_began = loop_now(task->loop);
     open_step_json(task, &json, "step_start");
     json_put_text(&json, "command", command);
@@ -110,6 +111,7 @@ static void end(gw_task *task, bool failed, const char *made, int status)
     tell_step(task, (gw_task_event){.type = GW_TASK_STEP_END, .failed = failed, .text = made},
               &json);
     task->step = 0;
+    limit_own_work(task);
 }
 
 gw_code step_end(gw_task *task, gw_code code, const char *made)

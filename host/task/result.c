@@ -29,6 +29,8 @@ int result_exit_code(const gw_task *task)
         return GW_EXIT_ERROR;
     if (task->parting)
         return task->parting == PARTING_WAITING ? GW_EXIT_WAITING : 0;
+    if (task_wants(task, GW_TASK_DISCARD))
+        return 0;
     if (task->spent_cap)
         return GW_EXIT_CAP_REACHED;
     if (task->notes.check_status > 0)
@@ -47,6 +49,8 @@ static const char *outcome_of(const gw_task *task)
         return code == GW_ERR_GONE && task_is_named(task) ? "unknown" : "error";
     if (task->parting)
         return task->parting == PARTING_WAITING ? "waiting" : "detached";
+    if (task_wants(task, GW_TASK_DISCARD))
+        return "discarded";
     return gw_outcome_name(task->spent_cap ? task->spent_cap : task->notes.outcome);
 }
 
@@ -94,6 +98,7 @@ void result_compose(gw_task *task)
     json_put_bool(out, "failed", exit_code != 0 && exit_code != GW_EXIT_CHECK_FAILED);
     if (task->failure.code)
         json_put_text(out, "code", gw_code_name(task->failure.code));
+    cause_put(out, task);
     if (task->sandbox) {
         json_put_text(out, "sandbox", buf_text(&task->sandbox_name));
         json_put_bool(out, "kept", task->must_keep);
@@ -224,6 +229,7 @@ void result_tell(gw_task *task)
         .saved = json_is_true(json_get(json, "saved")),
         .retries = excess(json_count(json_get(json, "attempts")), 1),
     };
+    cause_read(result, json);
     result->text = json_string(json_get(json, "text"), &result->text_len);
     task_tell(task,
               (gw_task_event){.type = GW_TASK_RESULT, .result = result, .json = result->json});

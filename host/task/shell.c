@@ -106,13 +106,15 @@ static gw_code run(gw_task *task, struct shell_step *shell, gw_error *error)
     gw_view *view = gw_client_view(task->client);
     gw_job *job;
     step_begin(task, shell->step, shell->command);
+    limit_follow(task, options.timeout_ms);
     gw_code code = gw_spawn(view, &options, &job, error);
     if (!code)
         code = follow(task, shell, job, error);
     gw_job_close(job);
-    if (code == GW_ERR_CANCELLED && !task_is_named(task)) {
+    if (code == GW_ERR_CANCELLED && !task_is_named(task) && !task->limit.overdue.code) {
         box_hurry(task);
-        task->cancels += gw_job_stop(view, id, STOP_GRACE_MS, NULL) == GW_ERR_CANCELLED;
+        if (gw_job_stop(view, id, STOP_GRACE_MS, NULL) == GW_ERR_CANCELLED)
+            task_take_cancel(task);
     }
     if (code)
         return step_end(task, code, NULL);

@@ -9,29 +9,35 @@
 
 /* ---- Taking a step ---- */
 
-/* The first failure is the task's, and later ones are only told. */
-static bool note(gw_task *task, gw_code code, const gw_error *error)
+void task_fail(gw_task *task, const gw_error *error)
 {
-    if (code == GW_ERR_CANCELLED)
-        task->cancels++;
-    else if (code && !task->failure.code)
-        task->failure = *error;
-    else if (code)
+    if (task->failure.code) {
         loop_log(task->loop, GW_LOG_WARNING, "%s", error->message);
-    return code == GW_OK;
+        return;
+    }
+    task->failure = *error;
+    task->failure_cause = cause_of_failure(task, error->code);
 }
 
 static bool take(gw_task *task, step_fn *step)
 {
     gw_error error;
-    return note(task, step(task, &error), &error);
+    limit_own_work(task);
+    gw_code code = step(task, &error);
+    if (code == GW_ERR_CANCELLED)
+        task_take_cancel(task);
+    else if (code)
+        task_fail(task, &error);
+    limit_own_work(task);
+    return code == GW_OK;
 }
 
 /* A cancel that came while nothing waited would otherwise stop the next step just after it began.
  */
 static bool goes_on(gw_task *task)
 {
-    task->cancels += atomic_exchange(&task->loop->cancelled, false);
+    if (atomic_exchange(&task->loop->cancelled, false))
+        task_take_cancel(task);
     return !task->cancels && !task->failure.code;
 }
 
@@ -53,9 +59,12 @@ static bool insist(gw_task *task, step_fn *step)
 
 gw_code task_reach(gw_task *task, enum stage reached, gw_error *error)
 {
+    gw_code code = GW_OK;
+    if (task_is_named(task) && reached >= STAGE_PROMPTING)
+        code = record_note_prompt(&task->record, error);
     task->notes.stage = reached > task->notes.stage ? reached : task->notes.stage;
     bool is_noted = task_is_named(task) || task_is_guest(task);
-    return is_noted ? notes_write(&task->notes, task->client, error) : GW_OK;
+    return !code && is_noted ? notes_write(&task->notes, task->client, error) : code;
 }
 
 /* Finds out what it can before a sandbox is paid for, or one is discarded for a new start. */
@@ -67,16 +76,18 @@ static gw_code look_ahead(gw_task *task, gw_error *error)
 
 static gw_code load_notes(gw_task *task, gw_error *error)
 {
-    if (!task_is_named(task) || task_is_guest(task))
-        return GW_OK;
-    gw_code code = notes_read(&task->notes, task->client, error);
-    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
+    bool is_unread = task->is_stage_unknown && !task_is_guest(task);
+    gw_code code = is_unread ? notes_read(&task->notes, task->client, error) : GW_OK;
+    if (code && code != GW_ERR_NOT_FOUND)
+        return code;
+    task->is_stage_unknown = false;
+    return GW_OK;
 }
 
 static gw_code mark_setup(gw_task *task, gw_error *error)
 {
     gw_author by = task_wants(task, GW_TASK_WITH_SETUP) ? GW_BY_AGENT : GW_BY_SETUP;
-    return work_mark(task, task->plan.task.setup ? by : 0, STAGE_SET_UP, error);
+    return task->plan.task.setup ? work_mark(task, by, STAGE_SET_UP, error) : GW_OK;
 }
 
 static gw_code mark_work(gw_task *task, gw_error *error)
@@ -131,10 +142,8 @@ static bool collect(gw_task *task)
 /* A named task's turn is not cut short for a failure that may pass. */
 static bool may_collect(gw_task *task)
 {
-    gw_code code = task->failure.code;
-    if (task->notes.stage < STAGE_PROMPTING || task->parting)
-        return false;
-    if (task_is_named(task) && code && !(code == GW_ERR_BRIDGE_DOWN && task->agent))
+    if (task->notes.stage < STAGE_PROMPTING || task->parting ||
+        (task_is_named(task) && task->failure.code))
         return false;
     return box_can_be_reached(task);
 }
@@ -191,12 +200,15 @@ static void judge_delivery(gw_task *task)
                       : task->is_branched                         ? "branch"
                       : task->is_patched && task->plan.task.patch ? "patch"
                                                                   : NULL;
+    gw_error why;
     if (way && !is_all_fetched(task))
-        fail(&task->failure, GW_ERR_UNSUPPORTED, "the %s does not hold all of the agent's work",
-             way);
+        fail(&why, GW_ERR_UNSUPPORTED, "the %s does not hold all of the agent's work", way);
     else if (task->notes.stage >= STAGE_WORKED && !task->notes.outcome)
-        fail(&task->failure, GW_ERR_OUTCOME_UNKNOWN, "how the agent's turn ended is not known");
-    task->is_hopeless = task->failure.code != GW_OK;
+        fail(&why, GW_ERR_OUTCOME_UNKNOWN, "how the agent's turn ended is not known");
+    else
+        return;
+    task->is_hopeless = true;
+    task_fail(task, &why);
 }
 
 /* One that is only unseen, by a key that did not make it, may well be there. */
@@ -209,6 +221,7 @@ static bool has_lost_sandbox(gw_task *task)
     if (strcmp(gw_sandbox_describe(task->sandbox)->state, "unseen") != 0)
         return true;
     task->failure.code = GW_ERR_NOT_FOUND;
+    task->failure_cause = GW_CAUSE_KEY;
     return false;
 }
 
@@ -248,6 +261,7 @@ static void settle(gw_task *task)
     if (task_is_named(task) && task->sandbox && task_is_finished(task) &&
         !take(task, save_result)) {
         task->must_keep = true;
+        task->failure_cause = GW_CAUSE_HOST;
         result_compose(task);
     }
     if (task->must_keep)
@@ -261,13 +275,18 @@ static void settle(gw_task *task)
 
 static gw_code take_up(gw_task *task, gw_error *error)
 {
+    bool discards = task_wants(task, GW_TASK_DISCARD);
+    task->is_stage_unknown = true;
     gw_code code = record_open(&task->record, task->provider, task->plan.task.name, false, error);
-    if (!code && task_wants(task, GW_TASK_REDO) && !(code = look_ahead(task, error)) &&
+    if (!code && task_wants(task, GW_TASK_REDO) && !discards)
+        code = look_ahead(task, error);
+    if (!code && task_wants(task, GW_TASK_REDO | GW_TASK_DISCARD) &&
         !(code = box_clear_away(task, error)))
         code = record_clear(&task->record, error);
-    if (!code)
-        code = record_load(&task->record, &task->plan, error);
-    return code;
+    if (code || discards || (code = record_load(&task->record, &task->plan, error)))
+        return code;
+    task->is_stage_unknown = *task->record.id;
+    return GW_OK;
 }
 
 static void run(gw_task *task)
@@ -285,7 +304,9 @@ static void run(gw_task *task)
 
 void task_perform(gw_task *task)
 {
-    bool is_open = !task_is_named(task) || take(task, take_up);
+    uv_timer_init(&task->loop->uv, &task->limit.timer);
+    bool is_open =
+        !task_is_named(task) || (take(task, take_up) && !task_wants(task, GW_TASK_DISCARD));
     if (is_open && !task->record.result.len)
         run(task);
     else if (!is_open || !take(task, result_recall))
@@ -296,5 +317,6 @@ void task_perform(gw_task *task)
     clone_close(&task->clone);
     gw_sandbox_close(task->sandbox);
     record_close(&task->record);
+    limit_follow(task, 0);
     result_tell(task);
 }

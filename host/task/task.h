@@ -20,6 +20,12 @@
 /* A way to end that leaves the turn running. */
 enum parting { PARTING_NONE, PARTING_DETACHED, PARTING_WAITING };
 
+struct limit {
+    uv_timer_t timer;
+    uint64_t ms;
+    gw_error overdue; /* until the cancel that it has caused is taken */
+};
+
 struct gw_task {
     struct task_plan plan;
     struct mailbox mailbox;
@@ -43,13 +49,17 @@ struct gw_task {
 
     struct task_record record; /* a named task's, on the host */
     struct notes notes;        /* what is done; a named task's are in its sandbox too */
-    gw_step step;
+    bool is_stage_unknown;     /* an earlier process may have got further than the notes say */
+    gw_step step, last_step;   /* that is under way, and that was begun */
+    struct limit limit;
     uint64_t step_began, progress_told;
     char question[ID_SIZE]; /* the request that the caller was last asked about */
     uint64_t turn_began_us; /* by the sandbox's clock */
+    bool awaits_model;      /* the last news of the turn is that a call of the model has failed */
 
     /* How it has gone. */
     gw_error failure; /* the first */
+    gw_cause failure_cause;
     unsigned cancels;
     enum parting parting;
     gw_outcome spent_cap; /* the one that left no room for a retry, or 0 */
@@ -104,6 +114,26 @@ void task_perform(gw_task *task);
 /* Notes that the task has come at least this far; a named one or a guest does so in its sandbox
  * too. */
 gw_code task_reach(gw_task *task, enum stage reached, gw_error *error);
+/* The first failure is the task's, and later ones are only told. */
+void task_fail(gw_task *task, const gw_error *error);
+
+/* ---- Time limits (limit.c) ---- */
+
+/* Each replaces the limit that holds. The second is for what has a limit of its own, or with 0
+ * none.
+ */
+void limit_own_work(gw_task *task);
+void limit_follow(gw_task *task, uint64_t timeout_ms);
+/* Counts a GW_ERR_CANCELLED as the caller's cancel, or as the failure of a step that is overdue. */
+void task_take_cancel(gw_task *task);
+
+/* ---- Whose fault it is (cause.c) ---- */
+
+/* Of one that has just happened. */
+gw_cause cause_of_failure(const gw_task *task, gw_code code);
+/* The members "cause" and "remedy" of a result. */
+void cause_put(struct buf *out, const gw_task *task);
+void cause_read(gw_task_result *result, struct json json);
 
 /* ---- Telling the caller (report.c) ---- */
 
@@ -181,8 +211,8 @@ step_fn attempts_advance;
 /* ---- Work in and out (work.c) ---- */
 
 step_fn work_push, work_list, work_patch, work_pull, work_save;
-/* Puts all that has changed since the last mark down to `by`, unless that is 0, and notes the
- * stage. Does nothing if the stage has been reached. */
+/* Puts all that has changed since the last mark down to `by`, and notes the stage.
+ * Does nothing if the stage has been reached. */
 gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *error);
 
 /* ---- git on the host (branch.c) ---- */

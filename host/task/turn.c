@@ -60,8 +60,7 @@ gw_code turn_install(gw_task *task, gw_error *error)
         return code;
     gw_agent_options options = options_of(task);
     step_begin(task, GW_STEP_INSTALL, NULL);
-    code = step_end(task, agent_install(task->client, &options, &task->install, error), NULL);
-    return code ? code : task_reach(task, STAGE_INSTALLED, error);
+    return step_end(task, agent_install(task->client, &options, &task->install, error), NULL);
 }
 
 static gw_code open_session(gw_task *task, gw_agent_options options, gw_since since,
@@ -122,6 +121,13 @@ static gw_code begin_or_join(gw_task *task, const gw_agent_options *options, gw_
 
 /* ---- Following ---- */
 
+/* A model that cannot be reached at all gives no status. */
+static bool is_failure_of_service(const gw_task *task, const gw_event *end)
+{
+    return end->outcome == GW_TURN_FAILED &&
+           (end->status ? end->status == 429 || end->status >= 500 : task->awaits_model);
+}
+
 static gw_code tell_event(gw_task *task, const gw_event *event, gw_error *error)
 {
     task_tell(task, (gw_task_event){.type = GW_TASK_AGENT, .agent = event});
@@ -133,8 +139,11 @@ static gw_code tell_event(gw_task *task, const gw_event *event, gw_error *error)
     }
     if (!task->turn_began_us)
         task->turn_began_us = event->time_us;
+    if (event->type == GW_EVENT_RETRY || event->type == GW_EVENT_TOOL_CALL)
+        task->awaits_model = event->type == GW_EVENT_RETRY;
     if (event->type != GW_EVENT_TURN_END)
         return GW_OK;
+    task->notes.is_cut_short |= is_failure_of_service(task, event);
     task->notes.turn_ms = excess(event->time_us, task->turn_began_us) / US_PER_MS;
     task->notes.turn_steps = task->agent->talk->turn.steps;
     char *json = gw_event_json(event);
@@ -209,8 +218,10 @@ static gw_code explain_crash(gw_task *task, gw_error *error)
 {
     gw_job_list *list;
     gw_code code = gw_jobs(task->client, gw_agent_describe(task->agent)->job, &list, error);
-    if (!code && list->count && list->jobs[0]->result)
-        box_explain_memory(task, "the agent's CLI", list->jobs[0]->result, false);
+    const gw_result *result = !code && list->count ? list->jobs[0]->result : NULL;
+    if (result)
+        box_explain_memory(task, "the agent's CLI", result, false);
+    task->notes.is_cut_short |= result && result->reason == GW_JOB_LOST;
     gw_job_list_free(list);
     return code == GW_ERR_CANCELLED ? code : GW_OK;
 }
@@ -218,13 +229,16 @@ static gw_code explain_crash(gw_task *task, gw_error *error)
 static gw_code take_turn(gw_task *task, const gw_agent_options *options, gw_error *error)
 {
     task->turn_began_us = 0;
+    task->awaits_model = false;
     *task->question = '\0';
     step_begin(task, GW_STEP_AGENT, NULL);
     gw_code code = begin_or_join(task, options, error);
     if (!code && task->plan.agent.flags & GW_AGENT_DETACH)
         task->parting = PARTING_DETACHED;
+    limit_follow(task, options->timeout_ms);
     while (!code && !task->parting && !task->notes.outcome)
         code = follow_a_while(task, error);
+    limit_own_work(task);
     if (!code && task->notes.outcome == GW_TURN_CRASHED)
         code = explain_crash(task, error);
     return code == GW_END ? GW_OK : code;
@@ -272,6 +286,7 @@ gw_code turn_stop(gw_task *task, gw_error *error)
 {
     if (!task->agent)
         return GW_OK;
+    task->notes.is_cut_short |= !task->notes.outcome;
     gw_code code = task->notes.outcome ? GW_OK : interrupt(task, error);
     if (!code)
         code = gw_agent_stop(task->agent, error);

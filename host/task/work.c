@@ -76,7 +76,7 @@ gw_code work_push(gw_task *task, gw_error *error)
 
 gw_code work_mark(gw_task *task, gw_author by, enum stage reached, gw_error *error)
 {
-    task->has_marked = task->notes.stage < reached && task->project && by;
+    task->has_marked = task->notes.stage < reached && task->project;
     if (task->notes.stage >= reached)
         return GW_OK;
     gw_code code = task->has_marked ? gw_project_mark(task->project, by, error) : GW_OK;

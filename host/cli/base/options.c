@@ -218,7 +218,7 @@ bool options_parse(struct cli *cli, char **words)
     size_t count = 0;
     while (words[count])
         count++;
-    cli->args = calloc(count + 1, sizeof *cli->args);
+    cli->args = calloc(count + 2, sizeof *cli->args);           /* a command may fill in one more */
     cli->given = calloc(count + UINT8_MAX, sizeof *cli->given); /* one word can hold many letters */
     cli->given_count = 0;
     if (!cli->args || !cli->given)

@@ -83,6 +83,21 @@ gw_sandbox *cli_open_sandbox(struct cli *cli, const char *name)
     return sandbox;
 }
 
+bool cli_follow_guest(struct cli *cli)
+{
+    gw_sandbox *sandbox;
+    gw_provider *provider = is_bridge_url(cli->args[0]) ? NULL : cli_provider(cli);
+    if (!provider)
+        return true;
+    if (gw_task_find_guest(provider, cli->args[0], &sandbox, &cli->box->guest_job, &cli->error))
+        return cli->error.code == GW_ERR_NOT_FOUND;
+    cli_hold_sandbox(cli, sandbox);
+    cli->args[0] = gw_sandbox_describe(sandbox)->name;
+    if (cli->arg_count == 1)
+        cli->args[cli->arg_count++] = cli->box->guest_job;
+    return true;
+}
+
 const char *cli_bridge_token(struct cli *cli)
 {
     if (!box_read_env_files(cli))
@@ -144,6 +159,7 @@ void cli_disconnect(struct cli *cli)
     variables_free(&box->from_files);
     variables_free(&box->places);
     variables_free(&box->warned);
+    free(box->guest_job);
     free(box);
     cli->box = NULL;
 }

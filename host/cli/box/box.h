@@ -16,6 +16,9 @@ void cli_disconnect(struct cli *cli);
 gw_provider *cli_provider(struct cli *cli);
 /* The sandbox of this name, not yet connected. */
 gw_sandbox *cli_open_sandbox(struct cli *cli, const char *name);
+/* For the arguments BOX [JOB]: the name of a task that runs by --in is replaced by its sandbox's,
+ * and JOB defaults to its latest. Any other BOX stays. False with cli->error set. */
+bool cli_follow_guest(struct cli *cli);
 /* The one that was opened, connected to or created; NULL, without an error, if BOX was a URL. */
 gw_sandbox *cli_sandbox(const struct cli *cli);
 /* Hands a sandbox to `cli->box`, which closes the one before it. */

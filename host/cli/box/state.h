@@ -10,6 +10,7 @@ struct box {
     gw_sandbox *sandbox;
     gw_client *client;       /* if BOX was a URL */
     struct standby *standby; /* for `sandbox`, once cli_connect() has reached it */
+    char *guest_job;         /* from cli_follow_guest() */
 
     /* Each --env-file is read once, since it may be a pipe. */
     bool files_read;

@@ -17,7 +17,7 @@ bool open_box_or_file(struct cli *cli, gw_client **client, gw_recording **record
     const char *place = cli->args[0];
     bool is_path = !is_bridge_url(place) && strpbrk(place, "./"); /* no sandbox's name has these */
     *recording = NULL;
-    *client = is_path ? NULL : cli_connect(cli, place);
+    *client = is_path || !cli_follow_guest(cli) ? NULL : cli_connect(cli, cli->args[0]);
     if (!*client && (is_path || (!cli_sandbox(cli) && is_file(place))))
         gw_recording_open(place, recording, &cli->error);
     return *client || *recording;

@@ -232,6 +232,11 @@ void gw_task_leave(gw_task *task);
  * and GW_ERR_CONFLICT while it is being run. */
 gw_code gw_task_forget(gw_provider *provider, const char *name, gw_error *error);
 
+/* Opens the sandbox in which the task of this name works by `in`, and gives the id of its latest
+ * job there, for free(). It may be running. GW_ERR_NOT_FOUND if there is no such task. */
+gw_code gw_task_find_guest(gw_provider *provider, const char *name, gw_sandbox **sandbox,
+                           char **job, gw_error *error);
+
 /* Ends a task that was run in this client's sandbox by `in`, and removes all that it left, its work
  * too. `folder` is as in its result. GW_ERR_NOT_FOUND if there is no such task. */
 gw_code gw_task_clean(gw_client *client, const char *folder, gw_error *error);

@@ -34,6 +34,24 @@ describe('a task in a sandbox that exists', { concurrency: 2 }, () => {
     assert.match((await gangway.ok('diff', 'box')).stdout, /own\.txt/);
   });
 
+  test('is what `why` and `inspect` show by its name, whatever else runs there', async (t) => {
+    const { start, gangway, here } = await fake(t);
+    const wait = (name) => `touch ${here}/${name}; until [ -e ${here}/go ]; do sleep 0.05; done`;
+    const tasks = [];
+    for (const [name, ...args] of [['early', '--setup', wait('early'), 'steps'], ['late', `shell ${wait('late')}`]]) {
+      tasks.push(start('--name', name, args));
+      await waitFor(() => fs.existsSync(join(here, name)), { timeout: 60_000 });
+    }
+    const jobOf = async (name) => JSON.parse((await gangway.ok('why', name, '--json')).stdout).job;
+    assert.match(await jobOf('early'), /^setup-1-/);
+    assert.match(await jobOf('late'), /^task-\w{8}\./);
+    const { stdout: page } = await gangway.ok('inspect', 'early', '--html', '-');
+    assert.deepEqual([page.includes(await jobOf('early')), page.includes(await jobOf('late'))], [true, false]);
+    fs.writeFileSync(join(here, 'go'), '');
+    for (const task of tasks) assert.equal((await task.done).code, 0, task.stderr);
+    await refused(gangway('why', 'late'), /no sandbox named late/);
+  });
+
   test('keeps work that could not be brought back, and the advice works', async (t) => {
     const { run, gangway, app, traces } = await fake(t);
     const before = await traces();

@@ -44,7 +44,7 @@ describe('the result', { concurrency: 2 }, () => {
       order.flatMap((step) => [`step_start ${step}`, `step_end ${step}`]));
     const [end] = ofType(events, 'turn_end');
     const { sandbox, files, ...result } = events.at(-1);
-    assert.deepEqual(result, { ...end, type: 'result', exit_code: 2, check: { exit_code: 7 }, patch: 'p', kept: false, session: 'claude' });
+    assert.deepEqual(result, { ...end, type: 'result', exit_code: 2, cause: 'agent', check: { exit_code: 7 }, patch: 'p', kept: false, session: 'claude' });
     assert.deepEqual([files.added, files.changed, files.removed], [[], ['code.txt'], []]);
     assert.match(sandbox, /^box-/);
     assert.deepEqual(await sandboxes(), []);
