@@ -1,4 +1,5 @@
 /* Whose fault it is that a task did not pass, and how it can be tried again. */
+#include "host/sandbox/store.h"
 #include "host/task/task.h"
 
 static const char *const cause_names[] = {
@@ -19,7 +20,7 @@ gw_cause cause_of_failure(const gw_task *task, gw_code code)
 {
     bool is_git = task->last_step == GW_STEP_CLONE || task->last_step == GW_STEP_BRANCH;
     if (task_is_named(task) && !task->record.is_open && code != GW_ERR_CONFLICT)
-        return GW_CAUSE_HOST;
+        return store_check_name(task->plan.task.name, NULL) ? GW_CAUSE_TASK : GW_CAUSE_HOST;
     switch (code) {
     case GW_ERR_UNAUTHORIZED:
     case GW_ERR_FORBIDDEN:
