@@ -58,7 +58,7 @@ static void an_agent_is_judged_by_what_is_outstanding(void **state)
     (void)state;
     const gw_event task = {.name = "Task", .call_id = "a", .json = "{}"};
     const gw_event inner = {
-        .name = "Bash", .summary = "make", .parent_id = "a", .time_us = 60 * SECOND_US};
+        .name = "Bash", .summary = "make", .parent_id = "a", .started_us = 60 * SECOND_US};
     const gw_event host = {.type = GW_EVENT_TOOL_REQUEST, .name = "add", .json = "{}"};
     const gw_event *const none[] = {NULL}, *const calls[] = {&task, &inner, NULL},
                           *const requests[] = {&host, NULL};

@@ -122,6 +122,7 @@ struct held_event *event_hold(const gw_event *event)
     }
     held->link = (struct list){0};
     held->size = size;
+    held->is_queued = false;
     held->event = copy;
     return held;
 }
@@ -210,6 +211,8 @@ char *gw_event_json(const gw_event *event)
     put_unless_zero(&out, "status", (uint64_t)event->status);
     put_unless_zero(&out, "attempt", event->attempt);
     put_unless_zero(&out, "delay_ms", event->delay_ms);
+    if (event->type == GW_EVENT_TOOL_RESULT)
+        put_unless_zero(&out, "started_us", event->started_us);
     if (event->type != GW_EVENT_RAW || !event->json)
         json_put_string(&out, "text", event->text, event->text_len);
     if (event->json)

@@ -12,6 +12,7 @@ struct held_event {
     size_t size; /* of the allocation */
     gw_event event;
     gw_usage usage;
+    bool is_queued; /* of an open call: it waits for those before it */
     char strings[];
 };
 

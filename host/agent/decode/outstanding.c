@@ -78,6 +78,7 @@ void report_call(struct conversation *talk, gw_event call, bool announced)
     call.name = call.name ? call.name : "tool";
     call.json = call.json ? call.json : "{}";
     call.type = GW_EVENT_TOOL_INPUT;
+    call.started_us = talk->time_us;
     talk->turn.used_tools = true;
     talk->turn.is_scanned = false;
 
@@ -98,6 +99,61 @@ void report_call(struct conversation *talk, gw_event call, bool announced)
         announce(talk, held);
 }
 
+static bool runs_alone(const gw_event *call)
+{
+    return call->kind && (strcmp(call->kind, "command") == 0 || strcmp(call->kind, "edit") == 0);
+}
+
+static bool are_siblings(const gw_event *a, const gw_event *b)
+{
+    return strcmp(a->parent_id ? a->parent_id : "", b->parent_id ? b->parent_id : "") == 0;
+}
+
+static bool is_held_up(const struct conversation *talk, const gw_event *call)
+{
+    LIST_EACH (struct held_event, earlier, &talk->calls, link) {
+        if (&earlier->event == call)
+            break;
+        if (are_siblings(&earlier->event, call) &&
+            (runs_alone(&earlier->event) || runs_alone(call)))
+            return true;
+    }
+    return false;
+}
+
+/* Takes a NULL call. */
+static void set_start(struct held_event *call, uint64_t time_us)
+{
+    if (!call)
+        return;
+    call->event.started_us = time_us;
+    call->is_queued = false;
+}
+
+void queue_call(struct conversation *talk, const char *call_id)
+{
+    struct held_event *call = held_call(talk, call_id);
+    if (!call || !call->event.started_us || !is_held_up(talk, &call->event))
+        return;
+    call->event.started_us = 0;
+    call->is_queued = true;
+}
+
+void report_running(struct conversation *talk, const char *call_id)
+{
+    struct held_event *call = held_call(talk, call_id);
+    if (call && call->is_queued)
+        set_start(call, call->event.time_us);
+}
+
+static void start_queued_calls(struct conversation *talk, const gw_event *ended)
+{
+    LIST_EACH (struct held_event, call, &talk->calls, link) {
+        if (call->is_queued && are_siblings(&call->event, ended) && !is_held_up(talk, &call->event))
+            set_start(call, talk->time_us);
+    }
+}
+
 /* Claude Code does not take back its request when it gives up on a call of a host tool. */
 static void withdraw_tool_request(struct conversation *talk, const char *call_id)
 {
@@ -116,8 +172,11 @@ static void close_call(struct conversation *talk, struct held_event *call, gw_ev
     result.parent_id = call->event.parent_id;
     result.name = call->event.name;
     result.kind = call->event.kind;
+    result.started_us = call->is_queued ? call->event.time_us : call->event.started_us;
     emit(talk, result);
     withdraw_tool_request(talk, call->event.call_id);
+    list_remove(&call->link);
+    start_queued_calls(talk, &call->event);
     forget_call(talk, call);
 }
 
@@ -182,6 +241,8 @@ bool report_request(struct conversation *talk, enum request_kind kind, struct js
     request->event.text_len = 0;
     list_append(&talk->requests, &request->link);
     talk->request_count++;
+    if (kind == REQUEST_APPROVAL)
+        set_start(held_call(talk, about.call_id), 0);
     if (kind != REQUEST_CHORE)
         emit(talk, request->event);
     return true;
@@ -211,6 +272,8 @@ void settle_request(struct conversation *talk, struct cli_request *request, gw_o
 {
     if (!request)
         return;
+    if (outcome == GW_APPROVAL_ALLOWED && request->kind == REQUEST_APPROVAL)
+        set_start(held_call(talk, request->event.call_id), talk->time_us);
     if (request->kind == REQUEST_APPROVAL) {
         emit(talk, (gw_event){.type = GW_EVENT_APPROVAL_OUTCOME,
                               .id = request->id,

@@ -40,13 +40,23 @@ static void add_text(struct buf *line, const char *text)
         add_brief(line, text, strlen(text));
 }
 
+/* Two lines of a command must not read as one. */
+static void add_lines(struct buf *line, const char *text)
+{
+    for (size_t len; *text; text += len + (text[len] == '\n')) {
+        len = strcspn(text, "\n");
+        add_brief(line, text, len);
+        add_text(line, text[len] && text[len + 1] ? " \u21b5 " : "");
+    }
+}
+
 void add_call(struct buf *line, const gw_event *call)
 {
     const char *about = call->summary ? call->summary : call->json;
     add_text(line, call->name);
     if (about && strcmp(about, "{}") != 0) {
         add_text(line, ": ");
-        add_text(line, about);
+        add_lines(line, about);
     }
 }
 
@@ -127,6 +137,12 @@ static void note_facts(struct job_history *history, const gw_event *event)
         add_text(&history->retry.text, event->text);
     } else if (event->type != GW_EVENT_STALL && event->type != GW_EVENT_STEER) {
         history->retry.since_us = 0;
+    }
+    bool is_rewind = event->type == GW_EVENT_WARNING && event->json && event->kind &&
+                     strcmp(event->kind, "history") == 0;
+    if (is_rewind || event->type == GW_EVENT_TURN_START) {
+        buf_clear(&history->rewind);
+        add_text(&history->rewind, is_rewind ? event->text : NULL);
     }
     if (event->type == GW_EVENT_TURN_END) {
         history->turn_end.outcome = event->outcome;
@@ -288,5 +304,6 @@ void history_free(struct job_history *history)
         buf_free(&history->moments[i].text);
     buf_free(&history->retry.text);
     buf_free(&history->turn_end.error);
+    buf_free(&history->rewind);
     *history = (struct job_history){0};
 }

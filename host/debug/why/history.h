@@ -40,6 +40,7 @@ struct job_history {
         uint64_t time_us;
         struct buf error;
     } turn_end;
+    struct buf rewind; /* what an undo or a fork has done since the last turn began */
 };
 
 /* Reads the end of a job's journal, or goes on from where a history that is not zeroed had got to.

@@ -131,14 +131,24 @@ static bool turn_ended(const struct evidence *evidence, struct finding *finding)
     if (!outcome || outcome == GW_TURN_CRASHED || !(json_is_set(result) ? was_dismissed : is_idle))
         return false;
     bool completed = outcome == GW_TURN_COMPLETED;
+    bool was_interrupted = outcome == GW_TURN_INTERRUPTED;
     find(finding, completed ? "idle" : "turn_failed",
          "is waiting for a prompt: turn %" PRIu64 " %s %s ago", evidence->agent->turn,
-         completed ? "completed" : "failed", since(evidence, history->turn_end.time_us).text);
-    if (history->turn_end.error.len)
+         completed ? "completed" : was_interrupted ? "was interrupted" : "failed",
+         since(evidence, history->turn_end.time_us).text);
+    if (history->turn_end.error.len && !was_interrupted)
         SAY(finding, " (%s)", history->turn_end.error.data);
     if (json_is_set(result))
         SAY(finding, ", and its CLI has ended");
     return true;
+}
+
+/* An undo or a fork is a job that runs no CLI. */
+static bool was_rewound(const struct evidence *evidence, struct finding *finding)
+{
+    const struct buf *rewind = &evidence->history.rewind;
+    return rewind->len && evidence->agent->state != GW_AGENT_WORKING &&
+           find(finding, "idle", "is waiting for a prompt: %s", rewind->data);
 }
 
 static const char *killer_of(const struct evidence *evidence, struct json result)
@@ -330,17 +340,20 @@ static bool awaits_answer(const struct evidence *evidence, struct finding *findi
 
 static bool runs_tool(const struct evidence *evidence, struct finding *finding)
 {
-    const gw_event *const *calls = evidence->agent->calls, *call = calls[0];
+    const gw_event *call = NULL;
+    /* A subagent's call is closer to the work than the subagent. */
+    for (const gw_event *const *open = evidence->agent->calls; *open; open++) {
+        const char *parent = (*open)->parent_id;
+        if ((*open)->started_us && (!call || (parent && strcmp(parent, call->call_id) == 0)))
+            call = *open;
+    }
     if (!call)
         return false;
-    for (; *calls; calls++) /* a subagent's call is closer to the work than the subagent */
-        if ((*calls)->parent_id && call->call_id && strcmp((*calls)->parent_id, call->call_id) == 0)
-            call = *calls;
     find(finding, "tool", "has been running %s for %s", call_of(call).text,
-         since(evidence, call->time_us).text);
+         since(evidence, call->started_us).text);
 
     const struct suspect *inner =
-        innermost(evidence, excess(evidence->time_us, call->time_us) / 1000 + 100);
+        innermost(evidence, excess(evidence->time_us, call->started_us) / 1000 + 100);
     if (inner && inner != program_of(evidence))
         SAY(finding, "; %s %s", name_of(inner).text, activity_of(inner));
     ADVISE(finding, "`gangway interrupt BOX %s` stops the tool and the turn.", handle_of(evidence));
@@ -416,10 +429,10 @@ static rule_fn *const job_rules[] = {
 
 static rule_fn *const live_agent_rules[] = {
     is_blocked, left_descendants, is_in_transition, program_is_stopped, awaits_answer,    runs_tool,
-    lacks_key,  retries_model,    is_in_turn,       turn_ended,         is_between_turns,
+    lacks_key,  retries_model,    is_in_turn,       was_rewound, turn_ended,         is_between_turns,
 };
 
-static rule_fn *const ended_agent_rules[] = {is_blocked, left_descendants, turn_ended, has_ended};
+static rule_fn *const ended_agent_rules[] = {is_blocked, left_descendants, was_rewound, turn_ended, has_ended};
 
 void judge(const struct evidence *evidence, struct finding *finding)
 {

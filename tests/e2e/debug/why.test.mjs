@@ -186,7 +186,7 @@ test('Claude Code', { concurrency: 2 }, async (t) => {
       await begin('api', 'http 429');
       await claude.answer('api', 'model_error', /the model API is answering 429/);
       await claude.own('interrupt', 'api');
-      await claude.answer('api', 'turn_failed', /turn 3 failed .*interrupted/);
+      await claude.answer('api', 'turn_failed', /turn 3 was interrupted .* ago\.$/);
       await begin('api', 'stall');
       await claude.answer('api', 'model', /seems to be waiting for the model: turn 4 has no tool running/);
     }),

@@ -78,7 +78,13 @@ static bool read_call(struct conversation *talk, struct json update, bool is_new
     talk->turn.engaged = true;
     talk->turn.messages += is_new;
     bool has_input = json_count(json_get(update, "rawInput")) > 0;
+    const gw_event *known = find_call(talk, id);
+    bool is_announced = known && known->type == GW_EVENT_TOOL_CALL;
     report_call(talk, describe_call(talk, update), has_input || json_is(status, "in_progress"));
+    if (json_is(status, "in_progress"))
+        report_running(talk, id);
+    else if (!is_announced)
+        queue_call(talk, id);
     if (json_is(status, "completed") || json_is(status, "failed")) {
         gather_output(talk, update);
         report_result(talk, id, json_is(status, "failed"));

@@ -119,6 +119,7 @@ static bool read_assistant(struct conversation *talk, struct json line)
             call.call_id = json_text(json_get(block, "id"));
             call.parent_id = parent_id;
             report_call(talk, call, true);
+            queue_call(talk, call.call_id);
         } else if (!streamed) {
             bool thought = json_is(type, "thinking");
             gw_event delta = {.type = thought ? GW_EVENT_REASONING : GW_EVENT_TEXT,

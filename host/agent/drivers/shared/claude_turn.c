@@ -69,6 +69,7 @@ bool claude_read_lifecycle(struct conversation *talk, struct json line)
 bool claude_read_task_start(struct conversation *talk, struct json line)
 {
     struct json type = json_get(line, "task_type");
+    report_running(talk, json_text(json_get(line, "tool_use_id")));
     if (json_is_true(json_get(line, "ambient")) || json_is_true(json_get(line, "skip_transcript")))
         return true;
     talk->turn.delegated = talk->terms.strict;
