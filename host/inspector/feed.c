@@ -7,8 +7,9 @@
 #include "host/inspector/patience.h"
 #include "protocol/base/json.h"
 
-#define BATCH_LEN (64 * KIB)
-#define FIELD_MAX (256 * KIB) /* of an event; page/rows.js holds no more than this either */
+#define BATCH_LEN   (64 * KIB)
+#define CALL_ID_MAX 256
+#define FIELD_MAX   (256 * KIB) /* of an event; page/rows.js holds no more than this either */
 
 struct event_feed {
     gw_client *client;
@@ -221,9 +222,18 @@ static void put_event(struct buf *out, gw_event event)
 /* In an event's form, so that the usage reads as that of a turn's end does. */
 static void put_caught_up(struct buf *out, const gw_agent_status *status)
 {
-    const gw_event so_far = {.usage = status->state == GW_AGENT_WORKING ? status->usage : NULL};
+    const gw_event so_far = {.turn = status->turn,
+                             .usage = status->state == GW_AGENT_WORKING ? status->usage : NULL};
     begin_line(out);
     put_event_member(out, "caught_up", &so_far);
+    json_open_array(out, "calls");
+    for (const gw_event *const *call = status->calls; *call; call++) {
+        json_open_object(out, NULL);
+        json_put_string(out, "id", (*call)->call_id, strnlen((*call)->call_id, CALL_ID_MAX));
+        json_put_u64(out, "started_us", (*call)->started_us);
+        json_close_object(out);
+    }
+    json_close_array(out);
     end_line(out);
 }
 

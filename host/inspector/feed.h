@@ -4,7 +4,9 @@
  *
  *   {"record": {...}}                  a record; an agent's stdio is cut after each newline
  *   {"event": {...}, "clipped": true}  comes straight after the record that gave rise to it
- *   {"caught_up": {"usage": {...}}}    all that has happened is told; of the running turn
+ *   {"caught_up": {"turn", "usage"}, "calls": [{"id", "started_us"}]}
+ *                                      all that has happened is told: the last turn, its usage if
+ * it still runs, and its open calls, as gw_agent_status has them
  *   {"error": "..."}                   the last line
  */
 #ifndef HOST_INSPECTOR_FEED_H

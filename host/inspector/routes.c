@@ -9,8 +9,9 @@
 #include "protocol/base/amount.h"
 #include "protocol/base/json.h"
 
-#define BODY_MAX   (16 * KIB)
-#define SURVEY_MAX (32 * MIB)
+#define BODY_MAX       (512 * KIB) /* page/actions.js knows this */
+#define LOOK_AROUND_MS 300
+#define SURVEY_MAX     (32 * MIB)
 
 #define TEXT "text/plain; charset=utf-8"
 
@@ -91,6 +92,18 @@ static enum MHD_Result send_failure(const struct http_request *request, const gw
     }
 }
 
+/* Sends the JSON unless `code` is a failure, and frees it. */
+static enum MHD_Result send_json(const struct http_request *request, gw_code code, struct buf *json,
+                                 gw_error *error)
+{
+    if (code == GW_OK && json->failed)
+        code = NO_MEMORY(error);
+    enum MHD_Result result = code ? send_failure(request, error)
+                                  : send_text(request, MHD_HTTP_OK, "application/json", json->data);
+    buf_free(json);
+    return result;
+}
+
 /* ---- The routes ---- */
 
 /* The page holds no data, so it needs no key. */
@@ -121,12 +134,14 @@ static gw_code put_findings(struct subject *subject, const char *id, struct buf 
 {
     const gw_job_list *jobs;
     gw_code code;
-    if ((code = subject_check_link(subject, error)) ||
-        (code = subject_list(subject, &jobs, error)) ||
-        (code = subject_put_jobs(subject, jobs, NULL, out, error)))
+    if ((code = subject_check_link(subject, error)) || (code = subject_list(subject, &jobs, error)))
         return code;
     const gw_job_info *job = find_job(jobs, id);
-    return job ? subject_put_why(subject, job, out, error) : GW_OK;
+    uint64_t budget_ms = subject->client ? LOOK_AROUND_MS : UINT64_MAX;
+    if ((job && (code = subject_put_why(subject, job, out, error))) ||
+        (code = subject_look_around(subject, jobs, NULL, budget_ms, error)))
+        return code;
+    return subject_put_jobs(subject, jobs, NULL, out, error);
 }
 
 static enum MHD_Result serve_survey(struct http_request *request)
@@ -137,18 +152,17 @@ static enum MHD_Result serve_survey(struct http_request *request)
     subject_begin_survey(request->subject, true, &survey);
     patience_begin(site->loop);
     gw_code code = put_findings(request->subject, argument(request, "job"), &survey, &error);
-    patience_end();
-    json_close_object(&survey);
-
     if (code == GW_ERR_CANCELLED)
         code = FAILURE(&error, GW_ERR_TIMEOUT, "the sandbox has not answered for %d s", PATIENCE_S);
-    else if (code == GW_OK && survey.failed)
-        code = NO_MEMORY(&error);
-    enum MHD_Result result = code
-                                 ? send_failure(request, &error)
-                                 : send_text(request, MHD_HTTP_OK, "application/json", survey.data);
-    buf_free(&survey);
-    return result;
+    if (code != GW_OK) {
+        buf_free(&survey);
+        subject_begin_survey(request->subject, true, &survey);
+        patience_begin(site->loop);
+        subject_put_trouble(request->subject, &error, &survey);
+    }
+    patience_end();
+    json_close_object(&survey);
+    return send_json(request, GW_OK, &survey, &error);
 }
 
 static enum MHD_Result serve_feed(struct http_request *request)
@@ -213,11 +227,19 @@ static enum MHD_Result serve_answer(struct http_request *request)
     return code ? send_failure(request, &error) : send_text(request, MHD_HTTP_OK, TEXT, "");
 }
 
+static enum MHD_Result serve_action(struct http_request *request)
+{
+    struct buf progress = {0};
+    gw_error error;
+    gw_code code = subject_act(request->subject, buf_text(&request->body), &progress, &error);
+    return send_json(request, code, &progress, &error);
+}
+
 static const struct page_route routes[] = {
     {"GET", "/", false, serve_page},      {"GET", "/favicon.ico", false, serve_no_icon},
     {"POST", "/enter", false, serve_key}, {"GET", "/survey", true, serve_survey},
     {"GET", "/feed", true, serve_feed},   {"POST", "/answer", true, serve_answer},
-    {"GET", "/diffs", true, serve_diffs},
+    {"GET", "/diffs", true, serve_diffs}, {"POST", "/act", true, serve_action},
 };
 
 /* ---- Requests ---- */

@@ -95,7 +95,7 @@ gw_code saved_page_write_data(struct subject *subject, const char *name, FILE *f
 {
     const gw_job_list *jobs = NULL;
     gw_code code = subject_list(subject, &jobs, error);
-    if (code == GW_OK)
+    if (code == GW_OK && !(code = subject_look_around(subject, jobs, name, UINT64_MAX, error)))
         code = write_survey(subject, jobs, name, file, error);
     for (size_t i = 0, place = 0; code == GW_OK && i < jobs->count && !ferror(file); i++) {
         if (!job_goes_by(jobs->jobs[i], name))

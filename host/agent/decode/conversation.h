@@ -246,8 +246,9 @@ void outstanding_free(struct conversation *talk);
 /* A call that is not `announced` waits for its input: reporting it again replaces it. */
 void report_call(struct conversation *talk, gw_event call, bool announced);
 const gw_event *find_call(const struct conversation *talk, const char *call_id);
-/* For a CLI that tells of all of a message's calls at once, and then runs its commands and edits one
- * at a time: the call starts when those in its way have ended, unless it is seen to run sooner. */
+/* For a CLI that tells of all of a message's calls at once, and then runs its commands and edits
+ * one at a time: the call starts when those in its way have ended, unless it is seen to run sooner.
+ */
 void queue_call(struct conversation *talk, const char *call_id);
 void report_running(struct conversation *talk, const char *call_id);
 /* The output is talk->text. False if no such call is open. */

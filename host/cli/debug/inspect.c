@@ -1,9 +1,12 @@
 /* `gangway inspect`: a sandbox or a recording in the browser, served or as one file. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/cli/agent/options.h"
+#include "host/cli/base/flag_names.h"
 #include "host/cli/box/box.h"
 #include "host/cli/debug/debug.h"
 #include "host/inspector/saved_page.h"
@@ -50,7 +53,7 @@ static int announce(const struct cli *cli, const struct inspector *inspector, st
     return status;
 }
 
-static int serve(struct cli *cli, struct subject *subject)
+static int serve_until_stopped(struct cli *cli, struct subject *subject)
 {
     struct inspector *inspector;
     struct buf announced = {0};
@@ -63,6 +66,39 @@ static int serve(struct cli *cli, struct subject *subject)
     inspector_stop(inspector);
     buf_free(&announced);
     return code == GW_OK ? status : cli_report(cli);
+}
+
+/* The page prompts as `gangway agent BOX` would: with this command's variables, and its ledger. */
+static int serve(struct cli *cli, struct subject *subject)
+{
+    if (!subject->client)
+        return serve_until_stopped(cli, subject);
+    struct agent_plan plan = {0};
+    char *ledger = NULL;
+    bool is_ready =
+        agent_plan_read_variables(cli, &plan) && find_ledger(cli, cli->args[0], &ledger);
+    struct actions actions = {
+        .provider = box_provider_options(cli),
+        .credentials = plan.options.credentials,
+        .ledger = ledger,
+        .reword = name_flags,
+    };
+    if ((subject->sandbox = cli_sandbox(cli))) {
+        subject->provider = cli_provider(cli);
+        actions.box = cli->args[0];
+    } else {
+        actions.bridge = (gw_client_options){.size = sizeof actions.bridge,
+                                             .url = cli->args[0],
+                                             .token = cli_bridge_token(cli),
+                                             .give_up_ms = actions.provider.give_up_ms};
+    }
+    subject->actions = &actions;
+    int status = is_ready ? serve_until_stopped(cli, subject) : cli_report(cli);
+    subject->actions = NULL;
+    actions_end(&actions);
+    agent_plan_free(&plan);
+    free(ledger);
+    return status;
 }
 
 /* ---- One file ---- */

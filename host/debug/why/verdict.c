@@ -134,7 +134,9 @@ static bool turn_ended(const struct evidence *evidence, struct finding *finding)
     bool was_interrupted = outcome == GW_TURN_INTERRUPTED;
     find(finding, completed ? "idle" : "turn_failed",
          "is waiting for a prompt: turn %" PRIu64 " %s %s ago", evidence->agent->turn,
-         completed ? "completed" : was_interrupted ? "was interrupted" : "failed",
+         completed         ? "completed"
+         : was_interrupted ? "was interrupted"
+                           : "failed",
          since(evidence, history->turn_end.time_us).text);
     if (history->turn_end.error.len && !was_interrupted)
         SAY(finding, " (%s)", history->turn_end.error.data);
@@ -428,11 +430,13 @@ static rule_fn *const job_rules[] = {
 };
 
 static rule_fn *const live_agent_rules[] = {
-    is_blocked, left_descendants, is_in_transition, program_is_stopped, awaits_answer,    runs_tool,
-    lacks_key,  retries_model,    is_in_turn,       was_rewound, turn_ended,         is_between_turns,
+    is_blocked,    left_descendants, is_in_transition, program_is_stopped,
+    awaits_answer, runs_tool,        lacks_key,        retries_model,
+    is_in_turn,    was_rewound,      turn_ended,       is_between_turns,
 };
 
-static rule_fn *const ended_agent_rules[] = {is_blocked, left_descendants, was_rewound, turn_ended, has_ended};
+static rule_fn *const ended_agent_rules[] = {is_blocked, left_descendants, was_rewound, turn_ended,
+                                             has_ended};
 
 void judge(const struct evidence *evidence, struct finding *finding)
 {

@@ -100,8 +100,8 @@ typedef struct gw_event {
     bool failed;
     bool claimed;   /* an earlier host took this call, or it is past: it may have been run */
     bool automatic; /* the policy allows it, so the session's host answers by itself */
-    /* In a GW_EVENT_TOOL_RESULT, and in a status's `calls`: when the call began to run. It is 0 while
-     * the call waits for approval or for the calls before it, and if it never ran. */
+    /* In a GW_EVENT_TOOL_RESULT, and in a status's `calls`: when the call began to run. It is 0
+     * while the call waits for approval or for the calls before it, and if it never ran. */
     uint64_t started_us;
 } gw_event;
 

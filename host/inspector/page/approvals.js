@@ -1,11 +1,9 @@
-// Cards for the approvals that wait. A card stays as it is until it goes, so that what was read is
-// what gets answered.
+// The card for the oldest approval that waits. It stays as it is until it goes, so that what was read
+// is what gets answered.
 
 /** @import {Row} from './rows.js' */
-import { byId, el, setText } from './dom.js';
-import { count } from './format.js';
-
-const CARDS_MAX = 2;
+import { Ingredients, byId, el, onPress, setText } from './dom.js';
+import { count, oneLine } from './format.js';
 
 /** @typedef {(id: string, allow: boolean, reason: string) => Promise<void>} Answerer */
 
@@ -25,17 +23,16 @@ function answerControls(id, answer) {
       controls.disabled = false;
     });
   };
-  // The second half of a double click would land on the next card, unread.
-  allow.addEventListener('click', ({ detail }) => detail < 2 && send(true));
-  deny.addEventListener('click', () => send(false));
-  reason.addEventListener('keydown', ({ key }) => key === 'Enter' && send(false));
+  onPress(allow, () => send(true));
+  onPress(deny, () => send(false));
+  reason.addEventListener('keydown', ({ key, isComposing }) => key === 'Enter' && !isComposing && send(false));
   return controls;
 }
 
 /** @param {string} id @param {Row} row @param {?Answerer} answer */
 function approvalCard(id, row, answer) {
   const card = el('div', 'card',
-    el('header', '', el('strong', '', 'Approval needed'), el('span', 'command', row.text)),
+    el('header', '', el('strong', '', 'Approval needed'), el('span', 'command', oneLine(row.text))),
     row.input && el('pre', '', row.input),
     row.clipped && el('p', 'bad', 'The input is too long to show whole.'),
     answer ? answerControls(id, answer) : el('p', 'dim', 'Only an owner of the live sandbox can answer.'));
@@ -43,27 +40,17 @@ function approvalCard(id, row, answer) {
 }
 
 export class Approvals {
-  /** @type {Map<Row, HTMLElement>} */
-  #cards = new Map();
+  #madeFrom = new Ingredients();
 
   /** @param {Map<string, Row>} waiting @param {?Answerer} answer */
   show(waiting, answer) {
-    const shown = new Map([...waiting].slice(0, CARDS_MAX).map(([id, row]) => [row, id]));
-    for (const [row, card] of this.#cards) {
-      if (shown.has(row)) continue;
-      card.remove();
-      this.#cards.delete(row);
-    }
-    for (const [row, id] of shown) {
-      if (this.#cards.has(row)) continue;
-      this.#cards.set(row, byId('approvals').appendChild(approvalCard(id, row, answer)));
-    }
-    const more = waiting.size - shown.size;
-    setText(byId('more-approvals'), more ? `${count(more)} more after these` : '');
+    const [id, row] = waiting.entries().next().value ?? [''];
+    if (this.#madeFrom.changedTo(row)) byId('approvals').replaceChildren(row ? approvalCard(id, row, answer) : '');
+    setText(byId('more-approvals'), waiting.size > 1 ? `${count(waiting.size - 1)} more after this one` : '');
   }
 
   /** The card, and not a button: one stray key must not allow anything. */
   focus() {
-    this.#cards.values().next().value?.focus();
+    byId('approvals').querySelector('div')?.focus();
   }
 }

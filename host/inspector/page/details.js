@@ -2,7 +2,7 @@
 
 /** @import {Row} from './rows.js' */
 import { Ingredients, byId, el } from './dom.js';
-import { count, duration, plural } from './format.js';
+import { count, duration, plural, uncoloured } from './format.js';
 import { marked } from './search.js';
 
 const RAW_LINE_MAX = 16 * 1024;
@@ -37,9 +37,9 @@ function rawSection({ raw, rawLeftOut }, pattern) {
 /** @param {Row} row */
 function factsOf(row) {
   return [
-    row.note,
-    row.elapsed !== null && duration(row.elapsed),
-    row.nested && 'in a subagent',
+    !row.isOpen && row.note,
+    row.from && row.to && duration(row.to - row.from),
+    row.depth && 'in a subagent',
     row.offset !== null && `offset ${count(row.offset)}`,
     row.time && new Date(row.time).toLocaleString(),
   ].filter(Boolean).join(' · ');
@@ -51,7 +51,7 @@ function describeRow(row, pattern) {
     el('header', row.tone, el('strong', 'label', row.label), el('span', 'dim', factsOf(row))),
     row.text && el('pre', `lead ${row.kind}`, ...marked(row.text, pattern)),
     section('Input', row.input, pattern),
-    section(OUTPUT_TITLES[row.kind] ?? 'Data', row.output, pattern),
+    section(OUTPUT_TITLES[row.kind] ?? 'Data', uncoloured(row.output), pattern),
     row.clipped && el('p', 'warn', 'This is too long to show whole. `gangway logs` has all of it.'),
     rawSection(row, pattern));
 }
@@ -68,7 +68,8 @@ export class Details {
     const hint = 'Select a row to see all of it, and the raw stdio behind it.';
     this.#element.replaceChildren(row ? describeRow(row, pattern) : el('p', 'empty', hint));
     if (!this.#subject.changedTo(row)) return;
-    this.#element.scrollTop = 0;
+    document.body.classList.toggle('has-selection', Boolean(row));
+    byId('side-content').scrollTop = 0;
     this.#element.querySelector('mark')?.scrollIntoView({ block: 'nearest' });
   }
 }

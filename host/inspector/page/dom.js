@@ -43,6 +43,15 @@ export function setChildren(parent, children) {
   if (!same) parent.replaceChildren(...children);
 }
 
+/**
+ * The second half of a double click would land on whatever has come in the button's place, unread.
+ * @param {HTMLElement} button
+ * @param {() => void} act
+ */
+export function onPress(button, act) {
+  button.addEventListener('click', ({ detail }) => detail < 2 && act());
+}
+
 /** Remembers what something was made from, to tell whether it has to be made again. */
 export class Ingredients {
   /** @type {unknown[]} */

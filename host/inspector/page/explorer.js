@@ -2,20 +2,22 @@
 
 /** @import {Row, RowStore} from './rows.js' */
 /** @import {Run} from './run.js' */
+/** @import {Query} from './search.js' */
+import { addressed, amendAddress } from './address.js';
 import { Details } from './details.js';
 import { Ingredients, byId, setText } from './dom.js';
 import { count, plural } from './format.js';
 import { VirtualList } from './list.js';
 import { rowPainter } from './row_view.js';
-import { FILTERS, matches, patternFor } from './search.js';
+import { FILTERS, matches, queryFor } from './search.js';
 
 export class Explorer {
   search = /** @type {HTMLInputElement} */ (byId('search'));
   #details = new Details();
   #wantsRaw = false;
   #filter = 'all';
-  /** @type {?RegExp} */
-  #pattern = null;
+  /** @type {?Query} */
+  #query = null;
   /** @type {Row[]} */
   #rows = [];
   #rowsMadeFrom = new Ingredients();
@@ -35,20 +37,32 @@ export class Explorer {
     for (const name of Object.keys(FILTERS)) {
       byId(`filter-${name}`).addEventListener('click', () => this.filter(name));
     }
+    byId('close-details').addEventListener('click', () => {
+      this.list.selected = null;
+      changed();
+    });
+  }
+
+  readAddress() {
+    this.#wantsRaw = addressed('view') === 'raw';
+    this.filter(Object.hasOwn(FILTERS, addressed('filter')) ? addressed('filter') : 'all');
+    this.find(addressed('search'));
   }
 
   /** @param {string} words */
   find(words) {
     if (this.search.value !== words) this.search.value = words;
-    this.#pattern = patternFor(words);
+    this.#query = queryFor(words);
     if (words) this.list.following = false;
     this.#replaceRows();
+    amendAddress('search', words);
   }
 
   /** @param {string} name */
   filter(name) {
     this.#filter = name;
     this.#replaceRows();
+    amendAddress('filter', name === 'all' ? '' : name);
   }
 
   /** The selection goes along: from an event to its last line, and back. */
@@ -61,6 +75,7 @@ export class Explorer {
       : this.#run.timeline.rows.find((row) => selected && row.raw?.includes(selected));
     this.list.selected = counterpart ?? selected;
     this.#replaceRows();
+    amendAddress('view', raw ? 'raw' : '');
   }
 
   toggleFollowing() {
@@ -70,7 +85,7 @@ export class Explorer {
 
   /** Undoes the search, or else the selection. */
   back() {
-    if (!this.#pattern) this.list.selected = null;
+    if (!this.#query) this.list.selected = null;
     this.find('');
   }
 
@@ -79,19 +94,20 @@ export class Explorer {
     this.#changed();
   }
 
-  /** @param {Run} run @param {number} now */
-  show(run, now) {
-    if (run !== this.#run) Object.assign(this.list, { selected: null, following: true });
+  /** @param {Run} run @param {number} now @param {string} fate what has cut it off, if anything */
+  show(run, now, fate) {
+    if (run !== this.#run) Object.assign(this.list, { selected: null, following: !this.#query });
     this.#run = run;
     const isAgent = run.events > 0;
     const isRaw = this.#wantsRaw || !isAgent;
     const store = isRaw ? run.journal : run.timeline;
-    const [wanted, pattern] = [FILTERS[isRaw ? 'all' : this.#filter], this.#pattern];
+    const [wanted, query] = [FILTERS[isRaw ? 'all' : this.#filter], this.#query];
+    const pattern = query?.any ?? null;
     const width = byId('list').clientWidth;
-    if (this.#rowsMadeFrom.changedTo(store, run.revision, wanted, pattern, width)) {
-      this.#rows = store.rows.filter((row) => !row.dropped && wanted(row) && matches(row, pattern));
+    if (this.#rowsMadeFrom.changedTo(store, run.revision, wanted, query, width)) {
+      this.#rows = store.inOrder().filter((row) => !row.dropped && wanted(row) && matches(row, query));
     }
-    this.list.show(this.#rows, rowPainter({ began: run.began, now, width, pattern }));
+    this.list.show(this.#rows, rowPainter({ began: run.began, now, fate, width, pattern }));
     if (this.#rowsReplaced) this.list.revealSelection();
     this.#rowsReplaced = false;
     this.#details.show(this.list.selected, pattern);
@@ -109,6 +125,7 @@ export class Explorer {
       store.dropped && `the first ${count(store.dropped)} are not held, to save memory`,
       run.loading && 'loading…',
     ].filter(Boolean).join(' · '));
+    setText(byId('no-rows'), store.rows.length ? 'Nothing matches.' : 'Nothing is kept of it.');
     byId('no-rows').hidden = rows.length > 0 || run.loading;
   }
 

@@ -13,7 +13,7 @@ export function duration(ms) {
   return `${Math.floor(seconds / 3600)}h ${twoDigits((seconds / 60) % 60)}m`;
 }
 
-/** Time since a job began, as on a stopwatch. @param {number} ms */
+/** Time since a session or a job began, as on a stopwatch. @param {number} ms */
 export function stopwatch(ms) {
   const seconds = Math.max(0, ms) / 1000;
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
@@ -44,6 +44,13 @@ export const asArray = (value) => (Array.isArray(value) ? value : []);
 
 /** Any JSON value as text: String() would throw on some. @param {unknown} value */
 export const asText = (value) => (typeof value === 'string' ? value : JSON.stringify(value) ?? '');
+
+const COLOUR_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+
+export const uncoloured = (/** @type {string} */ text) => (text.includes('\x1b') ? text.replace(COLOUR_CODES, '') : text);
+
+/** Two lines of a command must not read as one. @param {string} text */
+export const oneLine = (text) => text.trimEnd().replace(/\r?\n/g, ' ↵ ');
 
 /**
  * An object's members, one to a line, with their strings unescaped so that code reads as code.

@@ -1,4 +1,4 @@
-// A job's journal as rows: its stdio line by line, and one row for each other record.
+// Journals as rows: their stdio line by line, and one row for each other record.
 
 /** @import {JournalRecord, Tone} from './types.js' */
 import { asArray, asText } from './format.js';
@@ -26,6 +26,7 @@ function describeRecord({ type, data }) {
   if (type === 'gap') return 'Part of the journal is no longer kept.';
   if (type === 'spawned') return asArray(data?.argv).map(asText).join(' ');
   if (type === 'exited') return asText(data?.message);
+  if (type === 'signal') return `${asText(data?.signal)}${data?.stop ? `, to stop it (${asText(data.stop)})` : ''}`;
   return asText(data);
 }
 
@@ -38,12 +39,13 @@ export class Journal extends RowStore {
   take(record) {
     const stream = this.#streams.get(record.type);
     if (stream) return this.#takeBytes(record, stream);
-    if (record.type === 'gap') for (const each of this.#streams.values()) each.open = null;
+    if (record.type === 'gap' || record.type === 'spawned') for (const each of this.#streams.values()) each.open = null;
 
     const row = this.#begin(record, 'notice');
     this.write(row, 'text', describeRecord(record));
     if (row.text !== asText(record.data)) this.write(row, 'output', asText(record.data));
-    if (record.type === 'exited') row.tone = record.data?.status === 0 ? 'good' : 'bad';
+    if (record.type === 'exited') row.tone = record.data?.status === 0 ? 'good' : record.data?.stopped ? '' : 'bad';
+    if (record.type === 'signal' && record.data?.stop === 'request') row.tone = '';
     return [row];
   }
 

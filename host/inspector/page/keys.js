@@ -16,10 +16,10 @@ const helpDialog = () => /** @type {HTMLDialogElement} */ (byId('help'));
 /**
  * @param {Explorer} explorer
  * @param {Approvals} approvals
- * @param {(by: number) => void} stepJob
+ * @param {(by: number) => void} stepEntry
  * @returns {Binding[]}
  */
-function bindings(explorer, approvals, stepJob) {
+function bindings(explorer, approvals, stepEntry) {
   const { list, search } = explorer;
   const move = (/** @type {number} */ rows) => () => {
     byId('list').focus();
@@ -35,14 +35,15 @@ function bindings(explorer, approvals, stepJob) {
     { shown: ['j', 'k', '↓', '↑'], help: 'Next or previous row', keys: { j: down, k: up, ArrowDown: down, ArrowUp: up } },
     { shown: ['PgDn', 'PgUp'], help: 'A page of rows', keys: { PageDown: () => list.page(1), PageUp: () => list.page(-1) } },
     { shown: ['g', 'G'], help: 'First or last row', keys: { g: first, G: last, Home: first, End: last } },
-    { shown: ['Enter'], help: 'Go to the details', keys: { Enter: () => byId('details').focus() } },
+    { shown: ['Enter'], help: 'Go to the details', keys: { Enter: () => byId('side-content').focus() } },
     { shown: ['/'], help: 'Search', keys: { '/': () => { search.focus(); search.select(); } } },
     { shown: ['Esc'], help: 'Back to the list; clear the search or the selection', keys: { Escape: back } },
     { shown: ['1', '2', '3', '4'], help: 'All, messages, tools or problems', keys: Object.fromEntries(filters) },
     { shown: ['r'], help: 'Timeline or raw stdio', keys: { r: () => explorer.showRaw() } },
     { shown: ['f'], help: 'Follow new rows', keys: { f: () => explorer.toggleFollowing() } },
     { shown: ['a'], help: 'Go to the approval; then Tab to Allow or Deny', keys: { a: () => approvals.focus() } },
-    { shown: ['[', ']'], help: 'Newer or older job', keys: { '[': () => stepJob(1), ']': () => stepJob(-1) } },
+    { shown: ['p'], help: 'Write a prompt; Enter sends it', keys: { p: () => byId('composer').querySelector('textarea')?.focus() } },
+    { shown: ['[', ']'], help: 'Previous or next session or job', keys: { '[': () => stepEntry(-1), ']': () => stepEntry(1) } },
     { shown: ['t'], help: 'Light or dark', keys: { t: toggleTheme } },
     { shown: ['?'], help: 'This list', keys: { '?': () => helpDialog().showModal() } },
   ];
@@ -54,7 +55,7 @@ function keyOf(/** @type {KeyboardEvent} */ event) {
   const isAltGraph = event.getModifierState('AltGraph');
   if (helpDialog().open || event.metaKey || ((event.ctrlKey || event.altKey) && !isAltGraph)) return '';
   if (target === byId('search') && (key === 'Enter' || key === 'ArrowDown')) return 'j';
-  if (target instanceof HTMLInputElement) return key === 'Escape' ? key : '';
+  if (target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement) return key === 'Escape' ? key : '';
   return LIST_ONLY.has(key) && target !== byId('list') && target !== document.body ? '' : key;
 }
 

@@ -1,51 +1,54 @@
-// Ties the page together: which job is shown, when the sandbox is asked, and when to draw.
+// Ties the page together: which session or job is shown, when the sandbox is asked, and when to draw.
 
+/** @import {Actor} from './actions.js' */
 /** @import {Answerer} from './approvals.js' */
-/** @import {Job, Source, Survey, Why} from './types.js' */
+/** @import {Entry} from './entries.js' */
+/** @import {Source, Survey} from './types.js' */
+import { Composer, perform } from './actions.js';
+import { addressOf, addressed, amendAddress } from './address.js';
 import { Approvals } from './approvals.js';
 import { byId, setText } from './dom.js';
+import { entriesOf, findEntry, stateOf } from './entries.js';
 import { Explorer } from './explorer.js';
 import { bindKeys } from './keys.js';
-import { showFiles, showJobs, showProcesses, showUsage, showWhy } from './panels.js';
+import { showEntries, showFiles, showProcesses, showUsage, showWhy } from './panels.js';
 import { Run } from './run.js';
 import { openSource } from './source.js';
 import { restoreTheme } from './theme.js';
+import { TurnView } from './turn_view.js';
 
 const TICK_MS = 250;
 const SURVEY_MS = 2000;
+const HIDDEN_SURVEY_MS = 10_000; // for the title
 const REST_FACTOR = 2; // after slow work, rest this many times as long
 const REST_MAX_MS = 6000;
+const RUNS_KEPT = 2; // of those that were shown before, in case the sandbox goes
 
-const addressed = (/** @type {string} */ name) => new URLSearchParams(location.hash.slice(1)).get(name);
-
-/**
- * The job that the address names, or that session's latest. Otherwise the current one stays, unless
- * it is no agent and one has come.
- * @param {Job[]} jobs
- * @param {Job | undefined} current
- */
-function chooseJob(jobs, current) {
-  const name = addressed('job');
-  return jobs.find(({ id }) => id === name) ??
-    jobs.findLast(({ session }) => session === name) ??
-    (current?.session ? current : jobs.findLast(({ session }) => session)) ??
-    current ??
-    jobs.at(-1);
-}
+const FATES = new Map([
+  ['destroyed', 'Destroyed: the sandbox is gone. What this page had read is still shown.'],
+  ['expired', 'Expired: the sandbox has reached its time limit. What this page had read is still shown.'],
+  ['paused', 'Paused: the page goes on when the sandbox is resumed.'],
+]);
 
 class Inspector {
   #source;
   #explorer = new Explorer(() => this.#redraw());
   #approvals = new Approvals();
-  /** @type {?Survey} */
+  #composer = new Composer();
+  #turnView;
+  /** The last that told of the jobs. @type {?Survey} */
   #survey = null;
-  /** @type {Job[]} */
-  #jobs = [];
+  /** @type {Entry[]} */
+  #entries = [];
   /** @type {?Run} */
   #run = null;
-  /** @type {Why | undefined} */
-  #why;
+  /** @type {Run[]} */
+  #earlierRuns = [];
+  /** While the sandbox cannot be asked: why not, and what its jobs then read. */
   #trouble = '';
+  #fate = '';
+  /** The sandbox's clock less performance.now(), since this machine's may be far from it. */
+  #clockOffset = -Infinity;
   #isAsking = false;
   #mayAskAt = 0;
   #isDrawDue = false;
@@ -54,57 +57,91 @@ class Inspector {
   /** @param {Source} source */
   constructor(source) {
     this.#source = source;
-    bindKeys(this.#explorer, this.#approvals, (by) => this.#stepJob(by));
-    addEventListener('hashchange', () => this.#openJob());
+    this.#turnView = new TurnView(source);
+    bindKeys(this.#explorer, this.#approvals, (by) => this.#stepEntry(by));
+    addEventListener('hashchange', () => {
+      this.#explorer.readAddress();
+      this.#open(findEntry(this.#entries, addressed('job')) ?? (addressed('job') ? undefined : this.#entries[0]));
+    });
+    this.#explorer.readAddress();
     setInterval(() => this.#tick(), TICK_MS);
     this.#ask();
   }
 
-  get #job() {
-    return this.#jobs.find(({ id }) => id === this.#run?.job);
+  get #isLive() {
+    return Boolean(this.#survey?.live) && !this.#fate;
+  }
+
+  /** The run's entry, unless its jobs have been removed. */
+  get #entry() {
+    return this.#entries.find((entry) => this.#run?.isOf(entry));
   }
 
   /** @param {number} by */
-  #stepJob(by) {
-    const next = this.#job && this.#jobs[this.#jobs.indexOf(this.#job) + by];
-    if (next) location.hash = String(new URLSearchParams({ job: next.id }));
+  #stepEntry(by) {
+    const next = this.#entries[this.#entries.findIndex((entry) => entry === this.#entry) + by];
+    if (next) location.hash = addressOf(next.address);
   }
 
-  #openJob() {
-    const job = chooseJob(this.#jobs, this.#job);
-    if (!job || job.id === this.#run?.job) return;
-    this.#run?.close();
-    this.#run = new Run(job.id, this.#source, () => this.#redrawAtLeisure());
-    this.#why = undefined;
-    this.#ask();
+  /** With none named in the address, a job that is no agent's is shown until a session comes. */
+  #choose() {
+    const [name, first] = [addressed('job'), this.#entries[0]];
+    const chosen = name ? findEntry(this.#entries, name)
+      : this.#run && !first?.isSession ? findEntry(this.#entries, this.#run.entry.address) : first;
+    if (chosen) this.#open(chosen); // a job that was removed stays on the page
+  }
+
+  /** @param {Entry | undefined} entry */
+  #open(entry) {
+    const run = this.#run;
+    if (entry?.isSession && !addressed('job')) amendAddress('job', entry.address);
     this.#redraw();
+    if (entry && run?.isOf(entry) && (this.#fate ? run.began : !run.isClosed)) return run.readOn(entry);
+
+    run?.close();
+    const earlier = this.#earlierRuns.find((kept) => entry && kept.isOf(entry));
+    if (run?.began) this.#earlierRuns = [run, ...this.#earlierRuns.filter((kept) => kept !== run)].slice(0, RUNS_KEPT);
+    this.#run = entry && !this.#fate ? new Run(entry, this.#source, () => this.#redrawAtLeisure()) : earlier ?? null;
+    if (!this.#fate) this.#ask();
   }
 
   #tick() {
-    if (document.hidden) return;
-    const wait = this.#run?.stirred ? 0 : SURVEY_MS / (this.#run ? 1 : 2);
+    const wait = this.#run?.stirred ? 0 : document.hidden ? HIDDEN_SURVEY_MS : SURVEY_MS / (this.#run ? 1 : 2);
     if (this.#survey?.live !== false && performance.now() > this.#mayAskAt + wait) this.#ask();
-    if (this.#survey?.live && !this.#run?.ended) this.#redrawAtLeisure(); // clocks are running
+    if (this.#isLive && this.#run?.timeline.isUnderWay) this.#redrawAtLeisure(); // clocks are running
   }
 
   async #ask() {
     if (this.#isAsking) return;
-    const [run, began] = [this.#run, performance.now()];
+    const [run, job, began] = [this.#run, this.#run?.entry.latest.id ?? '', performance.now()];
     this.#isAsking = true;
     if (run) run.stirred = false;
-    try {
-      this.#survey = await this.#source.survey(run?.job ?? '');
-      this.#jobs = this.#survey.jobs;
-      this.#trouble = '';
-      if (run === this.#run) this.#why = this.#survey.why;
-    } catch (error) {
-      this.#trouble = /** @type {Error} */ (error).message;
-    }
-    this.#isAsking = false;
+    const survey = await this.#source.survey(job).catch((error) => ({ trouble: error.message }));
+    this.#take(survey, run);
     this.#mayAskAt = performance.now() + Math.min(REST_MAX_MS, REST_FACTOR * (performance.now() - began));
-    if (run !== this.#run) this.#ask();
-    else if (!run || this.#job) this.#openJob(); // a job that was removed stays on the page
+    this.#choose();
+    this.#isAsking = false;
+    const isOutdated = this.#run && (this.#run !== run || this.#run.entry.latest.id !== job);
+    if (isOutdated && !this.#fate) this.#ask();
+    this.#showTitle();
     this.#redraw();
+  }
+
+  /** @param {Survey | {trouble: string, fate?: string}} survey @param {?Run} run that it is about */
+  #take(survey, run) {
+    if ('trouble' in survey) {
+      const isFinal = this.#fate === 'destroyed';
+      this.#fate = isFinal ? this.#fate : survey.fate ?? 'not connected';
+      this.#trouble = FATES.get(this.#fate) ?? survey.trouble;
+      this.#clockOffset = -Infinity;
+      return;
+    }
+    this.#survey = survey;
+    this.#entries = entriesOf(survey.jobs);
+    this.#trouble = this.#fate = '';
+    if (run) run.why = survey.why;
+    // The answer that came soonest tells the most.
+    if (survey.why) this.#clockOffset = Math.max(this.#clockOffset, survey.why.time_us / 1000 - performance.now());
   }
 
   #redraw() {
@@ -120,46 +157,69 @@ class Inspector {
 
   /** For news, which can come much faster than it can be drawn. */
   #redrawAtLeisure() {
-    this.#showTitle(); // a hidden tab gets no frames
     if (!this.#run?.loading || performance.now() > this.#mayDrawAt) this.#redraw();
   }
 
+  /** Not a part of drawing, since a hidden tab gets no frames. */
   #showTitle() {
-    const asks = this.#survey?.live && this.#run?.timeline.approvals.size;
-    const parts = [asks && '● Approval needed', this.#run?.job, this.#survey?.name, 'Gangway'];
-    const title = parts.filter(Boolean).join(' · ');
+    const asking = this.#entries.filter(({ latest }) => this.#isLive && latest.cause === 'approval');
+    const asks = asking.length && `● Approval needed: ${asking.slice(0, 3).map(({ name }) => name).join(', ')}`;
+    const title = [asks || this.#run?.entry.name, this.#fate, this.#survey?.name, 'Gangway'].filter(Boolean).join(' · ');
     if (document.title !== title) document.title = title;
   }
 
+  #whyEmpty() {
+    const name = addressed('job');
+    if (!this.#survey) return '';
+    if (name && !findEntry(this.#entries, name)) return `There is no session or job named ${name}.`;
+    if (this.#entries.length) return 'This page had not read it when the sandbox went out of reach.';
+    return this.#isLive ? 'There are no jobs yet. The first one will show here.' : 'There are no jobs.';
+  }
+
   #draw() {
-    const [survey, run] = [this.#survey, this.#run];
-    const trouble = this.#trouble || run?.trouble || survey?.damage || '';
-    this.#showTitle();
-    setText(byId('trouble'), trouble);
+    const [survey, run, entry, fate] = [this.#survey, this.#run, this.#entry, this.#fate];
+    const removed = run && !entry && `${run.entry.name} has been removed from the sandbox.`;
+    setText(byId('trouble'), this.#trouble || removed || run?.trouble || survey?.damage || '');
+    byId('trouble').className = FATES.has(fate) || removed ? 'warn' : 'bad';
     setText(byId('source'), survey?.name ?? '');
-    setText(byId('mode'), this.#trouble ? 'not connected' : survey?.live ? 'live' : 'recorded');
-    byId('mode').className = this.#trouble ? 'bad' : survey?.live ? 'good' : '';
-    byId('no-jobs').hidden = Boolean(run || trouble);
+    setText(byId('mode'), fate || (survey?.live ? 'live' : 'recorded'));
+    byId('mode').className = fate ? byId('trouble').className : survey?.live ? 'good' : '';
+    setText(byId('no-jobs'), run ? '' : this.#whyEmpty());
     byId('explorer').hidden = !run;
-    showJobs(this.#jobs, run?.job ?? '');
-    if (!survey || !run) return;
-
-    showWhy(this.#job, this.#why);
-    showProcesses(this.#why);
-    showUsage(run.totals, run.events > 0);
-    showFiles(run.totals);
-    this.#showApprovals(run, survey.can_answer);
-    this.#explorer.show(run, survey.live && !run.ended ? Date.now() : run.latest);
+    document.body.classList.toggle('is-empty', !run);
+    showEntries(this.#entries, entry, fate);
+    this.#showTitle();
+    if (survey && run) this.#drawRun(survey, run, entry);
   }
 
-  /** @param {Run} run @param {boolean} canAnswer */
-  #showApprovals(run, canAnswer) {
-    const session = this.#job?.session ?? '';
-    /** @type {Answerer} */
-    const answer = (id, allow, reason) => this.#source.answer({ session, id, allow, reason });
-    // While the past is read, requests come and go that were answered long ago.
-    this.#approvals.show(run.loading ? new Map() : run.timeline.approvals, canAnswer ? answer : null);
+  /** @param {Survey} survey @param {Run} run @param {Entry | undefined} entry */
+  #drawRun(survey, run, entry) {
+    const fate = this.#fate || (entry ? '' : 'removed');
+    const why = !fate && run.why?.job === entry?.latest.id ? run.why : undefined;
+    const ticking = survey.live && !fate ? this.#clockOffset + performance.now() : 0;
+    const now = Math.max(run.latest, (run.why?.time_us ?? 0) / 1000, ticking);
+    const canAct = survey.can_act && run.entry.isSession;
+    // While the past is read, turns and requests come and go that ended long ago.
+    const act = canAct && !fate && !run.loading ? this.#act : null;
+    const { turns, approvals } = run.timeline;
+
+    showWhy(why, entry, entry ? stateOf(entry, fate)[1] : '', survey);
+    showProcesses(why);
+    showUsage(run);
+    showFiles(run.changes);
+    this.#approvals.show(run.loading || fate ? new Map() : approvals, survey.can_answer ? this.#answer : null);
+    this.#composer.show(canAct && fate !== 'destroyed' ? run.entry.name : '', act, Boolean(turns.running));
+    this.#explorer.show(run, now, fate);
+    const { selected } = this.#explorer.list;
+    this.#turnView.show(selected ? selected.turn : run.loading ? null : turns.latest, run, { now, fate, act });
   }
+
+  /** @type {Answerer} */
+  #answer = (id, allow, reason) => this.#source.answer({ session: this.#run?.entry.name ?? '', id, allow, reason });
+
+  /** @type {Actor} */
+  #act = (action) =>
+    perform(this.#source, this.#run?.entry.name ?? '', this.#run?.lastTurn ?? 0, action).finally(() => this.#ask());
 }
 
 restoreTheme();

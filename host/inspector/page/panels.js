@@ -1,9 +1,13 @@
-// What stands around the list: the jobs, the `why` answer, processes, usage and files.
+// What stands around the list: the sessions and jobs, the `why` answer, processes, usage and files.
 
-/** @import {Job, Process, Tone, Why} from './types.js' */
-/** @import {Totals} from './totals.js' */
+/** @import {Entry} from './entries.js' */
+/** @import {Run} from './run.js' */
+/** @import {Process, Survey, Tone, Why} from './types.js' */
+import { addressOf } from './address.js';
 import { byId, el, setChildren, setText } from './dom.js';
+import { stateOf } from './entries.js';
 import { count, dollars, duration, plural, size, tokens } from './format.js';
+import { CHANGE_SIGNS, totalUsage } from './totals.js';
 
 const LISTED_MAX = 200;
 const DEPTH_MAX = 8;
@@ -12,32 +16,38 @@ const PROCESS_STATES = new Map(Object.entries({
   R: 'running', S: 'asleep', D: 'on disk', T: 'stopped', t: 'traced', Z: 'zombie',
 }));
 
-/** @param {number} total */
-const leftOut = (total) =>
-  (total > LISTED_MAX ? [el('p', 'dim', `and ${count(total - LISTED_MAX)} more`)] : []);
+const leftOut = (/** @type {number} */ n) => (n > 0 ? [el('p', 'dim', `and ${count(n)} more`)] : []);
 
-/** @param {Job} job @returns {Tone} */
-function toneOfJob({ state, status }) {
-  if (status === undefined) return state === 'running' ? 'busy' : 'warn';
-  return status === 0 ? 'good' : 'bad';
+/** @param {Entry} entry @param {boolean} isCurrent @param {string} fate */
+function entryLink(entry, isCurrent, fate) {
+  const [state, tone] = stateOf(entry, fate);
+  const link = el('a', `job ${tone}`,
+    el('span', 'label', entry.name),
+    el('span', 'state', state),
+    !entry.isSession && el('span', 'command', entry.latest.command));
+  link.href = addressOf(entry.address);
+  if (isCurrent) link.ariaCurrent = 'page';
+  return link;
 }
 
-/** Newest first; of very many, those around the current one. */
-export function showJobs(/** @type {Job[]} */ jobs, /** @type {string} */ current) {
-  const newest = jobs.toReversed();
-  const place = newest.findIndex(({ id }) => id === current);
-  const from = Math.max(0, Math.min(place - LISTED_MAX / 2, jobs.length - LISTED_MAX));
-  const links = newest.slice(from, from + LISTED_MAX).map((job) => {
-    const link = el('a', `job ${toneOfJob(job)}`,
-      el('span', 'label', job.id),
-      el('span', 'dim', job.status ? `status ${job.status}` : job.state),
-      el('span', 'command', job.session ? `session ${job.session}` : job.command));
-    link.href = `#${new URLSearchParams({ job: job.id })}`;
-    if (job.id === current) link.ariaCurrent = 'page';
-    return link;
-  });
+/**
+ * Of very many, those around the current one, and those that need attention.
+ * @param {Entry[]} entries
+ * @param {Entry | undefined} current
+ * @param {string} fate
+ */
+export function showEntries(entries, current, fate) {
+  const place = current ? entries.indexOf(current) : 0;
+  const from = Math.max(0, Math.min(place - LISTED_MAX / 2, entries.length - LISTED_MAX));
+  const listed = entries.filter((entry, i) => (i >= from && i < from + LISTED_MAX) || stateOf(entry, fate)[1] === 'warn');
+  const links = listed.map((entry) => entryLink(entry, entry === current, fate));
+  const sessions = listed.filter(({ isSession }) => isSession).length;
+  const group = (/** @type {string} */ title, /** @type {HTMLElement[]} */ members) =>
+    (members.length ? [el('h2', '', title), ...members] : []);
   const hadFocus = byId('jobs').contains(document.activeElement);
-  setChildren(byId('jobs'), [...links, ...leftOut(jobs.length)]);
+  setChildren(byId('jobs'), [
+    ...group('Sessions', links.slice(0, sessions)), ...group('Jobs', links.slice(sessions)), ...leftOut(entries.length - links.length),
+  ]);
   if (hadFocus && !byId('jobs').contains(document.activeElement)) {
     links.find((link) => link.ariaCurrent)?.focus();
   }
@@ -50,12 +60,19 @@ function prose(sentence) {
   return el('p', '', ...parts.map((part, i) => (i % 2 ? el('code', '', part) : part)));
 }
 
-/** @param {Job | undefined} job @param {Why | undefined} why */
-export function showWhy(job, why) {
-  const sentence = why?.sentence ?? job?.ending ?? '';
+/** @param {Why | undefined} why @param {Entry | undefined} entry @param {Tone} tone @param {Survey} survey */
+export function showWhy(why, entry, tone, { name, live, is_recording: isRecording }) {
+  const sentence = why?.sentence ?? (entry?.isSession ? '' : entry?.latest.ending ?? '');
+  const advice = why?.advice ?? '';
+  const lines = [
+    sentence,
+    // A recording does not know the sandbox that a command would need.
+    isRecording && advice.includes(' BOX ') ? '' : advice.replace(' BOX ', () => ` ${name} `),
+    why && !live ? `As it was when this was saved: ${new Date(why.time_us / 1000).toLocaleString()}.` : '',
+  ];
   byId('why').hidden = !sentence;
-  byId('why').className = job ? toneOfJob(job) : '';
-  setChildren(byId('why-answer'), [sentence, why?.advice ?? ''].map(prose));
+  byId('why').className = tone;
+  setChildren(byId('why-answer'), lines.filter(Boolean).map(prose));
 }
 
 /** @param {Process} process */
@@ -81,9 +98,10 @@ export function showProcesses(why) {
   setText(byId('process-count'), count(processes.length));
 }
 
-/** @param {Totals} totals @param {boolean} isAgent */
-export function showUsage({ usage, turns }, isAgent) {
-  byId('usage-panel').hidden = !isAgent;
+/** Undone turns count too, since they were paid for. @param {Run} run */
+export function showUsage({ entry, timeline: { turns } }) {
+  const usage = totalUsage(turns.all.values());
+  byId('usage-panel').hidden = !entry.isSession;
   setText(byId('cost'), usage.cost_usd === undefined ? '–' : dollars(usage.cost_usd));
   setText(byId('tokens'), count(tokens(usage)));
   const parts = Object.entries({
@@ -91,19 +109,19 @@ export function showUsage({ usage, turns }, isAgent) {
     Output: usage.output_tokens,
     'Cache read': usage.cache_read_tokens,
     'Cache write': usage.cache_write_tokens,
-    'Turns ended': turns,
+    Turns: turns.all.size,
   });
   setChildren(byId('usage'), parts.flatMap(([name, n]) => [el('dt', '', name), el('dd', '', count(n))]));
 }
 
-/** @param {Totals} totals */
-export function showFiles({ files, filesLeftOut }) {
-  const items = [...files].slice(0, LISTED_MAX).map(([path, { change, sign }]) => {
-    const item = el('div', `file ${change}`, el('span', 'sign', sign), el('span', '', path));
+/** @param {Run['changes']} changes */
+export function showFiles({ files, areMore }) {
+  const items = [...files].slice(0, LISTED_MAX).map(([path, change]) => {
+    const item = el('div', `file ${change}`, el('span', 'sign', CHANGE_SIGNS.get(change)), el('span', '', path));
     item.title = change;
     return item;
   });
   byId('files-panel').hidden = !files.size;
-  setChildren(byId('files'), [...items, ...leftOut(files.size)]);
-  setText(byId('file-count'), `${filesLeftOut ? 'over ' : ''}${plural(files.size, 'file')}`);
+  setChildren(byId('files'), [...items, ...leftOut(files.size - items.length)]);
+  setText(byId('file-count'), `${areMore ? 'over ' : ''}${plural(files.size, 'file')}`);
 }

@@ -1,5 +1,7 @@
 // Rows, which are what the lists show, and the store that keeps their memory bounded.
 
+/** @import {Query} from './search.js' */
+/** @import {Turn} from './turns.js' */
 /** @import {Kind, Tone} from './types.js' */
 
 const FIELD_MAX = 256 * 1024; // characters; feed.c clips at the same length
@@ -14,11 +16,19 @@ export class Row {
   note = '';
   /** @type {Tone} */
   tone = '';
-  /** Set once a call has its result, an approval its answer, or a turn its end. @type {?number} */
-  elapsed = null;
-  /** Since when it has been running or waiting. @type {?number} */
-  openSince = null;
-  nested = false;
+  /** When a call began to run, an approval to wait, or a turn; and when that ended. Else 0. */
+  from = 0;
+  to = 0;
+  /** Whether its note tells of something that is still under way. */
+  isOpen = false;
+  /** The turn that it begins or sums up. @type {?Turn} */
+  turn = null;
+  /** The row that it stands under, and those that stand under it. @type {?Row} */
+  parent = null;
+  /** @type {?Row[]} */
+  children = null;
+  /** Of subagents, one within the other. */
+  depth = 0;
   clipped = false;
   dropped = false;
   /** @type {?RowStore} */
@@ -30,7 +40,7 @@ export class Row {
   offset = null;
 
   // What search.js and row_view.js have worked out. It holds until the text changes.
-  /** @type {?RegExp} */
+  /** @type {?Query} */
   searched = null;
   found = false;
   wrappedAt = 0;
@@ -41,6 +51,16 @@ export class Row {
     this.kind = kind;
     this.label = label.slice(0, 200);
     this.time = time;
+  }
+
+  /** @param {Partial<Row>} changes */
+  mark(changes) {
+    return Object.assign(this, changes, { searched: null });
+  }
+
+  /** @param {number} now @returns {?number} */
+  elapsed(now) {
+    return this.from ? (this.to || now) - this.from : null;
   }
 
   /** @param {?Row} line */
@@ -65,6 +85,17 @@ export class RowStore {
     this.rows.push(row);
     this.write(row, 'text', text);
     return row;
+  }
+
+  /** The rows as they are shown, each with those under it. @returns {Row[]} */
+  inOrder() {
+    const ordered = /** @type {Row[]} */ ([]);
+    const place = (/** @type {Row} */ row) => {
+      ordered.push(row);
+      row.children?.forEach(place);
+    };
+    for (const row of this.rows) if (!row.parent || row.parent.dropped) place(row);
+    return ordered;
   }
 
   /** Also shows rows that another store owns. @param {Row[]} rows */
@@ -102,7 +133,7 @@ export class RowStore {
       const row = this.rows[gone++];
       if (row.owner !== this) continue;
       this.#characters -= row.text.length + row.input.length + row.output.length;
-      Object.assign(row, { text: '', input: '', output: '', raw: null, clipped: true, dropped: true });
+      Object.assign(row, { text: '', input: '', output: '', raw: null, children: row.children && [], clipped: true, dropped: true });
     }
     this.rows.splice(0, gone);
     this.dropped += gone;

@@ -1,14 +1,15 @@
-// All that the page knows of one job, read from its feed.
+// All that the page knows of one session or job, read from the feeds of its jobs in turn.
 
-/** @import {AgentEvent, FeedLine, JournalRecord, Source} from './types.js' */
+/** @import {Entry} from './entries.js' */
+/** @import {AgentEvent, FeedLine, Job, JournalRecord, Source, Why} from './types.js' */
 import { Journal } from './journal.js';
 import { Timeline } from './timeline.js';
-import { Totals } from './totals.js';
+import { netChanges } from './totals.js';
 
 const WORK_SLICE_MS = 20;
 const CHANGES_OF_STATE = new Set([
   'turn_start', 'tool_call', 'tool_result', 'approval_request', 'approval_outcome', 'retry',
-  'turn_end',
+  'turn_end', 'warning',
 ]);
 
 /** Lets the browser paint and take input. Timers would be slowed in a hidden tab. */
@@ -20,50 +21,101 @@ function breathe() {
   });
 }
 
+/** An id may be used again once its job is removed. @param {Job} job */
+const identityOf = ({ id, started_us: started }) => `${started} ${id}`;
+
 export class Run {
   journal = new Journal();
   timeline = new Timeline();
-  totals = new Totals();
+  /** @type {Why | undefined} */
+  why;
   events = 0;
+  lastTurn = 0;
   /** Rises whenever a row may have changed. */
   revision = 0;
   /** When its first and its latest record were written, in milliseconds. */
   began = 0;
   latest = 0;
+  /** Whether the past is still being read. */
   loading = true;
-  ended = false;
   /** Whether something has happened that may change the `why` answer. The reader clears it. */
   stirred = false;
   trouble = '';
+  #source;
+  #changed;
   #reading = new AbortController();
+  #readSoFar = Promise.resolve();
+  /** @type {Set<string>} */
+  #known = new Set();
+  #jobsToRead = 0;
+  /** The report of a job that is no agent's. @type {unknown} */
+  #files;
+  /** @type {?ReturnType<typeof netChanges>} */
+  #changes = null;
 
-  /** @param {string} job @param {Source} source @param {() => void} changed */
-  constructor(job, source, changed) {
-    this.job = job;
-    this.#read(source.feed(job, this.#reading.signal), changed)
-      .catch((error) => (this.trouble = error.message))
-      .finally(() => {
-        this.loading = false;
-        changed();
-      });
+  /** @param {Entry} entry @param {Source} source @param {() => void} changed */
+  constructor(entry, source, changed) {
+    this.entry = entry;
+    this.#source = source;
+    this.#changed = changed;
+    this.readOn(entry);
+  }
+
+  /** @param {Entry} entry */
+  isOf(entry) {
+    return entry.jobs.some((job) => this.#known.has(identityOf(job)));
+  }
+
+  /** Takes in the jobs that have come since. @param {Entry} entry */
+  readOn(entry) {
+    this.entry = entry;
+    for (const job of entry.jobs.filter((each) => !this.#known.has(identityOf(each)))) {
+      this.#known.add(identityOf(job));
+      this.#jobsToRead++;
+      this.#readSoFar = this.#readSoFar.then(() => this.#readJob(job));
+    }
   }
 
   close() {
     this.#reading.abort();
   }
 
-  /** @param {AsyncIterable<string>} pieces @param {() => void} changed */
-  async #read(pieces, changed) {
+  get isClosed() {
+    return this.#reading.signal.aborted;
+  }
+
+  /** What the turns that are in effect have changed. */
+  get changes() {
+    return (this.#changes ??= netChanges(
+      [this.#files, ...[...this.timeline.turns.all.values()].map(({ files, undone }) => !undone && files)]));
+  }
+
+  /** @param {Job} job */
+  async #readJob(job) {
+    if (this.isClosed) return;
+    this.timeline.endJob(this.latest);
+    try {
+      await this.#read(this.#source.feed(job.id, this.#reading.signal));
+    } catch (error) {
+      if (!this.isClosed) this.trouble = /** @type {Error} */ (error).message;
+    }
+    this.#jobsToRead--;
+    this.loading &&= this.#jobsToRead > 0 && !this.isClosed;
+    this.#changed();
+  }
+
+  /** @param {AsyncIterable<string>} pieces */
+  async #read(pieces) {
     let rest = '';
     let rested = performance.now();
     for await (const piece of pieces) {
-      if (this.#reading.signal.aborted) return;
+      if (this.isClosed) return;
       const lines = piece.split('\n');
       lines[0] = rest + lines[0];
       rest = lines.pop() ?? '';
       for (const line of lines) this.#take(JSON.parse(line));
       this.revision++;
-      changed();
+      this.#changed();
       if (performance.now() - rested < WORK_SLICE_MS) continue;
       await breathe();
       rested = performance.now();
@@ -71,13 +123,15 @@ export class Run {
   }
 
   /** @param {FeedLine} line */
-  #take({ record, event, clipped = false, caught_up: caughtUp, error }) {
+  #take(line) {
+    const { record, event, clipped = false, caught_up: caughtUp, error } = line;
     if (record) this.#takeRecord(record);
     if (event) this.#takeEvent(event, clipped);
     if (error) this.trouble = error;
     if (!caughtUp) return;
-    this.loading = false;
-    this.totals.setRunningTurn(caughtUp.usage);
+    this.loading &&= this.#jobsToRead > 1;
+    this.lastTurn = caughtUp.turn;
+    this.timeline.catchUp(line);
   }
 
   /** @param {JournalRecord} record */
@@ -87,8 +141,8 @@ export class Run {
     const begun = this.journal.take(record);
     // Drivers make no events of these, and they are often the clue.
     if (record.type === 'stderr' || record.type === 'signal') this.timeline.borrow(begun);
-    if (record.data?.bridge === 'changes') this.totals.addFiles(record.data.changes);
-    if (record.type === 'exited') this.ended = this.stirred = true;
+    if (record.data?.bridge === 'changes') [this.#files, this.#changes] = [record.data.changes, null];
+    this.stirred ||= !this.loading && record.type === 'exited';
   }
 
   /** @param {AgentEvent} event @param {boolean} clipped */
@@ -97,8 +151,8 @@ export class Run {
     const row = this.timeline.take(event);
     row.clipped ||= clipped;
     row.cite(this.journal.latest);
-    if (event.type === 'files') this.totals.addFiles(event.files);
-    if (event.type === 'turn_end') this.totals.endTurn(event.usage);
+    if (event.type === 'files' || event.type === 'warning') this.#changes = null;
+    if (event.type === 'exit') this.timeline.endJob(row.time);
     this.stirred ||= !this.loading && CHANGES_OF_STATE.has(event.type);
   }
 }

@@ -2,6 +2,7 @@
 
 /** @import {Row} from './rows.js' */
 import { el } from './dom.js';
+import { uncoloured } from './format.js';
 
 const MARKS_MAX = 100;
 const EXCERPT_LEAD = 24;
@@ -15,18 +16,24 @@ export const FILTERS = {
   problems: ({ tone }) => tone === 'bad' || tone === 'warn',
 };
 
-/** A pattern for the words as they are, in either case; null for none. @param {string} words */
-export function patternFor(words) {
-  return words ? new RegExp(words.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i') : null;
+/** @typedef {{words: RegExp[], any: RegExp}} Query `any` matches them all in a row, or else one */
+
+/** The words as they are, in either case; null for none. @param {string} text @returns {?Query} */
+export function queryFor(text) {
+  const words = text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&').match(/\S+/g);
+  return words && {
+    words: words.map((word) => new RegExp(word, 'i')),
+    any: new RegExp([words.join('\\s+'), ...words].join('|'), 'i'),
+  };
 }
 
-/** Each row is searched once for each pattern. @param {Row} row @param {?RegExp} pattern */
-export function matches(row, pattern) {
-  if (!pattern) return true;
-  if (row.searched !== pattern) {
-    row.searched = pattern;
-    row.found = pattern.test(row.text) || pattern.test(row.output) || pattern.test(row.input) ||
-      pattern.test(row.label) || pattern.test(row.note);
+/** Each word may be in any part of the row. It is searched once for each query. */
+export function matches(/** @type {Row} */ row, /** @type {?Query} */ query) {
+  if (!query) return true;
+  if (row.searched !== query) {
+    const parts = [row.text, row.output, row.input, row.label, row.note].map(uncoloured);
+    row.searched = query;
+    row.found = query.words.every((word) => parts.some((part) => word.test(part)));
   }
   return row.found;
 }

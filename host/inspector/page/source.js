@@ -1,6 +1,7 @@
 // The two places that data comes from: the command's server, and blocks inside a saved page.
 
 /** @import {Source, Survey} from './types.js' */
+import { addressed, amendAddress } from './address.js';
 
 const PIECE = 64 * 1024;
 const NO_SERVER = '`gangway inspect` is no longer running. What it had sent is still shown.';
@@ -26,6 +27,7 @@ function savedSource(holder) {
     },
     diffs: async () => (diffs ??= parseLines(block('saved-diffs'))),
     answer: () => Promise.reject(new Error('A saved page cannot answer.')),
+    act: () => Promise.reject(new Error('A saved page cannot act.')),
   };
 }
 
@@ -46,12 +48,10 @@ async function request(path, key, options) {
  * this host, such as one that is forwarded to the sandbox; local storage stays with this one.
  */
 async function obtainKey() {
-  const address = new URLSearchParams(location.hash.slice(1));
-  const secret = address.get('secret');
+  const secret = addressed('secret');
   const kept = localStorage.getItem('key');
   if (!secret) return kept ?? '';
-  address.delete('secret');
-  history.replaceState(null, '', `#${address}`);
+  amendAddress('secret', '');
   try {
     const key = await (await request('/enter', secret, { method: 'POST' })).text();
     localStorage.setItem('key', key);
@@ -85,6 +85,7 @@ function servedSource(key) {
     async answer(answer) {
       await request('/answer', key, { method: 'POST', body: JSON.stringify(answer) });
     },
+    act: async (action) => (await request('/act', key, { method: 'POST', body: JSON.stringify(action) })).json(),
   };
 }
 

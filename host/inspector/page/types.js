@@ -19,12 +19,14 @@
  * @property {string} [call_id]
  * @property {string} [parent_id]
  * @property {string} [name]
+ * @property {string} [kind]
  * @property {string} [summary]
  * @property {string} [outcome]
  * @property {string} [error]
  * @property {string} [text]
  * @property {boolean} [failed]
  * @property {number} [status]
+ * @property {number} [started_us]
  * @property {number} [attempt]
  * @property {number} [delay_ms]
  * @property {Usage} [usage]
@@ -48,7 +50,8 @@
  * @property {JournalRecord} [record]
  * @property {AgentEvent} [event]
  * @property {boolean} [clipped]
- * @property {{usage?: Usage}} [caught_up]
+ * @property {{turn: number, usage?: Usage}} [caught_up]
+ * @property {{id: string, started_us: number}[]} [calls]
  * @property {string} [error]
  */
 
@@ -57,9 +60,14 @@
  * @property {string} id
  * @property {string} state
  * @property {string} command
+ * @property {number} started_us
+ * @property {boolean} blocked
  * @property {string} [session]
+ * @property {boolean} [has_project]
+ * @property {string} [cause] as `why` last gave it, for a session's latest job
  * @property {string} [ending]
  * @property {number} [status]
+ * @property {boolean} [stopped]
  */
 
 /**
@@ -75,13 +83,15 @@
  * @property {string} command
  */
 
-/** @typedef {{cause: string, sentence: string, advice: string, processes: Process[]}} Why */
+/** @typedef {{job: string, time_us: number, sentence: string, advice: string, processes: Process[]}} Why */
 
 /**
  * @typedef {object} Survey See subject.h.
  * @property {string} name
  * @property {boolean} live
  * @property {boolean} can_answer
+ * @property {boolean} can_act
+ * @property {boolean} is_recording
  * @property {Job[]} jobs
  * @property {Why} [why]
  * @property {string} [damage]
@@ -89,10 +99,25 @@
 
 /**
  * @typedef {object} Source Where the page's data comes from.
- * @property {(job: string) => Promise<Survey>} survey
+ * @property {(job: string) => Promise<Survey | {trouble: string, fate?: string}>} survey
  * @property {(job: string, signal: AbortSignal) => AsyncIterable<string>} feed pieces of its text
  * @property {(session: string, turn: number) => Promise<import('./diff.js').Diff[]>} diffs at least that turn's
  * @property {(answer: Answer) => Promise<void>} answer
+ * @property {(request: Action & {id: string, session: string, turn: number}) => Promise<Done>} act
+ */
+
+/**
+ * @typedef {{kind: 'prompt', text: string} | {kind: 'interrupt'}
+ *   | {kind: 'undo', to: number, files_only: boolean, dry_run?: boolean, drop_others?: boolean}} Action
+ */
+
+/**
+ * @typedef {object} Done How an action stands. See actions.h.
+ * @property {boolean} done
+ * @property {string} [error]
+ * @property {string[]} warnings
+ * @property {{kind: string, path: string}[]} changes
+ * @property {number} change_count
  */
 
 /** @typedef {{session: string, id: string, allow: boolean, reason: string}} Answer */

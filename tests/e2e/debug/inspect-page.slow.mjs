@@ -6,13 +6,12 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { startAgentBox } from '../../fixtures/agents.mjs';
 import { command, fileScope, plainTest as test, sanitized, scratch, waitFor } from '../../fixtures/harness.mjs';
-import { openPage, startBrowser, startInspector, startScriptedBox } from '../../fixtures/inspector.mjs';
+import { openPage, shows, startBrowser, startInspector, startScriptedBox } from '../../fixtures/inspector.mjs';
 
 const file = fileScope();
 const [browser, box] = sanitized ? [] : await Promise.all([startBrowser(file), startScriptedBox(file)]);
 
 const inspect = (t, ...args) => startInspector(command(t, box.gangway.env), ...args);
-const shows = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
 const selected = (page, text) => shows(page, '.row[aria-selected=true]', text);
 const elementCount = (page) => page.evaluate(() => document.querySelectorAll('*').length);
 
@@ -120,7 +119,8 @@ test('the keyboard reaches everything, and both themes can be had', async (t) =>
   await shows(page, '.row.turn');
   await press(page, '?');
   await shows(page, 'dialog[open]', 'Light or dark');
-  await press(page, 'Escape', ']');
+  await press(page, 'Escape');
+  await press(page, ...Array(await page.locator('.job').count()).fill(']'));
   await shows(page, '.row.line', /stdoutcafé$/);
   await shows(page, '.row.line.warn', 'oops');
   await shows(page, '#why', /\b3\b/);
