@@ -5,6 +5,7 @@
 #define HOST_AGENT_DECODE_CONVERSATION_H
 
 #include "host/agent/decode/event.h"
+#include "host/agent/decode/witness.h"
 #include "protocol/base/json.h"
 
 #define ID_SIZE         256  /* for any id that a CLI makes up */
@@ -148,7 +149,8 @@ struct conversation {
     struct list early_warnings; /* from the CLI's start, kept for its first turn */
     size_t early_count;
     gw_event_type last_type;
-    bool muted; /* keep the state, but queue nothing */
+    struct witness *witness; /* or NULL */
+    bool muted;              /* keep the state, but queue nothing */
     bool out_of_memory;
 
     /* The record and the line being read. */

@@ -84,7 +84,8 @@ const struct command debug_commands[] = {
         .details = "Nothing is run. Exits 1 if the file is cut short or damaged, after showing all "
                    "that is sound.",
         .examples = "gangway replay run.gwr\ngangway replay run.gwr --speed 4 --max-pause 2s\n"
-                    "gangway replay run.gwr claude --json",
+                    "gangway replay run.gwr claude --json\n"
+                    "gangway replay run.gwr --format atif > trajectory.json",
         .min_args = 1,
         .max_args = 2,
         .options = {replay_options, json_option},

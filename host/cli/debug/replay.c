@@ -16,6 +16,7 @@ const struct option_spec replay_options[] = {
     {"max-pause", 0, OPTION_DURATION, "D", "shorten longer pauses to this; implies --speed 1"},
     {"raw", 0, OPTION_FLAG, NULL,
      "also show an agent's stdio, and control codes even on a terminal"},
+    {"format", 0, OPTION_TEXT, "atif", "print a session as one JSON trajectory instead"},
     {0},
 };
 
@@ -187,6 +188,36 @@ static int play_jobs(struct replay *replay, const char *name)
     return info->damage ? EXIT_INCOMPLETE : 0;
 }
 
+/* ---- A trajectory ---- */
+
+static bool gather(void *json, const void *data, size_t len)
+{
+    buf_add(json, data, len);
+    return true; /* a failure sticks, and printing reports it */
+}
+
+static int print_trajectory(struct cli *cli)
+{
+    static const char *const misfits[] = {"speed", "max-pause", "raw"};
+    if (strcmp(cli_text(cli, "format"), "atif") != 0)
+        return cli_fail("--format takes atif, not \"%s\"", cli_text(cli, "format"));
+    for (size_t i = 0; i < COUNT_OF(misfits); i++)
+        if (cli_has(cli, misfits[i]))
+            return cli_fail("--%s does not go with --format", misfits[i]);
+    gw_recording *recording;
+    if (gw_recording_open(cli->args[0], &recording, &cli->error))
+        return cli_report(cli);
+    const char *damage = gw_recording_describe(recording)->damage;
+    if (damage)
+        cli_say("%s", damage);
+    struct buf json = {0};
+    gw_code code = gw_trajectory_write(recording, cli->args[1], gather, &json, &cli->error);
+    buf_truncate(&json, excess(json.len, strlen("\n")));
+    int status = code ? cli_report(cli) : print_json_and_free(&json);
+    gw_recording_close(recording);
+    return status || !damage ? status : EXIT_INCOMPLETE;
+}
+
 static struct outlet outlet_for(const struct cli *cli, FILE *file)
 {
     return (struct outlet){.file = file,
@@ -195,6 +226,8 @@ static struct outlet outlet_for(const struct cli *cli, FILE *file)
 
 int replay_command(struct cli *cli)
 {
+    if (cli_has(cli, "format"))
+        return print_trajectory(cli);
     struct replay replay = {
         .cli = cli,
         .view = {.style = cli_has(cli, "json") ? VIEW_JSON : VIEW_TRANSCRIPT,

@@ -237,6 +237,9 @@ static void read_capabilities(struct conversation *talk, struct json result)
         !json_is_set(json_get(json_get(offers, "sessionCapabilities"), "resume")))
         forget_conversation(talk);
     talk->step = ACP_INITIALIZED;
+    struct json info = json_get(result, "agentInfo");
+    tell_witness(talk->witness, (struct fact){FACT_CLI, .name = json_text(json_get(info, "name")),
+                                              .version = json_text(json_get(info, "version"))});
 }
 
 static bool read_reply(struct conversation *talk, struct json line)

@@ -37,13 +37,17 @@ static gw_event describe_call(struct conversation *talk, const char *name, struc
 }
 
 static void begin_message(struct conversation *talk, struct json message, bool streamed,
-                          bool is_own)
+                          const char *parent_id)
 {
+    bool is_own = !parent_id;
     gw_usage usage = claude_usage(json_get(message, "usage"));
     if (streamed)
         usage.output_tokens = 0; /* counted when the message ends */
     usage_add(&talk->turn.estimate, &usage);
     talk->turn.steps++;
+    /* A subagent's message comes before its end, so its output is never told. */
+    tell_witness(talk->witness, (struct fact){FACT_CALL_BEGUN, parent_id, .usage = usage,
+                                              .model = json_text(json_get(message, "model"))});
     if (is_own)
         buf_clear(&talk->answer);
 }
@@ -81,8 +85,10 @@ static bool read_stream_event(struct conversation *talk, struct json line)
     } else if (json_is(type, "message_start")) {
         struct json message = json_get(event, "message");
         set_id(talk->turn.message_id, json_text(json_get(message, "id")));
-        begin_message(talk, message, true, true);
+        begin_message(talk, message, true, NULL);
     } else if (json_is(type, "message_delta")) {
+        gw_usage rest = {.output_tokens = claude_usage(json_get(event, "usage")).output_tokens};
+        tell_witness(talk->witness, (struct fact){FACT_CALL_ENDED, .usage = rest});
         talk->turn.estimate.output_tokens += claude_usage(json_get(event, "usage")).output_tokens;
     }
     return true;
@@ -109,7 +115,7 @@ static bool read_assistant(struct conversation *talk, struct json line)
     char *last_id = subagent ? subagent->message_id : talk->turn.whole_id;
     if (!streamed && strcmp(id, last_id) != 0) {
         set_id(last_id, id);
-        begin_message(talk, message, false, !parent_id);
+        begin_message(talk, message, false, parent_id);
     }
     JSON_EACH (block, json_get(message, "content")) {
         struct json type = json_get(block, "type");

@@ -71,6 +71,10 @@ static bool read_reply(struct conversation *talk, struct json line)
         talk->step = CODEX_INITIALIZED;
     } else if (json_exists(thread)) {
         report_conversation(talk, json_text(json_get(thread, "id")));
+        tell_witness(talk->witness,
+                     (struct fact){FACT_CLI, .version = json_text(json_get(thread, "cliVersion")),
+                                   .model = json_text(json_get(json_get(line, "result"), "model")),
+                                   .tells_calls = true});
         talk->step = CODEX_OPENED;
         talk->can_steer = true;
         report_ready(talk, codex_driver.name);

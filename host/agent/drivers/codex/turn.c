@@ -53,8 +53,11 @@ bool codex_read_usage(struct conversation *talk, struct json params)
     };
     usage.input_tokens = excess(json_u64_or(json_get(last, "inputTokens"), 0),
                                 usage.cache_read_tokens + usage.cache_write_tokens);
-    if (total != *last_total && talk->turn.active)
+    if (total != *last_total && talk->turn.active) {
         usage_add(&talk->turn.usage, &usage);
+        tell_witness(talk->witness,
+                     (struct fact){FACT_CALL_ENDED, codex_parent_id(talk, params), .usage = usage});
+    }
     *last_total = total;
     return true;
 }

@@ -32,6 +32,10 @@ static void read_session_id(struct conversation *talk, struct json line)
 bool claude_read_init(struct conversation *talk, struct json line)
 {
     read_session_id(talk, line);
+    tell_witness(talk->witness,
+                 (struct fact){FACT_CLI,
+                               .version = json_text(json_get(line, "claude_code_version")),
+                               .model = json_text(json_get(line, "model")), .tells_calls = true});
     report_activity(talk);
     if (!talk->turn.begun)
         claude_warn_of_start(talk, line);
