@@ -21,8 +21,10 @@ install_packages() {
 keep_tarballs() {
     platform=$(node -p 'os.platform() + "-" + os.arch()')
     mkdir -p "$tarballs"
-    for cli in @anthropic-ai/claude-code @openai/codex; do
-        package=$(node -p "p = require('./tests/node_modules/$cli-$platform/package.json'); p.name + '@' + p.version")
+    opencode=opencode-$platform
+    [ "${platform#*-}" != x64 ] || opencode=$opencode-baseline
+    for cli in "@anthropic-ai/claude-code-$platform" "@openai/codex-$platform" "$opencode"; do
+        package=$(node -p "p = require('./tests/node_modules/$cli/package.json'); p.name + '@' + p.version")
         step NPM "$package"
         quietly npm pack --prefer-offline --ignore-scripts --pack-destination "$tarballs" "$package"
     done

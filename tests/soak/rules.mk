@@ -15,5 +15,5 @@ SOAKED := $(OUT)$(if $(SOAK_SANITIZED),/sanitize)
 
 soak: $(if $(SOAK_SANITIZED),sanitize,all $(OUT)/fixtures/soak-host) node-packages
 	$Q scripts/packages.sh test
-	$Q GANGWAY_BUILD='$(SOAKED)' $(NODE) tests/soak/main.mjs $(SOAK_SECONDS) $(SOAK_SEED)
+	$Q GANGWAY_NODE22=$(SDK_NODE) GANGWAY_BUILD='$(SOAKED)' $(NODE) tests/soak/main.mjs $(SOAK_SECONDS) $(SOAK_SEED)
 endif
