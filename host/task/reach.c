@@ -22,7 +22,7 @@ static bool is_relayed(const struct driver *driver, const gw_agent_options *opti
 {
     struct ledger_summary summary;
     return !(options->flags & KEY_ROUTES) &&
-           ledger_read(options->ledger, driver->name, &summary, NULL) == GW_OK &&
+           ledger_read(options->ledger, driver->name, NULL, &summary, NULL) == GW_OK &&
            summary.route == GW_AGENT_KEY_ON_HOST;
 }
 

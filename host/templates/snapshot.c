@@ -10,6 +10,7 @@
     "keys='(ANTHROPIC|CLAUDE_CODE|OPENAI|CODEX|AI_GATEWAY|GEMINI)_(API_KEY|O?AUTH_TOKEN)'\n"       \
     "keys=\"$keys|ANTHROPIC_CUSTOM_HEADERS|AWS_SECRET_ACCESS_KEY|AWS_BEARER_TOKEN_BEDROCK\"\n"     \
     "claude=${CLAUDE_CONFIG_DIR:-$HOME/.claude} codex=${CODEX_HOME:-$HOME/.codex}\n"               \
+    "opencode=${XDG_DATA_HOME:-$HOME/.local/share}/opencode\n"                                     \
     "state=/var/tmp/gangway-$(id -u)\n"                                                            \
     "each_trace() {\n"                                                                             \
     "  for name in projects shell-snapshots session-env file-history paste-cache debug \\\n"       \
@@ -17,7 +18,9 @@
     "    [ ! -e \"$claude/$name\" ] || \"$1\" \"$claude/$name\"\n"                                 \
     "  done\n"                                                                                     \
     "  for path in \"$codex\"/*sessions \"$codex/shell_snapshots\" \"$codex/auth.json\" \\\n"      \
-    "      \"$codex/history.jsonl\" \"$state/agents\"; do\n"                                       \
+    "      \"$codex/history.jsonl\" \"$state/agents\" \"$opencode\"/*.db* "                        \
+    "\"$opencode/auth.json\" \\\n"                                                                 \
+    "      \"$opencode/tool-output\"; do\n"                                                        \
     "    [ ! -e \"$path\" ] || \"$1\" \"$path\"\n"                                                 \
     "  done\n"                                                                                     \
     "  for path in \"$HOME\"/.claude.json* \"$claude\"/.claude.json* \"$codex/config.toml\" \\\n"  \
@@ -33,6 +36,7 @@ static const char survey[] = PRELUDE
     "if [ -n \"$(each_trace echo)\" ] || grep -qszE \"^($keys)=.\" /proc/[0-9]*/environ ||\n"
     "    grep -qsrE \"\\\"($keys|agent_format)\\\"\" \"$state/jobs\"; then\n"
     "  printf 'CLAUDE_CONFIG_DIR=%s\\nCODEX_HOME=%s\\n' \"$claude\" \"$codex\"\n"
+    "  printf 'XDG_DATA_HOME=%s\\n' \"${opencode%/*}\"\n"
     "fi\n";
 
 /* Any job may have printed the key, so all of the bridge's state goes, and the CLIs' logs. Files
@@ -45,7 +49,7 @@ static const char scrub[] = PRELUDE
     "}\n"
     "each_trace erase\n"
     "for path in \"$state\" \"$codex\"/*.sqlite* \"$codex/log\" \"/tmp/claude-$(id -u)\" \\\n"
-    "    \"$HOME/.cache/claude-cli-nodejs\"; do\n"
+    "    \"$HOME/.cache/claude-cli-nodejs\" \"$opencode/log\"; do\n"
     "  [ ! -e \"$path\" ] || erase \"$path\"\n"
     "done\n";
 

@@ -44,14 +44,15 @@ static bool goes_along(const struct cli_wrap *cli, const char *variable)
 /* A base URL among the arguments outranks that of the environment, and so of a relay too. */
 static void read_arguments(gw_wrap *wrap, const char *const *args, struct string_list *env)
 {
-    ARGUMENT_EACH (argument, wrap->cli, args) {
+    ARGUMENT_EACH(argument, wrap->cli, args)
+    {
         if (!argument.option)
             continue;
         wrap->streams |= argument.option->streams;
         if (argument.option->role != VALUE_BASE_URL)
             continue;
         const char *url = argument.value + strspn(argument.value, "\"'");
-        string_list_printf(env, "%s=%.*s", wrap->driver.model->url_variable,
+        string_list_printf(env, "%s=%.*s", credentials_url_variable(&wrap->driver),
                            (int)strcspn(url, "\"'"), url);
     }
 }
@@ -79,8 +80,8 @@ static gw_code open_agent(gw_wrap *wrap, gw_client *client, const gw_agent_optio
         .credentials = variables,
         .ledger = given->ledger,
         .approve = GW_APPROVE_ASK, /* no answer is ours to give */
-        .flags = given->flags & (KEY_ROUTES | GW_AGENT_ISOLATED | GW_AGENT_OFFLINE |
-                                 GW_AGENT_NO_FILES),
+        .flags =
+            given->flags & (KEY_ROUTES | GW_AGENT_ISOLATED | GW_AGENT_OFFLINE | GW_AGENT_NO_FILES),
     };
     gw_code code = env.failed ? fail_no_memory(error)
                               : random_hex(session + strlen(SESSION_PREFIX), SESSION_DIGITS, error);
@@ -103,8 +104,9 @@ static gw_code read_settings(gw_wrap *wrap, gw_client *client, const gw_wrap_opt
     if ((code = require_wrappable(driver, given.agent, error)))
         return code;
     if (options->sync && given.cwd)
-        return fail(error, GW_ERR_INVALID,
-                    "a synced CLI works in the copy of your folder: leave gw_agent_options.cwd out");
+        return fail(
+            error, GW_ERR_INVALID,
+            "a synced CLI works in the copy of your folder: leave gw_agent_options.cwd out");
     wrap->driver = *driver;
     wrap->cli = driver->wrap;
     wrap->is_syncing = options->sync != NULL;

@@ -3,7 +3,7 @@
  * another target, or pass the caller's own key on. */
 #include <strings.h>
 
-#include "host/agent/drivers/registry.h"
+#include "host/agent/drivers/shared/vendors.h"
 #include "host/agent/relay/request.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -48,9 +48,7 @@ static void check_request(struct input input, const struct relay_api *api)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-    for (const struct driver *const *driver = drivers; *driver; driver++) {
-        if ((*driver)->model)
-            check_request((struct input){data, len}, (*driver)->model->api);
-    }
+    check_request((struct input){data, len}, anthropic_api.relayed);
+    check_request((struct input){data, len}, openai_api.relayed);
     return 0;
 }

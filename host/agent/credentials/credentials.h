@@ -6,6 +6,7 @@
 #include "host/agent/drivers/registry.h"
 
 struct credentials {
+    const struct credential_kind *kind;
     const char *chosen;      /* the variable that decided the kind; NULL if none was found */
     const char *secret;      /* its value */
     const char *given_as;    /* the variable in which the CLI expects it */
@@ -15,7 +16,10 @@ struct credentials {
     struct buf more_headers; /* "Name: value" lines that a proxy must add in the CLI's stead */
 };
 
-/* Looks in `env`, then in `credentials` or else the environment. False if memory ran out. */
+/* Looks in `env`, then in `credentials` or else the environment. NULL if there is none. */
+const struct credential_kind *credentials_choose(const struct driver *driver,
+                                                 const gw_agent_options *options);
+/* Gathers the variables of that kind. False if memory ran out. */
 bool credentials_find(struct credentials *found, const struct driver *driver,
                       const gw_agent_options *options);
 void credentials_free(struct credentials *found);
@@ -24,7 +28,10 @@ const char *credentials_value(const struct credentials *found, const char *varia
 
 /* Where the agent would call its model, even with no credential; NULL at a cloud provider. */
 const char *credentials_model_url(const struct driver *driver, const gw_agent_options *options);
-gw_code credentials_missing(const struct driver *driver, gw_error *error);
+/* In which the agent expects the base URL of its usual API, or NULL. */
+const char *credentials_url_variable(const struct driver *driver);
+gw_code credentials_missing(const struct driver *driver, const gw_agent_options *options,
+                            gw_error *error);
 /* Whether "NAME=value" holds, or selects, a credential for any agent. */
 bool is_credential(const char *assignment);
 /* Adds "NAME", which unsets it, for each of those. */

@@ -29,7 +29,8 @@ uint64_t route_named(struct json name)
 
 /* ---- Reading ---- */
 
-static bool read_entry(const char *line, const char *agent, struct ledger_summary *summary)
+static bool read_entry(const char *line, const char *agent, const char *vendor,
+                       struct ledger_summary *summary)
 {
     struct json_doc doc = {0};
     struct json entry = json_parse(&doc, line, strlen(line), JSON_DEPTH_MAX);
@@ -37,6 +38,7 @@ static bool read_entry(const char *line, const char *agent, struct ledger_summar
     bool is_known = route && json_u64_or(json_get(entry, "version"), 0) == LEDGER_VERSION;
     if (json_is(json_get(entry, "agent"), agent)) {
         summary->route = route;
+        summary->has_vendor |= vendor && json_is(json_get(entry, "vendor"), vendor);
     } else {
         summary->has_others = true;
         summary->guards_others |= route == GW_AGENT_KEY_ON_HOST;
@@ -46,8 +48,8 @@ static bool read_entry(const char *line, const char *agent, struct ledger_summar
 }
 
 /* A line that is not understood may be the one that kept a key here, so none is passed over. */
-gw_code ledger_read(const char *path, const char *agent, struct ledger_summary *summary,
-                    gw_error *error)
+gw_code ledger_read(const char *path, const char *agent, const char *vendor,
+                    struct ledger_summary *summary, gw_error *error)
 {
     *summary = (struct ledger_summary){0};
     FILE *file = path ? fopen(path, "re") : NULL;
@@ -57,7 +59,7 @@ gw_code ledger_read(const char *path, const char *agent, struct ledger_summary *
                    : fail_errno(error, errno, "cannot read %s", path);
     gw_code code = GW_OK;
     for (char line[ENTRY_MAX]; !code && fgets(line, sizeof line, file);)
-        if (!read_entry(line, agent, summary))
+        if (!read_entry(line, agent, vendor, summary))
             code = fail(error, GW_ERR_UNSUPPORTED,
                         "%s is damaged, or from a later Gangway; remove it, and say again how the "
                         "agent gets its key",
@@ -92,7 +94,8 @@ static int append(const char *path, const struct buf *line)
     return close(fd) < 0 && !trouble ? errno : trouble;
 }
 
-gw_code ledger_add(const char *path, const char *agent, uint64_t route, gw_error *error)
+gw_code ledger_add(const char *path, const char *agent, const char *vendor, uint64_t route,
+                   gw_error *error)
 {
     if (!path)
         return GW_OK;
@@ -100,6 +103,7 @@ gw_code ledger_add(const char *path, const char *agent, uint64_t route, gw_error
     json_open_object(&line, NULL);
     json_put_u64(&line, "version", LEDGER_VERSION);
     json_put_text(&line, "agent", agent);
+    json_put_text(&line, "vendor", vendor);
     json_put_text(&line, "key", route_name(route));
     json_close_object(&line);
     int trouble = buf_add_char(&line, '\n') ? append(path, &line) : ENOMEM;

@@ -18,13 +18,16 @@ uint64_t route_named(struct json name);
 /* What a ledger says that bears on one agent. */
 struct ledger_summary {
     uint64_t route;     /* its latest */
+    bool has_vendor;    /* it has had the key of the one that was asked about */
     bool has_others;    /* agents */
     bool guards_others; /* the key of one of those has been kept on the host */
 };
 
-/* A missing file is an empty ledger. So is a NULL `path`, and it stays so. */
-gw_code ledger_read(const char *path, const char *agent, struct ledger_summary *summary,
-                    gw_error *error);
-gw_code ledger_add(const char *path, const char *agent, uint64_t route, gw_error *error);
+/* A missing file is an empty ledger. So is a NULL `path`, and it stays so. `vendor` is NULL
+ * but for an agent whose model decides which key it gets. */
+gw_code ledger_read(const char *path, const char *agent, const char *vendor,
+                    struct ledger_summary *summary, gw_error *error);
+gw_code ledger_add(const char *path, const char *agent, const char *vendor, uint64_t route,
+                   gw_error *error);
 
 #endif

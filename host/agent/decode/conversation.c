@@ -75,6 +75,7 @@ void conversation_save(const struct conversation *talk, struct buf *out, const c
         json_put_bool(out, "can_steer", talk->can_steer);
         json_put_bool(out, "text_only", talk->text_only);
         json_put_bool(out, "stdio_mcp_only", talk->stdio_mcp_only);
+        json_put_bool(out, "takes_instructions", talk->takes_instructions);
         json_put_u64(out, "turn_offset", talk->turn_offset);
         json_put_u64(out, "activity", talk->activity);
         json_put_bool(out, "strict", talk->strict);
@@ -97,6 +98,7 @@ void conversation_load(struct conversation *talk, struct json saved)
     talk->can_steer = json_is_true(json_get(saved, "can_steer"));
     talk->text_only = json_is_true(json_get(saved, "text_only"));
     talk->stdio_mcp_only = json_is_true(json_get(saved, "stdio_mcp_only"));
+    talk->takes_instructions = json_is_true(json_get(saved, "takes_instructions"));
     talk->turn_offset = json_u64_or(json_get(saved, "turn_offset"), 0);
     talk->activity = min_u64(json_u64_or(json_get(saved, "activity"), 0), ACTIVITY_IDLE);
     talk->strict = json_is_true(json_get(saved, "strict"));

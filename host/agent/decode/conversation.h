@@ -11,6 +11,7 @@
 #define ID_SIZE         256  /* for any id that a CLI makes up */
 #define OUTSTANDING_MAX 1024 /* of calls, of requests, and of subagents */
 #define REQUEST_ID_SIZE 96
+#define CALL_OUTPUT_MAX MIB
 #define SNAPSHOT_SIZE   512
 #define BACKGROUND_MAX  16 /* few, since each checkpoint holds them twice */
 
@@ -85,6 +86,8 @@ struct turn_state {
     bool finished;            /* but for that acknowledgement, and for its subagents */
     bool delegated;           /* it has begun work that may outlast the agent's answer */
     bool cut_short;           /* a subagent was stopped, and the agent has not answered since */
+    bool broke;               /* it has failed, and its last message will say why */
+    bool compacts;            /* its prompt is the command for that, where the driver needs it */
     bool used_tools;          /* or may have */
     char id[ID_SIZE];         /* the CLI's own */
     char prompt_id[ID_SIZE];  /* of its last prompt */
@@ -121,16 +124,19 @@ struct conversation {
     bool can_steer;
     bool text_only; /* it takes no images */
     bool stdio_mcp_only;
-    uint64_t turn_offset; /* where the last turn began, or 0 if this CLI has had none */
+    bool takes_instructions; /* otherwise than in a prompt */
+    uint64_t turn_offset;    /* where the last turn began, or 0 if this CLI has had none */
     enum activity activity;
     bool strict; /* as the last prompt's terms have it */
     struct background background[BACKGROUND_MAX];
     size_t background_count;
 
     enum wrapping wrapping;
-    gw_approve allowed; /* what the host allows unasked, where the CLI asks */
-    unsigned step;      /* of the handshake, as the driver counts them */
-    struct buf offers;  /* what the handshake has offered, for the driver's use */
+    gw_approve allowed;  /* what the host allows unasked, where the CLI asks */
+    unsigned step;       /* of the handshake, as the driver counts them */
+    struct buf offers;   /* what the handshake has offered, for the driver's use */
+    char login[ID_SIZE]; /* the way to log in that it has offered, and that needs no person */
+    bool takes_title;
     struct buf refusal; /* why the handshake failed */
     bool forgotten;     /* the CLI could not resume the conversation */
     bool replaced;      /* a host has said that it is starting another */
@@ -156,6 +162,7 @@ struct conversation {
     /* The record and the line being read. */
     char job[72];
     uint64_t offset, line_offset, time_us;
+    bool is_host_result;   /* it was a HOST_RESULT_METHOD, whose parameters are in `json` */
     struct buf text, json; /* scratch for the driver, emptied before each line */
 };
 
@@ -255,6 +262,10 @@ void queue_call(struct conversation *talk, const char *call_id);
 void report_running(struct conversation *talk, const char *call_id);
 /* The output is talk->text. False if no such call is open. */
 bool report_result(struct conversation *talk, const char *call_id, bool failed);
+/* Keeps a piece of an open call's output, up to CALL_OUTPUT_MAX, for a result that has none. */
+void report_output(struct conversation *talk, const char *call_id, struct json piece);
+/* An open call of that host tool which has made no request yet, or NULL. */
+const char *find_host_call(const struct conversation *talk, const char *name);
 /* Fails the calls that end with their turn. */
 void abandon_calls(struct conversation *talk, gw_outcome turn_outcome);
 

@@ -13,6 +13,7 @@ struct held_event {
     gw_event event;
     gw_usage usage;
     bool is_queued; /* of an open call: it waits for those before it */
+    struct buf output; /* of an open call, so far; its holder frees that */
     char strings[];
 };
 

@@ -30,11 +30,21 @@ static void forget_request(struct conversation *talk, struct cli_request *reques
     free(request);
 }
 
+static void forget_call(struct conversation *talk, struct held_event *call)
+{
+    list_remove(&call->link);
+    talk->call_count--;
+    talk->held_bytes -= call->size + call->output.len;
+    buf_free(&call->output);
+    free(call);
+}
+
 void outstanding_free(struct conversation *talk)
 {
     LIST_EACH (struct cli_request, request, &talk->requests, link)
         forget_request(talk, request);
-    event_list_clear(&talk->calls);
+    LIST_EACH (struct held_event, call, &talk->calls, link)
+        forget_call(talk, call);
     forget_subagents(talk);
 }
 
@@ -54,14 +64,6 @@ const gw_event *find_call(const struct conversation *talk, const char *call_id)
 {
     const struct held_event *held = held_call(talk, call_id);
     return held ? &held->event : NULL;
-}
-
-static void forget_call(struct conversation *talk, struct held_event *call)
-{
-    list_remove(&call->link);
-    talk->call_count--;
-    talk->held_bytes -= call->size;
-    free(call);
 }
 
 static void announce(struct conversation *talk, struct held_event *call)
@@ -180,10 +182,25 @@ static void close_call(struct conversation *talk, struct held_event *call, gw_ev
     forget_call(talk, call);
 }
 
+void report_output(struct conversation *talk, const char *call_id, struct json piece)
+{
+    size_t len;
+    const char *text = json_string(piece, &len);
+    struct held_event *call = held_call(talk, call_id);
+    if (!text || !call || talk->held_bytes >= HELD_BYTES_MAX)
+        return;
+    len = min_u64(len, CALL_OUTPUT_MAX - call->output.len);
+    if (buf_add(&call->output, text, len))
+        talk->held_bytes += len;
+    else
+        talk->out_of_memory = true;
+}
+
 bool report_result(struct conversation *talk, const char *call_id, bool failed)
 {
     struct held_event *call = held_call(talk, call_id);
-    gw_event result = {.text = buf_text(&talk->text), .text_len = talk->text.len, .failed = failed};
+    const struct buf *output = call && !talk->text.len ? &call->output : &talk->text;
+    gw_event result = {.text = buf_text(output), .text_len = output->len, .failed = failed};
     if (call)
         close_call(talk, call, result);
     return call != NULL;
@@ -203,7 +220,9 @@ void abandon_calls(struct conversation *talk, gw_outcome turn_outcome)
 static bool is_allowed(const struct conversation *talk, const gw_event *call)
 {
     bool is_edit = call->kind && strcmp(call->kind, "edit") == 0;
-    return talk->allowed == GW_APPROVE_ALL || (talk->allowed == GW_APPROVE_EDITS && is_edit);
+    bool is_ours = call->kind && strcmp(call->kind, "host") == 0;
+    return is_ours || talk->allowed == GW_APPROVE_ALL ||
+           (talk->allowed == GW_APPROVE_EDITS && is_edit);
 }
 
 bool report_request(struct conversation *talk, enum request_kind kind, struct json wire_id,
@@ -246,6 +265,27 @@ bool report_request(struct conversation *talk, enum request_kind kind, struct js
     if (kind != REQUEST_CHORE)
         emit(talk, request->event);
     return true;
+}
+
+static bool has_tool_request(const struct conversation *talk, const char *call_id)
+{
+    LIST_EACH (struct cli_request, request, &talk->requests, link) {
+        const char *its_call = request->event.call_id;
+        if (request->kind == REQUEST_TOOL && its_call && strcmp(its_call, call_id) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *find_host_call(const struct conversation *talk, const char *name)
+{
+    LIST_EACH (struct held_event, held, &talk->calls, link) {
+        const gw_event *call = &held->event;
+        if (name && call->kind && strcmp(call->kind, "host") == 0 &&
+            strcmp(call->name, name) == 0 && !has_tool_request(talk, call->call_id))
+            return call->call_id;
+    }
+    return NULL;
 }
 
 struct cli_request *find_request(const struct conversation *talk, const char *id)

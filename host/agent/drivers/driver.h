@@ -16,12 +16,21 @@ enum ability {
     CAN_CAP_TOKENS = 1 << 1,
     CAN_CAP_STEPS = 1 << 2,
     CAN_FIT_SCHEMA = 1 << 3,
-    CAN_CALL_HOST = 1 << 4,
     CAN_LOAD_SKILLS = 1 << 5,
     CAN_REPLACE_INPUT = 1 << 6,
     CAN_ACCEPT_EDITS = 1 << 7, /* by a policy of its own, with no host to answer for it */
     CAN_FORK = 1 << 10,        /* its conversation, at the points that its driver reports */
+
+    CALLS_HOST_BY_MCP = 1 << 11,  /* its host tools are those of the MCP server HOST_TOOLS_SERVER */
+    READS_INSTRUCTIONS = 1 << 12, /* from a file */
 };
+
+#define HOST_TOOLS_SERVER "gangway"
+
+/* A call that came to that server goes into the journal as a notification to the CLI, which ignores
+ * it, and so does its result. The driver reads both, and writes the second. */
+#define HOST_CALL_METHOD   "_gangway/tool_call"
+#define HOST_RESULT_METHOD "_gangway/tool_result"
 
 /* The options of one CLI process, with all that had to be looked up. */
 struct cli_launch {
@@ -31,6 +40,10 @@ struct cli_launch {
     const char *mcp_servers; /* those of the options, and the way to the host's; or NULL */
     const char *mcp_file;    /* that holds what the driver's `mcp_file` wrote, or NULL */
     const char *base_url;    /* of the model's API; NULL to leave it to the CLI */
+    const struct credential_kind *credential; /* that the CLI is given, or a dummy of; or NULL */
+    const char *headers;           /* "Name: value" lines that go with a real one, or NULL */
+    const char *instructions_file; /* with READS_INSTRUCTIONS, if there are any */
+    char password[NONCE_LEN + 1];  /* random, for any server that the CLI opens */
 };
 
 #define SKILLS_PATH ".claude/skills"
@@ -101,8 +114,10 @@ struct driver {
     uint64_t uptake_ms;
     struct cues input_cues, output_cues;
 
-    const char *home_state;            /* a pattern for what the CLI keeps in its home, or NULL */
-    const struct model_access *model;  /* NULL if the agent is given no credential */
+    const char *home_state;           /* a pattern for what the CLI keeps in its home, or NULL */
+    const struct model_access *model; /* NULL if the agent is given no credential */
+    /* Without one: the kinds that can stay on the host, if the options' variables have one. */
+    const struct credential_kind *const *relayable;
     const struct cli_release *release; /* NULL if the user must name the program */
     const struct cli_wrap *wrap;       /* NULL unless a wrapper can stand in for it */
     const struct cli_tui *tui;         /* NULL if it has none */
@@ -110,6 +125,8 @@ struct driver {
      * secrets: writes a file of them. Else NULL. */
     void (*mcp_file)(const char *servers, struct buf *out);
 
+    /* Why it cannot take these options, or NULL. The member may be NULL too. */
+    const char *(*objection)(const gw_agent_options *options);
     /* Adds the arguments that follow the program, and the variables that it needs. */
     void (*command)(const struct conversation *talk, const struct cli_launch *launch,
                     struct string_list *argv, struct string_list *env);

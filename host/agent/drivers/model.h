@@ -23,26 +23,30 @@ struct companion {
     const char *header_start;
 };
 
+/* One vendor's API, which others may serve too. */
+struct model_api {
+    const char *vendor;
+    const char *url_variable; /* in which a CLI expects the base URL */
+    const struct relay_api *relayed;
+    const struct relay_api *relayed_offline; /* the same, less what would open a closed network */
+};
+
 struct credential_kind {
     const char *variable;
     const char *given_as; /* the variable in which the CLI expects it; default: the same */
     const char *header;   /* that carries it to the API; NULL if a relay cannot add it */
-    const char *url_variable, *default_url; /* NULL at a cloud provider */
+    const char *url_variable, *default_url; /* NULL at a cloud provider, */
+    const struct model_api *api;            /* as is this */
     const struct companion *companions;     /* or NULL */
 };
 
 struct model_access {
-    const struct credential_kind *kinds; /* in order of preference */
+    const struct credential_kind *const *kinds; /* in order of preference */
     const gw_model_endpoint *endpoints;
     const char *usual_key, *other_keys; /* for a message to suggest; the latter may be NULL */
-    const char *url_variable;           /* in which the CLI expects the base URL */
-    const struct relay_api *api;
-    const struct relay_api *offline_api; /* the same, less what would open a closed network */
+    bool by_vendor; /* a model that is named "VENDOR/..." takes only that vendor's kinds */
 };
 
-/* Vercel's AI Gateway, which serves the APIs of several vendors. */
-#define GATEWAY_KEY_VARIABLE "AI_GATEWAY_API_KEY"
-#define GATEWAY_URL_VARIABLE "AI_GATEWAY_BASE_URL"
-#define GATEWAY_URL          "https://ai-gateway.vercel.sh"
+#define KINDS(...) ((const struct credential_kind *const[]){__VA_ARGS__, NULL})
 
 #endif

@@ -8,10 +8,7 @@
 #include "host/agent/drivers/codex/codex.h"
 
 const struct driver *const drivers[] = {
-    &claude_driver,
-    &codex_driver,
-    &acp_driver,
-    NULL,
+    &claude_driver, &codex_driver, &opencode_driver, &acp_driver, NULL,
 };
 
 const struct driver *driver_named(const char *name)
@@ -33,7 +30,9 @@ const struct driver *driver_of_meta(struct json meta)
 enum wrapping wrapping_of_meta(struct json meta)
 {
     struct json input = json_get(meta, "wrapped");
-    return !json_is_set(input) ? NOT_WRAPPED : json_is(input, "text") ? WRAPPED_TEXT : WRAPPED_LINES;
+    return !json_is_set(input)      ? NOT_WRAPPED
+           : json_is(input, "text") ? WRAPPED_TEXT
+                                    : WRAPPED_LINES;
 }
 
 struct driver_names driver_names(bool (*fits)(const struct driver *driver), const char *last_joint)

@@ -50,7 +50,8 @@ gw_code pin_for(struct pin *pin, const char *agent, const char *machine, enum li
     (void)snprintf(pin->package, sizeof pin->package, ALIAS "@npm:%s@%s", source->name,
                    source->version);
     (void)snprintf(pin->program, sizeof pin->program, "node_modules/" ALIAS "/%s", source->program);
-    (void)snprintf(pin->stem, sizeof pin->stem, "%s-%s", strrchr(source->name, '/') + 1,
+    const char *scope_end = strchr(source->name, '/');
+    (void)snprintf(pin->stem, sizeof pin->stem, "%s-%s", scope_end ? scope_end + 1 : source->name,
                    source->version);
     return GW_OK;
 }

@@ -7,7 +7,6 @@
 
 #include "host/core/text.h"
 
-#define EVENTS_HEADER      "content-type: text/event-stream\r\n"
 #define EMPTY_EVENTS_SINCE "2025-11-25" /* a version of the protocol */
 #define REPLAY_ID          "gangway-replay"
 #define MESSAGE_LEN_MAX    RELAY_BODY_MAX
@@ -61,7 +60,7 @@ void mcp_refuse(struct relay_call *call, struct json id, int code, const char *t
 {
     struct buf written = {0};
     put_id(&written, id);
-    relay_begin(call, 200, EVENTS_HEADER);
+    relay_begin(call, 200, MCP_EVENTS_HEADER);
     end_with_error(call, &written, code, text);
     buf_free(&written);
 }
@@ -96,21 +95,30 @@ static void release(struct answerer *answerer)
     free(stream);
 }
 
-/* A client whose stream breaks would wait on for its response. The empty first event makes it ask
- * again, with the request's id as Last-Event-ID, so that it can be told the truth. */
+bool mcp_takes_empty_events(const char *version)
+{
+    return version && strcmp(version, EMPTY_EVENTS_SINCE) >= 0;
+}
+
+void mcp_mark_stream(struct relay_call *call, const struct buf *id)
+{
+    char text[128];
+    int len = snprintf(text, sizeof text, "id: %s\ndata:\n\n", buf_text(id));
+    if (text_is_word(buf_text(id)) && (size_t)len < sizeof text)
+        relay_write(call, text, (size_t)len);
+}
+
 static void begin_stream(struct event_stream *stream)
 {
     struct mcp_process *process = stream->process;
     struct buf head = {0};
-    buf_printf(&head, EVENTS_HEADER "mcp-session-id: %s\r\n", process->session);
+    buf_printf(&head, MCP_EVENTS_HEADER "mcp-session-id: %s\r\n", process->session);
     relay_begin(stream->call, 200, buf_text(&head));
     buf_free(&head);
     if (stream->is_opening)
         return;
-    char text[128];
-    int len = snprintf(text, sizeof text, "id: %s\ndata:\n\n", buf_text(&stream->id));
-    if (process->takes_empty_events && text_is_word(stream->id.data) && (size_t)len < sizeof text)
-        relay_write(stream->call, text, (size_t)len);
+    if (process->takes_empty_events)
+        mcp_mark_stream(stream->call, &stream->id);
     relay_write(stream->call, process->held.data, process->held.len);
     buf_free(&process->held);
 }
@@ -189,7 +197,7 @@ static bool queue(struct mcp_process *process, struct json message)
 static void note_version(struct mcp_process *process, struct json params)
 {
     const char *version = json_text(json_get(params, "protocolVersion"));
-    process->takes_empty_events |= version && strcmp(version, EMPTY_EVENTS_SINCE) >= 0;
+    process->takes_empty_events |= mcp_takes_empty_events(version);
 }
 
 bool mcp_process_replay(struct mcp_process *process, struct json params)

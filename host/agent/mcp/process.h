@@ -8,6 +8,8 @@
 #include "host/core/child.h"
 #include "host/tunnels/socket.h"
 
+#define MCP_EVENTS_HEADER "content-type: text/event-stream\r\n"
+
 /* JSON-RPC's codes. */
 enum { MCP_NO_SUCH_METHOD = -32601, MCP_INTERNAL_ERROR = -32603 };
 
@@ -44,6 +46,12 @@ static inline bool mcp_is_request(struct json message)
 {
     return json_is_set(json_get(message, "id")) && json_exists(json_get(message, "method"));
 }
+
+/* A client whose stream breaks would wait on for its response. An empty first event makes it ask
+ * again, with the request's id as Last-Event-ID, so that it can be told the truth. `version` is the
+ * protocol's, or NULL. */
+bool mcp_takes_empty_events(const char *version);
+void mcp_mark_stream(struct relay_call *call, const struct buf *id);
 
 /* A whole answer: a JSON-RPC error for the request with this id. */
 void mcp_refuse(struct relay_call *call, struct json id, int code, const char *text);

@@ -17,6 +17,7 @@
 struct mcp_proxy {
     struct relay relay;
     const struct mcp_config *config;
+    struct mcp_tools *tools;
     struct list processes; /* the one that was used last comes first */
 };
 
@@ -140,10 +141,12 @@ static void serve_absent(struct relay_call *call, const char *name, struct json 
         relay_answer(call, call->request.is_post ? 202 : 405, "", NULL);
         return;
     }
-    loop_log(call->relay->loop, GW_LOG_WARNING,
-             "the agent called the MCP server %.64s, which an earlier controller ran; give "
-             "gw_agent_options.host_mcp_servers again",
-             name);
+    loop_log(
+        call->relay->loop, GW_LOG_WARNING,
+        "the agent called the MCP server %.64s, which an earlier controller ran; give %s again",
+        name,
+        strcmp(name, HOST_TOOLS_SERVER) == 0 ? "its host tools"
+                                             : "gw_agent_options.host_mcp_servers");
     mcp_refuse(call, json_get(message, "id"), MCP_INTERNAL_ERROR,
                "this server runs on the user's machine, and is not running now");
 }
@@ -181,6 +184,8 @@ static void serve(struct relay_call *call)
         serve_get(call);
     else if (server)
         serve_program(proxy, server, call, message);
+    else if (proxy->tools->list && strcmp(name, HOST_TOOLS_SERVER) == 0)
+        mcp_tools_serve(proxy->tools, call, message);
     else
         serve_absent(call, name, message);
     json_doc_free(&doc);
@@ -189,7 +194,8 @@ static void serve(struct relay_call *call)
 /* ---- The proxy ---- */
 
 gw_code mcp_proxy_start(gw_client *client, const char *session, struct json noted,
-                        const struct mcp_config *config, struct mcp_proxy **proxy, gw_error *error)
+                        const struct mcp_config *config, struct mcp_tools *tools,
+                        struct mcp_proxy **proxy, gw_error *error)
 {
     struct mcp_proxy *made = *proxy = malloc(sizeof *made);
     if (!made)
@@ -197,6 +203,7 @@ gw_code mcp_proxy_start(gw_client *client, const char *session, struct json note
     *made = (struct mcp_proxy){
         .relay = {.purpose = PURPOSE, .api = &api, .serve = serve, .calls_max = CALLS_MAX},
         .config = config,
+        .tools = tools,
     };
     list_init(&made->processes);
     gw_code code = relay_open(&made->relay, client, session, noted, error);
@@ -227,21 +234,26 @@ const struct relay *mcp_proxy_relay(const struct mcp_proxy *proxy)
     return &proxy->relay;
 }
 
+static void put_server(const struct mcp_proxy *proxy, const char *name, struct buf *out)
+{
+    struct buf url = {0}, key = {0};
+    buf_printf(&url, "http://127.0.0.1:%u" TARGET_START "%s", proxy->relay.port, name);
+    buf_printf(&key, "Bearer %s", proxy->relay.dummy_key);
+    json_open_object(out, name);
+    json_put_text(out, "url", buf_text(&url));
+    json_open_object(out, "headers");
+    json_put_text(out, "Authorization", buf_text(&key));
+    json_close_object(out);
+    json_close_object(out);
+    out->failed |= url.failed || key.failed;
+    buf_free(&url);
+    buf_free(&key);
+}
+
 void mcp_proxy_put_servers(const struct mcp_proxy *proxy, struct buf *out)
 {
-    for (size_t i = 0; i < proxy->config->count; i++) {
-        const char *name = proxy->config->servers[i].name;
-        struct buf url = {0}, key = {0};
-        buf_printf(&url, "http://127.0.0.1:%u" TARGET_START "%s", proxy->relay.port, name);
-        buf_printf(&key, "Bearer %s", proxy->relay.dummy_key);
-        json_open_object(out, name);
-        json_put_text(out, "url", buf_text(&url));
-        json_open_object(out, "headers");
-        json_put_text(out, "Authorization", buf_text(&key));
-        json_close_object(out);
-        json_close_object(out);
-        out->failed |= url.failed || key.failed;
-        buf_free(&url);
-        buf_free(&key);
-    }
+    for (size_t i = 0; i < proxy->config->count; i++)
+        put_server(proxy, proxy->config->servers[i].name, out);
+    if (proxy->tools->list)
+        put_server(proxy, HOST_TOOLS_SERVER, out);
 }

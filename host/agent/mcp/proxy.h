@@ -3,18 +3,20 @@
  * program, each MCP session is a process. If that has ended, or its host has, the session's next
  * request starts another, and the CLI notices nothing.
  *
- * The caller owns the proxy, and stops it before its client and its config. */
+ * The caller owns the proxy, and stops it before its client, its config and its tools. */
 #ifndef HOST_AGENT_MCP_PROXY_H
 #define HOST_AGENT_MCP_PROXY_H
 
 #include "host/agent/mcp/config.h"
+#include "host/agent/mcp/tools.h"
 
 struct mcp_proxy;
 
 /* Opens its relay, and so blocks. A call for a server that the config
  * lacks fails, and says why. */
 gw_code mcp_proxy_start(gw_client *client, const char *session, struct json noted,
-                        const struct mcp_config *config, struct mcp_proxy **proxy, gw_error *error);
+                        const struct mcp_config *config, struct mcp_tools *tools,
+                        struct mcp_proxy **proxy, gw_error *error);
 /* Ends its processes. Takes NULL. */
 void mcp_proxy_stop(struct mcp_proxy *proxy);
 

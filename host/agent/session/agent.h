@@ -77,6 +77,7 @@ struct gw_agent {
 
     struct model_proxy *proxy; /* while it keeps the key on the host */
     struct mcp_proxy *mcp_proxy;
+    struct mcp_tools mcp_tools;
     struct errand errand;
     struct fiber *starter; /* a gw_agent_start() whose timeout has passed */
     struct startup startup;
@@ -178,6 +179,9 @@ void key_add_dummy(gw_agent *agent, struct string_list *env);
 /* Serves them from now on. A handle with none still answers a CLI that has some, or its calls
  * would wait for ever. */
 gw_code host_mcp_serve(gw_agent *agent, struct json noted, gw_error *error);
+bool host_mcp_is_wanted(const gw_agent *agent);
+/* For after each line that is read. */
+void host_mcp_hear(gw_agent *agent, bool turn_has_ended);
 /* Sets launch.mcp_servers. */
 gw_code host_mcp_list(gw_agent *agent, gw_error *error);
 

@@ -219,6 +219,7 @@ static void decode(gw_agent *agent)
     decoder_step(agent->decoder);
     if (was_active && !talk->turn.active)
         files_note_turn_end(agent);
+    host_mcp_hear(agent, was_active && !talk->turn.active);
     if (talk->muted && !agent->decoder->record && agent->decoder->position >= agent->muted_until) {
         talk->muted = false;
         announce_requests(talk);

@@ -10,10 +10,10 @@ static bool keeps_key(const struct agent_settings *settings)
 static struct model_proxy_options proxy_options(const struct agent_settings *settings)
 {
     const struct credentials *credentials = &settings->credentials;
-    const struct model_access *model = settings->driver->model;
+    const struct model_api *api = credentials->kind->api;
     return (struct model_proxy_options){
         .session = settings->options.session,
-        .api = settings->options.flags & GW_AGENT_OFFLINE ? model->offline_api : model->api,
+        .api = settings->options.flags & GW_AGENT_OFFLINE ? api->relayed_offline : api->relayed,
         .upstream = credentials->base_url,
         .key_header = credentials->header,
         .key = credentials->secret,
@@ -47,6 +47,6 @@ void key_add_dummy(gw_agent *agent, struct string_list *env)
     env->failed |= !agent->launch.base_url;
     string_list_printf(env, "%s=%s", settings->credentials.given_as,
                        model_proxy_relay(agent->proxy)->dummy_key);
-    string_list_printf(env, "%s=%s", settings->driver->model->url_variable,
+    string_list_printf(env, "%s=%s", settings->credentials.kind->api->url_variable,
                        model_proxy_base_url(agent->proxy));
 }

@@ -196,7 +196,7 @@ static bool suits(const gw_agent *agent)
     bool budget_used = agent->settings.options.max_cost_usd > 0 && agent->talk->turn_offset;
     /* An earlier host may have left in the middle of its servers' handshakes. */
     bool is_half_met =
-        agent->settings.host_mcp.count && !agent->talk->turn_offset && !agent->startup.greeted;
+        host_mcp_is_wanted(agent) && !agent->talk->turn_offset && !agent->startup.greeted;
     return agent->talk->ready && !budget_used && !is_half_met && wanted.launch == has->launch &&
            (!wanted.setup || wanted.setup == has->setup) &&
            (!wanted.credentials || wanted.credentials == has->credentials);

@@ -270,23 +270,35 @@ static gw_code upload_mcp_servers(gw_agent *agent, gw_error *error)
     return code;
 }
 
+static gw_code upload_instructions(gw_agent *agent, gw_error *error)
+{
+    struct buf text = {0};
+    buf_add_text(&text, agent->settings.options.instructions);
+    gw_code code = agent_write_private(agent, "instructions.md", &text,
+                                       &agent->launch.instructions_file, error);
+    buf_free(&text);
+    return code;
+}
+
 /* A credential that the sandbox has of its own could outrank the chosen one, so all are unset. */
 static void add_environment(gw_agent *agent, struct string_list *env)
 {
     const struct credentials *credentials = &agent->settings.credentials;
-    bool gets_one_kind = agent->settings.driver->model != NULL;
+    bool gets_one_kind = agent->settings.driver->model || credentials->chosen;
     if (credentials->chosen)
         unset_credentials(env);
     for (const char *const *item = agent->settings.options.env; item && *item; item++) {
         if (!gets_one_kind || !(is_credential(*item) || credentials_value(credentials, *item)))
             string_list_add(env, *item);
     }
+    agent->launch.credential = credentials->kind;
     if (agent->proxy) {
         key_add_dummy(agent, env);
         return;
     }
     string_list_add_all(env, string_list_items(&credentials->env));
     agent->launch.base_url = credentials->base_url;
+    agent->launch.headers = buf_text(&credentials->more_headers);
 }
 
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
@@ -306,6 +318,11 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
         code = find_program(agent, NULL, argv, error);
     if (code == GW_OK && settings->options.skills)
         code = upload_skills(agent, error);
+    if (code == GW_OK && settings->options.instructions &&
+        settings->driver->abilities & READS_INSTRUCTIONS)
+        code = upload_instructions(agent, error);
+    if (code == GW_OK)
+        code = random_hex(agent->launch.password, NONCE_LEN, error);
     if (code == GW_OK)
         code = host_mcp_serve(agent, (struct json){0}, error);
     if (code == GW_OK)

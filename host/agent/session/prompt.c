@@ -12,10 +12,11 @@ static gw_code check_prompt(const gw_agent *agent, const struct prompt *prompt, 
         return fail(error, GW_ERR_UNSUPPORTED,
                     "%s takes no images: copy the file in, and name it in the prompt",
                     agent->settings.driver->title);
-    if (agent->settings.host_mcp.count && agent->talk->stdio_mcp_only)
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "%s calls no MCP server over HTTP, so it cannot reach those on the host",
-                    agent->settings.driver->title);
+    if (host_mcp_is_wanted(agent) && agent->talk->stdio_mcp_only)
+        return fail(
+            error, GW_ERR_UNSUPPORTED,
+            "%s calls no MCP server over HTTP, so it cannot reach the host's servers or tools",
+            agent->settings.driver->title);
     if (!agent->talk->turn.active)
         return GW_OK;
     if (prompt->compact)

@@ -25,7 +25,6 @@ static gw_code check_abilities(const struct agent_settings *settings, gw_error *
         {options->max_steps > 0, CAN_CAP_STEPS,
          "held to a number of steps: use gw_agent_options.timeout_ms"},
         {options->output_schema != NULL, CAN_FIT_SCHEMA, "given a schema for its answer"},
-        {options->tools != NULL, CAN_CALL_HOST, "given host tools: use an MCP server"},
         {options->skills != NULL, CAN_LOAD_SKILLS, "given skills: copy them to where it looks"},
     };
     for (size_t i = 0; i < COUNT_OF(wishes); i++) {
@@ -33,7 +32,9 @@ static gw_code check_abilities(const struct agent_settings *settings, gw_error *
             return fail(error, GW_ERR_UNSUPPORTED, "%s cannot be %s", settings->driver->title,
                         wishes[i].what);
     }
-    return GW_OK;
+    const struct driver *driver = settings->driver;
+    const char *objection = driver->objection ? driver->objection(options) : NULL;
+    return objection ? fail(error, GW_ERR_INVALID, "%s", objection) : GW_OK;
 }
 
 static gw_code check_detachable(const struct agent_settings *settings, gw_error *error)
@@ -55,15 +56,17 @@ static gw_code check_detachable(const struct agent_settings *settings, gw_error 
 
 static gw_code fail_unconfirmed(const struct agent_settings *settings, gw_error *error)
 {
+    if (settings->vendor && settings->options.model)
+        return fail(error, GW_ERR_UNAUTHORIZED,
+                    "the session %s would be with %s and %.100s, which this machine will not give "
+                    "a key unasked: if that is what you want, say gw_agent_options.agent %s and "
+                    "gw_agent_options.model",
+                    settings->options.session, settings->driver->title, settings->options.model,
+                    settings->driver->name);
     return fail(error, GW_ERR_UNAUTHORIZED,
                 "the session %s would be with %s, which this machine will not give a key unasked: "
                 "if that is what you want, say gw_agent_options.agent %s",
                 settings->options.session, settings->driver->title, settings->driver->name);
-}
-
-static bool knows_model(const struct driver *driver)
-{
-    return driver->model != NULL;
 }
 
 static gw_code check_key_on_host(const struct agent_settings *settings, gw_error *error)
@@ -71,11 +74,8 @@ static gw_code check_key_on_host(const struct agent_settings *settings, gw_error
     const struct credentials *found = &settings->credentials;
     if (settings->is_unconfirmed)
         return fail_unconfirmed(settings, error);
-    if (!knows_model(settings->driver))
-        return fail(error, GW_ERR_UNSUPPORTED,
-                    "GW_AGENT_KEY_ON_HOST works with %s only, since there is no telling which API "
-                    "%s calls",
-                    driver_names(knows_model, " and ").text, settings->driver->title);
+    if (!found->chosen && (!settings->driver->model || settings->driver->model->by_vendor))
+        return credentials_missing(settings->driver, &settings->options, error);
     if (!found->chosen)
         return fail(error, GW_ERR_UNAUTHORIZED,
                     "the session keeps its key on the host, which has none: set %s",
@@ -99,9 +99,9 @@ gw_code settings_check_launch(const struct agent_settings *settings, gw_error *e
                     "say which program %s is, with gw_agent_options.program and perhaps "
                     "gw_agent_options.args",
                     settings->driver->title);
-    if (knows_model(settings->driver) && !settings->credentials.chosen &&
+    if (settings->driver->model && !settings->credentials.chosen &&
         !(options->flags & GW_AGENT_OWN_LOGIN))
-        return credentials_missing(settings->driver, error);
+        return credentials_missing(settings->driver, options, error);
     return GW_OK;
 }
 
@@ -123,18 +123,33 @@ static uint64_t choose_route(uint64_t noted, uint64_t claimed)
     return claimed ? claimed : GW_AGENT_PASS_KEY;
 }
 
-static gw_code find_key(struct agent_settings *settings, bool is_named, struct json meta,
+/* NULL unless the agent's model decides which key it gets. */
+static const char *vendor_of(const struct driver *driver, const gw_agent_options *options)
+{
+    const struct credential_kind *kind = credentials_choose(driver, options);
+    return kind && driver->model && driver->model->by_vendor ? kind->api->vendor : NULL;
+}
+
+/* What the caller has said, as against what only the sandbox remembers. */
+struct named {
+    bool agent, model;
+};
+
+static gw_code find_key(struct agent_settings *settings, struct named named, struct json meta,
                         gw_error *error)
 {
     gw_agent_options *options = &settings->options;
     struct ledger_summary summary;
-    gw_code code = ledger_read(options->ledger, options->agent, &summary, error);
+    const char *vendor = vendor_of(settings->driver, options);
+    gw_code code = ledger_read(options->ledger, options->agent, vendor, &summary, error);
     if (code != GW_OK)
         return code;
     settings->noted_route = summary.route;
-    settings->is_unconfirmed = !is_named && !is_vouched_for(settings->driver, &summary);
     if (!(options->flags & KEY_ROUTES))
         options->flags |= choose_route(summary.route, route_named(json_get(meta, "key")));
+    settings->vendor = summary.has_vendor || options->flags & GW_AGENT_OWN_LOGIN ? NULL : vendor;
+    settings->is_unconfirmed = (!named.agent && !is_vouched_for(settings->driver, &summary)) ||
+                               (settings->vendor && !(options->model ? named.model : named.agent));
     if (settings->is_unconfirmed || options->flags & GW_AGENT_OWN_LOGIN)
         return GW_OK;
     return credentials_find(&settings->credentials, settings->driver, options)
@@ -147,11 +162,13 @@ gw_code settings_note(struct agent_settings *settings, gw_error *error)
     const gw_agent_options *options = &settings->options;
     uint64_t route = options->flags & KEY_ROUTES;
     if (options->flags & GW_AGENT_OBSERVE || settings->is_unconfirmed ||
-        route == settings->noted_route)
+        (route == settings->noted_route && !settings->vendor))
         return GW_OK;
-    gw_code code = ledger_add(options->ledger, options->agent, route, error);
-    if (code == GW_OK)
+    gw_code code = ledger_add(options->ledger, options->agent, settings->vendor, route, error);
+    if (code == GW_OK) {
         settings->noted_route = route;
+        settings->vendor = NULL;
+    }
     /* Forgetting this route gives nothing away, and some machines have nowhere to write. */
     return route == GW_AGENT_PASS_KEY ? GW_OK : code;
 }
@@ -167,12 +184,20 @@ static gw_code read_host_mcp(struct agent_settings *settings, gw_error *error)
                                    environment ? environment : (const char *const *)environ, error);
     const char *others = options->mcp_servers ? options->mcp_servers : "";
     struct json_doc doc = {0};
-    JSON_EACH_MEMBER (name, json_parse(&doc, others, strlen(others), JSON_DEPTH_MAX)) {
+    struct json servers = json_parse(&doc, others, strlen(others), JSON_DEPTH_MAX);
+    JSON_EACH_MEMBER (name, servers) {
         if (code == GW_OK && mcp_server_named(&settings->host_mcp, json_text(name)))
             code = fail(error, GW_ERR_INVALID,
                         "two MCP servers are named %s: one in the sandbox, and one on the host",
                         json_text(name));
     }
+    bool is_taken = json_exists(json_get(servers, HOST_TOOLS_SERVER)) ||
+                    mcp_server_named(&settings->host_mcp, HOST_TOOLS_SERVER);
+    if (code == GW_OK && is_taken && settings->driver->abilities & CALLS_HOST_BY_MCP &&
+        options->tools)
+        code = fail(error, GW_ERR_INVALID,
+                    "host tools are served as the MCP server " HOST_TOOLS_SERVER
+                    ", so give yours another name");
     json_doc_free(&doc);
     return code;
 }
@@ -192,7 +217,7 @@ static void fill_in_defaults(gw_agent_options *options)
 gw_code settings_complete(struct agent_settings *settings, struct json meta, gw_error *error)
 {
     gw_agent_options *options = &settings->options;
-    bool is_named = options->agent != NULL;
+    const struct named named = {.agent = options->agent != NULL, .model = options->model != NULL};
     settings_recall(settings, meta);
     fill_in_defaults(options);
     settings->driver = driver_named(options->agent);
@@ -201,7 +226,7 @@ gw_code settings_complete(struct agent_settings *settings, struct json meta, gw_
     if (options->flags & GW_AGENT_OBSERVE)
         return GW_OK;
 
-    gw_code code = find_key(settings, is_named, meta, error);
+    gw_code code = find_key(settings, named, meta, error);
     options->credentials = NULL; /* it was only borrowed */
     if (code == GW_OK)
         code = check_abilities(settings, error);

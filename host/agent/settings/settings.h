@@ -16,6 +16,7 @@ struct agent_settings {
     struct mcp_config host_mcp;
     bool is_unconfirmed;  /* only the sandbox says that this agent is wanted, so it gets no key */
     uint64_t noted_route; /* as the ledger has it */
+    const char *vendor;   /* whose key its model asks for, if the ledger has yet to note that */
 
     struct string_list texts, args, env, skills;
     gw_tool *tools;

@@ -15,7 +15,7 @@ extern char **environ;
 
 const struct option_spec agent_options[] = {
     HEADING("Agent"),
-    {"agent", 0, OPTION_TEXT, "claude|codex|acp", "which agent (default claude)"},
+    {"agent", 0, OPTION_TEXT, "claude|codex|opencode|acp", "which agent (default claude)"},
     {"agent-bin", 0, OPTION_TEXT, "PATH",
      "the agent's CLI in the sandbox, in place of the pinned version"},
     {"agent-arg", 0, OPTION_LIST, "ARG", "one more argument for the agent's CLI"},

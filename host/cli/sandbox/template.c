@@ -8,7 +8,7 @@
 #define NAME_WIDTH_MAX 60
 
 const struct option_spec template_options[] = {
-    {"agent", 0, OPTION_LIST, "claude|codex", "add this agent's pinned CLI"},
+    {"agent", 0, OPTION_LIST, "claude|codex|opencode", "add this agent's pinned CLI"},
     {"setup", 0, OPTION_LIST, "CMD", "run a shell command in the template, as its user"},
     {"from-image", 0, OPTION_TEXT, "IMAGE", "start from a Docker image (default node:24)"},
     {"from-template", 0, OPTION_TEXT, "NAME", "start from another template"},

@@ -1,4 +1,4 @@
-/* Coding agents: Claude Code, Codex and any ACP agent, behind one set of calls and events.
+/* Coding agents: Claude Code, Codex, OpenCode and any ACP agent, behind the same calls and events.
  *
  * A session is a named conversation. Its CLI runs as the job NAME.1, stays alive between turns, and
  * becomes NAME.2 and so on whenever it has to be started again. All that is known of a session is
@@ -164,7 +164,7 @@ typedef struct gw_agent_options {
     const char *session; /* default: the only one there is, or a new one named after its agent */
 
     /* A session remembers these, as well as `approve` and where its key comes from. */
-    const char *agent;       /* "claude" (the default), "codex" or "acp" */
+    const char *agent;       /* "claude" (the default), "codex", "opencode" or "acp" */
     const char *program;     /* in the sandbox; default: the pinned CLI, installed if need be */
     const char *const *args; /* more arguments for it, ending in NULL */
     const char *cwd;

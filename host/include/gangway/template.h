@@ -16,7 +16,7 @@ typedef struct gw_template_options {
     const char *name;          /* perhaps with ":tag"; default "pnpm-base" */
     const char *from_image;    /* a Docker image that has npm; default "node:24" */
     const char *from_template; /* or a template that has */
-    const char *const *agents; /* "claude" or "codex"; ends in NULL */
+    const char *const *agents; /* "claude", "codex" or "opencode"; ends in NULL */
     const char *const *setup;  /* shell commands, run in order as `user`; ends in NULL */
     uint32_t cpus;             /* of each sandbox; default 2 */
     uint32_t memory_mb;        /* default 2048 */

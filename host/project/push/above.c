@@ -13,7 +13,8 @@
 static const char *const looked_for[] = {
     "CLAUDE.md",          "CLAUDE.local.md", ".claude",     ".mcp.json",      "AGENTS.md",
     "AGENTS.override.md", ".agents",         ".codex",      "GEMINI.md",      ".gemini",
-    ".editorconfig",      ".gitignore",      ".gitmodules", ".gitattributes",
+    ".editorconfig",      ".gitignore",      ".gitmodules", ".gitattributes", ".opencode",
+    "opencode.json",      "opencode.jsonc",
 };
 
 struct above_search {

@@ -23,9 +23,9 @@ async function setUp(t, respond) {
 test('the pinned hashes are those of the packages that the tests run', () => {
   const read = (path) => fs.readFileSync(join(paths.root, path), 'utf8');
   const locked = Object.entries(JSON.parse(read('tests/package-lock.json')).packages)
-    .filter(([path]) => /\/(claude-code|codex)-linux-/.test(path)).map(([, entry]) => entry.integrity);
-  const sources = ['claude', 'codex'].map((cli) => read(`host/agent/drivers/${cli}/${cli}.c`)).join('');
-  assert.equal(locked.length, 6);
+    .filter(([path]) => /\/((claude-code|codex)-linux-|opencode-linux-(arm64|x64-baseline))/.test(path)).map(([, entry]) => entry.integrity);
+  const sources = ['claude/claude', 'codex/codex', 'acp/opencode'].map((cli) => read(`host/agent/drivers/${cli}.c`)).join('');
+  assert.equal(locked.length, 10);
   assert.deepEqual(sources.replace(/"\s+"/g, '').match(/sha512-[^"]+/g).sort(), locked.sort());
 });
 

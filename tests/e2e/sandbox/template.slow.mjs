@@ -53,7 +53,7 @@ test('mistakes are named before anything is sent', { skip }, async (t) => {
   const { e2b, gangway } = await setUp(t);
   for (const [args, message] of [
     [['build', 'two words'], /cannot name a template/],
-    [['build', '--agent', 'acp'], /can install claude and codex, not "acp"/],
+    [['build', '--agent', 'acp'], /can install claude, codex and opencode, not "acp"/],
     [['build', '--from-image', 'a', '--from-template', 'b'], /not from both/],
     [['build', '--setup', ''], /setup command is empty/],
     [['print', '--from-template', 'base'], /not from an E2B template/],

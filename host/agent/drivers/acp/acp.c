@@ -3,15 +3,7 @@
 
 #include <string.h>
 
-static void command(const struct conversation *talk, const struct cli_launch *launch,
-                    struct string_list *argv, struct string_list *env)
-{
-    (void)talk, (void)argv;
-    if (launch->options->approve == GW_APPROVE_ALL)
-        string_list_add(env, "IS_SANDBOX=1"); /* or Claude's adapter offers root no such mode */
-    if (launch->options->flags & GW_AGENT_OFFLINE)
-        string_list_add(env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1");
-}
+#define CLIENT_CAPABILITIES "{\"session\":{\"compaction\":{},\"notices\":{}}}"
 
 /* Writes an object of strings as [{"name", "value"}]. */
 static void put_pairs(struct buf *out, const char *key, struct json object)
@@ -45,56 +37,64 @@ static void put_mcp_server(struct buf *out, struct json name, struct json server
     json_close_object(out);
 }
 
-/* The protocol has no word for these. Claude's adapter passes them on; others ignore this. */
-static void put_claude_options(struct buf *out)
+static bool is_supported(struct json server, struct json capabilities)
 {
-    static const char options[] = "{\"extraArgs\":{\"thinking-display\":\"summarized\"}}";
-    static const char *const notices[][2] = {
-        {"system", "init"},
-        {"system", "api_retry"},
-        {"system", "compact_boundary"},
-        {"system", "task_started"},
-        {"system", "task_notification"},
-        {"system", "background_tasks_changed"},
-        {"system", "session_state_changed"},
-        {"result", NULL},
-    };
+    const char *transport = json_text_or(json_get(server, "type"), "http");
+    return !json_exists(json_get(server, "url")) ||
+           json_is_true(json_get(json_get(capabilities, "mcpCapabilities"), transport));
+}
+
+/* An agent must not be sent a transport that it lacks. Those left out are named for the journal. */
+static void put_servers_and_meta(const struct cli_launch *launch, struct json capabilities,
+                                 struct buf *out)
+{
+    struct json_doc doc = {0};
+    struct json servers = parse_own(&doc, launch->mcp_servers, out);
+    json_open_array(out, "mcpServers");
+    JSON_EACH_MEMBER (name, servers) {
+        if (is_supported(json_next(name), capabilities))
+            put_mcp_server(out, name, json_next(name));
+    }
+    json_close_array(out);
+
     json_open_object(out, "_meta");
-    json_open_object(out, "claudeCode");
-    json_put_source(out, "options", options, strlen(options));
-    json_open_array(out, "emitRawSDKMessages");
-    for (size_t i = 0; i < COUNT_OF(notices); i++) {
-        json_open_object(out, NULL);
-        json_put_text(out, "type", notices[i][0]);
-        json_put_text(out, "subtype", notices[i][1]);
-        json_close_object(out);
+    put_claude_options(out);
+    json_open_array(out, ACP_LEFT_OUT);
+    JSON_EACH_MEMBER (name, servers) {
+        if (!is_supported(json_next(name), capabilities))
+            json_put_value(out, NULL, name);
     }
     json_close_array(out);
     json_close_object(out);
+    json_doc_free(&doc);
+}
+
+static void put_system_prompt(struct buf *out, const char *instructions)
+{
+    json_open_object(out, "systemPrompt");
+    json_put_text(out, "mode", "append");
+    json_open_array(out, "content");
+    put_text_block(out, "text", instructions);
+    json_close_array(out);
     json_close_object(out);
 }
 
 static void open_session(const struct conversation *talk, const struct cli_launch *launch,
                          struct json capabilities, struct buf *out)
 {
+    struct json offers = json_get(capabilities, "sessionCapabilities");
     if (*talk->id) {
         /* Loading also replays the whole history. */
-        bool quietly =
-            json_is_set(json_get(json_get(capabilities, "sessionCapabilities"), "resume"));
+        bool quietly = json_is_set(json_get(offers, "resume"));
         rpc_request(out, quietly ? "session/resume" : "session/load", "resume", "");
         json_put_text(out, "sessionId", talk->id);
     } else {
         rpc_request(out, "session/new", "open", "");
     }
     json_put_text(out, "cwd", launch->cwd);
-    put_claude_options(out);
-
-    struct json_doc doc = {0};
-    json_open_array(out, "mcpServers");
-    JSON_EACH_MEMBER (name, parse_own(&doc, launch->mcp_servers, out))
-        put_mcp_server(out, name, json_next(name));
-    json_close_array(out);
-    json_doc_free(&doc);
+    if (launch->options->instructions && json_is_set(json_get(offers, "systemPrompt")))
+        put_system_prompt(out, launch->options->instructions);
+    put_servers_and_meta(launch, capabilities, out);
     line_end(out);
 }
 
@@ -108,10 +108,14 @@ static bool set_mode(const struct conversation *talk, gw_approve approve, struct
     } known[] = {
         {GW_APPROVE_ALL, "bypassPermissions"},
         {GW_APPROVE_ALL, "full-access"},
+        {GW_APPROVE_ALL, "agent-full-access"},
         {GW_APPROVE_ALL, "yolo"},
         {GW_APPROVE_EDITS, "acceptEdits"},
         {GW_APPROVE_EDITS, "autoEdit"},
         {GW_APPROVE_ASK, "default"},
+        /* In Codex's other modes, a command may change files unasked. */
+        {GW_APPROVE_EDITS, "read-only"},
+        {GW_APPROVE_ASK, "read-only"},
     };
     struct json modes = json_get(settings, "modes");
     JSON_EACH (mode, json_get(modes, "availableModes")) {
@@ -149,6 +153,15 @@ static bool set_model(const struct conversation *talk, const char *model, struct
     return true;
 }
 
+/* Or the agent pays the model to think of one. The reply is not waited for. */
+static void set_title(const struct conversation *talk, const char *title, struct buf *out)
+{
+    rpc_request(out, "session/set_title", "title", "");
+    json_put_text(out, "sessionId", talk->id);
+    json_put_text(out, "title", title);
+    line_end(out);
+}
+
 static bool greet_with(const struct conversation *talk, const struct cli_launch *launch,
                        struct json offers, struct buf *out)
 {
@@ -157,14 +170,23 @@ static bool greet_with(const struct conversation *talk, const struct cli_launch 
     case ACP_START:
         rpc_request(out, "initialize", "initialize", "");
         json_put_u64(out, "protocolVersion", ACP_VERSION);
-        json_put_source(out, "clientCapabilities", "{}", 2);
+        json_put_source(out, "clientCapabilities", CLIENT_CAPABILITIES,
+                        strlen(CLIENT_CAPABILITIES));
+        line_end(out);
+        return true;
+    case ACP_LOGIN_WANTED:
+        rpc_request(out, "authenticate", "login", "");
+        json_put_text(out, "methodId", talk->login);
         line_end(out);
         return true;
     case ACP_INITIALIZED:
+    case ACP_LOGGED_IN:
     case ACP_NOT_RESUMED:
         open_session(talk, launch, offers, out);
         return true;
     case ACP_OPENED:
+        if (talk->takes_title)
+            set_title(talk, options->session, out);
         return set_mode(talk, options->approve, offers, out) ||
                set_model(talk, options->model, offers, out);
     case ACP_MODE_SET:
@@ -174,7 +196,7 @@ static bool greet_with(const struct conversation *talk, const struct cli_launch 
     }
 }
 
-static bool greet(const struct conversation *talk, const struct cli_launch *launch, struct buf *out)
+bool acp_greet(const struct conversation *talk, const struct cli_launch *launch, struct buf *out)
 {
     struct json_doc doc = {0};
     bool more = greet_with(talk, launch, parse_own(&doc, buf_text(&talk->offers), out), out);
@@ -182,15 +204,15 @@ static bool greet(const struct conversation *talk, const struct cli_launch *laun
     return more;
 }
 
-static void prompt(const struct conversation *talk, const struct cli_launch *launch,
-                   const struct prompt *prompt, struct buf *out)
+void acp_prompt(const struct conversation *talk, const struct cli_launch *launch,
+                const struct prompt *prompt, struct buf *out)
 {
     const char *instructions = launch->options->instructions;
     rpc_request(out, "session/prompt", "prompt", prompt->nonce);
     json_put_text(out, "sessionId", talk->id);
     json_open_array(out, "prompt");
-    /* There is no system prompt, so they go before the first prompt that this process gets. */
-    if (instructions && !talk->turn_offset && !prompt->compact)
+    /* With no system prompt, they go before the first prompt that this process gets. */
+    if (instructions && !talk->takes_instructions && !talk->turn_offset && !prompt->compact)
         put_text_block(out, "text", instructions);
     for (size_t i = 0; i < prompt->image_count; i++) {
         json_open_object(out, NULL);
@@ -220,7 +242,7 @@ static void put_outcome(struct buf *out, const struct cli_request *request, cons
     line_end(out);
 }
 
-static bool interrupt(const struct conversation *talk, const char *nonce, struct buf *out)
+bool acp_interrupt(const struct conversation *talk, const char *nonce, struct buf *out)
 {
     (void)nonce;
     /* Claude's adapter says "cancelled" of a prompt that it has only queued, and then runs it. */
@@ -245,11 +267,26 @@ static const char *option_of_kind(struct json options, const char *kind)
     return NULL;
 }
 
-static void answer(const struct cli_request *request, const struct cli_launch *launch,
-                   const struct cli_answer *answer, struct buf *out)
+static void put_host_result(struct buf *out, const struct cli_request *request,
+                            const struct cli_answer *answer)
+{
+    rpc_notification(out, HOST_RESULT_METHOD);
+    json_put_source(out, "call", request->wire_id, strlen(request->wire_id));
+    json_open_object(out, "result");
+    put_tool_result(out, answer);
+    json_close_object(out);
+    line_end(out);
+}
+
+void acp_answer(const struct cli_request *request, const struct cli_launch *launch,
+                const struct cli_answer *answer, struct buf *out)
 {
     (void)launch;
-    if (request->kind != REQUEST_APPROVAL) {
+    if (request->kind == REQUEST_TOOL) {
+        put_host_result(out, request, answer);
+        return;
+    }
+    if (request->kind == REQUEST_CHORE) {
         rpc_refuse(out, request->wire_id);
         return;
     }
@@ -262,19 +299,24 @@ static void answer(const struct cli_request *request, const struct cli_launch *l
     json_doc_free(&doc);
 }
 
+static bool read_output(struct conversation *talk, struct json line)
+{
+    return acp_read_output(talk, line, acp_driver.name);
+}
+
 const struct driver acp_driver = {
     .name = "acp",
     .title = "the ACP agent",
+    .abilities = CALLS_HOST_BY_MCP,
     .uptake_ms = 3 * SECOND_MS,
-    .input_cues = {.begin = {"\"method\":\"session/prompt\""}},
-    /* The step is one of Claude's adapter, and the end is the id of a prompt's reply. */
-    .output_cues = {.step = {"\"subtype\":\"task_notification\"", "\"subtype\":\"success\""},
-                    .end = {"\"prompt-"}},
-    .command = command,
-    .read_output = acp_read_output,
+    ACP_CUES,
+    .relayable = KINDS(&anthropic_token, &anthropic_key, &codex_key, &openai_key),
+    .objection = adapters_objection,
+    .command = adapters_command,
+    .read_output = read_output,
     .read_input = acp_read_input,
-    .greet = greet,
-    .prompt = prompt,
-    .interrupt = interrupt,
-    .answer = answer,
+    .greet = acp_greet,
+    .prompt = acp_prompt,
+    .interrupt = acp_interrupt,
+    .answer = acp_answer,
 };

@@ -6,6 +6,8 @@
 #include "host/agent/drivers/acp/acp.h"
 #include "host/agent/drivers/shared/claude.h"
 
+#define AUTH_REQUIRED (-32000)
+
 /* ---- Updates ---- */
 
 /* A message that has no id lasts until a tool call breaks it off. */
@@ -39,6 +41,19 @@ static const char *portable_kind(const char *kind)
     return "other";
 }
 
+/* The name of a host tool, if that is what is called. Each adapter has its own way to say so. */
+static const char *host_tool_of(struct json update)
+{
+    static const char prefix[] = "mcp__" HOST_TOOLS_SERVER "__";
+    struct json meta = json_get(update, "_meta"), input = json_get(update, "rawInput");
+    const char *name = json_text(json_get(json_get(meta, "claudeCode"), "toolName"));
+    if (starts_with(name, prefix))
+        return name + strlen(prefix);
+    bool is_ours = json_is_true(json_get(meta, "is_mcp_tool_call")) &&
+                   json_is(json_get(input, "server"), HOST_TOOLS_SERVER);
+    return is_ours ? json_text(json_get(input, "tool")) : NULL;
+}
+
 /* An update holds only the fields that have changed. */
 static gw_event describe_call(struct conversation *talk, struct json update)
 {
@@ -48,8 +63,14 @@ static gw_event describe_call(struct conversation *talk, struct json update)
     const char *kind = json_text(json_get(update, "kind"));
     struct json own = json_get(json_get(update, "_meta"), "claudeCode");
     call.parent_id = json_text_or(json_get(own, "parentToolUseId"), call.parent_id);
-    call.name = json_text_or(json_get(own, "toolName"), call.name ? call.name : kind);
-    call.kind = kind ? portable_kind(kind) : call.kind;
+    if (host_tool_of(update)) {
+        call.name = host_tool_of(update);
+        call.kind = "host";
+    } else if (strcmp(call.kind, "host") != 0) {
+        call.name = json_text_or(json_get(update, "name"), call.name ? call.name : kind);
+        call.name = json_text_or(json_get(own, "toolName"), call.name);
+        call.kind = kind ? portable_kind(kind) : call.kind;
+    }
     call.summary = json_text_or(json_get(update, "title"), call.summary);
     if (json_is_set(json_get(update, "rawInput")))
         call.json = quote_json(talk, json_get(update, "rawInput"));
@@ -64,6 +85,8 @@ static void gather_output(struct conversation *talk, struct json update)
         return;
     JSON_EACH (part, json_get(update, "content"))
         gather_text(talk, json_get(json_get(part, "content"), "text"));
+    if (!talk->text.len)
+        gather_text(talk, json_get(json_get(raw, "result"), "content")); /* of an MCP server */
     if (!talk->text.len && json_type(raw) == JSON_OBJECT)
         json_put_value(&talk->text, NULL, raw);
 }
@@ -105,18 +128,46 @@ static bool read_cost(struct conversation *talk, struct json cost)
     return true;
 }
 
+/* Claude's adapter, the one that can be steered, also passes on an account that says more. */
+static bool read_compaction(struct conversation *talk, struct json update)
+{
+    struct json status = json_get(update, "status");
+    if (json_is(status, "completed") && !talk->can_steer)
+        emit(talk, (gw_event){.type = GW_EVENT_COMPACTION});
+    else if (json_is(status, "failed"))
+        report_warning(talk, (gw_event){.kind = "other"}, "the history could not be compacted: %s",
+                       json_text_or(json_get(update, "error"), "the agent did not say why"));
+    return true;
+}
+
+static bool read_notice(struct conversation *talk, struct json notice)
+{
+    const char *more = json_text(json_get(notice, "description"));
+    if (!json_is(json_get(notice, "severity"), "info"))
+        report_warning(talk, (gw_event){.kind = "other"}, "%s%s%s",
+                       json_text_or(json_get(notice, "title"), ""), more ? ": " : "",
+                       more ? more : "");
+    return true;
+}
+
 static bool is_routine(struct json type)
 {
     return json_is(type, "available_commands_update") || json_is(type, "current_mode_update") ||
            json_is(type, "config_option_update") || json_is(type, "session_info_update") ||
-           json_is(type, "user_message_chunk");
+           json_is(type, "user_message_chunk") || json_is(type, "compaction_summary_chunk");
 }
 
 static bool read_update(struct conversation *talk, struct json update)
 {
     struct json type = json_get(update, "sessionUpdate");
+    if (read_codex_update(talk, update))
+        return true;
+    if (json_is(type, "notice"))
+        return read_notice(talk, update);
     if (!talk->ready)
         return true; /* the history, replayed while the session loads */
+    if (json_is(type, "compaction_update"))
+        return read_compaction(talk, update);
     if (json_is(type, "usage_update"))
         return read_cost(talk, json_get(update, "cost"));
     if (is_routine(type))
@@ -130,20 +181,6 @@ static bool read_update(struct conversation *talk, struct json update)
     if (json_is(type, "tool_call") || json_is(type, "tool_call_update"))
         return read_call(talk, update, json_is(type, "tool_call"));
     return false;
-}
-
-/* What Claude's adapter passes on from Claude Code. It replies to a prompt at the first result, so
- * the later ones, which follow the reports of subagents, are known only from here. */
-static bool read_notice(struct conversation *talk, struct json message)
-{
-    if (json_is(json_get(message, "type"), "result"))
-        return !talk->turn.active || !talk->turn.finished || claude_read_result(talk, message);
-    if (!json_is(json_get(message, "subtype"), "init"))
-        return claude_read_system(talk, message);
-    if (!talk->turn.begun)
-        claude_warn_of_start(talk, message);
-    talk->turn.begun = true;
-    return true;
 }
 
 /* ---- Requests and replies ---- */
@@ -162,15 +199,19 @@ static bool read_request(struct conversation *talk, struct json line)
                           json_get(params, "options"));
 }
 
+static bool wants_login(struct json error)
+{
+    int64_t code = 0;
+    return json_to_i64(json_get(error, "code"), &code) && code == AUTH_REQUIRED;
+}
+
 static gw_event read_ending(struct json line)
 {
     struct json error = json_get(line, "error");
     struct json reason = json_get(json_get(line, "result"), "stopReason");
     if (json_exists(error)) {
-        int64_t code = 0;
-        json_to_i64(json_get(error, "code"), &code);
         struct json kind = json_get(json_get(error, "data"), "errorKind");
-        bool refused = code == -32000 || json_is(kind, "authentication_failed");
+        bool refused = wants_login(error) || json_is(kind, "authentication_failed");
         return (gw_event){.outcome = refused ? GW_TURN_UNAUTHORIZED : GW_TURN_FAILED,
                           .error = json_text(json_get(error, "message"))};
     }
@@ -198,7 +239,10 @@ static bool read_prompt_reply(struct conversation *talk, struct json line)
     if (json_is(json_get(line, "id"), talk->turn.prompt_id)) {
         if (!subagents_are_working(talk))
             withdraw_requests(talk);
-        note_ending(talk, read_ending(line));
+        gw_event end = read_ending(line);
+        if (talk->turn.broke && end.outcome == GW_TURN_COMPLETED)
+            end = (gw_event){.outcome = GW_TURN_FAILED, .error = buf_text(&talk->answer)};
+        note_ending(talk, end);
         talk->turn.finished = true;
         talk->turn.cut_short = false;
         claude_end_if_over(talk);
@@ -220,6 +264,18 @@ static void forget_conversation(struct conversation *talk)
     set_id(talk->id, NULL);
 }
 
+/* Another way might open a browser, and wait for ever. With this one the agent looks for a key in
+ * its environment. */
+static void choose_login(struct conversation *talk, struct json methods)
+{
+    JSON_EACH (method, methods) {
+        const char *id = json_text_or(json_get(method, "id"), "");
+        if (!*talk->login && strstr(id, "api-key") &&
+            !json_is(json_get(method, "type"), "terminal"))
+            set_id(talk->login, id);
+    }
+}
+
 static void read_capabilities(struct conversation *talk, struct json result)
 {
     struct json offers = json_get(result, "agentCapabilities");
@@ -229,12 +285,16 @@ static void read_capabilities(struct conversation *talk, struct json result)
         return;
     }
     keep_offers(talk, offers);
+    choose_login(talk, json_get(result, "authMethods"));
+    struct json of_sessions = json_get(offers, "sessionCapabilities");
+    talk->takes_instructions = json_is_set(json_get(of_sessions, "systemPrompt"));
+    talk->takes_title = json_is_set(json_get(of_sessions, "title"));
     struct json own = json_get(json_get(offers, "_meta"), "claudeCode");
     talk->can_steer = json_is_true(json_get(own, "promptQueueing"));
     talk->text_only = !json_is_true(json_get(json_get(offers, "promptCapabilities"), "image"));
     talk->stdio_mcp_only = !json_is_true(json_get(json_get(offers, "mcpCapabilities"), "http"));
     if (!json_is_true(json_get(offers, "loadSession")) &&
-        !json_is_set(json_get(json_get(offers, "sessionCapabilities"), "resume")))
+        !json_is_set(json_get(of_sessions, "resume")))
         forget_conversation(talk);
     talk->step = ACP_INITIALIZED;
     struct json info = json_get(result, "agentInfo");
@@ -242,42 +302,64 @@ static void read_capabilities(struct conversation *talk, struct json result)
                                               .version = json_text(json_get(info, "version"))});
 }
 
-static bool read_reply(struct conversation *talk, struct json line)
+static void read_refusal(struct conversation *talk, struct json id, struct json error)
+{
+    if (wants_login(error) && talk->step == ACP_INITIALIZED && *talk->login) {
+        talk->step = ACP_LOGIN_WANTED;
+    } else if (json_is(id, "resume") && !wants_login(error)) {
+        forget_conversation(talk);
+        talk->step = ACP_NOT_RESUMED;
+    } else if (!talk->refusal.len) {
+        rpc_note_refusal(talk, error);
+        if (wants_login(error) || json_is(id, "login"))
+            buf_add_text(&talk->refusal,
+                         "; give it its key with gw_agent_options.env, or log it in "
+                         "inside the sandbox");
+    }
+}
+
+static bool read_reply(struct conversation *talk, struct json line, const char *agent)
 {
     struct json id = json_get(line, "id"), result = json_get(line, "result");
     struct json error = json_get(line, "error");
     if (starts_with(json_text(id), "prompt"))
         return talk->turn.active && read_prompt_reply(talk, line);
+    if (json_is(id, "title"))
+        return true;
 
-    if (json_exists(error) && json_is(id, "resume")) {
-        forget_conversation(talk);
-        talk->step = ACP_NOT_RESUMED;
-    } else if (json_exists(error)) {
-        rpc_note_refusal(talk, error);
+    if (json_exists(error)) {
+        read_refusal(talk, id, error);
+    } else if (json_is(id, "login")) {
+        talk->step = ACP_LOGGED_IN;
     } else if (json_is(id, "initialize")) {
         read_capabilities(talk, result);
     } else if (json_is(id, "open") || json_is(id, "resume")) {
         set_id(talk->id, json_text_or(json_get(result, "sessionId"), talk->id));
         keep_offers(talk, result);
         talk->step = ACP_OPENED;
-        report_ready(talk, acp_driver.name);
+        report_ready(talk, agent);
     } else if (json_is(id, "mode") || json_is(id, "model")) {
         talk->step = json_is(id, "mode") ? ACP_MODE_SET : ACP_MODEL_SET;
     } else {
         return false;
     }
-    return !json_exists(error);
+    return !json_exists(error) || talk->step == ACP_LOGIN_WANTED;
 }
 
-bool acp_read_output(struct conversation *talk, struct json line)
+bool acp_read_output(struct conversation *talk, struct json line, const char *agent)
 {
     struct json method = json_get(line, "method"), params = json_get(line, "params");
     if (json_is_set(json_get(line, "id")))
-        return json_exists(method) ? read_request(talk, line) : read_reply(talk, line);
+        return json_exists(method) ? read_request(talk, line) : read_reply(talk, line, agent);
     if (json_is(method, "session/update"))
         return read_update(talk, json_get(params, "update"));
-    return json_is(method, "_claude/sdkMessage") && read_notice(talk, json_get(params, "message"));
+    if (json_is(method, "_claude/sdkMessage"))
+        return read_claude_message(talk, json_get(params, "message"));
+    return json_is(method, "auth/status_update") || json_is(method, "_auth/status_update") ||
+           json_is(method, "quota/status_update");
 }
+
+/* ---- Our own lines ---- */
 
 static gw_outcome read_choice(const struct cli_request *request, struct json chosen)
 {
@@ -295,20 +377,49 @@ static gw_outcome read_choice(const struct cli_request *request, struct json cho
     return outcome;
 }
 
+/* The last block is the prompt; those before it are the instructions and images. */
+static void read_prompt(struct conversation *talk, struct json id, struct json blocks)
+{
+    JSON_EACH (block, blocks) {
+        buf_clear(&talk->text);
+        gather_text(talk, json_get(block, "text"));
+        gather_image(talk, json_get(block, "mimeType"), json_get(block, "data"));
+    }
+    const char *text = buf_text(&talk->text);
+    bool compacts = starts_with(text, "/compact") && strcspn(text, " \t\n") == strlen("/compact");
+    report_prompt(talk, json_text(id));
+    talk->turn.finished = false;
+    talk->turn.compacts = compacts;
+}
+
+static void read_host_call(struct conversation *talk, struct json params)
+{
+    gw_event call = {.name = json_text(json_get(params, "name")),
+                     .kind = "host",
+                     .json = quote_json(talk, json_get(params, "arguments"))};
+    call.call_id = find_host_call(talk, call.name);
+    report_request(talk, REQUEST_TOOL, json_get(params, "call"), call, (struct json){0});
+}
+
+static void read_host_result(struct conversation *talk, struct json params)
+{
+    settle_request(talk, find_wire_request(talk, json_get(params, "call")), 0);
+    talk->is_host_result = quote_json(talk, params) != NULL;
+}
+
 void acp_read_input(struct conversation *talk, struct json line)
 {
     struct json id = json_get(line, "id"), method = json_get(line, "method");
-    if (json_is(method, "session/prompt")) {
-        /* The last block is the prompt; those before it are the instructions and images. */
-        JSON_EACH (block, json_get(json_get(line, "params"), "prompt")) {
-            buf_clear(&talk->text);
-            gather_text(talk, json_get(block, "text"));
-            gather_image(talk, json_get(block, "mimeType"), json_get(block, "data"));
-        }
-        report_prompt(talk, json_text(id));
-        talk->turn.finished = false;
-        return;
-    }
+    struct json params = json_get(line, "params");
+    if (json_is(method, "session/prompt"))
+        read_prompt(talk, id, json_get(params, "prompt"));
+    else if (json_is(method, HOST_CALL_METHOD))
+        read_host_call(talk, params);
+    else if (json_is(method, HOST_RESULT_METHOD))
+        read_host_result(talk, params);
+    JSON_EACH (name, json_get(json_get(params, "_meta"), ACP_LEFT_OUT))
+        warn_of_mcp_server(talk, json_text_or(name, "?"), "the agent lacks its transport");
+
     struct cli_request *request = json_exists(method) ? NULL : find_wire_request(talk, id);
     struct json chosen = json_get(json_get(json_get(line, "result"), "outcome"), "optionId");
     if (request)

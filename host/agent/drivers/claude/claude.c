@@ -202,33 +202,6 @@ static void put_decision(struct buf *out, const struct cli_answer *answer)
         json_put_source(out, "updatedInput", answer->input, strlen(answer->input));
 }
 
-static void put_mcp_result(struct buf *out, struct json message, const struct cli_launch *launch,
-                           const struct cli_answer *answer)
-{
-    struct json method = json_get(message, "method");
-    if (json_is(method, "initialize")) {
-        static const char server[] =
-            "\"capabilities\":{\"tools\":{}},"
-            "\"serverInfo\":{\"name\":\"gangway\",\"version\":\"" GW_VERSION "\"}";
-        struct json version = json_get(json_get(message, "params"), "protocolVersion");
-        json_put_value(out, "protocolVersion", version);
-        json_put_source(out, NULL, server, strlen(server));
-    } else if (json_is(method, "tools/list")) {
-        json_open_array(out, "tools");
-        for (const gw_tool *const *tool = launch->options->tools; tool && *tool; tool++) {
-            json_open_object(out, NULL);
-            put_tool(out, *tool);
-            json_close_object(out);
-        }
-        json_close_array(out);
-    } else if (json_is(method, "tools/call")) {
-        json_open_array(out, "content");
-        put_text_block(out, "text", answer->text);
-        json_close_array(out);
-        json_put_bool(out, "isError", !answer->yes);
-    }
-}
-
 static void put_mcp_response(struct buf *out, struct json message, const struct cli_launch *launch,
                              const struct cli_answer *answer)
 {
@@ -240,7 +213,7 @@ static void put_mcp_response(struct buf *out, struct json message, const struct 
     else
         json_put_u64(out, "id", 0);
     json_open_object(out, "result");
-    put_mcp_result(out, message, launch, answer);
+    put_mcp_result(out, message, launch->options->tools, answer);
     json_close_object(out);
     json_close_object(out);
 }
@@ -271,8 +244,8 @@ static void answer(const struct cli_request *request, const struct cli_launch *l
 const struct driver claude_driver = {
     .name = "claude",
     .title = "Claude Code",
-    .abilities = CAN_CAP_COST | CAN_CAP_TOKENS | CAN_CAP_STEPS | CAN_FIT_SCHEMA | CAN_CALL_HOST |
-                 CAN_LOAD_SKILLS | CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS | CAN_FORK,
+    .abilities = CAN_CAP_COST | CAN_CAP_TOKENS | CAN_CAP_STEPS | CAN_FIT_SCHEMA | CAN_LOAD_SKILLS |
+                 CAN_REPLACE_INPUT | CAN_ACCEPT_EDITS | CAN_FORK,
     .input_cues = {.begin = {"{\"type\":\"user\",\"uuid\":"}},
     .output_cues = {.begin = {"\"subtype\":\"init\""},
                     .step = {"\"subtype\":\"task_notification\""},

@@ -52,20 +52,9 @@ static void command(const struct conversation *talk, const struct cli_launch *la
 static void put_provider(struct buf *out, const char *base_url)
 {
     json_put_text(out, "model_provider", CODEX_PROVIDER);
-    json_open_object(out, "model_providers." CODEX_PROVIDER);
-    json_put_text(out, "name", "Gangway");
-    json_put_text(out, "base_url", base_url);
-    json_put_text(out, "env_key", CODEX_KEY_VARIABLE);
-    json_put_text(out, "wire_api", "responses");
-    /* As the built-in provider has them. */
-    json_put_bool(out, "supports_standalone_web_search", true);
-    json_open_object(out, "env_http_headers");
-    json_put_text(out, "OpenAI-Organization", "OPENAI_ORGANIZATION");
-    json_put_text(out, "OpenAI-Project", "OPENAI_PROJECT");
-    json_close_object(out);
-    json_close_object(out);
+    put_codex_provider(out, "model_providers." CODEX_PROVIDER, base_url, OPENAI_KEY_VARIABLE);
     json_open_array(out, "shell_environment_policy.exclude");
-    json_put_text(out, NULL, CODEX_KEY_VARIABLE);
+    json_put_text(out, NULL, OPENAI_KEY_VARIABLE);
     json_close_array(out);
 }
 
@@ -288,7 +277,7 @@ static void answer(const struct cli_request *request, const struct cli_launch *l
 const struct driver codex_driver = {
     .name = "codex",
     .title = "Codex",
-    .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_CALL_HOST | CAN_LOAD_SKILLS | CAN_FORK,
+    .abilities = CAN_CAP_TOKENS | CAN_FIT_SCHEMA | CAN_LOAD_SKILLS | CAN_FORK,
     .input_cues = {.begin = {"\"method\":\"turn/start\"", "\"method\":\"thread/compact/start\""}},
     .output_cues = {.begin = {"\"method\":\"turn/started\""},
                     .step = {"\"type\":\"notLoaded\"", "\"type\":\"systemError\""},

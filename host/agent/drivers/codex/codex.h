@@ -4,6 +4,7 @@
 
 #include "host/agent/decode/meaning.h"
 #include "host/agent/drivers/shared/lines.h"
+#include "host/agent/drivers/shared/vendors.h"
 
 extern const struct driver codex_driver;
 extern const struct model_access codex_model;
@@ -11,10 +12,6 @@ extern const struct cli_tui codex_tui;
 extern const struct cli_wrap codex_wrap;
 
 enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENED };
-
-/* The provider that takes its key from the environment, as the built-in one will not. */
-#define CODEX_PROVIDER     "gangway"
-#define CODEX_KEY_VARIABLE "OPENAI_API_KEY"
 
 bool codex_read_output(struct conversation *talk, struct json line);
 void codex_read_input(struct conversation *talk, struct json line);

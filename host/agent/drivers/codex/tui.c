@@ -47,10 +47,10 @@ static void config(const struct cli_launch *launch, const char *key, struct buf 
                       "model_provider = \"" CODEX_PROVIDER "\"\n"
                       "analytics.enabled = false\n"
                       "features = { plugins = false, apps = false }\n"
-                      "shell_environment_policy.exclude = [\"" CODEX_KEY_VARIABLE "\"]\n"
+                      "shell_environment_policy.exclude = [\"" OPENAI_KEY_VARIABLE "\"]\n"
                       "[model_providers." CODEX_PROVIDER "]\n"
                       "name = \"Gangway\"\n"
-                      "env_key = \"" CODEX_KEY_VARIABLE "\"\n");
+                      "env_key = \"" OPENAI_KEY_VARIABLE "\"\n");
     put_toml(out, "base_url = ", launch->base_url, "");
     put_toml(out, "[projects.", launch->cwd, "]\ntrust_level = \"trusted\"");
 }

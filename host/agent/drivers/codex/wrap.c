@@ -28,11 +28,11 @@ static void add_provider(const char *base_url, struct string_list *argv)
     static const char *const fixed[] = {
         "--config=model_provider=" CODEX_PROVIDER,
         PROVIDER_SETTING "name=Gangway",
-        PROVIDER_SETTING "env_key=" CODEX_KEY_VARIABLE,
+        PROVIDER_SETTING "env_key=" OPENAI_KEY_VARIABLE,
         PROVIDER_SETTING "supports_standalone_web_search=true",
         PROVIDER_SETTING "env_http_headers={OpenAI-Organization='OPENAI_ORGANIZATION',"
                          "OpenAI-Project='OPENAI_PROJECT'}",
-        "--config=shell_environment_policy.exclude=['" CODEX_KEY_VARIABLE "','" EXEC_KEY_VARIABLE
+        "--config=shell_environment_policy.exclude=['" OPENAI_KEY_VARIABLE "','" EXEC_KEY_VARIABLE
         "']",
         NULL,
     };

@@ -20,6 +20,38 @@ void put_text_block(struct buf *out, const char *type, const char *text)
     json_close_object(out);
 }
 
+void put_tool_result(struct buf *out, const struct cli_answer *answer)
+{
+    json_open_array(out, "content");
+    put_text_block(out, "text", answer->text);
+    json_close_array(out);
+    json_put_bool(out, "isError", !answer->yes);
+}
+
+void put_mcp_result(struct buf *out, struct json message, const gw_tool *const *tools,
+                    const struct cli_answer *answer)
+{
+    struct json method = json_get(message, "method");
+    if (json_is(method, "initialize")) {
+        static const char server[] =
+            "\"capabilities\":{\"tools\":{}},"
+            "\"serverInfo\":{\"name\":\"gangway\",\"version\":\"" GW_VERSION "\"}";
+        struct json version = json_get(json_get(message, "params"), "protocolVersion");
+        json_put_value(out, "protocolVersion", version);
+        json_put_source(out, NULL, server, strlen(server));
+    } else if (json_is(method, "tools/list")) {
+        json_open_array(out, "tools");
+        for (const gw_tool *const *tool = tools; tool && *tool; tool++) {
+            json_open_object(out, NULL);
+            put_tool(out, *tool);
+            json_close_object(out);
+        }
+        json_close_array(out);
+    } else if (json_is(method, "tools/call")) {
+        put_tool_result(out, answer);
+    }
+}
+
 void put_prompt_text(struct buf *out, const char *key, const struct prompt *prompt)
 {
     struct buf command = {0};

@@ -9,6 +9,11 @@
 void put_tool(struct buf *out, const gw_tool *tool);
 /* Writes an array's element: {"type": TYPE, "text": TEXT}. */
 void put_text_block(struct buf *out, const char *type, const char *text);
+/* Each writes the members of a result of the MCP server that has the host tools. `answer` is needed
+ * only for a call. */
+void put_tool_result(struct buf *out, const struct cli_answer *answer);
+void put_mcp_result(struct buf *out, struct json message, const gw_tool *const *tools,
+                    const struct cli_answer *answer);
 /* Writes the prompt as a string; a compaction becomes the command "/compact". */
 void put_prompt_text(struct buf *out, const char *key, const struct prompt *prompt);
 /* Writes the image in base64, as a string; with `as_url`, as a "data:" URL. */
