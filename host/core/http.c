@@ -19,6 +19,44 @@ struct socket_watch {
     curl_socket_t fd;
 };
 
+/* ---- The system's CAs ----
+ *
+ * Where curl trusts both a folder and a bundle, it parses all of the bundle for each connection,
+ * which costs 50 ms and 1 MiB. From the folder it reads only the CA that is needed. So the folder
+ * is used alone until it fails to vouch for a server. */
+
+static atomic_bool needs_bundle;
+static const char *system_bundle; /* or NULL, unless there is a folder too */
+
+static void find_system_bundle(void)
+{
+#if LIBCURL_VERSION_NUM >= 0x074600
+    const curl_version_info_data *info = curl_version_info(CURLVERSION_NOW);
+    system_bundle = info->age >= CURLVERSION_SEVENTH && info->capath ? info->cainfo : NULL;
+#endif
+}
+
+static bool leave_out_bundle(struct transfer *transfer)
+{
+    static uv_once_t once = UV_ONCE_INIT;
+    uv_once(&once, find_system_bundle);
+    transfer->lacks_bundle = system_bundle && !needs_bundle;
+    return !transfer->lacks_bundle || !curl_easy_setopt(transfer->easy, CURLOPT_CAINFO, NULL);
+}
+
+/* That server has been sent nothing but the handshake. */
+static bool restart_with_bundle(struct transfer *transfer)
+{
+    CURLM *multi = transfer->loop->http->multi;
+    needs_bundle = true;
+    transfer->lacks_bundle = false;
+    return !curl_multi_remove_handle(multi, transfer->easy) &&
+           !curl_easy_setopt(transfer->easy, CURLOPT_CAINFO, system_bundle) &&
+           !curl_multi_add_handle(multi, transfer->easy);
+}
+
+/* ---- curl on the loop ---- */
+
 static void act(gw_loop *loop, curl_socket_t fd, int events)
 {
     int count;
@@ -31,7 +69,10 @@ static void act(gw_loop *loop, curl_socket_t fd, int events)
             curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &owner) != CURLE_OK)
             continue;
         struct transfer *transfer = (void *)owner;
-        transfer->done(transfer, news->data.result);
+        CURLcode result = news->data.result;
+        if (result != CURLE_PEER_FAILED_VERIFICATION || !transfer->lacks_bundle ||
+            !restart_with_bundle(transfer))
+            transfer->done(transfer, result);
     }
 }
 
@@ -125,6 +166,8 @@ void http_cleanup(gw_loop *loop)
     uv_close((uv_handle_t *)&loop->http->timer, free_http);
 }
 
+/* ---- Transfers ---- */
+
 static bool is_loopback(const char *url)
 {
     CURLU *parsed = curl_url();
@@ -153,8 +196,9 @@ static bool configure(struct transfer *transfer, const char *url)
            !curl_easy_setopt(easy, CURLOPT_USERAGENT, "gangway/" GW_VERSION) &&
            !curl_easy_setopt(easy, CURLOPT_PROXY, is_loopback(url) ? "" : loop->proxy) &&
            !curl_easy_setopt(easy, CURLOPT_NOPROXY, loop->no_proxy) &&
-           (!loop->ca_file || (!curl_easy_setopt(easy, CURLOPT_CAINFO, loop->ca_file) &&
-                               !curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, loop->ca_file)));
+           (loop->ca_file ? !curl_easy_setopt(easy, CURLOPT_CAINFO, loop->ca_file) &&
+                                !curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, loop->ca_file)
+                          : leave_out_bundle(transfer));
 }
 
 gw_code transfer_init(struct transfer *transfer, gw_loop *loop, const char *url, gw_error *error)

@@ -4,7 +4,8 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { noSandboxes } from '../../fixtures/e2b/index.mjs';
-import { paths, waitFor } from '../../fixtures/harness.mjs';
+import { withSystemCa } from '../../fixtures/e2b/tls.mjs';
+import { paths, run, waitFor } from '../../fixtures/harness.mjs';
 import { bridgesIn, info, jsonLines, onE2B, refused, renewals, shell, states, withBox } from '../../fixtures/sandboxes.mjs';
 
 const suite = { skip: noSandboxes, concurrency: 4 };
@@ -57,6 +58,20 @@ describe('creating', suite, () => {
     await refused(gangway('info', 'box', { env: { SSL_CERT_FILE: undefined } }), /SSL_CERT_FILE/);
     await gangway.ok('destroy', 'box');
     assert.deepEqual([e2b.live(), await states(gangway)], [[], {}]);
+  });
+
+  test("a CA of the system's counts in its folder or in its bundle, for the API and the link", async (t) => {
+    const { e2b, gangway } = await withBox(t, [], { tls: true });
+    const trusting = (where, ...args) => {
+      const [file, ...prefix] = withSystemCa(t, e2b.env.SSL_CERT_FILE, where);
+      return run(file, [...prefix, paths.gangway, ...args], { env: gangway.env });
+    };
+    for (const where of [['folder'], ['bundle']]) {
+      const before = e2b.sandboxes.length;
+      assert.equal((await trusting(where, 'exec', 'box', '-c', 'echo linked')).stdout, 'linked\n');
+      assert.deepEqual([(await trusting(where, 'new', where[0])).code, e2b.sandboxes.length], [0, before + 1]);
+    }
+    await refused(trusting([], 'exec', 'box', '-c', 'true'), /SSL_CERT_FILE/);
   });
 
   test('an env file configures the host, and only its other variables go on', async (t) => {
