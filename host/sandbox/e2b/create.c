@@ -223,7 +223,7 @@ static gw_code wait_to_repeat(struct creation *creation, gw_error *error)
 
     if (is_turn && !creation->queued)
         loop_log(provider->loop, GW_LOG_INFO, "waiting for a turn: E2B's %s has been reached",
-                 api_is_at_cap(request) ? "cap on running sandboxes" : "rate limit");
+                 api_is_at_cap(request) ? "concurrency cap" : "rate limit");
     creation->queued |= is_turn;
     return api_back_off(request, &creation->place, delay, error);
 }
