@@ -10,11 +10,17 @@
 #define REPEATS     "(repeatable)"
 
 const struct command_group command_groups[] = {
-    {"Tasks", run_commands},        {"Sandboxes", sandbox_commands},
-    {"Agents", agent_commands},     {"Turns", history_commands},
-    {"Jobs", job_commands},         {"Files", file_commands},
-    {"Debugging", debug_commands},  {"Remote access", access_commands},
-    {"Your shell", shell_commands}, {0},
+    {"Tasks", run_commands},
+    {"Many tasks", batch_commands},
+    {"Sandboxes", sandbox_commands},
+    {"Agents", agent_commands},
+    {"Turns", history_commands},
+    {"Jobs", job_commands},
+    {"Files", file_commands},
+    {"Debugging", debug_commands},
+    {"Remote access", access_commands},
+    {"Your shell", shell_commands},
+    {0},
 };
 
 const struct command *command_named(const char *name)

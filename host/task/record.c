@@ -258,14 +258,21 @@ static void list_differences(struct buf *names, struct json these, struct json t
     }
 }
 
+void settings_list_changes(struct buf *names, struct json saved, const struct buf *settings)
+{
+    struct json_doc doc = {0};
+    struct json wanted = json_parse(&doc, buf_text(settings), settings->len, 2);
+    names->failed |= !json_exists(wanted);
+    list_differences(names, wanted, saved, true);
+    list_differences(names, saved, wanted, false);
+    json_doc_free(&doc);
+}
+
 static gw_code compare_settings(const struct task_record *record, struct json saved,
                                 const char *name, gw_error *error)
 {
-    struct json_doc doc = {0};
-    struct json wanted = json_parse(&doc, buf_text(&record->settings), record->settings.len, 2);
-    struct buf names = {.failed = !json_exists(wanted)};
-    list_differences(&names, wanted, saved, true);
-    list_differences(&names, saved, wanted, false);
+    struct buf names = {0};
+    settings_list_changes(&names, saved, &record->settings);
     gw_code code = names.failed ? fail_no_memory(error) : GW_OK;
     if (!code && names.len)
         code = fail(error, GW_ERR_EXISTS,
@@ -273,7 +280,6 @@ static gw_code compare_settings(const struct task_record *record, struct json sa
                     "ones, or another name",
                     name, names.data);
     buf_free(&names);
-    json_doc_free(&doc);
     return code;
 }
 

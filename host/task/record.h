@@ -42,6 +42,9 @@ gw_code record_save_result(struct task_record *record, const struct buf *json, g
 /* Copies the saved patch to `path`. GW_ERR_NOT_FOUND if there is none. */
 gw_code record_copy_patch(const struct task_record *record, const char *path, gw_error *error);
 
+/* Lists the names of the settings that differ. Both are as plan_put_digests() writes them. */
+void settings_list_changes(struct buf *names, struct json saved, const struct buf *settings);
+
 /* Empties the folder, which stays locked. */
 gw_code record_clear(struct task_record *record, gw_error *error);
 /* An empty folder is removed. */

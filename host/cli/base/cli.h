@@ -57,8 +57,8 @@ struct command {
     int (*report)(struct cli *cli); /* a command line that is refused; default: cli_report() */
 };
 
-extern const struct command run_commands[], agent_commands[], sandbox_commands[], job_commands[],
-    file_commands[], debug_commands[], access_commands[], history_commands[];
+extern const struct command run_commands[], batch_commands[], agent_commands[], sandbox_commands[],
+    job_commands[], file_commands[], debug_commands[], access_commands[], history_commands[];
 
 /* --json. Every command also takes --give-up, --ping, --verbose and --help. */
 extern const struct option_spec json_option[];

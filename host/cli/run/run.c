@@ -8,20 +8,9 @@
 
 #include "host/cli/box/box.h"
 #include "host/cli/debug/debug.h"
-#include "host/cli/sandbox/sandbox.h"
+#include "host/cli/run/request.h"
 
 static const struct option_spec run_options[] = {
-    HEADING("Project"),
-    {"push", 0, OPTION_TEXT, "DIR|URL",
-     "the project: a folder (without what git ignores), or a git URL[#REF]"},
-    {"exclude", 0, OPTION_LIST, "PATTERN", "do not push what matches, as in .gitignore"},
-    {"include", 0, OPTION_LIST, "PATTERN", "push what matches, even if git ignores it"},
-    {"cwd", 0, OPTION_TEXT, "DIR",
-     "the folder of the project in which the agent and the check run"},
-    HEADING("Check"),
-    {"check", 0, OPTION_TEXT, "CMD", "run this after the agent; if it fails, exit 2"},
-    {"retries", 0, OPTION_NUMBER, "N", "give a failed check's output to the agent, up to N times"},
-    {"step-timeout", 0, OPTION_DURATION, "D", "stop a setup command or the check after this long"},
     HEADING("Result"),
     {"patch", 0, OPTION_TEXT, "FILE", "write the agent's changes as a patch; - is stdout"},
     {"branch", 0, OPTION_TEXT, "NAME",
@@ -42,7 +31,8 @@ static const struct option_spec run_options[] = {
 };
 
 #define RUN_OPTIONS                                                                                \
-    run_options, agent_options, create_options, env_options, mask_options, json_option
+    project_options, run_options, agent_options, create_options, env_options, mask_options,        \
+        json_option
 
 static bool is_stdio(const char *path)
 {
@@ -51,21 +41,12 @@ static bool is_stdio(const char *path)
 
 static bool check_options(struct cli *cli)
 {
-    const char *shaping = cli_has(cli, "in") ? option_for_new_sandbox(cli) : NULL;
-    if (shaping)
-        return set_error(&cli->error, GW_ERR_INVALID,
-                         "--%s is for a new sandbox, so it cannot go with --in", shaping);
-    if (cli_has(cli, "in") && is_bridge_url(cli_text(cli, "in")))
-        return set_error(&cli->error, GW_ERR_INVALID,
-                         "--in takes a sandbox's name; `gangway link` gives one to a bridge's URL");
     if (cli_has(cli, "mask") && !cli_has(cli, "save"))
         return set_error(&cli->error, GW_ERR_INVALID,
                          "--mask is for a recording, so it needs --save FILE");
-    if (is_stdio(cli_text(cli, "save")))
-        return set_error(&cli->error, GW_ERR_INVALID,
-                         "a recording cannot go to stdout; give --save a file");
-    return cli_number(cli, "step-timeout", 1) ||
-           set_error(&cli->error, GW_ERR_INVALID, "--step-timeout must be more than 0");
+    return !is_stdio(cli_text(cli, "save")) ||
+           set_error(&cli->error, GW_ERR_INVALID,
+                     "a recording cannot go to stdout; give --save a file");
 }
 
 /* A patch for stdout passes through a file, in which it is safe if stdout fails. */
@@ -82,32 +63,6 @@ static bool make_spool(struct cli_run *run)
     return true;
 }
 
-static gw_task_options read_steps(const struct cli_run *run)
-{
-    const struct cli *cli = run->cli;
-    return (gw_task_options){
-        .size = sizeof(gw_task_options),
-        .name = cli_text(cli, "name"),
-        .in = cli_text(cli, "in"),
-        .push = cli_text(cli, "push"),
-        .exclude = cli_list(cli, "exclude"),
-        .include = cli_list(cli, "include"),
-        .setup = cli_list(cli, "setup"),
-        .cwd = cli_text(cli, "cwd"),
-        .check = cli_text(cli, "check"),
-        .retries = cli_number(cli, "retries", 0),
-        .step_timeout_ms = cli_number(cli, "step-timeout", 0),
-        .patch = cli_text(cli, "patch"),
-        .branch = cli_text(cli, "branch"),
-        .save = cli_text(cli, "save"),
-        .flags = (cli_has(cli, "pull") ? GW_TASK_PULL : 0) |
-                 (cli_has(cli, "with-setup") ? GW_TASK_WITH_SETUP : 0) |
-                 (cli_has(cli, "keep") ? GW_TASK_KEEP : 0) |
-                 (cli_has(cli, "redo") ? GW_TASK_REDO : 0) |
-                 (run->input != INPUT_NONE ? GW_TASK_ATTENDED : 0),
-    };
-}
-
 static void launch(struct cli_run *run, gw_task_options *options)
 {
     if (is_stdio(options->patch) && !make_spool(run))
@@ -121,46 +76,27 @@ static void launch(struct cli_run *run, gw_task_options *options)
         (void)unlink(run->spool.data);
 }
 
-static bool start(struct cli_run *run, struct agent_plan *agent, struct sandbox_plan *sandbox)
+static bool start(struct cli_run *run, struct task_request *request)
 {
-    struct cli *cli = run->cli;
-    char **secrets = cli_secrets(cli);
-    if (!secrets)
-        return false;
-    const gw_provider_options provider = box_provider_options(cli);
-    const gw_loop_options loop = {.size = sizeof loop, .log_level = cli_log_level(cli)};
-    gw_task_options options = read_steps(run);
-    options.prompt = agent->prompt;
-    options.images = agent->images;
-    options.private_files = agent->private_files;
-    options.secrets = (const char *const *)secrets;
-    options.sandbox = &sandbox->options;
-    options.agent = &agent->options;
-    options.provider = &provider;
-    options.loop = &loop;
-    sandbox->options.setup = NULL;
-    if (settings_files_apply(cli, &run->files, run->input == INPUT_ANSWERS, &options,
-                             &sandbox->options, &agent->options))
-        launch(run, &options);
-    cli_secrets_free(secrets);
+    request->options.flags |= run->input != INPUT_NONE ? GW_TASK_ATTENDED : 0;
+    if (settings_files_apply(run->cli, &run->files, run->input == INPUT_ANSWERS, &request->options,
+                             &request->sandbox.options, &request->agent.options))
+        launch(run, &request->options);
     return run->task != NULL;
 }
 
 static int run_command(struct cli *cli)
 {
-    struct agent_plan agent = {0};
-    struct sandbox_plan sandbox = {0};
+    struct task_request request = {0};
     struct cli_run run = {.cli = cli};
     bool has_settings = settings_files_read(cli, &run.files);
     run.view = agent_view_of(cli);
     run.input = input_kind_of(cli);
     if (has_settings)
         say_settings(run.files.project);
-    bool is_started =
-        has_settings && check_options(cli) && agent_plan_read(cli, cli->args[0], &agent) &&
-        sandbox_plan_read(cli, &sandbox) && cli_provider(cli) && start(&run, &agent, &sandbox);
-    agent_plan_free(&agent);
-    sandbox_plan_free(&sandbox);
+    bool is_started = has_settings && check_options(cli) &&
+                      task_request_read(cli, cli->args[0], &request) && start(&run, &request);
+    task_request_free(&request);
     if (has_settings && !is_started)
         say_settings(run.files.user);
     int status = is_started ? run_follow(&run) : run_show_failure(&run);

@@ -41,7 +41,8 @@ static bool load(struct cli *cli, struct settings_files *files)
     is_read = is_read && !gw_config_of_user(&options, &files->user, &cli->error);
     const gw_setting *usual = gw_config_get(files->user, "push");
     const char *push = cli_has(cli, "push") || !usual ? cli_text(cli, "push") : *usual->values;
-    is_read = is_read && !gw_config_of_project(push, &options, &files->project, &cli->error);
+    is_read = is_read && (files->is_for_many ||
+                          !gw_config_of_project(push, &options, &files->project, &cli->error));
     buf_free(&keys);
     return is_read;
 }
@@ -114,7 +115,7 @@ static void drop_outranked(const struct cli *cli, struct settings_files *files)
         const char *key = option.spec->name;
         if (strcmp(key, "exclude") == 0)
             continue;
-        if (cli_has(cli, key))
+        if (cli_has(cli, key) || !cli_takes(cli, key))
             unset(files, key);
         else if (gw_config_get(files->project, key))
             gw_config_unset(files->user, key);
@@ -122,7 +123,7 @@ static void drop_outranked(const struct cli *cli, struct settings_files *files)
     for (size_t given = 0; given < COUNT_OF(key_routes); given++)
         for (size_t i = 0; cli_has(cli, key_routes[given]) && i < COUNT_OF(key_routes); i++)
             unset(files, key_routes[i]);
-    for (size_t i = 0; i < COUNT_OF(dependents); i++)
+    for (size_t i = 0; !files->is_for_many && i < COUNT_OF(dependents); i++)
         if (!is_set(cli, files, dependents[i].needs))
             unset(files, dependents[i].key);
 }

@@ -8,6 +8,8 @@
 /* Each is NULL if there is no such file. */
 struct settings_files {
     gw_config *user, *project;
+    /* Set it first for a batch, whose tasks each have a project and a check of their own. */
+    bool is_for_many;
 };
 
 /* Reads the files, and leaves in each only what counts. Of that, all but the task's own keys become

@@ -19,11 +19,13 @@ typedef struct gw_batch gw_batch;
 /* ---- Options ---- */
 
 #define GW_BATCH_REDO_FAILED 0x1u /* first put back the attempts that are done and did not pass */
-/* Run nothing, and destroy the sandboxes that are left. Only `out` and `task->provider` count. */
+/* Run nothing, and destroy the sandboxes that are left; the exit code is then 0 if none is. Only
+ * `out`, `parallel` and `task->provider` count. */
 #define GW_BATCH_ABANDON   0x2u
-#define GW_BATCH_TRUST     0x4u /* the user consents to the lines' commands, as they are now */
-#define GW_BATCH_NO_CONFIG 0x8u /* read no gangway.json in the folder that a line pushes */
+#define GW_BATCH_TRUST     0x4u /* consent to the lines' and the projects' commands as they are */
+#define GW_BATCH_NO_CONFIG 0x8u /* read no project's gangway.json */
 
+#define GW_BATCH_INPUT_MAX 0x10000000u /* bytes in the list of tasks: 256 MiB */
 /* How many descriptors a running attempt may need. Fewer run at once if the process has too few. */
 #define GW_BATCH_FILES_EACH 24u
 
@@ -38,12 +40,14 @@ typedef struct gw_batch_options {
     const char *out; /* the batch's folder, which is made if need be */
 
     /* What holds for each task, unless its line says otherwise. The batch sets `prompt`, `name`,
-     * `in`, `patch` and `save`, and refuses a branch, a pull and detaching. Callbacks run on many
-     * threads at once. By default a turn has an hour, and a set-up command or a check half that. */
+     * `in`, `patch` and `save`, and refuses a branch, a pull, a directory and detaching. Callbacks
+     * run on many threads at once. By default a turn has an hour, and a set-up command or a check
+     * half that. */
     const gw_task_options *task;
     /* Sandboxes that exist, to spread the attempts over. Like the next, it ends in NULL. */
     const char *const *in;
-    /* The keys, such as "check", for which `task` outranks the gangway.json of a line's folder. */
+    /* Each task has the gangway.json that gw_config_of_project() finds for its push, and by default
+     * pushes that folder. These are the keys, such as "check", for which `task` outranks it. */
     const char *const *firm_keys;
 
     uint64_t parallel;         /* how many attempts run at once; default 4, at most 1,000 */
@@ -138,7 +142,9 @@ typedef enum gw_batch_event_type {
     GW_BATCH_RESET = 8,    /* it is waiting again */
     GW_BATCH_RESULT = 9,   /* it is done */
     GW_BATCH_WARNING = 10, /* with or without an attempt */
-    GW_BATCH_END = 11      /* that process has stopped */
+    GW_BATCH_END = 11,     /* that process has stopped */
+    GW_BATCH_NOTE = 12,    /* like a warning, but nothing is wrong */
+    GW_BATCH_CLEAR = 13    /* what was left of an attempt's sandbox has been destroyed */
 } gw_batch_event_type;
 
 typedef struct gw_batch_event {

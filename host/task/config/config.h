@@ -57,6 +57,8 @@ static inline const struct config_entry *config_at(const gw_config *config, size
     return (const struct config_entry *)(const void *)config->listed[index];
 }
 
+/* Whether `path` leads through a folder .git, whose configuration can hold a token. */
+bool is_in_git_store(const char *path);
 /* Reads a regular file of up to CONFIG_MAX bytes. Unless `folder` is NULL, the file must really lie
  * below it, and outside git's own store. */
 gw_code config_load_file(const char *path, const char *folder, struct buf *out, gw_error *error);

@@ -17,8 +17,8 @@
 
 /* ---- Reading ---- */
 
-/* Its configuration can hold a token. Some file systems take .GIT for it too. */
-static bool is_in_git_store(const char *path)
+/* Some file systems take .GIT for it too. */
+bool is_in_git_store(const char *path)
 {
     while ((path = strchr(path, '/')))
         if (strncasecmp(++path, ".git/", strlen(".git/")) == 0)
