@@ -15,6 +15,7 @@ const struct command_group command_groups[] = {
     {"Sandboxes", sandbox_commands},
     {"Agents", agent_commands},
     {"Turns", history_commands},
+    {"For SDKs and scripts", wrap_commands},
     {"Jobs", job_commands},
     {"Files", file_commands},
     {"Debugging", debug_commands},

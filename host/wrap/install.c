@@ -60,6 +60,15 @@ static gw_code ask_version(gw_client *client, const struct driver *driver, struc
     return code;
 }
 
+/* So that a mistake shows now, and not at the first run. */
+static gw_code check_options(const gw_agent_options *options, gw_error *error)
+{
+    struct agent_settings settings = {0};
+    gw_code code = settings_read(&settings, options, error);
+    settings_free(&settings);
+    return code;
+}
+
 gw_code gw_wrap_install(gw_client *client, const gw_agent_options *given, gw_wrap_cli **cli,
                         gw_error *error)
 {
@@ -69,7 +78,8 @@ gw_code gw_wrap_install(gw_client *client, const gw_agent_options *given, gw_wra
     if (code)
         return code;
     const struct driver *driver = options.agent ? driver_named(options.agent) : drivers[0];
-    if ((code = require_wrappable(driver, options.agent, error)))
+    if ((code = require_wrappable(driver, options.agent, error)) ||
+        (code = check_options(given, error)))
         return code;
     struct found_cli *found = calloc(1, sizeof *found);
     if (!found)

@@ -58,7 +58,8 @@ struct command {
 };
 
 extern const struct command run_commands[], batch_commands[], agent_commands[], sandbox_commands[],
-    job_commands[], file_commands[], debug_commands[], access_commands[], history_commands[];
+    job_commands[], file_commands[], debug_commands[], access_commands[], history_commands[],
+    wrap_commands[];
 
 /* --json. Every command also takes --give-up, --ping, --verbose and --help. */
 extern const struct option_spec json_option[];

@@ -12,6 +12,7 @@
 
 #define READ_MAX (64 * KIB)
 #define GOES_ON  (-1)
+#define STUCK_MS 1000 /* without a byte taken, before a caller may count as no longer reading */
 
 /* Those that are passed on, and then others that a CLI may die of. */
 static const struct {
@@ -29,7 +30,8 @@ struct run {
     gw_wrap *wrap;
     const gw_record *piece; /* that is being written, or NULL */
     size_t written;
-    bool has_stdin, was_signalled;
+    uint64_t last_written_ms;
+    bool has_stdin, was_signalled, drops_output;
     int stdout_trouble;
     int status;       /* GOES_ON, or our exit code */
     int fatal_signal; /* to die of in its place, or 0 */
@@ -89,6 +91,7 @@ static void take_piece(struct run *run)
 {
     gw_code code = gw_wrap_next(run->wrap, &run->piece, 0, &run->cli->error);
     run->written = 0;
+    run->last_written_ms = cli_now_ms();
     if (code == GW_END)
         take_result(run);
     else if (code && code != GW_AGAIN && code != GW_ERR_CANCELLED)
@@ -113,8 +116,22 @@ static void write_some(struct run *run)
         gw_wrap_signal(run->wrap, "TERM", NULL);
     }
     run->written += len < 0 ? left : (size_t)len;
+    run->last_written_ms = cli_now_ms();
     if (run->written == run->piece->len)
         run->piece = NULL;
+}
+
+/* A caller may stop reading, signal the CLI, and wait for its end. What the CLI had still to write
+ * would be lost with it, and must not keep us alive. */
+static void drop_output_if_ended(struct run *run)
+{
+    gw_job_list *list;
+    if (cli_now_ms() - run->last_written_ms < STUCK_MS)
+        return;
+    gw_code code = gw_jobs(run->client, gw_job_id(gw_wrap_job(run->wrap)), &list, NULL);
+    run->drops_output = code ? code != GW_ERR_CANCELLED : list->count && list->jobs[0]->result;
+    run->last_written_ms = cli_now_ms();
+    gw_job_list_free(list);
 }
 
 static void read_stdin(struct run *run)
@@ -140,11 +157,14 @@ static void wait_for_work(struct run *run)
         {.fd = run->has_stdin && gw_wrap_room(run->wrap) ? STDIN_FILENO : -1, .events = POLLIN},
         {.fd = run->piece ? destination(run->piece) : -1, .events = POLLOUT},
     };
-    cli_poll(run->cli, fds, COUNT_OF(fds), GW_FOREVER);
+    bool may_be_stuck = run->piece && run->was_signalled;
+    cli_poll(run->cli, fds, COUNT_OF(fds), may_be_stuck ? STUCK_MS : GW_FOREVER);
     if (fds[0].revents)
         read_stdin(run);
     if (fds[1].revents && run->piece)
         write_some(run);
+    else if (may_be_stuck)
+        drop_output_if_ended(run);
     if (cli_pending_signal())
         take_signal(run);
 }
@@ -163,9 +183,10 @@ int stand_in(struct cli *cli, const char *self, gw_client *client, const gw_wrap
     } else {
         struct watchdog watchdog = watchdog_start(cli, self, gw_job_id(gw_wrap_job(run.wrap)));
         while (run.status == GOES_ON) {
-            wait_for_work(&run);
-            if (run.status == GOES_ON && !run.piece)
+            if (!run.piece || run.drops_output)
                 take_piece(&run);
+            if (run.status == GOES_ON && !(run.piece && run.drops_output))
+                wait_for_work(&run);
         }
         if (!run.leaves_job)
             watchdog_call_off(&watchdog);
