@@ -26,6 +26,14 @@ static bool is_folder(const char *path, char real[PATH_MAX])
 
 /* ---- Folders to work in ---- */
 
+/* A local sandbox's folders are on the host too, and whoever names one means that. */
+static bool is_callers_folder(const gw_wrap *wrap, const char *path, char real[PATH_MAX])
+{
+    const char *top = gw_view_directory(view_of(wrap));
+    bool may_be_shared = !wrap->agent->client->has_own_profile && !wrap->is_syncing;
+    return is_folder(path, real) && !(may_be_shared && path_is_below(real, top));
+}
+
 static gw_code send_folder(gw_wrap *wrap, const char *folder, const gw_sync_options *given,
                            const char **there, gw_error *error)
 {
@@ -60,7 +68,7 @@ gw_code carry_workplace(gw_wrap *wrap, const gw_wrap_options *options, gw_error 
         if (argument.value && argument.option->role == VALUE_WORKPLACE)
             named = argument.value;
     }
-    if (!is_folder(named, real))
+    if (!is_callers_folder(wrap, named, real))
         return wrap->is_syncing
                    ? fail(error, GW_ERR_NOT_FOUND, "cannot sync %s: it is no folder here", named)
                    : GW_OK;
@@ -82,7 +90,7 @@ static gw_code place_folder(gw_wrap *wrap, const char *value, const gw_sync_opti
     char real[PATH_MAX];
     const char *there = value, *below = "";
     gw_code code = GW_OK;
-    if (is_folder(value, real)) {
+    if (is_callers_folder(wrap, value, real)) {
         const char *folder = text_or(wrap->folder, "");
         there = wrap->agent->launch.cwd;
         if (wrap->is_syncing && path_is_below(real, folder))

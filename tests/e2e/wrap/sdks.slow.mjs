@@ -193,14 +193,14 @@ test('the Codex SDK gets the same events through a wrapper, with its key on the 
   assert.ok(box.model.requests().every((request) => JSON.stringify(request).includes(sha256(FAKE_KEY))));
   assert.equal((await run('grep', ['-rlF', FAKE_KEY, box.state, box.home])).stdout, '');
 
-  const [first, second] = await sessions(box);
+  const [first] = await sessions(box);
   const events = await replayed(t, box, first.name);
   assert.equal(ofType(events, 'turn_start')[0].text, 'fizzbuzz');
   assert.deepEqual(ofType(events, 'tool_result').map(({ name }) => name), ['apply_patch', 'shell']);
   assert.deepEqual(ofType(events, 'files')[0].files.added, ['fizzbuzz.js']);
   assert.deepEqual(ofType(events, 'turn_end').map(({ outcome, text }) => [outcome, text]), [['completed', answers[0]]]);
   assert.deepEqual(ofType(events, 'raw'), []);
-  console.log(second, ofType(wrapped, 'turn.completed'), (await box.gangway.ok('why', 'box')).stdout);
+  assert.equal(JSON.parse((await box.gangway.ok('why', 'box', '--json')).stdout).cause, 'turn_failed');
 });
 
 // ---- Syncing ----

@@ -147,6 +147,8 @@ test('what the arguments name is carried over, and back', async (t) => {
   assert.deepEqual(await shown('codex', ['exec', '-i', 'a,b c', '-o', 'last', '--output-schema', 'a', 'a']),
     [['exec', '-i', 'file: A', 'file: B', '-o', 'file: written', '--output-schema', 'file: A', 'a'], '']);
   assert.equal(fs.readFileSync(join(cwd, 'last'), 'utf8'), 'written\n');
+  const [inside] = await shown('codex', ['exec', '--cd', plant(join(box.dir, 'inside'), { i: '' })]);
+  assert.equal(inside.at(-1), 'folder: ./i');
   await waitFor(() => fs.readdirSync(join(box.state, 'agents')).length === 0);
 });
 
