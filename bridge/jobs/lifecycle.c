@@ -67,10 +67,10 @@ void lifecycle_stop(struct job *job, uint64_t grace_ms)
         json_open_object(&payload, NULL);
         json_put_text(&payload, "signal", "TERM");
         json_put_text(&payload, "stop",
-                      job->timed_out  ? "timeout"
-                      : bridge.ending ? "shutdown"
+                      job->timed_out      ? "timeout"
+                      : bridge.ending     ? "shutdown"
                       : is_abandoned(job) ? "unattended"
-                                      : "request");
+                                          : "request");
         json_put_u64(&payload, "grace_ms", grace_ms);
         json_close_object(&payload);
         journal_log(&job->journal, RECORD_SIGNAL, &payload);

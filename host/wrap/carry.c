@@ -64,7 +64,8 @@ gw_code carry_workplace(gw_wrap *wrap, const gw_wrap_options *options, gw_error 
 {
     const char *named = ".";
     char real[PATH_MAX];
-    ARGUMENT_EACH (argument, wrap->cli, options->args) {
+    ARGUMENT_EACH(argument, wrap->cli, options->args)
+    {
         if (argument.value && argument.option->role == VALUE_WORKPLACE)
             named = argument.value;
     }
@@ -170,8 +171,8 @@ static gw_code place_each_read(gw_wrap *wrap, const char *values, struct buf *ou
 
 static gw_code place_written(gw_wrap *wrap, const char *value, struct buf *out, gw_error *error)
 {
-    const char *there = string_list_printf(&wrap->written, "%s/%u", wrap->agent->folder,
-                                           ++wrap->carried_count);
+    const char *there =
+        string_list_printf(&wrap->written, "%s/%u", wrap->agent->folder, ++wrap->carried_count);
     if (!there || !string_list_add(&wrap->written, value))
         return fail_no_memory(error);
     buf_add_text(out, there);
@@ -203,7 +204,8 @@ gw_code carry_arguments(gw_wrap *wrap, const gw_wrap_options *options, struct st
 {
     struct buf word = {0};
     gw_code code = GW_OK;
-    ARGUMENT_EACH (argument, wrap->cli, options->args) {
+    ARGUMENT_EACH(argument, wrap->cli, options->args)
+    {
         size_t len = strlen(argument.word);
         buf_clear(&word);
         buf_add(&word, argument.word, len - strlen(text_or(argument.value, "")));

@@ -50,9 +50,9 @@ static gw_code ask_version(gw_client *client, const struct driver *driver, struc
     if (code)
         return code;
     if (output->result->status != 0)
-        code = fail(error, GW_ERR_AGENT, "%s (%s in the sandbox) did not tell its version: %s%s%.400s",
-                    driver->title, program, output->result->message, output->err_len ? "\n" : "",
-                    output->err);
+        code = fail(error, GW_ERR_AGENT,
+                    "%s (%s in the sandbox) did not tell its version: %s%s%.400s", driver->title,
+                    program, output->result->message, output->err_len ? "\n" : "", output->err);
     int len = (int)min_u64(strcspn(output->out, "\n"), VERSION_MAX);
     found->cli.version = string_list_printf(&found->texts, "%.*s", len, output->out);
     found->cli.version_options = driver->wrap->version_options;

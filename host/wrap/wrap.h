@@ -24,7 +24,7 @@ struct gw_wrap {
     size_t sync_count;
     bool is_syncing; /* they are synced at each turn, and not only sent at the start */
 
-    struct buf input; /* that the job has yet to take */
+    struct buf input;     /* that the job has yet to take */
     size_t input_cleared; /* how much of that waits for no push */
     struct cue_watch prompts;
     bool owes_push, input_has_ended;

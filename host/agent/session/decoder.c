@@ -313,7 +313,8 @@ static void read_some(gw_decoder *decoder, struct line_reader *reader)
 }
 
 /* The CLI takes it up at the end of its stdin. */
-static void read_plain_prompt(struct conversation *talk, struct buf *prompt, const gw_record *record)
+static void read_plain_prompt(struct conversation *talk, struct buf *prompt,
+                              const gw_record *record)
 {
     if (record->type == GW_RECORD_STDIN) {
         size_t len = min_u64(record->len, excess(AGENT_LINE_MAX, prompt->len));

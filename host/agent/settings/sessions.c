@@ -93,8 +93,8 @@ static gw_code choose_named(const struct session_index *index, const char *name,
     return GW_OK;
 }
 
-/* Each run of a wrapper is a session, so those are no candidates. The latest is only a fallback, for
- * a caller that will not begin a new one. */
+/* Each run of a wrapper is a session, so those are no candidates. The latest is only a fallback,
+ * for a caller that will not begin a new one. */
 static gw_code choose_only(const struct session_index *index, const gw_agent_options *options,
                            const struct session_job **last, gw_error *error)
 {

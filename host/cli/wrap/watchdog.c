@@ -22,8 +22,8 @@ static void add_word(struct buf *argv, const char *word)
 
 static void put_command(const struct cli *cli, const char *self, const char *job, struct buf *argv)
 {
-    const char *const words[] = {"sh", "-c",   script, "gangway-watchdog", self,
-                                 "kill", cli->args[ARG_BOX], job};
+    const char *const words[] = {
+        "sh", "-c", script, "gangway-watchdog", self, "kill", cli->args[ARG_BOX], job};
     buf_add(argv, words, sizeof words);
     for (const char *const *file = cli_list(cli, "env-file"); *file; file++) {
         add_word(argv, "--env-file");

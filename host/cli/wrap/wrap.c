@@ -37,8 +37,9 @@ static bool find_self(struct cli *cli, char self[PATH_MAX])
 #else
     const char *link = "/proc/self/exe";
 #endif
-    return realpath(link, self) || set_error(&cli->error, GW_ERR_IO,
-                                             "cannot find this program's path: %s", strerror(errno));
+    return realpath(link, self) ||
+           set_error(&cli->error, GW_ERR_IO, "cannot find this program's path: %s",
+                     strerror(errno));
 }
 
 static bool check_usage(struct cli *cli)

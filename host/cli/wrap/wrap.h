@@ -7,8 +7,8 @@
 
 #include "host/cli/base/cli.h"
 
-#define ARG_AGENT 0
-#define ARG_BOX   1
+#define ARG_AGENT  0
+#define ARG_BOX    1
 #define ARG_OF_CLI 2 /* the first */
 
 /* ---- The wrapper (script.c); these are false with cli->error set ---- */

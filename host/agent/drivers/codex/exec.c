@@ -40,8 +40,8 @@ static void begin_call(struct conversation *talk, const struct tool_item *tool, 
         buf_printf(&talk->text, "%s%s", talk->text.len ? ", " : "",
                    json_text_or(json_get(change, "path"), "?"));
     }
-    call.summary = talk->text.len ? talk->text.data
-                                  : json_text_or(json_get(item, "server"), json_text(input));
+    call.summary =
+        talk->text.len ? talk->text.data : json_text_or(json_get(item, "server"), json_text(input));
     report_call(talk, call, true);
 }
 
