@@ -8,7 +8,7 @@ import { Composer, perform } from './actions.js';
 import { addressOf, addressed, amendAddress } from './address.js';
 import { Approvals } from './approvals.js';
 import { byId, setText } from './dom.js';
-import { entriesOf, findEntry, stateOf } from './entries.js';
+import { entriesOf, findEntry } from './entries.js';
 import { Explorer } from './explorer.js';
 import { bindKeys } from './keys.js';
 import { showEntries, showFiles, showProcesses, showUsage, showWhy } from './panels.js';
@@ -203,7 +203,7 @@ class Inspector {
     const act = canAct && !fate && !run.loading ? this.#act : null;
     const { turns, approvals } = run.timeline;
 
-    showWhy(why, entry, entry ? stateOf(entry, fate)[1] : '', survey);
+    showWhy(why, entry, survey, { now, fate });
     showProcesses(why);
     showUsage(run);
     showFiles(run.changes);

@@ -2,7 +2,7 @@
 
 /** @import {Entry} from './entries.js' */
 /** @import {Run} from './run.js' */
-/** @import {Process, Survey, Tone, Why} from './types.js' */
+/** @import {Process, Survey, Why} from './types.js' */
 import { addressOf } from './address.js';
 import { byId, el, setChildren, setText } from './dom.js';
 import { stateOf } from './entries.js';
@@ -11,6 +11,7 @@ import { CHANGE_SIGNS, totalUsage } from './totals.js';
 
 const LISTED_MAX = 200;
 const DEPTH_MAX = 8;
+const STALE_MS = 5000;
 
 const PROCESS_STATES = new Map(Object.entries({
   R: 'running', S: 'asleep', D: 'on disk', T: 'stopped', t: 'traced', Z: 'zombie',
@@ -60,18 +61,25 @@ function prose(sentence) {
   return el('p', '', ...parts.map((part, i) => (i % 2 ? el('code', '', part) : part)));
 }
 
-/** @param {Why | undefined} why @param {Entry | undefined} entry @param {Tone} tone @param {Survey} survey */
-export function showWhy(why, entry, tone, { name, live, is_recording: isRecording }) {
+/**
+ * @param {Why | undefined} why
+ * @param {Entry | undefined} entry
+ * @param {Survey} survey
+ * @param {{now: number, fate: string}} view
+ */
+export function showWhy(why, entry, { name, live, is_recording: isRecording }, { now, fate }) {
+  const found = why ? why.time_us / 1000 : now;
   const sentence = why?.sentence ?? (entry?.isSession ? '' : entry?.latest.ending ?? '');
   const advice = why?.advice ?? '';
   const lines = [
     sentence,
     // A recording does not know the sandbox that a command would need.
     isRecording && advice.includes(' BOX ') ? '' : advice.replace(' BOX ', () => ` ${name} `),
-    why && !live ? `As it was when this was saved: ${new Date(why.time_us / 1000).toLocaleString()}.` : '',
+    why && !live ? `As it was when this was saved: ${new Date(found).toLocaleString()}.` : '',
+    live && now - found > STALE_MS ? `As it was ${plural(Math.floor((now - found) / 1000), 'second')} ago.` : '',
   ];
   byId('why').hidden = !sentence;
-  byId('why').className = tone;
+  byId('why').className = entry ? stateOf(entry, fate)[1] : '';
   setChildren(byId('why-answer'), lines.filter(Boolean).map(prose));
 }
 
@@ -103,6 +111,8 @@ export function showUsage({ entry, timeline: { turns } }) {
   const usage = totalUsage(turns.all.values());
   byId('usage-panel').hidden = !entry.isSession;
   setText(byId('cost'), usage.cost_usd === undefined ? '–' : dollars(usage.cost_usd));
+  const lacksCost = usage.cost_usd !== undefined && turns.running && turns.running.usage?.cost_usd === undefined;
+  setText(byId('cost-of'), lacksCost ? 'for ended turns' : 'cost');
   setText(byId('tokens'), count(tokens(usage)));
   const parts = Object.entries({
     Input: usage.input_tokens,

@@ -85,7 +85,7 @@ export class Timeline extends RowStore {
       case 'steer':
         return this.#begin(event, 'prompt', 'Steer', promptText(event));
       case 'text':
-        return this.#continueMessage(event, 'text', 'Agent');
+        return this.#continueMessage(event, 'text', event.parent_id === undefined ? 'Agent' : 'Subagent');
       case 'reasoning':
         return this.#continueMessage(event, 'reasoning', 'Reasoning');
       case 'tool_input':
@@ -258,6 +258,8 @@ function noticeText(event) {
         event.attempt && `attempt ${event.attempt}`,
         event.delay_ms && `next in ${duration(event.delay_ms)}`,
       ].filter(Boolean).join(' · ');
+    case 'exit':
+      return event.data?.stopped ? 'The CLI was stopped.' : `The CLI has ended: ${event.text}`;
     case 'compaction':
       return 'The history was summarized.';
     case 'gap':
