@@ -9,10 +9,12 @@
 
 #include "host/agent/decode/event.h"
 #include "host/batch/runner.h"
-#include "host/core/loop.h"
+#include "host/core/timing.h"
 #include "protocol/disk/disk.h"
 
-#define FAULTS_MAX      3 /* that are followed by another try */
+#define RESTARTS_MAX    3 /* tries afresh, after one that had a sandbox */
+#define PAUSE_FIRST_MS  500
+#define PAUSE_MAX_MS    (30 * SECOND_MS)
 #define NAME_ID_MAX     40
 #define NAME_RANDOM_LEN 8
 #define NAME_SIZE       64
@@ -195,23 +197,34 @@ static bool is_out_of_reach(const struct worker *worker, const gw_task_result *r
 static gw_remedy remedy_of(const struct worker *worker, const gw_task_result *result)
 {
     gw_step failed = worker->failed_step;
-    if (is_out_of_reach(worker, result) ||
-        (result->unfinished && !result->remedy && !result->cause))
+    if (is_out_of_reach(worker, result))
         return GW_REMEDY_TAKE_UP;
     if (worker->attempt->in && !worker->has_sandbox && failed == GW_STEP_CREATE)
         return GW_REMEDY_REDO; /* in another box, if there is one */
     if (!result->remedy && (failed == GW_STEP_DESTROY || failed == GW_STEP_CLEAN))
         return GW_REMEDY_TAKE_UP;
-    return result->remedy == GW_REMEDY_REDO_TURN && is_outcome(result, "unknown") ? GW_REMEDY_NONE
-                                                                                  : result->remedy;
+    /* Only a turn that is known to have been cut short is paid for again. */
+    return result->remedy == GW_REMEDY_REDO_TURN && result->code ? GW_REMEDY_NONE : result->remedy;
 }
 
-static enum ending redo(struct worker *worker, const gw_task_result *result, gw_error *why)
+static enum ending redo(struct worker *worker, const gw_task_result *result, const gw_error *why)
 {
     gw_error trouble;
+    worker->restarts += worker->has_sandbox;
     if (put_back(worker, why->message, result->usage, &trouble) || clear_away(worker, &trouble))
         tell(worker, GW_BATCH_WARNING, trouble.message);
     return ENDING_FAULT;
+}
+
+/* A named task keeps its sandbox in order to be continued. One that has failed for good before its
+ * agent began has no use for it. */
+static enum ending take_result(struct worker *worker, const gw_task_result *given, gw_error *why)
+{
+    gw_task_result result = *given;
+    if (result.unfinished && !result.session && !worker->attempt->is_prompted &&
+        !(worker->runner->base.task.flags & GW_TASK_KEEP))
+        result.kept = discard_task(worker, why) != GW_OK;
+    return settle(worker, &result, why);
 }
 
 static enum ending judge(struct worker *worker, const gw_task_result *result, bool is_last,
@@ -227,15 +240,16 @@ static enum ending judge(struct worker *worker, const gw_task_result *result, bo
                    "gw_agent_options.approve");
         return ENDING_GIVEN_UP;
     }
+    if (!remedy)
+        return take_result(worker, result, why);
     fail(why, result->code ? result->code : GW_ERR_AGENT, "%s",
          text_or(result->error, "its sandbox could not be destroyed"));
     /* A turn that an earlier process began had the key of that time. */
     if (result->cause == GW_CAUSE_KEY && (!worker->is_joined || result->code))
         runner_stop(worker->runner, why, true);
     /* In the end, a turn that was paid for gives a result, such as it is. */
-    bool has_finished = result->sandbox && !result->unfinished && remedy != GW_REMEDY_REDO;
-    if (!remedy || (is_last && has_finished && result->cause != GW_CAUSE_KEY))
-        return settle(worker, result, why);
+    if (is_last && result->session && !result->unfinished && result->cause != GW_CAUSE_KEY)
+        return settle(worker, result, why) == ENDING_SETTLED ? ENDING_GIVEN_UP : ENDING_FAULT;
     return remedy == GW_REMEDY_TAKE_UP ? ENDING_FAULT : redo(worker, result, why);
 }
 
@@ -274,21 +288,26 @@ static void leave(struct worker *worker, const gw_error *why)
         (void)put_back(worker, why->message, NULL, NULL);
 }
 
+/* A fault is waited out for as long as a link would be, but not at the price of many sandboxes. */
 bool attempt_run(struct worker *worker, gw_error *why)
 {
     enum ending ending;
-    unsigned faults = 0;
+    uint64_t pause_ms = PAUSE_FIRST_MS, deadline = UINT64_MAX;
+    worker->restarts = 0;
     worker->is_joined = worker->has_sandbox = worker->attempt->shown.state == GW_ATTEMPT_RUNNING;
-    while ((ending = try_once(worker, faults == FAULTS_MAX, why)) == ENDING_FAULT &&
-           faults++ < FAULTS_MAX && !runner_is_stopped(worker->runner)) {
-        tell(worker, GW_BATCH_FAULT, why->message);
-        if (!runner_back_off(worker, faults))
+    for (bool is_last = false;; pause_ms = min_u64(2 * pause_ms, PAUSE_MAX_MS)) {
+        ending = try_once(worker, is_last, why);
+        if (ending != ENDING_FAULT || is_last || runner_is_stopped(worker->runner))
             break;
+        tell(worker, GW_BATCH_FAULT, why->message);
+        deadline = min_u64(deadline, calendar_now() + worker->runner->patience_ms);
+        if (!runner_back_off(worker, pause_ms))
+            break;
+        is_last = worker->restarts >= RESTARTS_MAX || calendar_now() >= deadline;
     }
     if (ending != ENDING_SETTLED)
         leave(worker, why);
-    return ending == ENDING_SETTLED &&
-           !(faults == FAULTS_MAX && worker->attempt->shown.state == GW_ATTEMPT_ERROR);
+    return ending == ENDING_SETTLED;
 }
 
 bool attempt_abandon(struct worker *worker, gw_error *why)

@@ -257,6 +257,7 @@ static gw_code take_folder(struct runner *runner, const gw_provider *provider, g
     if (!provider->home)
         return fail(error, GW_ERR_INVALID,
                     "there is nowhere to save a batch's tasks; set GANGWAY_HOME or HOME");
+    runner->patience_ms = min_u64(provider_patience(provider), UINT32_MAX);
     if (!(runner->patches = string_list_printf(&runner->texts, "%s/patches", provider->home)))
         return fail_no_memory(error);
     if (!holds(runner, EVENTS_FILE) && runner_wants(runner, GW_BATCH_ABANDON))

@@ -236,7 +236,7 @@ static void put_tasks_own(struct buf *json, const struct worker *worker, const c
     json->failed |= !json_exists(result);
     JSON_EACH_MEMBER (key, result)
         if (!json_is(key, "type") && !json_is(key, "patch") && !json_is(key, "saved") &&
-            !json_is(key, "unfinished") && !json_is(key, "remedy"))
+            !json_is(key, "unfinished") && !json_is(key, "remedy") && !json_is(key, "kept"))
             json_put_value(json, json_text_or(key, ""), json_next(key));
     if (!json->failed)
         gw_masker_apply(worker->runner->masker, json->data + start, json->len - start);
@@ -261,8 +261,14 @@ gw_code results_save(struct worker *worker, const gw_task_result *result, gw_err
     struct buf json = {0}, path = {0};
     open_result(&json, attempt, state_of(result));
     put_tasks_own(&json, worker, result->json);
+    if (result->sandbox)
+        json_put_bool(&json, "kept", result->kept);
     json_put_u64(&json, "duration_ms", excess(calendar_now(), attempt->started_ms));
-    gw_code code = result->patch ? save_patch(worker, result->patch, &json, error) : GW_OK;
+    /* An earlier process may have fetched it from a sandbox that has since gone. */
+    json.failed |= !exact_patch_path(&path, worker);
+    gw_code code = !json.failed && access(path.data, F_OK) == 0
+                       ? save_patch(worker, path.data, &json, error)
+                       : GW_OK;
     save_trajectory(worker, result->session, &json);
     json_close_object(&json);
     own_path(&path, worker, RESULT_FILE);

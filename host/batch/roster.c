@@ -127,8 +127,8 @@ static bool take_start(struct roster *roster, struct attempt *attempt, struct js
     attempt->shown.started_ms = json_u64_or(json_get(event, "time_ms"), 0);
     attempt->kind = (gw_sandbox_kind)json_u64_or(json_get(event, "provider"), 0);
     attempt->is_prompted = false;
-    if (json_text(json_get(event, "name")))
-        move(roster, attempt, GW_ATTEMPT_RUNNING);
+    move(roster, attempt,
+         json_text(json_get(event, "name")) ? GW_ATTEMPT_RUNNING : GW_ATTEMPT_WAITING);
     return take_name(attempt, event) && take_text(&attempt->in, event, "in");
 }
 
@@ -192,11 +192,13 @@ static bool take_attempt(struct roster *roster, struct batch_task *task, struct 
         roster->event.type = 0;
         return true;
     }
-    bool is_taken = roster->event.type == GW_BATCH_CLEAR
-                        ? take_name(attempt, event)
-                        : take_change(roster, attempt, event) &&
-                              take_text(&attempt->step, event, "step") &&
-                              take_text(&attempt->text, event, "text");
+    bool is_taken;
+    if (roster->event.type == GW_BATCH_CLEAR) /* what runs always has a name */
+        is_taken = attempt->shown.state == GW_ATTEMPT_RUNNING || take_name(attempt, event);
+    else
+        is_taken = take_change(roster, attempt, event) &&
+                   take_text(&attempt->step, event, "step") &&
+                   take_text(&attempt->text, event, "text");
     show(attempt);
     return is_taken;
 }

@@ -9,12 +9,11 @@
 #include "host/core/timing.h"
 #include "protocol/disk/disk.h"
 
-#define BACKOFF_FIRST_MS 500
-#define SHUN_MS          MINUTE_MS
-#define SETBACKS_MIN     3
-#define SIGNAL_MAX       127
-#define EXIT_SIGNALED    128
-#define NS_PER_MS        1000000
+#define SHUN_MS       MINUTE_MS
+#define SETBACKS_MIN  3
+#define SIGNAL_MAX    127
+#define EXIT_SIGNALED 128
+#define NS_PER_MS     1000000
 
 /* ---- Stopping. What is static here and takes a runner wants its lock held. ---- */
 
@@ -129,8 +128,7 @@ static bool admits(struct runner *runner)
     double cap = runner->options.max_total_cost_usd, cost = runner->events.roster.status.cost_usd;
     gw_error why;
     if (cap > 0 && cost >= cap) {
-        fail(&why, GW_ERR_LIMIT,
-             "the batch has cost $%g, and gw_batch_options.max_total_cost_usd is $%g", cost, cap);
+        fail(&why, GW_ERR_LIMIT, "the batch has cost $%g, which reaches its cap of $%g", cost, cap);
         stop(runner, &why, false);
     }
     return !runner->is_closed;
@@ -179,10 +177,10 @@ const char *runner_seat(struct worker *worker)
     return worker->box ? worker->box->name : NULL;
 }
 
-bool runner_back_off(struct worker *worker, unsigned faults)
+bool runner_back_off(struct worker *worker, uint64_t ms)
 {
     struct runner *runner = worker->runner;
-    uint64_t now = calendar_now(), due = now + ((uint64_t)BACKOFF_FIRST_MS << 2 * (faults - 1));
+    uint64_t now = calendar_now(), due = now + ms;
     const struct timespec until = {.tv_sec = (time_t)(due / SECOND_MS),
                                    .tv_nsec = (long)(due % SECOND_MS * NS_PER_MS)};
     pthread_mutex_lock(&runner->lock);

@@ -42,6 +42,7 @@ struct worker {
     bool is_joined;   /* an earlier process began this try */
     bool has_sandbox; /* or may have */
     gw_step failed_step;
+    unsigned restarts;
 };
 
 struct runner {
@@ -51,8 +52,9 @@ struct runner {
     gw_loop_options loop;
     struct string_list texts, firm_keys;
     struct input input;
-    char *out;           /* absolute, and without symlinks */
-    const char *patches; /* the folder in which tasks write theirs, before any masking */
+    char *out;            /* absolute, and without symlinks */
+    const char *patches;  /* the folder in which tasks write theirs, before any masking */
+    uint64_t patience_ms; /* with one attempt's faults */
     gw_masker *masker;
     struct secrets secrets; /* the user's own values, and no mere forms of keys */
 
@@ -148,7 +150,7 @@ const char *runner_seat(struct worker *worker);
 /* Makes `task`, which may be NULL, the one that a stop cancels. Only a signal cancels tidying. */
 void runner_entrust(struct worker *worker, gw_task *task, bool is_tidying);
 /* Waits after a fault. False if the batch has stopped meanwhile. */
-bool runner_back_off(struct worker *worker, unsigned faults);
+bool runner_back_off(struct worker *worker, uint64_t ms);
 
 /* ---- One attempt (attempt.c) ---- */
 

@@ -136,15 +136,17 @@ static void add_rates(struct buf *out, gw_batch *batch, const gw_batch_status *s
 static int print_summary(struct batch_view *view, const gw_batch_status *status)
 {
     struct buf out = {0};
+    bool is_finished = status->waiting + status->running == 0;
     int id_width = 0;
     for (size_t i = 0; i < status->task_count; i++)
         id_width = (int)max_u64((uint64_t)id_width, strlen(status->tasks[i]->id));
-    for (size_t i = 0; status->exit_code <= 1 && i < status->task_count; i++)
-        if (status->tasks[i]->best && !cli_has(view->cli, "abandon"))
+    for (size_t i = 0; is_finished && i < status->task_count; i++)
+        if (status->tasks[i]->best)
             add_task(&out, view, status->tasks[i], status->attempts, id_width);
     add_counts(&out, status);
     buf_add_char(&out, '\n');
-    add_rates(&out, view->batch, status);
+    if (is_finished)
+        add_rates(&out, view->batch, status);
     return print_text_and_free(&out);
 }
 
