@@ -140,6 +140,11 @@ gw_code fiber_run(struct fiber **fiber, uint64_t deadline, gw_error *error)
     return code;
 }
 
+uint64_t fiber_deadline(const struct fiber *fiber)
+{
+    return fiber->state == FIBER_WAITS ? fiber->deadline : 0;
+}
+
 void fiber_abandon(struct fiber **fiber)
 {
     if (!*fiber)

@@ -32,6 +32,7 @@ void conversation_free(struct conversation *talk)
     buf_free(&talk->changes);
     buf_free(&talk->text);
     buf_free(&talk->json);
+    buf_free(&talk->locations);
 }
 
 static void queue_event(struct conversation *talk, struct held_event *held)

@@ -104,6 +104,9 @@ struct turn_state {
     gw_outcome outcome;  /* as note_ending() has it so far, */
     int status;          /* and with which HTTP status */
 
+    char model[ID_SIZE]; /* that wrote the agent's last message, where the driver needs it */
+    uint64_t context_tokens, context_size;
+
     bool awaits_baseline;       /* the files have not been scanned since its prompt */
     bool is_scanned;            /* they have been since its last call of a tool */
     char before[SNAPSHOT_SIZE]; /* the project's snapshot as it began, or "" */
@@ -163,7 +166,7 @@ struct conversation {
     char job[72];
     uint64_t offset, line_offset, time_us;
     bool is_host_result;   /* it was a HOST_RESULT_METHOD, whose parameters are in `json` */
-    struct buf text, json; /* scratch for the driver, emptied before each line */
+    struct buf text, json, locations; /* scratch for the driver, emptied before each line */
 };
 
 void conversation_init(struct conversation *talk);
@@ -260,7 +263,7 @@ const gw_event *find_call(const struct conversation *talk, const char *call_id);
  */
 void queue_call(struct conversation *talk, const char *call_id);
 void report_running(struct conversation *talk, const char *call_id);
-/* The output is talk->text. False if no such call is open. */
+/* The output is talk->text, with any talk->locations. False if no such call is open. */
 bool report_result(struct conversation *talk, const char *call_id, bool failed);
 /* Keeps a piece of an open call's output, up to CALL_OUTPUT_MAX, for a result that has none. */
 void report_output(struct conversation *talk, const char *call_id, struct json piece);

@@ -58,6 +58,8 @@ void report_end(struct conversation *talk, gw_event end)
     end.text = buf_text(&talk->answer);
     end.text_len = talk->answer.len;
     end.usage = &turn->usage;
+    end.context_tokens = turn->context_tokens;
+    end.context_size = turn->context_size;
     emit(talk, end);
 }
 

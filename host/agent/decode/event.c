@@ -26,6 +26,7 @@ static const char *const type_names[] = {
     [GW_EVENT_RAW] = "raw",
     [GW_EVENT_GAP] = "gap",
     [GW_EVENT_WARNING] = "warning",
+    [GW_EVENT_PLAN] = "plan",
 };
 
 static const char *const outcome_names[] = {
@@ -94,8 +95,9 @@ uint64_t usage_tokens(const gw_usage *usage)
 struct held_event *event_hold(const gw_event *event)
 {
     gw_event copy = *event;
-    const char **strings[] = {&copy.text, &copy.job,  &copy.id,      &copy.call_id, &copy.parent_id,
-                              &copy.name, &copy.kind, &copy.summary, &copy.json,    &copy.error};
+    const char **strings[] = {&copy.text,      &copy.job,   &copy.id,       &copy.call_id,
+                              &copy.parent_id, &copy.name,  &copy.kind,     &copy.summary,
+                              &copy.json,      &copy.error, &copy.locations};
     size_t lens[COUNT_OF(strings)] = {copy.text_len};
     size_t size = sizeof(struct held_event);
     for (size_t i = 0; i < COUNT_OF(strings); i++) {
@@ -150,6 +152,8 @@ static const char *payload_key(gw_event_type type)
         return "images";
     case GW_EVENT_FILES:
         return "files";
+    case GW_EVENT_PLAN:
+        return "plan";
     case GW_EVENT_TURN_END:
         return "output";
     default:
@@ -218,6 +222,10 @@ char *gw_event_json(const gw_event *event)
         json_put_string(&out, "text", event->text, event->text_len);
     if (event->json)
         json_put_source(&out, payload_key(event->type), event->json, strlen(event->json));
+    if (event->locations)
+        json_put_source(&out, "locations", event->locations, strlen(event->locations));
+    put_unless_zero(&out, "context_tokens", event->context_tokens);
+    put_unless_zero(&out, "context_size", event->context_size);
     if (event->usage)
         usage_put(&out, event->usage);
     json_close_object(&out);

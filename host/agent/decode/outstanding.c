@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/agent/decode/conversation.h"
+#include "host/agent/decode/detail.h"
 
 #define HELD_BYTES_MAX (192 * MIB) /* in calls and requests together */
 
@@ -201,6 +201,7 @@ bool report_result(struct conversation *talk, const char *call_id, bool failed)
     struct held_event *call = held_call(talk, call_id);
     const struct buf *output = call && !talk->text.len ? &call->output : &talk->text;
     gw_event result = {.text = buf_text(output), .text_len = output->len, .failed = failed};
+    result.locations = gathered_locations(talk);
     if (call)
         close_call(talk, call, result);
     return call != NULL;

@@ -150,6 +150,8 @@ gw_code agent_begin_install(gw_client *client, const gw_agent_options *options,
                             struct head_start *start, gw_error *error);
 gw_code agent_install(gw_client *client, const gw_agent_options *options,
                       const struct head_start *start, gw_error *error);
+/* Sets `folder`, and launch.cwd as the CLI will see it. They hold until the next launch. */
+gw_code agent_find_folders(gw_agent *agent, gw_error *error);
 /* Makes the command and environment of a CLI, to which the caller adds the arguments. */
 gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_list *env,
                        gw_error *error);

@@ -262,6 +262,7 @@ static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is
     }
     buf_clear(&talk->text);
     buf_clear(&talk->json);
+    buf_clear(&talk->locations);
     if (is_output && talk->wrapping) /* its handshake, if it has one, is not ours */
         report_ready(talk, decoder->driver->name);
     if (!is_output)

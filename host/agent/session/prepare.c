@@ -197,7 +197,7 @@ static gw_code resolve_cwd(gw_agent *agent, gw_error *error)
 }
 
 /* The hello is at hand only while the link is up. */
-static gw_code find_folders(gw_agent *agent, gw_error *error)
+gw_code agent_find_folders(gw_agent *agent, gw_error *error)
 {
     gw_code code = gw_client_ready(agent->client, GW_FOREVER, error);
     if (code != GW_OK)
@@ -311,7 +311,7 @@ gw_code prepare_launch(gw_agent *agent, struct string_list *argv, struct string_
     if (code == GW_OK)
         code = settings_note(&agent->settings, error);
     if (code == GW_OK)
-        code = find_folders(agent, error);
+        code = agent_find_folders(agent, error);
     if (code == GW_OK)
         code = setup_recall(agent, error);
     if (code == GW_OK)

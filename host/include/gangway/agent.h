@@ -47,7 +47,11 @@ typedef enum gw_event_type {
     /* `text` is something that the user should know, though the agent goes on. `kind` is "mcp",
      * "hook", "model", "limit", "subagent", "background", "history" or "other"; `name` may say
      * which server, hook, command or such. */
-    GW_EVENT_WARNING = 20
+    GW_EVENT_WARNING = 20,
+    /* `json` is {"partial", "steps": [{"id", "text", "status"}]}. A partial plan has only what has
+     * changed, in steps with ids. A status is "pending", "in_progress", "completed" or "deleted".
+     */
+    GW_EVENT_PLAN = 21
 } gw_event_type;
 
 typedef enum gw_outcome {
@@ -103,6 +107,10 @@ typedef struct gw_event {
     /* In a GW_EVENT_TOOL_RESULT, and in a status's `calls`: when the call began to run. It is 0
      * while the call waits for approval or for the calls before it, and if it never ran. */
     uint64_t started_us;
+    /* Of a call, its approval, or a result that knows better: the files that it is about, as JSON,
+     * [{"path", "line", "old_text", "new_text"}]. Edits have the texts, up to 1 MiB in all. */
+    const char *locations;
+    uint64_t context_tokens, context_size; /* at a turn's end: how full the model's context is */
 } gw_event;
 
 /* Stable names such as "tool_call" and "timed_out". */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/agent/decode/detail.h"
 #include "host/agent/drivers/acp/acp.h"
 #include "host/agent/drivers/shared/claude.h"
 
@@ -54,6 +55,21 @@ static const char *host_tool_of(struct json update)
     return is_ours ? json_text(json_get(input, "tool")) : NULL;
 }
 
+/* Where it has edits, its other locations only repeat them. */
+static void locate_call(struct conversation *talk, struct json update)
+{
+    buf_clear(&talk->locations);
+    JSON_EACH (part, json_get(update, "content"))
+        gather_location(talk, (struct location){.path = json_text(json_get(part, "path")),
+                                                .old_text = json_text(json_get(part, "oldText")),
+                                                .new_text = json_text(json_get(part, "newText"))});
+    if (talk->locations.len)
+        return;
+    JSON_EACH (place, json_get(update, "locations"))
+        gather_location(talk, (struct location){.path = json_text(json_get(place, "path")),
+                                                .line = json_u64_or(json_get(place, "line"), 0)});
+}
+
 /* An update holds only the fields that have changed. */
 static gw_event describe_call(struct conversation *talk, struct json update)
 {
@@ -74,6 +90,8 @@ static gw_event describe_call(struct conversation *talk, struct json update)
     call.summary = json_text_or(json_get(update, "title"), call.summary);
     if (json_is_set(json_get(update, "rawInput")))
         call.json = quote_json(talk, json_get(update, "rawInput"));
+    locate_call(talk, update);
+    call.locations = talk->locations.len ? gathered_locations(talk) : call.locations;
     return call;
 }
 
@@ -168,8 +186,11 @@ static bool read_update(struct conversation *talk, struct json update)
         return true; /* the history, replayed while the session loads */
     if (json_is(type, "compaction_update"))
         return read_compaction(talk, update);
-    if (json_is(type, "usage_update"))
+    if (json_is(type, "usage_update")) {
+        talk->turn.context_tokens = json_u64_or(json_get(update, "used"), 0);
+        talk->turn.context_size = json_u64_or(json_get(update, "size"), 0);
         return read_cost(talk, json_get(update, "cost"));
+    }
     if (is_routine(type))
         return true;
     if (!talk->turn.active)
@@ -180,7 +201,10 @@ static bool read_update(struct conversation *talk, struct json update)
         return read_chunk(talk, update, GW_EVENT_REASONING);
     if (json_is(type, "tool_call") || json_is(type, "tool_call_update"))
         return read_call(talk, update, json_is(type, "tool_call"));
-    return false;
+    if (!json_is(type, "plan"))
+        return false;
+    report_whole_plan(talk, json_get(update, "entries"), "content", NULL);
+    return true;
 }
 
 /* ---- Requests and replies ---- */

@@ -18,4 +18,12 @@ void claude_add_options(const struct cli_launch *launch, struct string_list *arg
 bool claude_read_output(struct conversation *talk, struct json line);
 void claude_read_input(struct conversation *talk, struct json line);
 
+/* ---- Files, edits, plans and the context (detail.c) ---- */
+
+/* For gw_event.locations. */
+const char *claude_locate_call(struct conversation *talk, struct json input);
+/* `outcome` is the "tool_use_result" of the call, which may be NULL. */
+void claude_read_detail(struct conversation *talk, const gw_event *call, struct json outcome);
+bool claude_read_result_and_context(struct conversation *talk, struct json line);
+
 #endif

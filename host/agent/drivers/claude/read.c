@@ -31,6 +31,7 @@ static gw_event describe_call(struct conversation *talk, const char *name, struc
         if (strcmp(tools[i].name, name) == 0) {
             call.kind = tools[i].kind;
             call.summary = json_text(json_get(input, tools[i].subject));
+            call.locations = claude_locate_call(talk, input);
         }
     }
     return call;
@@ -48,8 +49,11 @@ static void begin_message(struct conversation *talk, struct json message, bool s
     /* A subagent's message comes before its end, so its output is never told. */
     tell_witness(talk->witness, (struct fact){FACT_CALL_BEGUN, parent_id, .usage = usage,
                                               .model = json_text(json_get(message, "model"))});
-    if (is_own)
-        buf_clear(&talk->answer);
+    if (!is_own)
+        return;
+    buf_clear(&talk->answer);
+    set_id(talk->turn.model, json_text(json_get(message, "model")));
+    talk->turn.context_tokens = usage_tokens(&usage);
 }
 
 static void read_delta(struct conversation *talk, struct json delta)
@@ -89,7 +93,8 @@ static bool read_stream_event(struct conversation *talk, struct json line)
     } else if (json_is(type, "message_delta")) {
         gw_usage rest = {.output_tokens = claude_usage(json_get(event, "usage")).output_tokens};
         tell_witness(talk->witness, (struct fact){FACT_CALL_ENDED, .usage = rest});
-        talk->turn.estimate.output_tokens += claude_usage(json_get(event, "usage")).output_tokens;
+        talk->turn.estimate.output_tokens += rest.output_tokens;
+        talk->turn.context_tokens += rest.output_tokens;
     }
     return true;
 }
@@ -147,7 +152,9 @@ static bool read_tool_results(struct conversation *talk, struct json line)
         if (!json_is(json_get(block, "type"), "tool_result"))
             continue;
         const char *call_id = json_text(json_get(block, "tool_use_id"));
-        claude_read_tool_outcome(talk, find_call(talk, call_id), json_get(line, "tool_use_result"));
+        struct json outcome = json_get(line, "tool_use_result");
+        claude_read_tool_outcome(talk, find_call(talk, call_id), outcome);
+        claude_read_detail(talk, find_call(talk, call_id), outcome);
         buf_clear(&talk->text);
         gather_text(talk, json_get(block, "content"));
         understood &= report_result(talk, call_id, json_is_true(json_get(block, "is_error")));
@@ -225,7 +232,7 @@ bool claude_read_output(struct conversation *talk, struct json line)
         {"assistant", .read = read_assistant},
         {"user", .read = read_tool_results},
         {"system", .read = claude_read_system},
-        {"result", .read = claude_read_result},
+        {"result", .read = claude_read_result_and_context},
         {"command_lifecycle", .read = claude_read_lifecycle},
         {"control_request", .read = read_request},
         {"control_cancel_request", .read = read_cancel},

@@ -1,6 +1,7 @@
 /* Codex's items: its messages, its reasoning and its calls of tools, and those of its subagents. */
 #include <string.h>
 
+#include "host/agent/decode/detail.h"
 #include "host/agent/drivers/codex/codex.h"
 
 static const struct tool_item {
@@ -32,6 +33,21 @@ static const struct tool_item *tool_item_of(struct json item)
     return NULL;
 }
 
+/* The "diff" of a file that is added or deleted is its content. */
+static void locate_change(struct conversation *talk, struct json change)
+{
+    struct json kind = json_get(change, "kind"), type = json_get(kind, "type");
+    const char *path = json_text(json_get(change, "path"));
+    const char *diff = json_text_or(json_get(change, "diff"), "");
+    if (json_is(type, "add"))
+        gather_location(talk, (struct location){.path = path, .new_text = diff});
+    else if (json_is(type, "delete"))
+        gather_location(talk, (struct location){.path = path, .old_text = diff, .new_text = ""});
+    else
+        gather_hunks(talk, path, diff);
+    gather_location(talk, (struct location){.path = json_text(json_get(kind, "move_path"))});
+}
+
 static gw_event describe_call(struct conversation *talk, const struct tool_item *tool,
                               struct json item)
 {
@@ -51,7 +67,10 @@ static gw_event describe_call(struct conversation *talk, const struct tool_item 
     JSON_EACH (change, json_get(item, "changes")) {
         buf_printf(&talk->text, "%s%s", talk->text.len ? ", " : "",
                    json_text_or(json_get(change, "path"), "?"));
+        locate_change(talk, change);
     }
+    gather_location(talk, (struct location){.path = json_text(json_get(item, "path"))});
+    call.locations = gathered_locations(talk);
     call.summary = tool->subject ? json_text(json_get(item, tool->subject)) : talk->text.data;
     if (!tool->subject && !talk->text.len)
         call.summary = NULL;

@@ -1,12 +1,20 @@
 /* What each of Codex's notifications means. */
 #include <string.h>
 
+#include "host/agent/decode/detail.h"
 #include "host/agent/drivers/codex/codex.h"
 
 static bool read_resolved(struct conversation *talk, struct json params)
 {
     struct cli_request *request = find_wire_request(talk, json_get(params, "requestId"));
     settle_request(talk, request, GW_APPROVAL_WITHDRAWN);
+    return true;
+}
+
+static bool read_plan(struct conversation *talk, struct json params)
+{
+    if (codex_is_current(talk, params))
+        report_whole_plan(talk, json_get(params, "plan"), "step", codex_parent_id(talk, params));
     return true;
 }
 
@@ -77,6 +85,7 @@ static const struct meaning meanings[] = {
     {"turn/started", .read = codex_read_turn_started},
     {"turn/completed", .read = codex_read_turn_completed},
     {"thread/status/changed", .read = codex_read_thread_status},
+    {"turn/plan/updated", .read = read_plan},
     {"serverRequest/resolved", .read = read_resolved},
 
     /* What the user should know. */
@@ -106,7 +115,6 @@ static const struct meaning meanings[] = {
 
     /* Progress, and the state of Codex's own interface. */
     {.type = "hook/started"},
-    {.type = "turn/plan/updated"},
     {.type = "turn/moderationMetadata"},
     {.type = "model/safetyBuffering/updated"},
     {.type = "model/verification"},

@@ -59,6 +59,10 @@ bool codex_read_usage(struct conversation *talk, struct json params)
                      (struct fact){FACT_CALL_ENDED, codex_parent_id(talk, params), .usage = usage});
     }
     *last_total = total;
+    if (!subagent) {
+        talk->turn.context_tokens = json_u64_or(json_get(last, "totalTokens"), 0);
+        talk->turn.context_size = json_u64_or(json_get(counts, "modelContextWindow"), 0);
+    }
     return true;
 }
 
