@@ -4,6 +4,7 @@
 #define GANGWAY_H
 
 #include "gangway/access.h"
+#include "gangway/acp.h"
 #include "gangway/agent.h"
 #include "gangway/batch.h"
 #include "gangway/client.h"

@@ -105,6 +105,12 @@ gw_code gw_agent_open(gw_client *client, const gw_agent_options *options, gw_age
     return code;
 }
 
+void agent_set_policy(gw_agent *agent, gw_approve policy)
+{
+    agent->settings.options.approve = policy;
+    decoder_set_policy(agent->decoder, policy);
+}
+
 const gw_agent_status *gw_agent_describe(gw_agent *agent)
 {
     gw_decoder_describe(agent->decoder);

@@ -101,6 +101,8 @@ static inline bool agent_is_running(const gw_agent *agent)
 /* A handle with its options read, and no session. Close it whatever happens. */
 gw_code agent_new(gw_client *client, const gw_agent_options *options, gw_agent **handle,
                   gw_error *error);
+/* The CLI is started anew with it for the next turn. Until then it holds where the host answers. */
+void agent_set_policy(gw_agent *agent, gw_approve policy);
 
 /* ---- Reading on (follow.c) ---- */
 

@@ -54,6 +54,12 @@ static gw_approve allowed_by_host(const gw_decoder *decoder, struct json meta)
     return policy == GW_APPROVE_EDITS && accepts_edits ? GW_APPROVE_ASK : policy;
 }
 
+void decoder_set_policy(gw_decoder *decoder, gw_approve policy)
+{
+    decoder->policy = policy;
+    decoder->talk.allowed = allowed_by_host(decoder, (struct json){0});
+}
+
 static void begin_job(gw_decoder *decoder, const char *job, struct json meta)
 {
     struct conversation *talk = &decoder->talk;

@@ -38,6 +38,8 @@ struct gw_decoder {
 
 /* As gw_decoder_begin(), for meta that has been parsed. */
 void decoder_begin(gw_decoder *decoder, const char *job, struct json meta);
+/* It holds for the requests that are read from now on. */
+void decoder_set_policy(gw_decoder *decoder, gw_approve policy);
 /* Reads one more line of the record, or all of one that has no lines. */
 void decoder_step(gw_decoder *decoder);
 /* Between turns, with nothing half read: a later decoder can start here from the saved state. */

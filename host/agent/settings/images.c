@@ -158,7 +158,7 @@ void gw_images_free(gw_images *images)
     free(images);
 }
 
-static gw_code add_base64(gw_images **images, const char *text, gw_error *error)
+gw_code images_add_base64(gw_images **images, const char *text, gw_error *error)
 {
     const char *comma = strncmp(text, "data:", strlen("data:")) == 0 ? strchr(text, ',') : NULL;
     struct buf bytes = {0};
@@ -188,7 +188,7 @@ gw_code images_add_json(gw_images **images, struct json given, gw_error *error)
         const char *data = json_text(json_get(image, "data"));
         gw_code code = !path == !data ? fail(error, GW_ERR_INVALID, shape)
                        : path         ? gw_images_add_file(images, path, error)
-                                      : add_base64(images, data, error);
+                                      : images_add_base64(images, data, error);
         if (code)
             return code;
     }

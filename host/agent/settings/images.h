@@ -13,6 +13,8 @@ struct gw_images {
     size_t count;
 };
 
+/* `text` may also be a "data:" URL. */
+gw_code images_add_base64(gw_images **images, const char *text, gw_error *error);
 /* Adds each of the "images" of a JSON prompt, which may be missing. */
 gw_code images_add_json(gw_images **images, struct json given, gw_error *error);
 /* Adds each of `more`, which may be NULL. */

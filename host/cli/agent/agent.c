@@ -4,10 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/cli/agent/acp.h"
 #include "host/cli/agent/drive.h"
 #include "host/cli/agent/session.h"
 #include "host/cli/base/terminal.h"
 #include "host/cli/box/box.h"
+#include "host/cli/files/sync_options.h"
 #include "host/cli/relay/relay.h"
 
 static const struct option_spec own_options[] = {
@@ -204,6 +206,23 @@ const struct command agent_commands[] = {
         .max_args = 2,
         .options = {settings_option},
         .run = interrupt_command,
+    },
+    {
+        .name = "acp",
+        .usage = "BOX",
+        .summary = "Be an editor's agent, over ACP on stdin and stdout",
+        .details =
+            "Name this command in the settings of Zed, a JetBrains IDE or another ACP client.\n"
+            "Each of the editor's threads is a session in the sandbox, whose turn goes on\n"
+            "when the editor is gone. With --sync the agent works on a copy of the editor's\n"
+            "folder; without it, on what is in the sandbox.",
+        .examples = "gangway acp box --sync\n"
+                    "gangway acp box --agent codex --approve ask --cwd project",
+        .min_args = 1,
+        .max_args = 1,
+        .options = {agent_options, acp_options, sync_options, env_options},
+        .lacks = acp_lacks,
+        .run = acp_command,
     },
     {0},
 };

@@ -9,6 +9,7 @@
 static const struct {
     const char *name, *flag;
 } flags[] = {
+    {"GW_ACP_EDITOR_MCP", "--editor-mcp"},
     {"GW_AGENT_DETACH", "--detach"},
     {"GW_AGENT_KEY_ON_HOST", "--key-on-host"},
     {"GW_AGENT_OWN_LOGIN", "--own-login"},

@@ -122,6 +122,14 @@ static bool give(struct cli *cli, const struct option_spec *spec, const char *va
            check_value(cli, given, value);
 }
 
+static bool is_lacking(const struct command *command, const struct option_spec *spec)
+{
+    for (const char *const *name = command->lacks; name && *name; name++)
+        if (strcmp(*name, spec->name) == 0)
+            return true;
+    return false;
+}
+
 bool option_walk_on(struct option_walk *walk)
 {
     for (walk->spec = walk->spec ? walk->spec + 1 : NULL;; walk->spec++) {
@@ -132,9 +140,10 @@ bool option_walk_on(struct option_walk *walk)
             walk->spec = group < OPTION_GROUPS_MAX ? walk->command->options[group] : common_options;
             walk->heading = NULL;
         }
-        if (walk->spec->kind != OPTION_HEADING)
+        if (walk->spec->kind == OPTION_HEADING)
+            walk->heading = walk->spec->name;
+        else if (!is_lacking(walk->command, walk->spec))
             return true;
-        walk->heading = walk->spec->name;
     }
 }
 

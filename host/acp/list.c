@@ -1,0 +1,99 @@
+/* session/list: the sandbox's sessions, newest first, each under its first prompt. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/acp/session.h"
+#include "host/core/text.h"
+
+#define PAGE_SESSIONS 50
+#define TITLE_MAX     120
+
+static size_t title_len(const char *prompt)
+{
+    size_t len = min_u64(strcspn(prompt, "\n"), TITLE_MAX);
+    while (len && (prompt[len] & 0xC0) == 0x80) /* within a character */
+        len--;
+    return len;
+}
+
+static gw_code put_session(struct buf *out, gw_agent *observer, const char *folder, gw_error *error)
+{
+    const char *name = observer->settings.options.session;
+    const gw_event *event;
+    gw_code code;
+    do
+        code = gw_agent_next(observer, &event, GW_FOREVER, error);
+    while (code == GW_OK && event->type != GW_EVENT_TURN_START);
+    const char *title = code == GW_OK && event->text_len ? event->text : name;
+    json_open_object(out, NULL);
+    json_put_text(out, "sessionId", name);
+    json_put_text(out, "cwd", *folder ? folder : "/");
+    json_put_string(out, "title", title, title_len(title));
+    json_close_object(out);
+    return code == GW_END ? GW_OK : code;
+}
+
+/* Only one that could be loaded: with this agent and, if the folder is synced, in its copy. */
+static gw_code put_if_ours(struct buf *out, const struct acp_session *asker,
+                           const gw_session_info *info, gw_error *error)
+{
+    const char *wanted = asker->shared->settings.options.agent;
+    if (wanted && strcmp(wanted, info->agent) != 0)
+        return GW_OK;
+    const gw_agent_options options = {.size = sizeof options,
+                                      .session = info->name,
+                                      .since = GW_SINCE_START,
+                                      .flags = GW_AGENT_OBSERVE | GW_AGENT_NO_FOLLOW};
+    gw_agent *observer;
+    gw_code code = gw_agent_open(asker->shared->client, &options, &observer, error);
+    if (code == GW_OK && (!asker->sync || strcmp(text_or(observer->settings.options.cwd, ""),
+                                                 gw_sync_directory(asker->sync)) == 0))
+        code = put_session(out, observer, asker->folder, error);
+    gw_agent_close(observer);
+    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
+}
+
+/* The cursor is the number of sessions that are older than the last page. */
+static gw_code put_page(struct buf *out, const struct acp_session *asker,
+                        const gw_session_list *list, const char *cursor, gw_error *error)
+{
+    if (cursor && !text_is_made_of(cursor, TEXT_DIGITS))
+        return fail(error, GW_ERR_INVALID, "that cursor is not one of this agent's");
+    size_t left = cursor ? min_u64(strtoull(cursor, NULL, 10), list->count) : list->count;
+    gw_code code = GW_OK;
+    json_open_array(out, "sessions");
+    for (size_t last = excess(left, PAGE_SESSIONS); code == GW_OK && left > last;)
+        code = put_if_ours(out, asker, list->sessions[--left], error);
+    json_close_array(out);
+    if (left)
+        buf_printf(out, ",\"nextCursor\":\"%zu\"", left);
+    return code == GW_OK && out->failed ? fail_no_memory(error) : code;
+}
+
+/* The sandbox does not know the editor's folders, so without a "cwd" ours stands in. */
+static gw_code choose_folder(struct acp_session *asker, struct json params, gw_error *error)
+{
+    if (json_is_set(json_get(params, "cwd")))
+        return folder_open(asker, params, error);
+    asker->folder = realpath(".", NULL);
+    return asker->folder ? GW_OK : fail(error, GW_ERR_INVALID, "say which \"cwd\" to list");
+}
+
+gw_code list_sessions(struct acp_session *session, const struct order *order, gw_error *error)
+{
+    struct editor *editor = &session->shared->editor;
+    gw_session_list *list = NULL;
+    struct buf page = {0};
+    gw_code code = choose_folder(session, order->params, error);
+    if (code == GW_OK)
+        code = gw_sessions(session->shared->client, &list, error);
+    if (code == GW_OK)
+        code = put_page(&page, session, list, json_text(json_get(order->params, "cursor")), error);
+    if (code == GW_OK) {
+        json_put_source(editor_begin_result(editor, order->id), NULL, page.data, page.len);
+        editor_send(editor);
+    }
+    buf_free(&page);
+    gw_session_list_free(list);
+    return code;
+}
