@@ -4,7 +4,7 @@
 
 #include "host/acp/dispatch.h"
 
-#define ACP_LINE_MAX     (64 * MIB)
+#define ACP_LINE_MAX    (64 * MIB)
 #define IDLE_BUFFER_MAX MIB
 #define RETIRE_MS       (3 * SECOND_MS)
 
@@ -46,9 +46,10 @@ static gw_code read_options(gw_acp *acp, const gw_acp_options *given, gw_error *
         return code;
     if (agent->session || agent->tools || agent->approver ||
         agent->flags & (GW_AGENT_OBSERVE | GW_AGENT_EXISTING))
-        return fail(error, GW_ERR_INVALID,
-                    "the editor chooses and drives the sessions, so their options can have no "
-                    "`session`, `tools` or `approver`, and cannot observe or ask for one that exists");
+        return fail(
+            error, GW_ERR_INVALID,
+            "the editor chooses and drives the sessions, so their options can have no "
+            "`session`, `tools` or `approver`, and cannot observe or ask for one that exists");
     if (options.sync && agent->cwd)
         return fail(error, GW_ERR_INVALID,
                     "a synced session works in the copy of the editor's folder, so it takes no "

@@ -5,9 +5,9 @@
 #include "host/core/text.h"
 #include "protocol/base/json.h"
 
-#define OUTPUT_MAX    (256 * KIB) /* that is shown of a tool's output */
-#define RAW_INPUT_MAX MIB
-#define LINE_NUMBER_MAX  UINT32_MAX
+#define OUTPUT_MAX      (256 * KIB) /* that is shown of a tool's output */
+#define RAW_INPUT_MAX   MIB
+#define LINE_NUMBER_MAX UINT32_MAX
 
 static bool is_kind(const gw_event *call, const char *kind)
 {

@@ -1,6 +1,6 @@
 /* One of an editor's sessions. It carries out the editor's orders one at a time, each as blocking
- * code on a fiber, so that no session holds up another; between them it passes on the agent's events.
- * A session owns its agent, its sync, its orders and its questions. */
+ * code on a fiber, so that no session holds up another; between them it passes on the agent's
+ * events. A session owns its agent, its sync, its orders and its questions. */
 #ifndef HOST_ACP_SESSION_H
 #define HOST_ACP_SESSION_H
 
@@ -39,7 +39,7 @@ struct acp_session {
     struct list link;
     struct acp_shared *shared;
     char name[SESSION_NAME_MAX + 1];
-    bool is_open; /* once it is not, and has no orders, it is freed */
+    bool is_open;   /* once it is not, and has no orders, it is freed */
     bool is_loaded; /* rather than made by this editor */
 
     char *folder, *directory; /* the editor's name for where it works, and the sandbox's */

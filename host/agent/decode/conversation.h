@@ -165,7 +165,7 @@ struct conversation {
     /* The record and the line being read. */
     char job[72];
     uint64_t offset, line_offset, time_us;
-    bool is_host_result;   /* it was a HOST_RESULT_METHOD, whose parameters are in `json` */
+    bool is_host_result; /* it was a HOST_RESULT_METHOD, whose parameters are in `json` */
     struct buf text, json, locations; /* scratch for the driver, emptied before each line */
 };
 

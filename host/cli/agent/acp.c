@@ -17,7 +17,9 @@
 
 const struct option_spec acp_options[] = {
     {"cwd", 0, OPTION_TEXT, "DIR", "where the agent works, without --sync"},
-    {"editor-mcp", 0, OPTION_FLAG, NULL, "run the editor's MCP servers here, for the agent to call"},
+    {"editor-mcp", 0, OPTION_FLAG, NULL,
+     "run the editor's MCP servers here, for the agent to call"},
+    {"no-plans", 0, OPTION_FLAG, NULL, "do not turn on the agent's tool for keeping a plan"},
     {0},
 };
 
@@ -70,7 +72,7 @@ static gw_acp *open_agent(struct cli *cli, struct agent_plan *plan)
         !(client = cli_connect(cli, cli->args[0])) || !find_ledger(cli, cli->args[0], &ledger))
         return NULL;
     cli_warn_if_cut_off(cli, cli_text(cli, "agent"));
-    plan->options.flags |= flags_of_sandbox(cli);
+    plan->options.flags |= flags_of_sandbox(cli) | (cli_has(cli, "no-plans") ? 0 : GW_AGENT_PLANS);
     plan->options.cwd = cli_text(cli, "cwd");
     plan->options.env = (const char *const *)plan->given_env;
     plan->options.ledger = ledger;

@@ -51,10 +51,10 @@ struct command {
     const char *examples; /* one command on each line */
     size_t min_args, max_args;
     const struct option_spec *options[OPTION_GROUPS_MAX];
-    const char *const *lacks;       /* options of those groups that it does not take; ends in NULL */
-    bool lists_when_verbose;        /* and does not trace the wire */
-    bool borrows_groups;            /* so its help leaves out the options under a heading */
-    int (*run)(struct cli *cli);    /* returns the exit code */
+    const char *const *lacks;    /* options of those groups that it does not take; ends in NULL */
+    bool lists_when_verbose;     /* and does not trace the wire */
+    bool borrows_groups;         /* so its help leaves out the options under a heading */
+    int (*run)(struct cli *cli); /* returns the exit code */
     int (*report)(struct cli *cli); /* a command line that is refused; default: cli_report() */
 };
 

@@ -164,6 +164,7 @@ typedef enum gw_since {
 #define GW_AGENT_DETACH      0x80u  /* turns will be left alone: refuse options that need a host */
 #define GW_AGENT_PASS_KEY    0x100u /* give the CLI the key, though the session has done without */
 #define GW_AGENT_OFFLINE     0x200u /* the sandbox is kept from the open internet: do not try it */
+#define GW_AGENT_PLANS       0x400u /* give the CLI its tool for plans, which is off by default */
 
 /* An option that the agent cannot honour is refused with GW_ERR_UNSUPPORTED. Where options differ
  * from those of the session's running CLI, the next turn resumes the conversation in a new one. */

@@ -109,6 +109,7 @@ for (const kind of ['claude', 'codex']) {
     await t.test('a cancel stops the running tool', async () => {
       const turn = editor.prompt(id, 'slow 301');
       await box.untilRunning(/^sleep 301/);
+      await editor.until(id, (updates) => /sleep 301/.test(callsIn(updates).at(-1).title));
       await editor.cancel(id);
       const { stopReason, updates } = await turn;
       assert.deepEqual([stopReason, callsIn(updates)[0].status], ['cancelled', 'failed']);
@@ -118,6 +119,7 @@ for (const kind of ['claude', 'codex']) {
     await t.test('a turn goes on without the editor, and a load tells all that happened', async () => {
       editor.prompt(id, WAITS).catch(() => {});
       await box.untilRunning(/^sleep 0.1/);
+      await editor.until(id, (updates) => /tee went/.test(callsIn(updates).at(-1).title));
       const live = editor.updates(id);
       editor.program.kill('SIGKILL');
       fs.writeFileSync(join(box.dir, 'go'), '');

@@ -105,6 +105,8 @@ static void command(const struct conversation *talk, const struct cli_launch *la
     /* Or, behind a gateway or our relay, a tool's input comes in bursts. */
     if (launch->base_url)
         string_list_add(env, "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING=1");
+    if (options->flags & GW_AGENT_PLANS)
+        string_list_add(env, "CLAUDE_CODE_ENABLE_TODO_TOOLS=1");
     /* These wait for a person in any mode. */
     if (options->approve == GW_APPROVE_ALL)
         string_list_add(argv, "--disallowedTools=AskUserQuestion,EnterPlanMode");

@@ -37,6 +37,8 @@ static void command(const struct conversation *talk, const struct cli_launch *la
     /* Or a turn begins without the tools of a server that takes over a second to start. */
     if (launch->options->host_mcp_servers)
         string_list_add(argv, "--config=mcp_optional_startup_grace_ms=0");
+    if (launch->options->flags & GW_AGENT_PLANS)
+        string_list_add(argv, "--config=tools.update_plan.enabled=true");
     bool offline = launch->options->flags & GW_AGENT_OFFLINE;
     if (offline) {
         string_list_add(argv, "--config=web_search=disabled");
