@@ -64,8 +64,7 @@ gw_code carry_workplace(gw_wrap *wrap, const gw_wrap_options *options, gw_error 
 {
     const char *named = ".";
     char real[PATH_MAX];
-    ARGUMENT_EACH(argument, wrap->cli, options->args)
-    {
+    ARGUMENT_EACH (argument, wrap->cli, options->args) {
         if (argument.value && argument.option->role == VALUE_WORKPLACE)
             named = argument.value;
     }
@@ -204,8 +203,7 @@ gw_code carry_arguments(gw_wrap *wrap, const gw_wrap_options *options, struct st
 {
     struct buf word = {0};
     gw_code code = GW_OK;
-    ARGUMENT_EACH(argument, wrap->cli, options->args)
-    {
+    ARGUMENT_EACH (argument, wrap->cli, options->args) {
         size_t len = strlen(argument.word);
         buf_clear(&word);
         buf_add(&word, argument.word, len - strlen(text_or(argument.value, "")));

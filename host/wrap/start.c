@@ -44,8 +44,7 @@ static bool goes_along(const struct cli_wrap *cli, const char *variable)
 /* A base URL among the arguments outranks that of the environment, and so of a relay too. */
 static void read_arguments(gw_wrap *wrap, const char *const *args, struct string_list *env)
 {
-    ARGUMENT_EACH(argument, wrap->cli, args)
-    {
+    ARGUMENT_EACH (argument, wrap->cli, args) {
         if (!argument.option)
             continue;
         wrap->streams |= argument.option->streams;

@@ -23,7 +23,7 @@ static const struct option_spec wrap_options[] = {
     {"key-on-host", 0, OPTION_FLAG, NULL, "keep the model's key here, and relay the agent's calls"},
     {"own-login", 0, OPTION_FLAG, NULL, "pass no credential: the CLI is logged in already"},
     {"pass-key", 0, OPTION_FLAG, NULL, "pass the key in again, after either of those"},
-    HEADING("What a wrapper adds"),
+    HEADING("The wrapper's own"),
     {"wrapper", 0, OPTION_TEXT, "FILE", "its own path, which a sync never writes to"},
     {"installed", 0, OPTION_TEXT, "PATH", "where the CLI was last found in the sandbox"},
     {0},

@@ -232,3 +232,15 @@ test('with --sync, each turn sees the edits before it, and its own are back befo
   }
   assert.deepEqual(atEnd, ['three']);
 });
+
+test("the guide's recipes", async (t) => {
+  const box = await startWrapBox(t);
+  const cwd = scratch(t);
+  for (const agent of ['claude', 'codex']) {
+    await box.gangway.ok('wrap', agent, 'box', '--out', `${agent}-in-box`, '--sync', pinned(agent), { cwd });
+  }
+  await run('git', ['init', '-q'], { cwd, env: box.env });
+  const { stdout, stderr } = await run(process.execPath, [join(paths.root, 'tests/fixtures/sdk-recipes.mjs')], { cwd, env: box.env });
+  assert.equal(stdout.match(/^14\b|\\n14\b/gm)?.length, 2, stdout + stderr);
+  assert.ok(fs.existsSync(join(cwd, 'fizzbuzz.js')));
+});

@@ -177,6 +177,23 @@ test('a sync brings back the work of a CLI that fails, but not to the wrapper or
   assert.match(stderr, /gangway\.json/);
 });
 
+test('a sync finds the turns in lines that come in pieces, as Python writes them', async (t) => {
+  const cwd = scratch(t);
+  const cli = scripted(t, `echo up; while read -r _; do cp in out; printf '{"type":"res'; sleep 0.1; echo 'ult"}'; done`);
+  const program = start(t, await box.wrap('claude', cli, '--sync', '--no-changes'), STREAM, { env, cwd });
+  await program.waitForOutput('up');
+  for (const turn of [1, 2]) {
+    program.stdin.write('{"type": "us');
+    await gangway.ok('jobs', 'box');
+    plant(cwd, { in: `turn ${turn}` });
+    program.stdin.write('er"}\n');
+    await program.waitForOutput('{"type":"result"}\n'.repeat(turn));
+    assert.equal(fs.readFileSync(join(cwd, 'out'), 'utf8'), `turn ${turn}`);
+  }
+  program.stdin.end();
+  assert.equal((await program.done).code, 0);
+});
+
 test('a wrapper finds the CLI again if it has moved', async (t) => {
   const [first, second] = [0, 1].map(() => scratch(t));
   fs.symlinkSync(paths.codex, join(first, 'codex'));
