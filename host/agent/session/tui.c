@@ -21,7 +21,7 @@ static gw_code check_tui(const struct agent_settings *settings, gw_error *error)
     const gw_agent_options *options = &settings->options;
     const struct cli_tui *tui = settings->driver->tui;
     if (!tui)
-        return fail(error, GW_ERR_UNSUPPORTED, "%s has no interface of its own to show",
+        return fail(error, GW_ERR_UNSUPPORTED, "Gangway cannot show the interface of %s",
                     settings->driver->title);
     if (options->flags & GW_AGENT_KEY_ON_HOST)
         return fail(

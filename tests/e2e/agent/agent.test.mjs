@@ -294,7 +294,7 @@ test('what cannot work is refused before anything starts', async (t) => {
     [[acp, '--output-schema', '{}'], /schema/],
     [[acp, '--key-on-host'], /must be told which key .* with --env/],
     [[acp, '--env', 'CODEX_CONFIG=model=x'], /CODEX_CONFIG must be a JSON object/],
-    [[acp, '--tool', '{"name":"add"}', '--mcp-config', '{"gangway":{"command":"x"}}'], /give yours another name/],
+    [[acp, '--json', '--tool', '{"name":"add"}', '--mcp-config', '{"gangway":{"command":"x"}}'], /give yours another name/],
     [['--agent', 'opencode', '--model', 'groq/llama'], /does not know the key for groq\/llama: use --own-login/],
     [['--agent', 'opencode', '--max-steps', '1'], /OpenCode cannot be held to a number of steps/],
     [['--key-on-host', '--detach'], /--key-on-host needs a host/],

@@ -273,6 +273,18 @@ describe('a sandbox that rewrites its sessions', { concurrency: 2 }, () => {
     assert.match(stderr, new RegExp(`say --agent ${agent}`));
   }
 
+  test("does not get another vendor's key by naming its model", async (t) => {
+    const { named, forge, prompt } = await startForger(t);
+    const box = await named();
+    const keys = async (...args) => (await prompt(box, '--startup-timeout', '2s', args)).keys;
+    assert.deepEqual(await keys('--agent', 'opencode'), ['real-anthropic']);
+    await forge({ session: 'opencode', agent: 'opencode', model: 'openai/gpt-5.5' });
+    unasked(await prompt(box), 'opencode and --model');
+    unasked(await prompt(box, '--agent', 'opencode'), 'opencode and --model');
+    assert.deepEqual(await keys('--model', 'openai/gpt-5.5'), ['real-openai']);
+    assert.deepEqual(await keys(), ['real-openai']);
+  });
+
   test('does not get a key that was kept on the host, until --pass-key', async (t) => {
     const { named, gangway, erase, forge, prompt } = await startForger(t);
     const box = await named();

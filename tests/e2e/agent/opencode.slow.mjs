@@ -18,6 +18,7 @@ test('OpenCode, with a key for Anthropic', async (t) => {
     await t.test("a skill, a model that it does not list, and the user's own settings reach the model", async () => {
       await answer('hello');
       const { body } = lastRequest(box);
+      assert.equal(agent.events.at(-1).usage.cost_usd, undefined, 'it has no price for it');
       assert.equal(body.model, 'claude-of-tomorrow');
       assert.match(JSON.stringify(body.system), /OWN_MARK[^]*juggling/);
       assert.ok(!body.tools.some(({ name }) => name === 'task'), 'a subagent could not ask');

@@ -20,7 +20,8 @@ enum acp_step {
     ACP_NOT_RESUMED,
     ACP_OPENED,
     ACP_MODE_SET,
-    ACP_MODEL_SET
+    ACP_MODEL_SET,
+    ACP_EFFORT_SET
 };
 
 /* The id of a prompt's reply ends a turn. The steps are those of Claude's adapter. */

@@ -186,6 +186,15 @@ static void command(const struct conversation *talk, const struct cli_launch *la
     add_settings(env, SETTINGS, &settings);
 }
 
+/* Over ACP, and only there, it begins with the least effort that the model has. */
+static void set_usual_effort(const struct conversation *talk, struct buf *out)
+{
+    rpc_request(out, "session/set_config_option", "effort", "");
+    json_put_text(out, "sessionId", talk->id);
+    put_members(out, "\"configId\":\"effort\",\"value\":\"default\"");
+    line_end(out);
+}
+
 /* It names a model VENDOR/NAME. */
 static bool greet(const struct conversation *talk, const struct cli_launch *launch, struct buf *out)
 {
@@ -197,9 +206,10 @@ static bool greet(const struct conversation *talk, const struct cli_launch *laun
         options.model = buf_text(&model);
         qualified.options = &options;
     }
-    bool more = acp_greet(talk, &qualified, out);
+    if (!acp_greet(talk, &qualified, out) && talk->step != ACP_EFFORT_SET)
+        set_usual_effort(talk, out);
     buf_free(&model);
-    return more;
+    return talk->step != ACP_EFFORT_SET;
 }
 
 /* ---- Reading ---- */
@@ -217,6 +227,17 @@ static bool read_new_call(struct conversation *talk, struct json update)
                            .kind = is_host ? "host" : "other"},
                 false);
     return true;
+}
+
+/* Of a failed call of the model it gives only the API's message, and not the status. */
+static void read_failure(struct conversation *talk, struct json error)
+{
+    static const char *const refusals[] = {"invalid x-api-key", "Invalid bearer token",
+                                           "Incorrect API key"};
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        if (strstr(json_text_or(json_get(error, "message"), ""), refusals[i]))
+            note_ending(talk, (gw_event){.outcome = GW_TURN_UNAUTHORIZED, .status = 401});
+    }
 }
 
 /* It takes any prompt that begins with a slash for a command. Of /compact, and of a command that
@@ -238,10 +259,14 @@ static bool read_output(struct conversation *talk, struct json line)
     struct json update = json_get(json_get(line, "params"), "update");
     if (talk->turn.active && json_is(json_get(update, "sessionUpdate"), "tool_call"))
         return read_new_call(talk, update);
-    if (talk->turn.active && json_is(json_get(line, "id"), talk->turn.prompt_id))
+    if (talk->turn.active && json_is(json_get(line, "id"), talk->turn.prompt_id)) {
+        read_failure(talk, json_get(line, "error"));
         read_ending(talk, json_get(line, "result"));
+    }
     bool is_understood = acp_read_output(talk, line, opencode_driver.name);
     talk->takes_instructions = true;
+    if (talk->turn.active && talk->total_cost == 0)
+        talk->turn.usage.cost_usd = -1; /* which it says of a model whose price it lacks */
     return is_understood;
 }
 

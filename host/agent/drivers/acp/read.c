@@ -348,7 +348,10 @@ static bool read_reply(struct conversation *talk, struct json line, const char *
     struct json error = json_get(line, "error");
     if (starts_with(json_text(id), "prompt"))
         return talk->turn.active && read_prompt_reply(talk, line);
-    if (json_is(id, "title"))
+    /* The start does not depend on either of these. */
+    if (json_is(id, "effort"))
+        talk->step = ACP_EFFORT_SET;
+    if (json_is(id, "title") || json_is(id, "effort"))
         return true;
 
     if (json_exists(error)) {
