@@ -7,6 +7,7 @@ import { FAKE_KEY, envFlags, sha256, startModel } from '../fixtures/harness.mjs'
 import { onE2B } from '../fixtures/sandboxes.mjs';
 
 const FLAGS = ['--agent', 'opencode', envFlags(OPENCODE_QUIET)];
+const INSTALL_MS = 300_000;
 
 async function setUp(t) {
   const [{ e2b, elsewhere }, model] = await Promise.all([onE2B(t, { memoryMB: 2048 }), startModel(t)]);
@@ -17,7 +18,7 @@ async function setUp(t) {
 test('it is installed when it is first needed, takes each kind of key, and leaves none in a snapshot', { skip }, async (t) => {
   const { gangway, model } = await setUp(t);
   await gangway.ok('new', 'box');
-  const wrong = await gangway('agent', 'box', '--agent', 'opencode', '--json', 'hello', { env: { ANTHROPIC_AUTH_TOKEN: 'wrong' } });
+  const wrong = await gangway('agent', 'box', '--agent', 'opencode', '--json', 'hello', { env: { ANTHROPIC_AUTH_TOKEN: 'wrong' }, timeout: INSTALL_MS });
   assert.match(wrong.stderr, /installing OpenCode [\d.]+: downloading with npm\n[^]*installed OpenCode/);
   assert.deepEqual([wrong.code, parseLines(wrong.stdout).at(-1).outcome], [1, 'unauthorized']);
   assert.equal(model.requests().at(-1).headers.authorization, '(set)');
@@ -48,7 +49,7 @@ test('the host supplies it to a sandbox with no network', { skip }, async (t) =>
   const { e2b, gangway } = await setUp(t);
   await gangway.ok('new', 'box', '--deny', 'all');
   const env = { GANGWAY_NPM_REGISTRY: e2b.registry.url };
-  const { stdout, stderr } = await gangway.ok('agent', 'box', FLAGS, '--key-on-host', 'hello', { env });
+  const { stdout, stderr } = await gangway.ok('agent', 'box', FLAGS, '--key-on-host', 'hello', { env, timeout: INSTALL_MS });
   assert.match(stderr, /installing OpenCode [\d.]+: sending it from/);
   assert.equal(stdout, 'You said: hello\n');
 });

@@ -146,11 +146,17 @@ static bool read_cost(struct conversation *talk, struct json cost)
     return true;
 }
 
-/* Claude's adapter, the one that can be steered, also passes on an account that says more. */
+/* Only Claude's adapter says that it queues prompts. */
+static bool is_claude(const struct conversation *talk)
+{
+    return talk->can_steer;
+}
+
+/* Claude's adapter also passes on an account that says more. */
 static bool read_compaction(struct conversation *talk, struct json update)
 {
     struct json status = json_get(update, "status");
-    if (json_is(status, "completed") && !talk->can_steer)
+    if (json_is(status, "completed") && !is_claude(talk))
         emit(talk, (gw_event){.type = GW_EVENT_COMPACTION});
     else if (json_is(status, "failed"))
         report_warning(talk, (gw_event){.kind = "other"}, "the history could not be compacted: %s",
@@ -160,10 +166,11 @@ static bool read_compaction(struct conversation *talk, struct json update)
 
 static bool read_notice(struct conversation *talk, struct json notice)
 {
+    const char *title = json_text_or(json_get(notice, "title"), "");
     const char *more = json_text(json_get(notice, "description"));
-    if (!json_is(json_get(notice, "severity"), "info"))
-        report_warning(talk, (gw_event){.kind = "other"}, "%s%s%s",
-                       json_text_or(json_get(notice, "title"), ""), more ? ": " : "",
+    bool is_told = is_claude(talk) && strstr(title, "MCP server"); /* by name, at its "init" */
+    if (!is_told && !json_is(json_get(notice, "severity"), "info"))
+        report_warning(talk, (gw_event){.kind = "other"}, "%s%s%s", title, more ? ": " : "",
                        more ? more : "");
     return true;
 }
