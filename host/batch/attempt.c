@@ -15,6 +15,7 @@
 #define RESTARTS_MAX    3 /* tries afresh, after one that had a sandbox */
 #define PAUSE_FIRST_MS  500
 #define PAUSE_MAX_MS    (30 * SECOND_MS)
+#define REASON_MAX      400 /* result.json has the rest */
 #define NAME_ID_MAX     40
 #define NAME_RANDOM_LEN 8
 #define NAME_SIZE       64
@@ -114,7 +115,7 @@ static void put_reason(struct buf *event, const struct worker *worker, struct js
         reason = json_is_true(json_get(check, "timed_out")) ? "the check timed out" : text;
     if (!reason && json_u64_or(json_get(result, "exit_code"), 0))
         reason = json_text(json_get(result, "outcome"));
-    put_brief(event, "text", worker->runner, reason, sizeof(gw_error));
+    put_brief(event, "text", worker->runner, reason, REASON_MAX);
 }
 
 static void put_result(struct buf *event, const struct worker *worker, struct json result)

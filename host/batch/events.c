@@ -24,7 +24,7 @@ static gw_code open_file(struct events *events, const char *folder, int flags, g
         return fail_no_memory(error);
     events->fd = open(events->path.data, flags | O_NONBLOCK | O_CLOEXEC, 0666);
     events->is_open = events->fd >= 0;
-    if (!events->is_open && (errno == ENOENT || errno == ENOTDIR))
+    if (!events->is_open && !(flags & O_CREAT) && (errno == ENOENT || errno == ENOTDIR))
         return fail(error, GW_ERR_NOT_FOUND, "%s is not the folder of a batch", folder);
     if (!events->is_open || fstat(events->fd, &status) != 0)
         return fail_errno(error, errno, "cannot open %s", events->path.data);

@@ -170,6 +170,17 @@ static gw_code check_order(const struct order *order, gw_error *error)
     return code;
 }
 
+/* A key that is missing, or an option that is wrong, would fail the first line whatever it said. */
+static bool may_be_to_blame(const struct order *order, gw_code code)
+{
+    const char *prompt = order->task.prompt;
+    size_t plain_count = gw_config_get(order->line, "id") ? 2 : 1;
+    if (code == GW_ERR_UNAUTHORIZED)
+        return gw_config_get(order->line, "agent") != NULL;
+    return gw_config_describe(order->line)->count > plain_count ||
+           !prompt[strspn(prompt, " \t\r\n")];
+}
+
 /* Lines that follow each other mostly have the same one. */
 static void note_project(const gw_config *project, char **last, struct buf *opening)
 {
@@ -198,7 +209,8 @@ static gw_code check_lines(struct runner *runner, gw_provider *provider, struct 
                               .provider = provider,
                               .in = in,
                               .may_consent = runner_wants(runner, GW_BATCH_TRUST)};
-        if (!(code = order_read(&order, line, error)) && (code = check_order(&order, error)))
+        if (!(code = order_read(&order, line, error)) && (code = check_order(&order, error)) &&
+            may_be_to_blame(&order, code))
             line_fail(input, line, error, code, "%s", error->message);
         if (!code && !(code = line_describe(line, order.line, error)))
             note_project(order.project, &last_project, opening);

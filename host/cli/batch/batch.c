@@ -188,6 +188,7 @@ static int command_batch(struct cli *cli)
     cli_catch_rare_signals(cli);
     int status = follow(&view);
     gw_batch_close(view.batch);
+    buf_free(&view.warned);
     return status;
 }
 

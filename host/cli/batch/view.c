@@ -62,6 +62,21 @@ static bool is_in_table(const gw_batch_event *event)
            event->type == GW_BATCH_STEP || event->type == GW_BATCH_ACTIVITY;
 }
 
+/* Some come from every task, with only a name changed, and would drive all else off the screen. */
+static bool is_repeated(struct batch_view *view, const gw_batch_event *event)
+{
+    enum { START_LEN = 40 };
+    char start[START_LEN + 3];
+    if (event->type != GW_BATCH_WARNING || !event->text)
+        return false;
+    (void)snprintf(start, sizeof start, "\n%.*s\n", START_LEN, event->text);
+    if (strstr(buf_text(&view->warned), start))
+        return true;
+    if (view->warned.len < 4 * KIB)
+        buf_add_text(&view->warned, start);
+    return false;
+}
+
 static void say_begin(const gw_batch_status *status)
 {
     uint64_t done = status->passed + status->failed + status->errors;
@@ -94,7 +109,8 @@ static void say_event(const gw_batch_status *status, const gw_batch_event *event
 
 void batch_view_event(struct batch_view *view, const gw_batch_event *event)
 {
-    if (event->type == GW_BATCH_END || (view->is_live && is_in_table(event)))
+    if (event->type == GW_BATCH_END ||
+        (view->is_live && (is_in_table(event) || is_repeated(view, event))))
         return;
     batch_table_erase(view);
     if (view->is_json)

@@ -1,5 +1,5 @@
 /* What `gangway batch` shows: on a terminal a table that is drawn over and over, with the news
- * above it; elsewhere a line for each event; or JSON. The caller owns the view. */
+ * above it; elsewhere a line for each event; or JSON. The caller owns the view and its buf. */
 #ifndef HOST_CLI_BATCH_VIEW_H
 #define HOST_CLI_BATCH_VIEW_H
 
@@ -14,6 +14,7 @@ struct batch_view {
 
     unsigned rows; /* of the table that is on the screen */
     uint64_t drawn_at;
+    struct buf warned; /* the starts of the warnings that were shown above it */
 };
 
 /* ---- view.c ---- */

@@ -27,6 +27,29 @@ describe('a batch on this machine', { concurrency: 2 }, () => {
     assertAtif(JSON.parse(text('out/1/1/trajectory.json')));
   });
 
+  test("tries a turn again that the model's service has cut short, and counts that as no failure", async (t) => {
+    const { list, batch, states, events, leftovers } = await startBatches(t, { kind: 'claude' });
+    list('flaky 500');
+    const { code, stderr } = await batch('--env', 'CLAUDE_CODE_MAX_RETRIES=0'); // or it would hide the fault
+    assert.deepEqual([code, states(), events('reset').length, leftovers()], [0, { '1/1': 'passed' }, 1, []], stderr);
+  });
+
+  test('loses no work when its files cannot be written, or when it dies just after writing them', async (t) => {
+    const { list, begin, batch, noted, held, release, untilRan, ran, changes, states, text, path, leftovers } = await startBatches(t);
+    list(noted('a', held));
+    const running = begin(PUSH, '--give-up', '1s');
+    await untilRan(1);
+    fs.mkdirSync(path('out/a/1/changes.patch/in-the-way'), { recursive: true });
+    release();
+    await refused(running.done, /a: left running .*changes\.patch/);
+    assert.deepEqual([states(), text('out/a/1/result.json')], [{}, '']);
+    fs.rmSync(path('out/a/1/changes.patch'), { recursive: true });
+    assert.deepEqual([(await batch(PUSH)).code, changes('out/a/1/changes.patch')], [0, ['1 0 a.txt']]);
+
+    fs.truncateSync(path('out/events.jsonl'), text('out/events.jsonl').indexOf('{"type":"done"') + 20);
+    assert.deepEqual([(await batch(PUSH)).code, states(), ran(), leftovers()], [0, { 'a/1': 'passed' }, ['a'], []]);
+  });
+
   test('spreads over its boxes, and avoids one that has gone', async (t) => {
     const { list, gangway, flags, noted, held, release, untilRan, results, events, ran } = await startBatches(t);
     for (const box of ['one', 'two']) await gangway.ok('new', box, '--provider', 'local');
@@ -62,6 +85,7 @@ describe('a batch on this machine', { concurrency: 2 }, () => {
     const { code, stdout } = await terminal.done;
     assert.deepEqual([code, stdout.includes('\x1b[31m'), leftovers().length > 0], [130, false, true], stdout);
     assert.match(stdout, /slow: left running as slow-1-/);
+    assert.equal(stdout.match(/no isolation/g).length, 1);
     assert.equal((await gangway.ok('batch', '--out', 'out', '--abandon')).stdout, '1 passed, 0 failed, 2 waiting\n');
     assert.deepEqual([states(), leftovers()], [{ 'quick/1': 'passed' }, []]);
     list({ id: 'quick', prompt: 'steps' });

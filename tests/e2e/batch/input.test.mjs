@@ -45,12 +45,22 @@ describe('the list of tasks', { concurrency: 2 }, () => {
     list(GOOD);
     await refused(batch('--max-total-cost', 'lots'), /--max-total-cost takes an amount/);
     await refused(batch('--agent', 'codex', '--max-total-cost', 5), /codex reports no cost, so --max-total-cost/);
+    await refused(batch({ env: { ANTHROPIC_API_KEY: undefined } }), /^gangway: (?!tasks, line).*ANTHROPIC_API_KEY/);
     await refused(batch('-j', 1001), /-j may be at most/);
     await refused(batch('--detach'), /--detach is for one task/);
     await refused(batch('--abandon'), /out is not the folder of a batch/);
     assert.deepEqual([fs.existsSync(path('out')), leftovers()], [false, []]);
     plant(path('out'), { 'results.jsonl': 'mine\n' });
     await refused(batch(), /would be overwritten/);
+  });
+
+  test('may name a URL, whose password is written nowhere', async (t) => {
+    const { list, batch, text, states } = await startBatches(t);
+    list(line({ id: 'a', push: 'https://me:pw-4f9a1c77@127.0.0.1:1/app.git' }));
+    const { stderr } = await batch('--give-up', '1ms');
+    assert.match(stderr, /a: clone: https:\/\/127.0.0.1:1\/app.git/);
+    assert.doesNotMatch(stderr + text('out/events.jsonl') + text('out/results.jsonl'), /pw-4f9a1c77/);
+    assert.notEqual(states()['a/1'], 'failed');
   });
 
   test('is the same from a file, from stdin, and as Windows saves it', async (t) => {
