@@ -96,10 +96,11 @@ const struct command debug_commands[] = {
         .usage = "BOX|FILE [JOB]",
         .summary = "Watch a sandbox or a recording in the browser",
         .details =
-            "Serves a page on loopback with the jobs, an agent's timeline, why it is waiting, its\n"
-            "processes and its raw stdio. It only observes, though an owner can answer approvals.\n"
-            "The address works once. JOB is the job or session to show first; with --html, the\n"
-            "only one to write. Secrets that this process knows are masked.",
+            "Serves a page on loopback that shows each session turn by turn, with its tool calls,\n"
+            "times and diffs, and why it is waiting. The sandbox's owner can also answer\n"
+            "approvals, prompt, interrupt and undo there. The address works once. JOB is the\n"
+            "session or job to show first; with --html, the only one to write. Secrets are masked\n"
+            "as in a recording.",
         .examples = "gangway inspect dev\n"
                     "gangway inspect run.gwr\n"
                     "gangway inspect dev claude --html report.html",

@@ -157,6 +157,8 @@ class Inspector {
 
   /** For news, which can come much faster than it can be drawn. */
   #redrawAtLeisure() {
+    // A hidden tab's timers are slowed, and its title is all that is seen of it.
+    if (document.hidden && this.#run?.stirred) this.#ask();
     if (!this.#run?.loading || performance.now() > this.#mayDrawAt) this.#redraw();
   }
 
@@ -194,8 +196,8 @@ class Inspector {
 
   /** @param {Survey} survey @param {Run} run @param {Entry | undefined} entry */
   #drawRun(survey, run, entry) {
-    const fate = this.#fate || (entry ? '' : 'removed');
-    const why = !fate && run.why?.job === entry?.latest.id ? run.why : undefined;
+    const fate = this.#fate || (!entry ? 'removed' : run.trouble && 'cut off');
+    const why = !this.#fate && run.why?.job === entry?.latest.id ? run.why : undefined;
     const ticking = survey.live && !fate ? this.#clockOffset + performance.now() : 0;
     const now = Math.max(run.latest, (run.why?.time_us ?? 0) / 1000, ticking);
     const canAct = survey.can_act && run.entry.isSession;

@@ -3,6 +3,7 @@
 /** @import {Entry} from './entries.js' */
 /** @import {AgentEvent, FeedLine, Job, JournalRecord, Source, Why} from './types.js' */
 import { Journal } from './journal.js';
+import { Row } from './rows.js';
 import { Timeline } from './timeline.js';
 import { netChanges } from './totals.js';
 
@@ -40,6 +41,7 @@ export class Run {
   loading = true;
   /** Whether something has happened that may change the `why` answer. The reader clears it. */
   stirred = false;
+  /** Why the latest job could not be read to its end. */
   trouble = '';
   #source;
   #changed;
@@ -94,6 +96,8 @@ export class Run {
   async #readJob(job) {
     if (this.isClosed) return;
     this.timeline.endJob(this.latest);
+    if (this.trouble) this.timeline.add(new Row('notice', 'Gap', this.latest), this.trouble).tone = 'warn';
+    this.trouble = '';
     try {
       await this.#read(this.#source.feed(job.id, this.#reading.signal));
     } catch (error) {

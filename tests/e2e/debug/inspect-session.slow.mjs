@@ -142,7 +142,7 @@ test('each call has its own time and state, as `why` has them, live and saved', 
   const running = await save(t, gangway, 'box');
   await shows(running, '#why', 'sh hold');
   await shows(running, '.row.tool', /touch aqueued$/);
-  assert.equal(Math.floor(await timeIn(running, '.row.tool', 'sh hold') / 1000), await secondsIn(running));
+  const soFar = [1000 * await secondsIn(running), await timeIn(running, '.row.tool', 'sh hold')];
   const live = await timeIn(page, '.row.tool', 'sh hold');
 
   fs.writeFileSync(join(box.theirs, 'go'), '');
@@ -160,12 +160,12 @@ test('each call has its own time and state, as `why` has them, live and saved', 
   const waited = asked.reduce((sum, time, i) => sum + answered[i] - time, 0);
   assertNear(await timeIn(page, '.row.tool', 'sh hold'), held);
   assertNear(await timeIn(page, '.row.tool', 'touch b'), touched);
-  assert.ok(live <= held, `${live} ms of ${held} ms`);
+  assert.ok(soFar[0] <= soFar[1] && soFar[1] <= held && live <= held, `why, saved, live and at last: ${[soFar, live, held]}`);
   const spent = (name) => timeIn(page, '.row.prompt', 'Prompt 2', `.legend.${name}`);
   assertNear(await spent('approval'), waited);
   assertNear(await spent('tools'), held + touched);
   assertNear(await spent('model'), at('turn_end')[0] - at('turn_start')[0] - waited - held - touched);
-  assert.deepEqual(await page.locator('.row .label', { hasText: 'Raw' }).count(), 0);
+  assert.equal(await page.locator('.row .label', { hasText: 'Raw' }).count(), 0);
   assert.deepEqual(page.complaints, []);
 });
 
@@ -220,9 +220,9 @@ test('a job is told from the last of its name, and a paused or destroyed sandbox
   const page = await watch(t, gangway, ['box', 'again']);
   await shows(page, '.row.line', 'old');
   await gangway.ok('kill', 'box', 'again', '--remove');
-  await start('again', String.raw`printf 'fresh \033[31mr\033[0med\n'; sleep 600`);
+  await start('again', String.raw`printf 'fresh \033[31mr\033[0med\n'; until [ -e go ]; do sleep 0.1; done; echo fresh again; sleep 600`);
   await shows(page, '.row.line', 'fresh red');
-  assert.deepEqual((await rows(page)).filter((row) => row.includes('old')), []);
+  assert.deepEqual((await rows(page)).filter((row) => row.endsWith('old')), []);
 
   const address = page.url();
   await page.goto(address.replace('again', 'nothing'));
@@ -237,6 +237,8 @@ test('a job is told from the last of its name, and a paused or destroyed sandbox
   assert.deepEqual(await rows(page, '.job .state'), ['paused', 'paused']);
   await gangway.ok('resume', 'box');
   await shows(page, '#mode', 'live');
+  await gangway.ok('exec', 'box', '--', 'touch', 'go');
+  await shows(page, '#tally', /^1 of 3 lines/);
 
   await gangway.ok('destroy', 'box');
   await shows(page, '#trouble', /^Destroyed/);

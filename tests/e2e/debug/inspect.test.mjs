@@ -31,15 +31,15 @@ function reader(t, response) {
 test('the secret works once, and nothing about the sandbox is told without the key', async (t) => {
   const { port, origin, secret, enter, program } = await inspect(t, shared.url);
   const bearing = (token) => ({ origin, authorization: token && `Bearer ${token}` });
-  const statuses = (token) => Promise.all([['GET', '/survey'], ['GET', '/feed?job=x'], ['POST', '/answer']]
+  const statuses = (token) => Promise.all([['GET', '/survey'], ['GET', '/feed?job=x'], ['POST', '/answer'], ['POST', '/act']]
     .map(async ([method, path]) => (await ask(port, method, path, bearing(token))).status));
-  for (const token of [undefined, 'guess', secret]) assert.deepEqual(await statuses(token), [403, 403, 403]);
+  for (const token of [undefined, 'guess', secret]) assert.deepEqual(await statuses(token), [403, 403, 403, 403]);
   for (const token of [undefined, secret.slice(0, -1), `${secret}0`]) {
     assert.equal((await ask(port, 'POST', '/enter', bearing(token))).status, 403);
   }
 
   const { key } = await enter();
-  assert.deepEqual(await statuses(key), [200, 200, 400]);
+  assert.deepEqual(await statuses(key), [200, 200, 400, 400]);
   const again = await ask(port, 'POST', '/enter', bearing(secret));
   assert.deepEqual([again.status, again.text.includes('only once')], [403, true]);
   assert.equal((await ask(port, 'POST', '/enter', bearing(key))).status, 403);
@@ -120,6 +120,35 @@ test('it leaves the consumer be, and only an owner can answer, once', async (t) 
   assert.equal(await epoch(), before);
 });
 
+test('only an owner can act, an action is done once, and never on a turn that the page has not seen', async (t) => {
+  await shared.agent('--session', 'acted', 'steps 1');
+  const { token } = JSON.parse((await shared.gangway.ok('token', 'new', shared.url, '--scope', 'observer', '--json')).stdout);
+  const observer = await (await inspect(t, shared.url, { env: { GANGWAY_TOKEN: token } })).enter();
+  const prompt = { id: 'one', session: 'acted', turn: 1, kind: 'prompt', text: 'ask' };
+  assert.equal((await observer.act(prompt)).status, 403);
+  assert.equal(JSON.parse((await observer.get('/survey')).text).can_act, false);
+
+  const { enter, program } = await inspect(t, shared.url);
+  const { act, follow } = await enter();
+  const failureOf = async (changes) => {
+    let progress;
+    await waitFor(async () => (progress = JSON.parse((await act({ ...prompt, ...changes })).text)).done);
+    return progress.error ?? '';
+  };
+  assert.equal((await act({ ...prompt, kind: 'format' })).status, 400);
+  assert.match(await failureOf({ id: 'none', session: 'nobody' }), /nobody/);
+  assert.match(await failureOf({ id: 'empty', text: undefined }), /prompt/);
+  assert.match(await failureOf({ id: 'idle', kind: 'interrupt' }), /has ended already/);
+  assert.match(await failureOf({ id: 'back', kind: 'undo', to: 0 }), /project/);
+  assert.deepEqual([await failureOf(), await failureOf()], ['', '']);
+  assert.match(await failureOf({ id: 'late' }), /gone on to turn 2/);
+  const told = events(await reader(t, await follow('acted.1'))(({ event }) => event?.type === 'approval_request'));
+  assert.deepEqual(told.filter(({ type }) => /turn_start|steer/.test(type)).map(({ text }) => text), ['steps 1', 'ask']);
+  program.kill();
+  assert.equal((await program.done).code, 0);
+  assert.equal(JSON.parse((await shared.gangway.ok('why', shared.url, 'acted', '--json')).stdout).cause, 'approval');
+});
+
 test('a feed has the events that `logs` prints, live and from a recording', async (t) => {
   await shared.agent('--session', 'steps', 'steps 300');
   await shared.gangway.ok('kill', shared.url, 'steps');
@@ -185,23 +214,24 @@ plainTest('memory stays flat when a job floods a page that does not read', async
 });
 
 test('a survey reads only what is new in the journal, and tells a job from the last of its name', async (t) => {
-  const relay = await Relay.start(shared.port);
+  const box = await startScriptedBox(t); // a survey also looks at every other session
+  const relay = await Relay.start(box.port);
   defer(t, () => relay.kill());
-  const { get } = await (await inspect(t, relay.url)).enter();
+  const { get } = await (await startInspector(box.gangway, relay.url)).enter();
   const why = async (job) => JSON.parse((await get(`/survey?job=${job}`)).text).why;
   const crossed = () => relay.bytes.down;
-  await shared.agent('--session', 'again', 'long 1000000');
+  await box.agent('--session', 'again', 'long 1000000');
   assert.equal((await why('again.1')).cause, 'idle');
   const first = crossed();
   assert.equal((await why('again.1')).cause, 'idle');
-  await shared.agent('--session', 'again', 'ask');
+  await box.agent('--session', 'again', 'ask');
   assert.equal((await why('again.1')).cause, 'approval');
   assert.ok(first > 1e6 && crossed() - first < 2e5, `${first}, then ${crossed() - first} bytes`);
 
   for (const word of ['one', 'two']) {
-    await shared.gangway.ok('exec', shared.url, '--record', '--id', 'reused', '--', 'echo', word);
+    await box.gangway.ok('exec', box.url, '--record', '--id', 'reused', '--', 'echo', word);
     assert.deepEqual((await why('reused')).moments.filter(({ type }) => type === 'stdout').map(({ text }) => text), [word]);
-    await shared.gangway.ok('kill', shared.url, 'reused', '--remove');
+    await box.gangway.ok('kill', box.url, 'reused', '--remove');
   }
 });
 
