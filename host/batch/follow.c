@@ -102,9 +102,9 @@ static gw_code start(struct worker *worker, gw_task **task, gw_error *error)
     struct order order = {.runner = worker->runner, .provider = errand.provider, .in = attempt->in};
     if (!code && attempt->is_prompted)
         code = check_not_lost(attempt, errand.provider, error);
-    if (!code && !(code = order_read(&order, attempt->task->line, error)))
+    if (!code && !(code = batch_order_read(&order, attempt->task->line, error)))
         code = start_order(worker, &order, task, error);
-    order_free(&order);
+    batch_order_free(&order);
     errand_close(&errand);
     return code;
 }

@@ -19,8 +19,8 @@
 
 static const char *const line_keys[] = {"id", "prompt", "push", NULL};
 
-gw_code line_fail(const struct input *input, const struct line *line, gw_error *error, gw_code code,
-                  const char *format, ...)
+gw_code line_fail(const struct batch_input *input, const struct line *line, gw_error *error,
+                  gw_code code, const char *format, ...)
 {
     gw_error why;
     va_list args;
@@ -33,7 +33,7 @@ gw_code line_fail(const struct input *input, const struct line *line, gw_error *
 /* ---- The text ---- */
 
 /* A pipe, such as /dev/stdin, has no folder of its own. */
-static gw_code place(struct input *input, const char *file, gw_error *error)
+static gw_code place(struct batch_input *input, const char *file, gw_error *error)
 {
     struct stat status;
     struct buf folder = {0};
@@ -51,7 +51,7 @@ static gw_code place(struct input *input, const char *file, gw_error *error)
     return code;
 }
 
-static gw_code load(struct input *input, const gw_batch_options *options, gw_error *error)
+static gw_code load(struct batch_input *input, const gw_batch_options *options, gw_error *error)
 {
     struct buf bytes = {.max = GW_BATCH_INPUT_MAX};
     gw_code code = GW_OK;
@@ -93,7 +93,7 @@ static bool looks_like_json(const struct line *line)
     return false;
 }
 
-static gw_code cut(struct input *input, gw_error *error)
+static gw_code cut(struct batch_input *input, gw_error *error)
 {
     struct buf lines = {0};
     size_t number = 0;
@@ -113,7 +113,7 @@ static gw_code cut(struct input *input, gw_error *error)
     return input->count ? GW_OK : fail(error, GW_ERR_INVALID, "%s holds no task", input->source);
 }
 
-gw_code input_read(struct input *input, const gw_batch_options *options, gw_error *error)
+gw_code input_read(struct batch_input *input, const gw_batch_options *options, gw_error *error)
 {
     gw_code code;
     const char *extension = options->file ? strrchr(path_name(options->file), '.') : NULL;
@@ -124,7 +124,7 @@ gw_code input_read(struct input *input, const gw_batch_options *options, gw_erro
     return cut(input, error);
 }
 
-void input_free(struct input *input)
+void input_free(struct batch_input *input)
 {
     for (size_t i = 0; i < input->count; i++)
         free(input->lines[i].id);
@@ -136,7 +136,7 @@ void input_free(struct input *input)
 
 /* ---- A line ---- */
 
-static gw_code refuse_syntax(const struct input *input, const struct line *line,
+static gw_code refuse_syntax(const struct batch_input *input, const struct line *line,
                              const struct json_doc *doc, gw_error *error)
 {
     const char *flaw = json_no_memory == doc->error ? NULL : text_or(doc->error, "it is no object");
@@ -169,8 +169,8 @@ static const char *correct_key(const char *key)
     return is_known ? NULL : text_or(guess.best, "");
 }
 
-static gw_code check_keys(const struct input *input, const struct line *line, struct json object,
-                          gw_error *error)
+static gw_code check_keys(const struct batch_input *input, const struct line *line,
+                          struct json object, gw_error *error)
 {
     JSON_EACH_MEMBER (key, object) {
         const char *name = json_text_or(key, ""), *meant = correct_key(name);
@@ -186,7 +186,7 @@ static gw_code check_keys(const struct input *input, const struct line *line, st
     return GW_OK;
 }
 
-static gw_code check_own_values(const struct input *input, const struct line *line,
+static gw_code check_own_values(const struct batch_input *input, const struct line *line,
                                 struct json object, gw_error *error)
 {
     struct json id = json_get(object, "id"), push = json_get(object, "push");
@@ -207,7 +207,7 @@ static gw_code check_own_values(const struct input *input, const struct line *li
                      : GW_OK;
 }
 
-static gw_code check_json(const struct input *input, const struct line *line, gw_error *error)
+static gw_code check_json(const struct batch_input *input, const struct line *line, gw_error *error)
 {
     struct json_doc doc = {0};
     struct json object = json_parse(&doc, line->text, line->len, JSON_DEPTH_MAX);
@@ -219,7 +219,7 @@ static gw_code check_json(const struct input *input, const struct line *line, gw
     return code;
 }
 
-gw_code line_parse(const struct input *input, const struct line *line, gw_config **config,
+gw_code line_parse(const struct batch_input *input, const struct line *line, gw_config **config,
                    gw_error *error)
 {
     struct buf source = {0}, json = {0};

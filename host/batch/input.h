@@ -14,7 +14,7 @@ struct line {
     size_t task; /* the index of the one that it stands for */
 };
 
-struct input {
+struct batch_input {
     char *source; /* what messages call it */
     char *folder; /* that what it names must lie in; absolute, and without symlinks */
     struct buf text;
@@ -25,17 +25,17 @@ struct input {
 };
 
 /* Cuts the text into lines, and refuses it if there are none. It does not look into them. */
-gw_code input_read(struct input *input, const gw_batch_options *options, gw_error *error);
-void input_free(struct input *input);
+gw_code input_read(struct batch_input *input, const gw_batch_options *options, gw_error *error);
+void input_free(struct batch_input *input);
 
 /* The line's settings, not trusted, with a "prompt" and perhaps an "id" and a "push". */
-gw_code line_parse(const struct input *input, const struct line *line, gw_config **config,
+gw_code line_parse(const struct batch_input *input, const struct line *line, gw_config **config,
                    gw_error *error);
 /* Notes its id and its digest. */
 gw_code line_describe(struct line *line, const gw_config *config, gw_error *error);
 /* Fails with a sentence that begins with the line's place. */
-gw_code line_fail(const struct input *input, const struct line *line, gw_error *error, gw_code code,
-                  const char *format, ...) PRINTF_LIKE(5, 6);
+gw_code line_fail(const struct batch_input *input, const struct line *line, gw_error *error,
+                  gw_code code, const char *format, ...) PRINTF_LIKE(5, 6);
 
 /* NULL if it is not set. */
 static inline const char *setting_text(const gw_config *config, const char *key)

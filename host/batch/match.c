@@ -75,7 +75,7 @@ static size_t index_take(const struct index *index, const char *key)
                                                               : UNMATCHED;
 }
 
-static bool index_lines(struct index *index, const struct input *input)
+static bool index_lines(struct index *index, const struct batch_input *input)
 {
     if (!index_open(index, input->count))
         return false;
@@ -85,7 +85,7 @@ static bool index_lines(struct index *index, const struct input *input)
     return true;
 }
 
-gw_code match_check_ids(const struct input *input, gw_error *error)
+gw_code match_check_ids(const struct batch_input *input, gw_error *error)
 {
     struct index ids = {0};
     gw_code code = index_lines(&ids, input) ? GW_OK : fail_no_memory(error);
@@ -104,7 +104,7 @@ gw_code match_check_ids(const struct input *input, gw_error *error)
 struct matching {
     struct runner *runner;
     struct roster *roster;
-    struct input *input;
+    struct batch_input *input;
     struct index given_ids, known_ids, digests;
     struct buf *opening;
     bool is_redoing;

@@ -161,7 +161,7 @@ static void drop_unsuited(struct order *order)
     }
 }
 
-gw_code order_read(struct order *order, const struct line *line, gw_error *error)
+gw_code batch_order_read(struct order *order, const struct line *line, gw_error *error)
 {
     const struct runner *runner = order->runner;
     gw_code code = line_parse(&runner->input, line, &order->line, error);
@@ -186,7 +186,7 @@ gw_code order_read(struct order *order, const struct line *line, gw_error *error
     return keep_results_out(order, error);
 }
 
-void order_free(struct order *order)
+void batch_order_free(struct order *order)
 {
     gw_config_free(order->line);
     gw_config_free(order->project);

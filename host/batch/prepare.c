@@ -198,7 +198,7 @@ static void note_project(const gw_config *project, char **last, struct buf *open
 static gw_code check_lines(struct runner *runner, gw_provider *provider, struct buf *opening,
                            gw_error *error)
 {
-    struct input *input = &runner->input;
+    struct batch_input *input = &runner->input;
     const char *in = NULL;
     char *last_project = NULL;
     gw_code code = find_boxes(runner, provider, &in, error);
@@ -209,12 +209,12 @@ static gw_code check_lines(struct runner *runner, gw_provider *provider, struct 
                               .provider = provider,
                               .in = in,
                               .may_consent = runner_wants(runner, GW_BATCH_TRUST)};
-        if (!(code = order_read(&order, line, error)) && (code = check_order(&order, error)) &&
-            may_be_to_blame(&order, code))
+        if (!(code = batch_order_read(&order, line, error)) &&
+            (code = check_order(&order, error)) && may_be_to_blame(&order, code))
             line_fail(input, line, error, code, "%s", error->message);
         if (!code && !(code = line_describe(line, order.line, error)))
             note_project(order.project, &last_project, opening);
-        order_free(&order);
+        batch_order_free(&order);
     }
     free(last_project);
     return code ? code : match_check_ids(input, error);

@@ -51,7 +51,7 @@ struct runner {
     gw_provider_options provider;
     gw_loop_options loop;
     struct string_list texts, firm_keys;
-    struct input input;
+    struct batch_input input;
     char *out;            /* absolute, and without symlinks */
     const char *patches;  /* the folder in which tasks write theirs, before any masking */
     uint64_t patience_ms; /* with one attempt's faults */
@@ -93,7 +93,7 @@ gw_code runner_prepare(struct runner *runner, const gw_batch_options *given, str
 /* ---- The lines and what the folder knows (match.c) ---- */
 
 /* Refuses two lines with one id. */
-gw_code match_check_ids(const struct input *input, gw_error *error);
+gw_code match_check_ids(const struct batch_input *input, gw_error *error);
 /* Gives each line an id, and writes the events that bring the roster into line with the input. */
 gw_code match_lines(struct runner *runner, struct buf *opening, gw_error *error);
 
@@ -123,8 +123,8 @@ struct order {
 };
 
 /* Lays the project's settings and then the line's over the batch's. Free it whatever happens. */
-gw_code order_read(struct order *order, const struct line *line, gw_error *error);
-void order_free(struct order *order);
+gw_code batch_order_read(struct order *order, const struct line *line, gw_error *error);
+void batch_order_free(struct order *order);
 
 /* ---- Threads and the queue (runner.c) ---- */
 

@@ -12,7 +12,7 @@ static void check_id(const char *id)
 
 static void read_as_tasks(const char *text, size_t len)
 {
-    struct input input = {0};
+    struct batch_input input = {0};
     gw_error error;
     gw_code code = input_read(&input, &(gw_batch_options){.text = text, .text_len = len}, &error);
     for (struct line *line = input.lines; !code && line < input.lines + input.count; line++) {
