@@ -14,7 +14,7 @@ under = $(sort $(foreach f,$(filter-out %/node_modules %/dist,$(wildcard $(1:=/*
 PROTOCOL_SRC := $(call under,protocol,%.c)
 BRIDGE_SRC   := $(call under,bridge,%.c)
 LIBRARY_SRC  := $(call under,$(filter-out %/cli %/inspector %/examples %/ai-sdk,$(wildcard host/*)),%.c)
-COMMAND_SRC  := $(call under,host/cli,%.c) $(wildcard host/inspector/*.c)
+COMMAND_SRC  := $(call under,host/cli host/inspector,%.c)
 PROGRAM_SRC  := $(wildcard host/examples/*.c tests/fixtures/*.c tests/bench/*.c)
 UNIT_SRC     := $(wildcard tests/unit/*_test.c)
 PUBLIC_H     := $(call under,host/include,%.h)

@@ -19,7 +19,9 @@
 #define FILE_OF_PAGE(name) ".incbin \"host/inspector/page/" name "\"\n"
 
 EMBED(page_body, FILE_OF_PAGE("body.html"));
-EMBED(page_style, FILE_OF_PAGE("style.css") FILE_OF_PAGE("diff.css"));
+EMBED(page_batch_body, FILE_OF_PAGE("batch/body.html"));
+EMBED(page_style,
+      FILE_OF_PAGE("style.css") FILE_OF_PAGE("diff.css") FILE_OF_PAGE("batch/style.css"));
 /* Each module stands after those that it imports. */
 // clang-format off
 EMBED(page_modules,
@@ -46,6 +48,13 @@ EMBED(page_modules,
       FILE_OF_PAGE("approvals.js")
       FILE_OF_PAGE("theme.js")
       FILE_OF_PAGE("keys.js")
+      FILE_OF_PAGE("batch/attempts.js")
+      FILE_OF_PAGE("batch/view.js")
+      FILE_OF_PAGE("batch/source.js")
+      FILE_OF_PAGE("batch/cells.js")
+      FILE_OF_PAGE("batch/table.js")
+      FILE_OF_PAGE("batch/compare.js")
+      FILE_OF_PAGE("batch/main.js")
       FILE_OF_PAGE("main.js"));
 // clang-format on
 
@@ -99,4 +108,9 @@ void page_free(struct inspector_page *page)
 {
     buf_free(&page->html);
     buf_free(&page->policy);
+}
+
+const char *page_batch_markup(void)
+{
+    return page_batch_body;
 }

@@ -15,4 +15,7 @@ struct inspector_page {
 bool page_make(struct inspector_page *page, bool is_served);
 void page_free(struct inspector_page *page);
 
+/* What makes it a batch's page, when it is added to `html`. */
+const char *page_batch_markup(void);
+
 #endif

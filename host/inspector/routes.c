@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/inspector/batch/runs.h"
 #include "host/inspector/diffs.h"
 #include "host/inspector/failure.h"
 #include "host/inspector/patience.h"
@@ -25,9 +26,12 @@ struct http_request {
     struct buf body;
 };
 
+/* What a route tells of. All but the first need the key. */
+enum route_topic { OF_NOTHING, OF_RUN, OF_BATCH };
+
 struct page_route {
     const char *method, *path;
-    bool needs_key;
+    enum route_topic topic;
     enum MHD_Result (*serve)(struct http_request *request);
 };
 
@@ -235,11 +239,32 @@ static enum MHD_Result serve_action(struct http_request *request)
     return send_json(request, code, &progress, &error);
 }
 
+static enum MHD_Result serve_batch(struct http_request *request)
+{
+    struct buf table = {0};
+    gw_error error;
+    gw_code code = batch_folder_put_table(request->subject->batch, &table, &error);
+    return send_json(request, code, &table, &error);
+}
+
+static enum MHD_Result serve_patch(struct http_request *request)
+{
+    struct batch_folder *folder = request->subject->batch;
+    const gw_attempt *attempt;
+    struct buf diff = {0};
+    gw_error error;
+    gw_code code = batch_folder_find(folder, argument(request, "of"), &attempt, &error);
+    if (code == GW_OK)
+        code = batch_folder_put_patch(folder, attempt, &diff, &error);
+    return send_json(request, code, &diff, &error);
+}
+
 static const struct page_route routes[] = {
-    {"GET", "/", false, serve_page},      {"GET", "/favicon.ico", false, serve_no_icon},
-    {"POST", "/enter", false, serve_key}, {"GET", "/survey", true, serve_survey},
-    {"GET", "/feed", true, serve_feed},   {"POST", "/answer", true, serve_answer},
-    {"GET", "/diffs", true, serve_diffs}, {"POST", "/act", true, serve_action},
+    {"GET", "/", OF_NOTHING, serve_page},      {"GET", "/favicon.ico", OF_NOTHING, serve_no_icon},
+    {"POST", "/enter", OF_NOTHING, serve_key}, {"GET", "/survey", OF_RUN, serve_survey},
+    {"GET", "/feed", OF_RUN, serve_feed},      {"POST", "/answer", OF_RUN, serve_answer},
+    {"GET", "/diffs", OF_RUN, serve_diffs},    {"POST", "/act", OF_RUN, serve_action},
+    {"GET", "/batch", OF_BATCH, serve_batch},  {"GET", "/patch", OF_BATCH, serve_patch},
 };
 
 /* ---- Requests ---- */
@@ -257,9 +282,10 @@ static enum MHD_Result admit(struct http_request *request, const char *method, c
                          "Only the inspector's own page may ask this.");
 
     for (const struct page_route *route = routes; route < routes + COUNT_OF(routes); route++) {
-        if (strcmp(route->method, method) != 0 || strcmp(route->path, path) != 0)
+        if (strcmp(route->method, method) != 0 || strcmp(route->path, path) != 0 ||
+            (route->topic == OF_BATCH && !request->site->subject->batch))
             continue;
-        if (route->needs_key && !guard_knows_key(guard, header(request, "Authorization")))
+        if (route->topic != OF_NOTHING && !guard_knows_key(guard, header(request, "Authorization")))
             return send_text(request, MHD_HTTP_FORBIDDEN, TEXT,
                              "Open the latest address that `gangway inspect` has printed.");
         request->route = route;
@@ -267,6 +293,21 @@ static enum MHD_Result admit(struct http_request *request, const char *method, c
         return MHD_YES;
     }
     return send_text(request, MHD_HTTP_NOT_FOUND, TEXT, "There is no such page.");
+}
+
+/* Of a batch, a question about a run names the attempt. */
+static enum MHD_Result serve_route(struct http_request *request)
+{
+    struct batch_folder *folder = request->subject->batch;
+    gw_error error;
+    if (!folder || request->route->topic != OF_RUN)
+        return request->route->serve(request);
+    patience_begin(request->site->loop);
+    gw_code code = runs_open(folder, argument(request, "run"), &request->subject, &error);
+    patience_end();
+    if (code == GW_ERR_CANCELLED)
+        code = FAILURE(&error, GW_ERR_TIMEOUT, "the sandbox has not answered for %d s", PATIENCE_S);
+    return code ? send_failure(request, &error) : request->route->serve(request);
 }
 
 /* Called once with the headers, once for each piece of the body, and once after it. */
@@ -288,7 +329,7 @@ enum MHD_Result route_request(void *user, struct MHD_Connection *connection, con
         *upload_len = 0;
         return fits ? MHD_YES : MHD_NO;
     }
-    return request->route ? request->route->serve(request) : MHD_NO;
+    return request->route ? serve_route(request) : MHD_NO;
 }
 
 void forget_request(void *user, struct MHD_Connection *connection, void **state,

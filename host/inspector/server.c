@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/select.h>
 
+#include "host/inspector/batch/runs.h"
 #include "host/inspector/failure.h"
 #include "host/inspector/routes.h"
 
@@ -51,8 +52,10 @@ gw_code inspector_start(gw_loop *loop, struct subject *subject, uint16_t port,
     inspector->site.loop = loop;
     inspector->site.subject = subject;
     list_init(&inspector->site.streams);
-    gw_code code = page_make(&inspector->site.page, true) ? start_daemon(inspector, port, error)
-                                                          : NO_MEMORY(error);
+    struct inspector_page *page = &inspector->site.page;
+    bool is_made = page_make(page, true) &&
+                   (!subject->batch || buf_add_text(&page->html, page_batch_markup()));
+    gw_code code = is_made ? start_daemon(inspector, port, error) : NO_MEMORY(error);
     if (code != GW_OK) {
         inspector_stop(inspector);
         *out = NULL;
@@ -67,6 +70,8 @@ void inspector_stop(struct inspector *inspector)
     streams_end(&inspector->site.streams);
     if (inspector->daemon)
         MHD_stop_daemon(inspector->daemon);
+    if (inspector->site.subject->batch)
+        runs_sweep(inspector->site.subject->batch, NULL);
     page_free(&inspector->site.page);
     free(inspector);
 }
@@ -107,6 +112,8 @@ static bool wait_for_work(struct inspector *inspector, uint64_t ms)
 gw_code inspector_step(struct inspector *inspector, gw_error *error)
 {
     bool woke = streams_wake(&inspector->site.streams);
+    if (inspector->site.subject->batch)
+        runs_sweep(inspector->site.subject->batch, &inspector->site.streams);
     if (!wait_for_work(inspector, woke ? 0 : longest_wait_ms(inspector)))
         return FAILURE(error, GW_ERR_IO, "cannot wait for requests: %s", strerror(errno));
     gw_loop_step(inspector->site.loop, 0);

@@ -11,6 +11,7 @@
 struct http_stream {
     struct list link;
     struct MHD_Connection *connection;
+    const struct subject *subject;
     struct event_feed *feed; /* NULL once it has ended */
     struct buf lines;
     size_t sent;
@@ -95,6 +96,7 @@ gw_code stream_respond(struct list *streams, struct MHD_Connection *connection,
     if (!stream)
         return NO_MEMORY(error);
     stream->connection = connection;
+    stream->subject = subject;
     list_append(streams, &stream->link);
 
     gw_code code = feed_open(subject, job, true, &stream->feed, error);
@@ -106,6 +108,15 @@ gw_code stream_respond(struct list *streams, struct MHD_Connection *connection,
     else
         free_stream(stream);
     return code;
+}
+
+bool streams_read(struct list *streams, const struct subject *subject)
+{
+    LIST_EACH (struct http_stream, stream, streams, link) {
+        if (stream->feed && stream->subject == subject)
+            return true;
+    }
+    return false;
 }
 
 bool streams_wake(struct list *streams)

@@ -16,6 +16,9 @@ gw_code stream_respond(struct list *streams, struct MHD_Connection *connection,
                        const struct subject *subject, const char *job,
                        struct MHD_Response **response, gw_error *error);
 
+/* Whether any of them still reads from the subject. */
+bool streams_read(struct list *streams, const struct subject *subject);
+
 /* Wakes each sleeping stream that has news, or whose reader has left. True if one was woken. Call
  * it after the loop has run, and at the latest after FEED_SILENCE_MS. */
 bool streams_wake(struct list *streams);

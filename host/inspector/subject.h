@@ -1,5 +1,5 @@
-/* What is inspected: a live sandbox or a recording. The caller owns what it puts in, and fills in
- * the public fields; subject_free() frees the rest. */
+/* What is inspected: a live sandbox, a recording, or a batch of them. The caller owns what it puts
+ * in, and fills in the public fields; subject_free() frees the rest. */
 #ifndef HOST_INSPECTOR_SUBJECT_H
 #define HOST_INSPECTOR_SUBJECT_H
 
@@ -12,6 +12,7 @@ struct subject {
     const char *name;
     gw_client *client; /* or else `recording` */
     const gw_recording *recording;
+    struct batch_folder *batch; /* in place of both; then only batch/ has calls for it */
     const char *const *secrets;
     gw_provider *provider; /* these two only for a sandbox that has a name */
     gw_sandbox *sandbox;

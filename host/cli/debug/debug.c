@@ -93,16 +93,19 @@ const struct command debug_commands[] = {
     },
     {
         .name = "inspect",
-        .usage = "BOX|FILE [JOB]",
-        .summary = "Watch a sandbox or a recording in the browser",
+        .usage = "BOX|FILE|DIR [JOB]",
+        .summary = "Watch a sandbox, a recording or a batch in the browser",
         .details =
             "Serves a page on loopback that shows each session turn by turn, with its tool calls,\n"
             "times and diffs, and why it is waiting. The sandbox's owner can also answer\n"
             "approvals, prompt, interrupt and undo there. The address works once. JOB is the\n"
             "session or job to show first; with --html, the only one to write. Secrets are masked\n"
-            "as in a recording.",
+            "as in a recording.\n"
+            "DIR is a batch's folder, running or finished. It opens as a table of the attempts,\n"
+            "with each one's run and diff.",
         .examples = "gangway inspect dev\n"
                     "gangway inspect run.gwr\n"
+                    "gangway inspect ./results\n"
                     "gangway inspect dev claude --html report.html",
         .min_args = 1,
         .max_args = 2,

@@ -1,4 +1,4 @@
-/* `gangway inspect`: a sandbox or a recording in the browser, served or as one file. */
+/* `gangway inspect`: a sandbox, a recording or a batch in the browser, served or as one file. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "host/cli/base/flag_names.h"
 #include "host/cli/box/box.h"
 #include "host/cli/debug/debug.h"
+#include "host/inspector/batch/report.h"
 #include "host/inspector/saved_page.h"
 #include "host/inspector/server.h"
 #include "protocol/disk/draft.h"
@@ -108,12 +109,18 @@ static int cannot_write(const char *path)
     return cli_fail("cannot write %s: %s", path, strerror(errno));
 }
 
+static gw_code fill_page(struct cli *cli, struct subject *subject, FILE *file)
+{
+    return subject->batch ? batch_report_write(subject->batch, file, &cli->error)
+                          : saved_page_write(subject, cli->args[1], file, &cli->error);
+}
+
 /* Closes the file. */
 static int write_page(struct cli *cli, struct subject *subject, FILE *file, const char *path)
 {
     if (!file)
         return cannot_write(path);
-    gw_code code = saved_page_write(subject, cli->args[1], file, &cli->error);
+    gw_code code = fill_page(cli, subject, file);
     bool is_written = !ferror(file);
     is_written &= fclose(file) == 0;
     return code ? cli_report(cli) : is_written ? 0 : cannot_write(path);
@@ -138,7 +145,7 @@ static int save_page(struct cli *cli, struct subject *subject, const char *path)
 {
     struct stat target, source;
     if (strcmp(path, "-") == 0) /* main() reports a failure to write */
-        return saved_page_write(subject, cli->args[1], stdout, &cli->error) ? cli_report(cli) : 0;
+        return fill_page(cli, subject, stdout) ? cli_report(cli) : 0;
     if (subject->recording && stat(path, &target) == 0 && stat(cli->args[0], &source) == 0 &&
         target.st_dev == source.st_dev && target.st_ino == source.st_ino)
         return cli_fail("%s is the recording itself; give --html another name", path);
@@ -175,6 +182,34 @@ static bool open_subject(struct cli *cli, struct subject *subject, gw_recording 
     return true;
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int inspect_batch(struct cli *cli, const char *out)
+{
+    if (cli->args[1])
+        return cli_fail(
+            "a batch's folder takes no JOB; for one attempt, name its ID/NUMBER/run.gwr");
+    char **secrets = cli_secrets(cli);
+    if (!secrets)
+        return cli_report(cli);
+    struct batch_folder folder;
+    struct subject subject = {.batch = &folder};
+    bool is_open = batch_folder_open(&folder, cli->args[0], (const char *const *)secrets,
+                                     &cli->error) == GW_OK &&
+                   (out || (folder.provider = cli_provider(cli)));
+    cli_catch_signals(cli);
+    int status = !is_open ? cli_report(cli)
+                 : out    ? save_page(cli, &subject, out)
+                          : serve(cli, &subject);
+    batch_folder_close(&folder);
+    cli_secrets_free(secrets);
+    return status;
+}
+
 int inspect_command(struct cli *cli)
 {
     const char *out = cli_text(cli, "html");
@@ -185,7 +220,10 @@ int inspect_command(struct cli *cli)
 
     struct subject subject = {0};
     gw_recording *recording;
-    char **secrets = open_subject(cli, &subject, &recording) ? cli_secrets(cli) : NULL;
+    bool is_open = open_subject(cli, &subject, &recording);
+    if (!is_open && !cli_sandbox(cli) && is_folder(cli->args[0]))
+        return inspect_batch(cli, out);
+    char **secrets = is_open ? cli_secrets(cli) : NULL;
     subject.secrets = (const char *const *)secrets;
     cli_catch_signals(cli);
     int status = !secrets || !has_job(cli, &subject, cli->args[1]) ? cli_report(cli)

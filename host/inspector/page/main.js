@@ -7,6 +7,7 @@
 import { Composer, perform } from './actions.js';
 import { addressOf, addressed, amendAddress } from './address.js';
 import { Approvals } from './approvals.js';
+import { showBatch } from './batch/main.js';
 import { byId, setText } from './dom.js';
 import { entriesOf, findEntry } from './entries.js';
 import { Explorer } from './explorer.js';
@@ -227,7 +228,6 @@ class Inspector {
 restoreTheme();
 // An address that is pasted into an open tab changes only the fragment.
 addEventListener('hashchange', () => addressed('secret') && location.reload());
-openSource().then(
-  (source) => new Inspector(source),
-  (error) => setText(byId('trouble'), error.message),
-);
+if (!showBatch()) {
+  openSource().then((source) => new Inspector(source), (error) => setText(byId('trouble'), error.message));
+}

@@ -11,9 +11,9 @@ export const ADDRESSED_RUN = new URLSearchParams(location.search).get('run');
 
 const parseLines = (/** @type {string} */ text) => text.split('\n').filter(Boolean).map((line) => JSON.parse(line));
 
-/** @param {Document | DocumentFragment} holder of the blocks @returns {Source} */
-function savedSource(holder) {
-  const block = (/** @type {string} */ id) => holder.getElementById(id)?.textContent ?? '';
+/** @returns {Source} */
+function savedSource() {
+  const block = (/** @type {string} */ id) => document.getElementById(id)?.textContent ?? '';
   /** @type {Survey} */
   const survey = JSON.parse(block('saved-survey'));
   /** @type {import('./diff.js').Diff[]} */
@@ -32,7 +32,7 @@ function savedSource(holder) {
 }
 
 /** @param {string} path @param {string} key @param {RequestInit} [options] */
-async function request(path, key, options) {
+export async function request(path, key, options) {
   const headers = { Authorization: `Bearer ${key}` };
   const url = new URL(path, location.href);
   if (ADDRESSED_RUN) url.searchParams.set('run', ADDRESSED_RUN);
@@ -47,7 +47,7 @@ async function request(path, key, options) {
  * Trades the address's one-time secret for a key. A cookie would also go to every other port of
  * this host, such as one that is forwarded to the sandbox; local storage stays with this one.
  */
-async function obtainKey() {
+export async function obtainKey() {
   const secret = addressed('secret');
   const kept = localStorage.getItem('key');
   if (!secret) return kept ?? '';
@@ -90,5 +90,5 @@ function servedSource(key) {
 }
 
 export async function openSource() {
-  return document.getElementById('saved-survey') ? savedSource(document) : servedSource(await obtainKey());
+  return document.getElementById('saved-survey') ? savedSource() : servedSource(await obtainKey());
 }
