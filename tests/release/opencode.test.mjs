@@ -1,13 +1,16 @@
 // OpenCode in sandboxes of the stand-in for E2B: its install, its keys, templates and snapshots.
 import assert from 'node:assert/strict';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
-import { OPENCODE_QUIET, parseLines } from '../fixtures/agents.mjs';
+import { OPENCODE_QUIET, parseLines, startAgentBox } from '../fixtures/agents.mjs';
 import { noSandboxes as skip } from '../fixtures/e2b/index.mjs';
-import { FAKE_KEY, envFlags, sha256, startModel } from '../fixtures/harness.mjs';
+import { FAKE_KEY, envFlags, paths, scratch, sha256, startModel, waitFor } from '../fixtures/harness.mjs';
 import { onE2B } from '../fixtures/sandboxes.mjs';
 
 const FLAGS = ['--agent', 'opencode', envFlags(OPENCODE_QUIET)];
 const INSTALL_MS = 300_000;
+const DOT = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
 async function setUp(t) {
   const [{ e2b, elsewhere }, model] = await Promise.all([onE2B(t, { memoryMB: 2048 }), startModel(t)]);
@@ -52,4 +55,19 @@ test('the host supplies it to a sandbox with no network', { skip }, async (t) =>
   const { stdout, stderr } = await gangway.ok('agent', 'box', FLAGS, '--key-on-host', 'hello', { env, timeout: INSTALL_MS });
   assert.match(stderr, /installing OpenCode [\d.]+: sending it from/);
   assert.equal(stdout, 'You said: hello\n');
+});
+
+test("it takes an image and the host's MCP servers, and with `edits` it edits with no controller", async (t) => {
+  const box = await startAgentBox(t, 'opencode');
+  const server = { command: process.execPath, args: [join(paths.root, 'tests/fixtures/mcp-server.mjs')], env: { WORD: 'HOST_MARK' } };
+  const image = join(scratch(t), 'dot.png');
+  fs.writeFileSync(image, Buffer.from(DOT, 'base64'));
+  const first = await box.agent('--approve', 'edits', '--host-mcp-config', JSON.stringify({ toy: server }), '--image', image, 'hello');
+  assert.equal(first.code, 0, first.stderr);
+  assert.match(JSON.stringify(box.model.requests().at(-1).body), /"media_type":"image\/png"[^]*"toy_word"/);
+
+  assert.equal((await box.agent('--detach', 'fizzbuzz')).code, 0);
+  const pending = async () => JSON.parse((await box.gangway.ok('approve', box.url, '--json')).stdout)[0];
+  assert.equal((await waitFor(pending, { timeout: 90_000 })).kind, 'command');
+  assert.ok(fs.existsSync(join(box.dir, 'fizzbuzz.js')));
 });

@@ -30,6 +30,8 @@ test('OpenCode, with a key for Anthropic', async (t) => {
       assert.match(end.error, /took the prompt for a command/);
     });
 
-    await t.test('nothing was left undecided', () => assert.deepEqual(ofType(agent.events, 'raw'), []));
+    await t.test('nothing was left undecided, or warned of', () => {
+      assert.deepEqual([ofType(agent.events, 'raw'), ofType(agent.events, 'warning')], [[], []]);
+    });
   } });
 });

@@ -259,6 +259,10 @@ static bool read_output(struct conversation *talk, struct json line)
     struct json update = json_get(json_get(line, "params"), "update");
     if (talk->turn.active && json_is(json_get(update, "sessionUpdate"), "tool_call"))
         return read_new_call(talk, update);
+    /* It offers each edit that was approved to an editor, and makes it itself all the same. */
+    if (json_is(json_get(line, "method"), "fs/write_text_file"))
+        return report_request(talk, REQUEST_CHORE, json_get(line, "id"), (gw_event){0},
+                              (struct json){0});
     if (talk->turn.active && json_is(json_get(line, "id"), talk->turn.prompt_id)) {
         read_failure(talk, json_get(line, "error"));
         read_ending(talk, json_get(line, "result"));
