@@ -120,7 +120,7 @@ static void describe_event(struct buf *line, const gw_event *event)
             buf_printf(line, "HTTP %d: ", event->status);
         break;
     default:
-        add_text(line, event->failed ? "failed: " : "");
+        add_text(line, !event->failed ? "" : event->started_us ? "failed: " : "not run: ");
     }
     if (event->text)
         add_brief(line, event->text, event->text_len);
