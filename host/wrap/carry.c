@@ -46,7 +46,7 @@ static gw_code send_folder(gw_wrap *wrap, const char *folder, const gw_sync_opti
     gw_code code = options_read(&options, sizeof options, given, error);
     if (!code) {
         string_list_add_all(&exclude, options.exclude);
-        code = check_folder(wrap, folder, &exclude, error);
+        code = admit_folder(wrap, folder, &exclude, error);
     }
     options.size = sizeof options;
     options.exclude = string_list_items(&exclude);
@@ -115,7 +115,7 @@ static gw_code send_tree(gw_wrap *wrap, const char *real, const char *there, gw_
 {
     struct string_list exclude = {0};
     string_list_add(&exclude, ".git"); /* its settings may hold a password */
-    gw_code code = check_folder(wrap, real, &exclude, error);
+    gw_code code = admit_folder(wrap, real, &exclude, error);
     const gw_copy_options options = {
         .size = sizeof options, .exclude = string_list_items(&exclude), .flags = GW_COPY_SYNC};
     if (!code)
@@ -130,11 +130,11 @@ static gw_code send_file(gw_wrap *wrap, const char *path, const char *there, gw_
     const gw_write_options private = {.size = sizeof private, .mode = 0600};
     struct buf content = {.max = READ_FILE_MAX};
     char real[PATH_MAX];
-    gw_code code = realpath(path, real) ? check_file(wrap, real, error) : GW_OK;
+    gw_code code = realpath(path, real) ? admit_file(wrap, real, error) : GW_OK;
     if (!code && !load_path(path, &content))
         code = fail_errno(error, errno, "cannot send %s", path);
     if (!code)
-        code = check_text(wrap, path, buf_text(&content), content.len, error);
+        code = admit_text(wrap, path, buf_text(&content), content.len, error);
     if (!code)
         code = gw_file_write(view_of(wrap), there, &private, content.data, content.len, error);
     buf_free(&content);
@@ -207,7 +207,7 @@ gw_code carry_arguments(gw_wrap *wrap, const gw_wrap_options *options, struct st
         size_t len = strlen(argument.word);
         buf_clear(&word);
         buf_add(&word, argument.word, len - strlen(text_or(argument.value, "")));
-        if ((code = check_text(wrap, "an argument", argument.word, len, error)) ||
+        if ((code = admit_text(wrap, "an argument", argument.word, len, error)) ||
             (argument.value && (code = place_value(wrap, &argument, options->sync, &word, error))))
             break;
         argv->failed |= word.failed;

@@ -12,7 +12,7 @@
 #include "host/wrap/wrap.h"
 #include "protocol/disk/entry.h"
 
-const char *variable_value(const char *const *variables, const char *name)
+static const char *variable_value(const char *const *variables, const char *name)
 {
     const char *value = NULL;
     for (size_t len = strlen(name); *variables; variables++) {
@@ -44,7 +44,7 @@ gw_code logins_find(gw_wrap *wrap, const char *const *variables, gw_error *error
     return wrap->logins.failed ? fail_no_memory(error) : GW_OK;
 }
 
-gw_code check_file(const gw_wrap *wrap, const char *path, gw_error *error)
+gw_code admit_file(const gw_wrap *wrap, const char *path, gw_error *error)
 {
     for (const char *const *login = string_list_items(&wrap->logins); *login; login++) {
         if (strcmp(*login, path) == 0)
@@ -71,7 +71,7 @@ static bool holds_home(const char *path)
                                       (strcmp(home, path) == 0 || path_is_below(home, path)));
 }
 
-gw_code check_folder(const gw_wrap *wrap, const char *path, struct string_list *exclude,
+gw_code admit_folder(const gw_wrap *wrap, const char *path, struct string_list *exclude,
                      gw_error *error)
 {
     if (holds_home(path))
@@ -86,7 +86,7 @@ gw_code check_folder(const gw_wrap *wrap, const char *path, struct string_list *
     return exclude->failed ? fail_no_memory(error) : GW_OK;
 }
 
-gw_code check_text(const gw_wrap *wrap, const char *what, const char *text, size_t len,
+gw_code admit_text(const gw_wrap *wrap, const char *what, const char *text, size_t len,
                    gw_error *error)
 {
     const struct credentials *found = &wrap->agent->settings.credentials;

@@ -41,15 +41,13 @@ gw_code require_wrappable(const struct driver *driver, const char *name, gw_erro
 
 /* ---- What must stay on the host (logins.c) ---- */
 
-/* What `variables` have for this name, or NULL. */
-const char *variable_value(const char *const *variables, const char *name);
 gw_code logins_find(gw_wrap *wrap, const char *const *variables, gw_error *error);
 /* Each refuses what must not be sent. The first two take a real path, and for a folder it adds the
  * patterns that keep logins out. `what` names the text. */
-gw_code check_file(const gw_wrap *wrap, const char *path, gw_error *error);
-gw_code check_folder(const gw_wrap *wrap, const char *path, struct string_list *exclude,
+gw_code admit_file(const gw_wrap *wrap, const char *path, gw_error *error);
+gw_code admit_folder(const gw_wrap *wrap, const char *path, struct string_list *exclude,
                      gw_error *error);
-gw_code check_text(const gw_wrap *wrap, const char *what, const char *text, size_t len,
+gw_code admit_text(const gw_wrap *wrap, const char *what, const char *text, size_t len,
                    gw_error *error);
 
 /* ---- The paths in the arguments (carry.c) ---- */

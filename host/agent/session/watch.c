@@ -36,15 +36,16 @@ gw_code stop_turn(gw_agent *agent, gw_outcome why, gw_error *error)
     if (watch->stopping_turn == agent->talk->turn_number)
         return GW_OK;
     watch->stopping_turn = agent->talk->turn_number;
-    watch->interrupt_sent = false;
     watch->held_until = loop_now(agent->client->loop) + agent->settings.driver->uptake_ms;
-    watch->stop_deadline = watch->held_until + HEED_MS;
+    /* A CLI that reads no commands can only be stopped. */
+    watch->interrupt_sent = agent->talk->wrapping == WRAPPED_TEXT;
+    watch->stop_deadline = watch->interrupt_sent ? 0 : watch->held_until + HEED_MS;
 
     struct buf note = {0};
     begin_note(&note, "stop", watch->stopping_turn);
     json_put_text(&note, "outcome", gw_outcome_name(why));
     gw_code code = agent_post_note(agent, NULL, &note, error);
-    return code == GW_OK ? send_interrupt(agent, error) : code;
+    return code == GW_OK && !watch->interrupt_sent ? send_interrupt(agent, error) : code;
 }
 
 /* A subagent may begin its turn after the others were interrupted. */

@@ -215,6 +215,16 @@ test('`gangway agent` leaves the sessions of wrappers alone', async (t) => {
   assert.equal((await program.done).code, 0);
 });
 
+test('`gangway interrupt` stops a CLI that reads no commands', async (t) => {
+  const wrapper = await box.wrap('codex', scripted(t, `cat >/dev/null; echo '{"type":"thread.started"}'; exec sleep 984`));
+  const program = start(t, wrapper, ['exec', '--json'], { env, input: 'work' });
+  await program.waitForOutput('thread.started');
+  const { session } = await why();
+  await gangway.ok('interrupt', 'box', session);
+  assert.equal((await program.done).signal, 'SIGTERM');
+  assert.match((await gangway.ok('why', 'box', session)).stdout, /turn 1 was interrupted/);
+});
+
 test('mistakes are named, and nothing is overwritten', async (t) => {
   const cwd = plant(scratch(t), { claude: 'the real one' });
   const cases = [
