@@ -51,21 +51,26 @@ static gw_code place(struct batch_input *input, const char *file, gw_error *erro
     return code;
 }
 
+static gw_code decode(struct batch_input *input, const char *bytes, size_t len, gw_error *error)
+{
+    if (len > GW_BATCH_INPUT_MAX)
+        return fail(error, GW_ERR_LIMIT, "%s holds more than 256 MiB", input->source);
+    if (saved_text_decode(&input->text, bytes ? bytes : "", bytes ? len : 0))
+        return GW_OK;
+    return input->text.failed
+               ? fail_no_memory(error)
+               : fail(error, GW_ERR_INVALID, "%s is not text; save it as UTF-8", input->source);
+}
+
 static gw_code load(struct batch_input *input, const gw_batch_options *options, gw_error *error)
 {
+    if (!options->file)
+        return decode(input, options->text, options->text_len, error);
     struct buf bytes = {.max = GW_BATCH_INPUT_MAX};
-    gw_code code = GW_OK;
-    bool is_loaded = !options->file || load_path(options->file, &bytes);
-    if (is_loaded ? !options->file && options->text_len > GW_BATCH_INPUT_MAX : errno == EFBIG)
-        code = fail(error, GW_ERR_LIMIT, "%s holds more than 256 MiB", input->source);
-    else if (!is_loaded)
-        code = fail_errno(error, errno, "cannot read %s", input->source);
-    else if (!saved_text_decode(&input->text,
-                                options->file ? buf_text(&bytes) : text_or(options->text, ""),
-                                options->file ? bytes.len : options->text_len))
-        code = input->text.failed
-                   ? fail_no_memory(error)
-                   : fail(error, GW_ERR_INVALID, "%s is not text; save it as UTF-8", input->source);
+    bool is_loaded = load_path(options->file, &bytes);
+    gw_code code = is_loaded || errno == EFBIG
+                       ? decode(input, bytes.data, is_loaded ? bytes.len : SIZE_MAX, error)
+                       : fail_errno(error, errno, "cannot read %s", input->source);
     buf_free(&bytes);
     return code;
 }

@@ -48,11 +48,10 @@ static void add_news(struct buf *line, const gw_batch_event *event)
             buf_printf(line, ", and kept as %s", attempt->name);
         break;
     default:
-        buf_add_text(line, event->type == GW_BATCH_FAULT     ? "to be tried again"
-                           : event->type == GW_BATCH_RESET   ? "waiting again"
-                           : event->type == GW_BATCH_CLEAR   ? "cleared away"
-                           : event->type == GW_BATCH_WARNING ? "warning"
-                                                             : "");
+        buf_add_text(line, event->type == GW_BATCH_FAULT   ? "to be tried again"
+                           : event->type == GW_BATCH_RESET ? "waiting again"
+                           : event->type == GW_BATCH_CLEAR ? "cleared away"
+                                                           : "");
     }
 }
 
@@ -100,7 +99,10 @@ static void say_event(const gw_batch_status *status, const gw_batch_event *event
         buf_add_text(&line, ": ");
     }
     size_t start = line.len;
-    add_news(&line, event);
+    if (event->type == GW_BATCH_WARNING)
+        buf_add_text(&line, "warning");
+    else if (event->attempt)
+        add_news(&line, event);
     if (event->text)
         buf_printf(&line, "%s%s", line.len > start ? ": " : "", event->text);
     cli_say("%s", buf_text(&line));

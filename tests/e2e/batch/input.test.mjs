@@ -57,10 +57,10 @@ describe('the list of tasks', { concurrency: 2 }, () => {
   test('may name a URL, whose password is written nowhere', async (t) => {
     const { list, batch, text, states } = await startBatches(t);
     list(line({ id: 'a', push: 'https://me:pw-4f9a1c77@127.0.0.1:1/app.git' }));
-    const { stderr } = await batch('--give-up', '1ms');
+    const { stderr } = await batch();
     assert.match(stderr, /a: clone: https:\/\/127.0.0.1:1\/app.git/);
     assert.doesNotMatch(stderr + text('out/events.jsonl') + text('out/results.jsonl'), /pw-4f9a1c77/);
-    assert.notEqual(states()['a/1'], 'failed');
+    assert.deepEqual(states(), { 'a/1': 'error' });
   });
 
   test('is the same from a file, from stdin, and as Windows saves it', async (t) => {
