@@ -169,6 +169,7 @@ struct envd_process {
     uint64_t pid; /* 0 until it has started */
     bool heard;   /* in this attempt */
     bool ended;
+    bool was_rejoined;
     gw_error refusal;
 };
 
@@ -276,6 +277,7 @@ static gw_code follow(gw_sandbox *sandbox, struct envd_process *process, gw_erro
     e2b_request_rewind(request);
     buf_clear(&process->pending);
     process->heard = false;
+    process->was_rejoined = process->pid != 0;
     if (!write_call(process))
         return fail_no_memory(error);
     request->body = process->sent.data;
@@ -328,6 +330,21 @@ static gw_code run(gw_sandbox *sandbox, struct envd_process *process, gw_error *
     }
 }
 
+/* envd drops what a process prints while nobody follows it, so one that can is run again. */
+static gw_code run_unbroken(gw_sandbox *sandbox, struct envd_process *process, gw_error *error)
+{
+    for (unsigned runs = 0; runs < ATTEMPTS_MAX; runs++) {
+        gw_code code = run(sandbox, process, error);
+        if (code || !process->was_rejoined || process->script->once)
+            return code;
+        process->pid = 0;
+        process->ended = false;
+        buf_clear(&process->script->out);
+        buf_clear(&process->script->err);
+    }
+    return explain(sandbox, &process->request, error);
+}
+
 gw_code envd_run(gw_sandbox *sandbox, struct script *script, gw_error *error)
 {
     struct envd_process process = {
@@ -338,7 +355,7 @@ gw_code envd_run(gw_sandbox *sandbox, struct script *script, gw_error *error)
         .script = script,
         .pending.max = ENVELOPE_MAX,
     };
-    gw_code code = run(sandbox, &process, error);
+    gw_code code = run_unbroken(sandbox, &process, error);
     e2b_request_end(&process.request);
     buf_free(&process.sent);
     buf_free(&process.pending);

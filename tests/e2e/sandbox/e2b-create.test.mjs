@@ -142,6 +142,22 @@ describe('creating', suite, () => {
     assert.ok(e2b.sent('Start').every(({ headers }) => !headers['connect-timeout-ms']));
   });
 
+  test('a launch that ends while its stream is broken, and so loses its output, is run again', async (t) => {
+    const { e2b, gangway } = await onE2B(t, { punctual: false });
+    const slow = `echo '[ -e go ] || { touch waiting; until [ -e go ]; do sleep 0.05; done; }' >>.profile`;
+    const creating = gangway.start('new', 'box', '--lifetime', '2s', '--setup', slow);
+    const sandbox = await waitFor(first(e2b));
+    await waitFor(() => fs.existsSync(sandbox.path('/home/user/waiting')));
+    await renewals(sandbox); // by which time the host has also heard that the launch started
+    const isLaunching = async () => (await sandbox.processes()).some(({ argv }) => argv.join().includes('gangway-launch'));
+    e2b.fault('Connect', { until: waitFor(async () => !(await isLaunching())) });
+    sandbox.dropConnections();
+    await waitFor(() => e2b.sent('Connect').length);
+    fs.writeFileSync(sandbox.path('/home/user/go'), '');
+    assert.equal((await creating.done).code, 0, creating.stderr);
+    assert.equal((await bridgesIn(sandbox)).length, 1);
+  });
+
   test('a setup command whose start went unanswered is not run again', async (t) => {
     const { e2b, gangway } = await onE2B(t);
     e2b.fault('Start', { drop: true, after: true, match: ({ json }) => json.process.args.includes('date') });
