@@ -1,4 +1,5 @@
 /* The files in a batch's folder. Each appears whole or not at all, and has its secrets masked. */
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -189,6 +190,19 @@ static gw_code save_patch(struct worker *worker, const char *exact, struct buf *
 }
 
 /* It can be made again from the recording, so the result does not wait for it. */
+/* Those of saves that were cut short, once there is a whole one. */
+static void drop_partial_recordings(const struct worker *worker)
+{
+    struct buf path = {0};
+    DIR *folder = own_path(&path, worker, "") ? opendir(path.data) : NULL;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (text_starts(entry->d_name, RECORDING_FILE ".part-"))
+            (void)unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder)
+        closedir(folder);
+    buf_free(&path);
+}
+
 static void save_trajectory(struct worker *worker, const char *session, struct buf *json)
 {
     struct buf path = {0};
@@ -197,6 +211,7 @@ static void save_trajectory(struct worker *worker, const char *session, struct b
     json->failed |= !own_path(&path, worker, RECORDING_FILE);
     if (!json->failed && access(path.data, F_OK) == 0) {
         put_file(json, "recording", worker, RECORDING_FILE);
+        drop_partial_recordings(worker);
         gw_code code =
             session ? gw_recording_open(path.data, &recording, &error) : GW_ERR_NOT_FOUND;
         json->failed |= !own_path(&path, worker, TRAJECTORY_FILE);

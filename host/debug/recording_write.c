@@ -69,7 +69,8 @@ static gw_code begin_file(struct writer *writer, const char *path, gw_error *err
     return GW_OK;
 }
 
-/* What came before a failure may be the only evidence that there will ever be, so it stays. */
+/* What came before a failure may be the only evidence that there will ever be, so it stays. But a
+ * bridge that was only restarted still has it all. */
 static void keep_part(struct writer *writer, gw_code code, gw_error *error)
 {
     char suffix[] = ".part-XXXXXX";
@@ -90,7 +91,7 @@ static gw_code end_file(struct writer *writer, gw_code code, gw_error *error)
     if (!code && !(code = check_writes(writer, error)) &&
         !draft_commit(&writer->draft, NULL, &fault))
         code = fail_with_fault(error, &fault);
-    if (code && code != GW_ERR_CANCELLED && writer->jobs.count)
+    if (code && code != GW_ERR_CANCELLED && code != GW_ERR_OUTCOME_UNKNOWN && writer->jobs.count)
         keep_part(writer, code, error);
     return code;
 }

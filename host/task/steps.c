@@ -7,6 +7,8 @@
 #include "host/project/project.h"
 #include "host/task/task.h"
 
+#define RESTARTS_MAX 3 /* of the bridge, during one step that saves work */
+
 /* ---- Taking a step ---- */
 
 void task_fail(gw_task *task, const gw_error *error)
@@ -19,17 +21,24 @@ void task_fail(gw_task *task, const gw_error *error)
     task->failure_cause = cause_of_failure(task, error->code);
 }
 
-static bool take(gw_task *task, step_fn *step)
+static bool take_through(gw_task *task, step_fn *step, unsigned restarts)
 {
     gw_error error;
+    gw_code code;
     limit_own_work(task);
-    gw_code code = step(task, &error);
+    while ((code = step(task, &error)) == GW_ERR_OUTCOME_UNKNOWN && restarts--)
+        loop_log(task->loop, GW_LOG_INFO, "%s; trying again", error.message);
     if (code == GW_ERR_CANCELLED)
         task_take_cancel(task);
     else if (code)
         task_fail(task, &error);
     limit_own_work(task);
     return code == GW_OK;
+}
+
+static bool take(gw_task *task, step_fn *step)
+{
+    return take_through(task, step, 0);
 }
 
 /* A cancel that came while nothing waited would otherwise stop the next step just after it began.
@@ -46,13 +55,16 @@ static bool is_given_up(const gw_task *task)
     return task->cancels > (task_is_named(task) ? 0 : 1);
 }
 
-/* For a step that saves work: the first cancel only makes it begin again. */
+/* For a step that saves work: a restart of the bridge or the first cancel only makes it begin
+ * again. */
 static bool insist(gw_task *task, step_fn *step)
 {
     unsigned cancels = task->cancels;
     if (is_given_up(task))
         return false;
-    return take(task, step) || (task->cancels > cancels && !is_given_up(task) && take(task, step));
+    return take_through(task, step, RESTARTS_MAX) ||
+           (task->cancels > cancels && !is_given_up(task) &&
+            take_through(task, step, RESTARTS_MAX));
 }
 
 /* ---- The steps ---- */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/link/client.h"
 #include "host/task/task.h"
 #include "protocol/disk/entry.h"
 
@@ -197,13 +198,17 @@ static gw_code save(gw_task *task, gw_error *error)
     return code;
 }
 
-/* A run that has failed keeps its own exit code. */
+/* A run that has failed keeps its own exit code, unless another try may yet get the recording. */
 gw_code work_save(gw_task *task, gw_error *error)
 {
     step_begin(task, GW_STEP_SAVE, NULL);
     gw_code code = save(task, error);
+    bool is_cut_off = task_is_named(task) && task->client->failure.code;
+    if (is_cut_off) /* what it has written may lack the diffs */
+        code = fail_as(error, &task->client->failure);
     step_end(task, code, task->plan.task.save);
-    if (!code || code == GW_ERR_CANCELLED || result_exit_code(task) == 0)
+    if (!code || code == GW_ERR_CANCELLED || code == GW_ERR_OUTCOME_UNKNOWN || is_cut_off ||
+        result_exit_code(task) == 0)
         return code;
     loop_log(task->loop, GW_LOG_WARNING, "%s", error->message);
     task->must_keep |= code != GW_ERR_NOT_FOUND;

@@ -100,9 +100,10 @@ struct reading {
     gw_project *project; /* of the last turn that was compared */
 };
 
+/* After a restart of the bridge, another try gets the diff. */
 static bool is_fatal(gw_code code)
 {
-    return code == GW_ERR_CANCELLED || code == GW_ERR_NO_MEMORY;
+    return code == GW_ERR_CANCELLED || code == GW_ERR_NO_MEMORY || code == GW_ERR_OUTCOME_UNKNOWN;
 }
 
 static bool is_listed(const struct string_list *list, const char *text)

@@ -10,7 +10,7 @@ import { noSandboxes } from '../../fixtures/e2b/index.mjs';
 import { paths, start, waitFor } from '../../fixtures/harness.mjs';
 import { info } from '../../fixtures/sandboxes.mjs';
 import { resultOf, startTasks } from '../../fixtures/tasks.mjs';
-import { read } from '../../fixtures/trees.mjs';
+import { plant, read } from '../../fixtures/trees.mjs';
 
 const FAKE_AGENT = join(paths.root, 'tests/fixtures/fake-agent.mjs');
 const CAUSES = [undefined, 'agent', 'task', 'infrastructure', 'key', 'host'];
@@ -168,5 +168,39 @@ describe('the cause of a failure', { concurrency: 2 }, () => {
     assert.equal(verdict(resultOf(await run('--json', 'steps'))), 'infrastructure redo');
     e2b.settings.revoked = true;
     assert.equal(verdict(resultOf(await run('--name', 'refused', '--json', 'steps'))), 'key take_up');
+  });
+});
+
+describe('a bridge that is killed while the work is fetched', { concurrency: 2 }, () => {
+  /** Runs a task whose check fails, and kills its bridge in the `nth` git that makes a diff. */
+  async function killIn(t, nth, kill, ...more) {
+    const kit = await startTasks(t, { kind: 'fake' });
+    const { here, gangway } = kit;
+    const hold = `echo >>${here}/diffs; [ $(wc -l <${here}/diffs) = ${nth} ] && touch ${here}/started && sleep 600`;
+    plant(here, { 'bin/git': `#!/bin/sh\ncase "$*" in *'diff-tree -p'*) ${hold};; esac\nPATH=\${PATH#*:} exec git "$@"\n` });
+    fs.chmodSync(join(here, 'bin/git'), 0o755);
+    const args = ['--env', `PATH=${here}/bin:${gangway.env.PATH}`, '--push', 'app', '--patch', 'p', '--save', 'run.gwr',
+      '--check', 'false', '--json', more, 'shell echo more >>code.txt'];
+    const task = kit.start(args);
+    await waitFor(() => fs.existsSync(join(here, 'started')), LONG);
+    await kill((await info(gangway, (await kit.sandboxes())[0])).pid);
+    const end = async (ran) => [ran.code, kit.changes('p'), fs.existsSync(join(here, 'run.gwr')), await kit.sandboxes()];
+    return { first: await task.done, again: () => kit.run(args), end, here };
+  }
+  const WHOLE = [2, ['1 0 code.txt'], true, []];
+
+  for (const [nth, step] of [[1, 'patch'], [2, 'save']]) {
+    test(`in the step ${step} only makes that begin again`, async (t) => {
+      const { first, end, here } = await killIn(t, nth, (pid) => process.kill(pid, 'SIGKILL'));
+      assert.deepEqual(parseLines(first.stdout).filter((event) => event.type === 'step_end' && event.step === step).map(({ failed }) => failed), [true, false]);
+      assert.deepEqual(await end(first), WHOLE);
+      assert.deepEqual(fs.readdirSync(here).filter((name) => name.includes('.part-')), []);
+    });
+  }
+
+  test('with its guardian leaves a named task unfinished, even if only the recording is missing', async (t) => {
+    const { first, again, end } = await killIn(t, 2, killForGood, '--name', 'job');
+    assert.equal(verdict(resultOf(first)), 'infrastructure take_up');
+    assert.deepEqual(await end(await again()), WHOLE);
   });
 });

@@ -36,11 +36,11 @@ describe('a task in a sandbox that exists', { concurrency: 2 }, () => {
 
   test('is what `why` and `inspect` show by its name, whatever else runs there', async (t) => {
     const { start, gangway, here } = await fake(t);
-    const wait = (name) => `touch ${here}/${name}; until [ -e ${here}/go ]; do sleep 0.05; done`;
+    const wait = (name) => `touch ${here}/${name}.began; until [ -e ${here}/go ]; do sleep 0.05; done`;
     const tasks = [];
     for (const [name, ...args] of [['early', '--setup', wait('early'), 'steps'], ['late', `shell ${wait('late')}`]]) {
       tasks.push(start('--name', name, args));
-      await waitFor(() => fs.existsSync(join(here, name)), { timeout: 60_000 });
+      await waitFor(() => fs.existsSync(join(here, `${name}.began`)), { timeout: 60_000 });
     }
     const jobOf = async (name) => JSON.parse((await gangway.ok('why', name, '--json')).stdout).job;
     assert.match(await jobOf('early'), /^setup-1-/);
