@@ -43,7 +43,7 @@ gw_code gw_check_model_reach(const gw_sandbox *sandbox, const gw_agent_options *
         const char *url = credentials_model_url(*driver, &copy);
         take_host(url ? url : "", host);
         is_reached = !url || gw_sandbox_may_reach(sandbox, host) || is_relayed(*driver, &copy);
-        if (strcmp(buf_text(&blocked), host) != 0)
+        if (!strstr(buf_text(&blocked), host))
             buf_printf(&blocked, "%s%s", blocked.len ? " or " : "", host);
     }
     if (!is_reached && blocked.len && sandbox->kind->has_one_switch)

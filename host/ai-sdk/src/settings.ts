@@ -1,4 +1,4 @@
-export type Agent = 'claude' | 'codex' | 'acp';
+export type Agent = 'claude' | 'codex' | 'opencode' | 'acp';
 
 /** Those that match an option of `gangway agent` mean the same. */
 export interface GangwaySettings {
