@@ -30,6 +30,11 @@ test('OpenCode, with a key for Anthropic', async (t) => {
       assert.match(end.error, /took the prompt for a command/);
     });
 
+    await t.test('a call names its tool and its file', () => {
+      const [{ name, summary }] = ofType(agent.events, 'tool_call');
+      assert.deepEqual([name, summary.endsWith('fizzbuzz.js')], ['write', true]);
+    });
+
     await t.test('nothing was left undecided, or warned of', () => {
       assert.deepEqual([ofType(agent.events, 'raw'), ofType(agent.events, 'warning')], [[], []]);
     });

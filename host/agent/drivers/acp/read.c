@@ -88,6 +88,10 @@ static gw_event describe_call(struct conversation *talk, struct json update)
         call.kind = kind ? portable_kind(kind) : call.kind;
     }
     call.summary = json_text_or(json_get(update, "title"), call.summary);
+    /* A title that only repeats the name says less than the file does. */
+    struct json path = json_get(json_first(json_get(update, "locations"), JSON_ARRAY), "path");
+    if (call.name && json_is(json_get(update, "title"), call.name))
+        call.summary = json_text_or(path, call.summary);
     if (json_is_set(json_get(update, "rawInput")))
         call.json = quote_json(talk, json_get(update, "rawInput"));
     locate_call(talk, update);
