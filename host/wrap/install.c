@@ -69,17 +69,17 @@ static gw_code check_options(const gw_agent_options *options, gw_error *error)
     return code;
 }
 
-gw_code gw_wrap_install(gw_client *client, const gw_agent_options *given, gw_wrap_cli **cli,
+gw_code gw_wrap_install(gw_client *client, const gw_agent_options *given_options, gw_wrap_cli **cli,
                         gw_error *error)
 {
     *cli = NULL;
     gw_agent_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_code code = options_read(&options, sizeof options, given_options, error);
     if (code)
         return code;
     const struct driver *driver = options.agent ? driver_named(options.agent) : drivers[0];
     if ((code = require_wrappable(driver, options.agent, error)) ||
-        (code = check_options(given, error)))
+        (code = check_options(given_options, error)))
         return code;
     struct found_cli *found = calloc(1, sizeof *found);
     if (!found)

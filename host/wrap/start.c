@@ -102,10 +102,11 @@ static gw_code read_settings(gw_wrap *wrap, gw_client *client, const gw_wrap_opt
     const struct driver *driver = given.agent ? driver_named(given.agent) : drivers[0];
     if ((code = require_wrappable(driver, given.agent, error)))
         return code;
-    if (options->sync && given.cwd)
-        return fail(
-            error, GW_ERR_INVALID,
-            "a synced CLI works in the copy of your folder: leave gw_agent_options.cwd out");
+    if (options->sync && given.cwd) {
+        fail(error, GW_ERR_INVALID,
+             "a synced CLI works in the copy of your folder: leave gw_agent_options.cwd out");
+        return GW_ERR_INVALID;
+    }
     wrap->driver = *driver;
     wrap->cli = driver->wrap;
     wrap->is_syncing = options->sync != NULL;
@@ -215,12 +216,12 @@ static void watch_turns(gw_wrap *wrap)
     wrap->endings.cues = wrap->cli->output_cues.end;
 }
 
-gw_code gw_wrap_start(gw_client *client, const gw_wrap_options *given, gw_wrap **wrap,
+gw_code gw_wrap_start(gw_client *client, const gw_wrap_options *given_options, gw_wrap **wrap,
                       gw_error *error)
 {
     *wrap = NULL;
     gw_wrap_options options;
-    gw_code code = options_read(&options, sizeof options, given, error);
+    gw_code code = options_read(&options, sizeof options, given_options, error);
     if (code)
         return code;
     gw_wrap *made = calloc(1, sizeof *made);

@@ -157,9 +157,9 @@ struct conversation {
     size_t call_count, request_count, subagent_count, held_bytes, queued_bytes;
     struct list early_warnings; /* from the CLI's start, kept for its first turn */
     size_t early_count;
-    gw_event_type last_type;
     struct witness *witness; /* or NULL */
-    bool muted;              /* keep the state, but queue nothing */
+    gw_event_type last_type;
+    bool muted; /* keep the state, but queue nothing */
     bool out_of_memory;
 
     /* The record and the line being read. */
