@@ -75,7 +75,7 @@ static gw_code check_not_lost(const struct attempt *attempt, gw_provider *provid
     return code;
 }
 
-static gw_code start_order(struct worker *worker, struct order *order, gw_task **task,
+static gw_code start_order(struct worker *worker, struct batch_order *order, gw_task **task,
                            gw_error *error)
 {
     const struct attempt *attempt = worker->attempt;
@@ -99,7 +99,8 @@ static gw_code start(struct worker *worker, gw_task **task, gw_error *error)
     const struct attempt *attempt = worker->attempt;
     struct errand errand = {0};
     gw_code code = errand_open(&errand, worker->runner, error);
-    struct order order = {.runner = worker->runner, .provider = errand.provider, .in = attempt->in};
+    struct batch_order order = {
+        .runner = worker->runner, .provider = errand.provider, .in = attempt->in};
     if (!code && attempt->is_prompted)
         code = check_not_lost(attempt, errand.provider, error);
     if (!code && !(code = batch_order_read(&order, attempt->task->line, error)))

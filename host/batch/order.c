@@ -38,7 +38,7 @@ static bool is_remote(const char *url)
     return *url != '-' && host_len && url[host_len] == ':' && url[host_len + 1] != ':';
 }
 
-static gw_code read_folder(struct order *order, const char *given, gw_error *error)
+static gw_code read_folder(struct batch_order *order, const char *given, gw_error *error)
 {
     const char *top = order->runner->input.folder, *home = order->provider->home;
     const char *path =
@@ -57,7 +57,7 @@ static gw_code read_folder(struct order *order, const char *given, gw_error *err
     return GW_OK;
 }
 
-static gw_code read_push(struct order *order, gw_error *error)
+static gw_code read_push(struct batch_order *order, gw_error *error)
 {
     const char *given = setting_text(order->line, "push");
     if (!given)
@@ -78,7 +78,7 @@ static gw_code read_push(struct order *order, gw_error *error)
 }
 
 /* Or each task would be given the results of the earlier ones. */
-static gw_code keep_results_out(struct order *order, gw_error *error)
+static gw_code keep_results_out(struct batch_order *order, gw_error *error)
 {
     const char *out = order->runner->out;
     char real[PATH_MAX];
@@ -104,7 +104,7 @@ static bool differs(const char *one, const char *other)
     return one && other && strcmp(one, other) != 0;
 }
 
-static gw_code apply(struct order *order, gw_config *config, gw_error *error)
+static gw_code apply(struct batch_order *order, gw_config *config, gw_error *error)
 {
     gw_agent_options *agent = &order->agent;
     gw_code code = GW_OK;
@@ -126,7 +126,7 @@ static gw_code apply(struct order *order, gw_config *config, gw_error *error)
 }
 
 /* As `gangway run` finds it, and takes its folder for the push. */
-static gw_code read_project(struct order *order, gw_error *error)
+static gw_code read_project(struct batch_order *order, gw_error *error)
 {
     if (runner_wants(order->runner, GW_BATCH_NO_CONFIG))
         return GW_OK;
@@ -150,7 +150,7 @@ static gw_code read_project(struct order *order, gw_error *error)
 }
 
 /* What is set for all tasks is for those that it can apply to, and is no mistake in the others. */
-static void drop_unsuited(struct order *order)
+static void drop_unsuited(struct batch_order *order)
 {
     gw_task_options *task = &order->task;
     if (!task->check && !gw_config_get(order->line, "retries"))
@@ -161,7 +161,7 @@ static void drop_unsuited(struct order *order)
     }
 }
 
-gw_code batch_order_read(struct order *order, const struct line *line, gw_error *error)
+gw_code batch_order_read(struct batch_order *order, const struct line *line, gw_error *error)
 {
     const struct runner *runner = order->runner;
     gw_code code = line_parse(&runner->input, line, &order->line, error);
@@ -186,7 +186,7 @@ gw_code batch_order_read(struct order *order, const struct line *line, gw_error 
     return keep_results_out(order, error);
 }
 
-void batch_order_free(struct order *order)
+void batch_order_free(struct batch_order *order)
 {
     gw_config_free(order->line);
     gw_config_free(order->project);

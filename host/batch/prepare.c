@@ -145,7 +145,7 @@ static gw_code find_boxes(struct runner *runner, gw_provider *provider, const ch
     return GW_OK;
 }
 
-static gw_code check_cost(const struct order *order, gw_error *error)
+static gw_code check_cost(const struct batch_order *order, gw_error *error)
 {
     gw_agent_options capped = order->agent;
     capped.max_cost_usd = order->runner->options.max_total_cost_usd;
@@ -157,7 +157,7 @@ static gw_code check_cost(const struct order *order, gw_error *error)
                 order->agent.agent);
 }
 
-static gw_code check_order(const struct order *order, gw_error *error)
+static gw_code check_order(const struct batch_order *order, gw_error *error)
 {
     struct task_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
@@ -171,7 +171,7 @@ static gw_code check_order(const struct order *order, gw_error *error)
 }
 
 /* A key that is missing, or an option that is wrong, would fail the first line whatever it said. */
-static bool may_be_to_blame(const struct order *order, gw_code code)
+static bool may_be_to_blame(const struct batch_order *order, gw_code code)
 {
     const char *prompt = order->task.prompt;
     size_t plain_count = gw_config_get(order->line, "id") ? 2 : 1;
@@ -205,10 +205,10 @@ static gw_code check_lines(struct runner *runner, gw_provider *provider, struct 
     if (!code && input->count * runner->options.attempts > ALL_ATTEMPTS_MAX)
         code = fail(error, GW_ERR_LIMIT, "a batch may have at most 1,000,000 attempts in all");
     for (struct line *line = input->lines; !code && line < input->lines + input->count; line++) {
-        struct order order = {.runner = runner,
-                              .provider = provider,
-                              .in = in,
-                              .may_consent = runner_wants(runner, GW_BATCH_TRUST)};
+        struct batch_order order = {.runner = runner,
+                                    .provider = provider,
+                                    .in = in,
+                                    .may_consent = runner_wants(runner, GW_BATCH_TRUST)};
         if (!(code = batch_order_read(&order, line, error)) &&
             (code = check_order(&order, error)) && may_be_to_blame(&order, code))
             line_fail(input, line, error, code, "%s", error->message);

@@ -109,7 +109,7 @@ gw_code errand_open(struct errand *errand, const struct runner *runner, gw_error
 void errand_close(struct errand *errand);
 
 /* Starts zeroed, but for its first part, and must not move. */
-struct order {
+struct batch_order {
     const struct runner *runner;
     gw_provider *provider;
     const char *in;
@@ -123,8 +123,8 @@ struct order {
 };
 
 /* Lays the project's settings and then the line's over the batch's. Free it whatever happens. */
-gw_code batch_order_read(struct order *order, const struct line *line, gw_error *error);
-void batch_order_free(struct order *order);
+gw_code batch_order_read(struct batch_order *order, const struct line *line, gw_error *error);
+void batch_order_free(struct batch_order *order);
 
 /* ---- Threads and the queue (runner.c) ---- */
 
