@@ -48,7 +48,7 @@ export class TurnView {
     if (this.#diffMadeFrom.changedTo(turn, turn.to, turn.files)) {
       byId('turn-diff').replaceChildren(turn.to && (turn.usedTools || !turn.from)
         ? turnDiff(this.#source, entry.name, turn.number)
-        : el('p', 'dim', turn.to ? 'It used no tool, and changed no file.' : 'Its diff comes when it ends.'));
+        : el('p', 'dim', turn.to ? 'It used no tool, and changed no file.' : 'No diff: the turn has not ended.'));
     }
     const undoer = entry.latest.has_project && !turns.running ? act : null;
     if (this.#undoMadeFrom.changedTo(turn, turns.inEffect, undoer)) {
