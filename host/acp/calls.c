@@ -120,7 +120,9 @@ static void put_title(struct buf *out, const gw_event *call, struct path_map out
 {
     const char *summary = text_or(call->summary, "");
     struct buf title = {0};
-    if (!*summary || !(is_kind(call, "command") || text_starts(summary, call->name)))
+    bool is_name_idle =
+        is_kind(call, "command") || is_kind(call, call->name) || text_starts(summary, call->name);
+    if (!*summary || !is_name_idle)
         buf_printf(&title, "%s%s", call->name, *summary ? " " : "");
     map_text(outward, summary, strlen(summary), &title);
     json_put_text(out, "title", buf_text(&title));

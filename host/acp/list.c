@@ -33,7 +33,13 @@ static gw_code put_session(struct buf *out, gw_agent *observer, const char *fold
     return code == GW_END ? GW_OK : code;
 }
 
-/* Only one that could be loaded: with this agent and, if the folder is synced, in its copy. */
+static bool is_in_folder(const gw_agent *observer, const struct acp_session *asker)
+{
+    const char *cwd = text_or(observer->settings.options.cwd, "");
+    return !asker->sync || strcmp(cwd, gw_sync_directory(asker->sync)) == 0;
+}
+
+/* Only one that could be loaded, and that is not some program's run through a wrapper. */
 static gw_code put_if_ours(struct buf *out, const struct acp_session *asker,
                            const gw_session_info *info, gw_error *error)
 {
@@ -46,8 +52,7 @@ static gw_code put_if_ours(struct buf *out, const struct acp_session *asker,
                                       .flags = GW_AGENT_OBSERVE | GW_AGENT_NO_FOLLOW};
     gw_agent *observer;
     gw_code code = gw_agent_open(asker->shared->client, &options, &observer, error);
-    if (code == GW_OK && (!asker->sync || strcmp(text_or(observer->settings.options.cwd, ""),
-                                                 gw_sync_directory(asker->sync)) == 0))
+    if (code == GW_OK && !observer->talk->wrapping && is_in_folder(observer, asker))
         code = put_session(out, observer, asker->folder, error);
     gw_agent_close(observer);
     return code == GW_ERR_NOT_FOUND ? GW_OK : code;

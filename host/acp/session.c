@@ -87,6 +87,8 @@ static bool has_lost_link(const struct acp_session *session)
 /* A handle outlasts its link, and then tells what it missed. After anything else it is let go. */
 static void suffer(struct acp_session *session, gw_error *failure)
 {
+    if (!session->prompt && is_working(session))
+        update_with_notice(&session->updates, failure->message);
     session->is_cut_off = has_lost_link(session);
     if (!session->is_cut_off)
         session_leave(session);
@@ -184,6 +186,8 @@ static bool read_event(struct acp_session *session)
     if (!session->agent || session->is_cut_off)
         return false;
     gw_code code = gw_agent_next(session->agent, &event, 0, &failure);
+    if (code == GW_END && session->prompt)
+        code = fail(&failure, GW_ERR_AGENT, RESULT_LOST);
     if (code == GW_OK)
         take_event_of_agent(session, event);
     else if (code > GW_END)

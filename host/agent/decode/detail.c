@@ -89,6 +89,12 @@ const char *gathered_locations(const struct conversation *talk)
     return talk->locations.len && !talk->locations.failed ? talk->locations.data : NULL;
 }
 
+/* Within a string, those quotes would be escaped. */
+bool has_edits(const char *locations)
+{
+    return locations && strstr(locations, ",\"new_text\":");
+}
+
 /* ---- Plans ---- */
 
 void begin_plan(struct conversation *talk, bool partial)

@@ -17,6 +17,8 @@ void gather_location(struct conversation *talk, struct location location);
 void gather_hunks(struct conversation *talk, const char *path, const char *diff);
 /* As gw_event has them. */
 const char *gathered_locations(const struct conversation *talk);
+/* Takes NULL. */
+bool has_edits(const char *locations);
 
 /* These write the plan in talk->json. A `partial` one has only what has changed, in steps with ids.
  * Of a step, whatever is NULL is left out. */

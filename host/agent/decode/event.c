@@ -125,7 +125,7 @@ struct held_event *event_hold(const gw_event *event)
     held->link = (struct list){0};
     held->size = size;
     held->is_queued = false;
-    held->output = (struct buf){0};
+    held->output = held->locations = (struct buf){0};
     held->event = copy;
     return held;
 }

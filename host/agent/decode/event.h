@@ -12,8 +12,9 @@ struct held_event {
     size_t size; /* of the allocation */
     gw_event event;
     gw_usage usage;
-    bool is_queued; /* of an open call: it waits for those before it */
-    struct buf output; /* of an open call, so far; its holder frees that */
+    bool is_queued;       /* of an open call: it waits for those before it */
+    struct buf output;    /* of an open call, so far; its holder frees that */
+    struct buf locations; /* likewise, if it was told of them after it had been announced */
     char strings[];
 };
 

@@ -34,8 +34,9 @@ static void forget_call(struct conversation *talk, struct held_event *call)
 {
     list_remove(&call->link);
     talk->call_count--;
-    talk->held_bytes -= call->size + call->output.len;
+    talk->held_bytes -= call->size + call->output.len + call->locations.len;
     buf_free(&call->output);
+    buf_free(&call->locations);
     free(call);
 }
 
@@ -74,6 +75,18 @@ static void announce(struct conversation *talk, struct held_event *call)
     emit(talk, call->event);
 }
 
+/* An ACP agent may tell a call's edits only later. Its result then has them. */
+static void relocate(struct conversation *talk, struct held_event *call, const char *locations)
+{
+    if (!locations || locations == call->event.locations || talk->held_bytes >= HELD_BYTES_MAX)
+        return;
+    talk->held_bytes -= call->locations.len;
+    buf_clear(&call->locations);
+    talk->out_of_memory |= !buf_add_text(&call->locations, locations);
+    talk->held_bytes += call->locations.len;
+    call->event.locations = call->locations.len ? call->locations.data : NULL;
+}
+
 void report_call(struct conversation *talk, gw_event call, bool announced)
 {
     call.call_id = call.call_id ? call.call_id : "";
@@ -85,8 +98,10 @@ void report_call(struct conversation *talk, gw_event call, bool announced)
     talk->turn.is_scanned = false;
 
     struct held_event *earlier = held_call(talk, call.call_id);
-    if (earlier && earlier->event.type == GW_EVENT_TOOL_CALL)
+    if (earlier && earlier->event.type == GW_EVENT_TOOL_CALL) {
+        relocate(talk, earlier, call.locations);
         return;
+    }
     struct held_event *held = hold_outstanding(talk, call, talk->call_count);
     if (!held) {
         call.type = GW_EVENT_TOOL_CALL;
@@ -174,6 +189,8 @@ static void close_call(struct conversation *talk, struct held_event *call, gw_ev
     result.parent_id = call->event.parent_id;
     result.name = call->event.name;
     result.kind = call->event.kind;
+    if (!result.locations && call->locations.len)
+        result.locations = call->event.locations;
     result.started_us = call->is_queued ? call->event.time_us : call->event.started_us;
     emit(talk, result);
     withdraw_tool_request(talk, call->event.call_id);

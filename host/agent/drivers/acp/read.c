@@ -55,15 +55,15 @@ static const char *host_tool_of(struct json update)
     return is_ours ? json_text(json_get(input, "tool")) : NULL;
 }
 
-/* Where it has edits, its other locations only repeat them. */
-static void locate_call(struct conversation *talk, struct json update)
+/* Where it has edits, or is `known` to, its other locations only repeat them. */
+static void locate_call(struct conversation *talk, struct json update, const char *known)
 {
     buf_clear(&talk->locations);
     JSON_EACH (part, json_get(update, "content"))
         gather_location(talk, (struct location){.path = json_text(json_get(part, "path")),
                                                 .old_text = json_text(json_get(part, "oldText")),
                                                 .new_text = json_text(json_get(part, "newText"))});
-    if (talk->locations.len)
+    if (talk->locations.len || has_edits(known))
         return;
     JSON_EACH (place, json_get(update, "locations"))
         gather_location(talk, (struct location){.path = json_text(json_get(place, "path")),
@@ -94,7 +94,7 @@ static gw_event describe_call(struct conversation *talk, struct json update)
         call.summary = json_text_or(path, call.summary);
     if (json_is_set(json_get(update, "rawInput")))
         call.json = quote_json(talk, json_get(update, "rawInput"));
-    locate_call(talk, update);
+    locate_call(talk, update, call.locations);
     call.locations = talk->locations.len ? gathered_locations(talk) : call.locations;
     return call;
 }
