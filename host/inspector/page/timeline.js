@@ -260,6 +260,8 @@ function noticeText(event) {
       ].filter(Boolean).join(' · ');
     case 'exit':
       return event.data?.stopped ? 'The CLI was stopped.' : `The CLI has ended: ${event.text}`;
+    case 'plan':
+      return (event.plan?.steps ?? []).map(({ id, text, status }) => [text ?? `step ${id}`, status].filter(Boolean).join(': ')).join(' · ');
     case 'compaction':
       return 'The history was summarized.';
     case 'gap':

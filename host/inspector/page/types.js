@@ -33,6 +33,7 @@
  * @property {unknown} [input]
  * @property {unknown} [output]
  * @property {unknown} [files]
+ * @property {{steps: {id?: string, text?: string, status?: string}[]}} [plan]
  * @property {{media_type: string}[]} [images]
  * @property {any} [data]
  */
