@@ -139,10 +139,10 @@ struct conversation {
     unsigned step;       /* of the handshake, as the driver counts them */
     struct buf offers;   /* what the handshake has offered, for the driver's use */
     char login[ID_SIZE]; /* the way to log in that it has offered, and that needs no person */
-    bool takes_title;
-    struct buf refusal; /* why the handshake failed */
-    bool forgotten;     /* the CLI could not resume the conversation */
-    bool replaced;      /* a host has said that it is starting another */
+    struct buf refusal;  /* why the handshake failed */
+    bool takes_title;    /* for its conversation */
+    bool forgotten;      /* the CLI could not resume the conversation */
+    bool replaced;       /* a host has said that it is starting another */
     bool exited;
     bool adrift;         /* after a gap, until a checkpoint says where things stand */
     uint64_t files_turn; /* the last turn whose changed files have been told */
@@ -161,11 +161,11 @@ struct conversation {
     gw_event_type last_type;
     bool muted; /* keep the state, but queue nothing */
     bool out_of_memory;
+    bool is_host_result; /* the last line was such a one, and `json` has its parameters */
 
     /* The record and the line being read. */
     char job[72];
     uint64_t offset, line_offset, time_us;
-    bool is_host_result; /* it was a HOST_RESULT_METHOD, whose parameters are in `json` */
     struct buf text, json, locations; /* scratch for the driver, emptied before each line */
 };
 
