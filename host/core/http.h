@@ -11,7 +11,7 @@ struct transfer {
     CURL *easy; /* the owner sets further options on it before starting */
     CURLSH *own_pool;
     gw_loop *loop;
-    bool lacks_bundle; /* of the system's CAs */
+    bool lacks_bundle;                                        /* of the system's CAs */
     void (*done)(struct transfer *transfer, CURLcode result); /* may end the transfer */
     char detail[CURL_ERROR_SIZE];
 };
