@@ -7,8 +7,6 @@
 #include "host/project/project.h"
 #include "host/task/task.h"
 
-#define RESTARTS_MAX 3 /* of the bridge, during one step that saves work */
-
 /* ---- Taking a step ---- */
 
 void task_fail(gw_task *task, const gw_error *error)

@@ -17,6 +17,8 @@
 #define GUEST_PREFIX    "task-" /* with its id, the name of a guest's folder and session */
 #define GUEST_NAME_SIZE (sizeof GUEST_PREFIX + TASK_ID_LEN)
 
+#define RESTARTS_MAX 3 /* of the bridge, that one step after the turn outlasts */
+
 /* A way to end that leaves the turn running. */
 enum parting { PARTING_NONE, PARTING_DETACHED, PARTING_WAITING };
 
@@ -50,12 +52,12 @@ struct gw_task {
     struct task_record record; /* a named task's, on the host */
     struct notes notes;        /* what is done; a named task's are in its sandbox too */
     bool is_stage_unknown;     /* an earlier process may have got further than the notes say */
-    gw_step step, last_step;   /* that is under way, and that was begun */
+    bool awaits_model;       /* the last news of the turn is that a call of the model has failed */
+    gw_step step, last_step; /* that is under way, and that was begun */
     struct limit limit;
     uint64_t step_began, progress_told;
     char question[ID_SIZE]; /* the request that the caller was last asked about */
     uint64_t turn_began_us; /* by the sandbox's clock */
-    bool awaits_model;      /* the last news of the turn is that a call of the model has failed */
 
     /* How it has gone. */
     gw_error failure; /* the first */

@@ -86,7 +86,6 @@ test(`${TASKS} tasks each have their effect once, whatever is cut or killed`, { 
   const random = seededRandom(SEED);
   const calm = harass(e2b, seededRandom(SEED + 1));
   defer(t, calm);
-  const events = [];
   for (let kill = 1; kill <= KILLS; kill++) {
     const batch = gangway.start(args);
     const due = (kill * (TASKS - CAP)) / (KILLS + 1);
@@ -95,23 +94,27 @@ test(`${TASKS} tasks each have their effect once, whatever is cut or killed`, { 
     batch.kill('SIGKILL');
     const { signal, stdout, stderr } = await batch.done;
     assert.equal(signal, 'SIGKILL', `start ${kill} ended by itself:\n${stdout.slice(-4000)}${stderr}`);
-    events.push(...parseLines(stdout));
   }
   const last = await gangway.start(args).done;
   const struck = await calm();
-  events.push(...parseLines(last.stdout));
+  const events = parseLines(read(here, 'out/events.jsonl'));
   const faults = events.filter(({ type }) => type === 'fault');
   const refusals = e2b.requests.filter(({ status }) => status === 429);
-  t.diagnostic(`SEED=${SEED}: ${KILLS} kills, ${JSON.stringify(struck)}, ${refusals.length} times 429, ${e2b.sandboxes.length} sandboxes`);
-  t.diagnostic(`faults: ${faults.map(({ id, text }) => `\n  ${id}: ${text}`).join('')}`);
+  t.diagnostic(`SEED=${SEED}: ${KILLS} kills, ${JSON.stringify(struck)}, ${refusals.length} times 429, ${faults.length} faults, ${e2b.sandboxes.length} sandboxes`);
 
   const results = parseLines(read(here, 'out/results.jsonl'));
   assert.deepEqual(results.filter(({ id, exit_code }) => exit_code !== (id.startsWith('bad') ? 2 : 0)), []);
   assert.equal(last.code, 1, `${last.stdout.slice(-4000)}${last.stderr}`);
   assert.deepEqual(results.map(({ id }) => id).sort(), lines.map(({ id }) => id).sort());
   for (const { id } of lines) {
-    const counts = ['setup', 'turn', 'check'].map((step) => receipts[`${id}-${step}`]?.length);
-    assert.deepEqual(counts, [1, 1, 1], `the effects of ${id}`);
+    // A command that is only just starting when its bridge dies is lost, whether or not it has run.
+    const [setups, turns, checks] = ['setup', 'turn', 'check'].map((step) => receipts[`${id}-${step}`]?.length);
+    const own = events.filter((event) => event.id === id);
+    const story = own.map((event) => JSON.stringify(event)).join('\n');
+    const timesLost = (what) => own.filter(({ type, text }) => type !== 'fault' && text?.startsWith(what) && text.includes('was lost with')).length;
+    assert.equal(turns, 1, story);
+    assert.ok(setups >= 1 && setups <= 1 + timesLost('the setup'), story);
+    assert.ok(checks >= 1 && checks <= 1 + timesLost('the check'), story);
     const folder = `out/${id}/1`;
     assert.deepEqual(changes(`${folder}/changes.patch`), [`1 0 ${id}.txt`]);
     assert.ok(read(here, `${folder}/changes.patch`).endsWith(`\n+${receipts[`${id}-turn`]}\n`), id);

@@ -204,3 +204,11 @@ describe('a bridge that is killed while the work is fetched', { concurrency: 2 }
     assert.deepEqual(await end(await again()), WHOLE);
   });
 });
+
+test('a check that is lost is run again, and the turn is not', async (t) => {
+  const { run, here } = await startTasks(t, { kind: 'fake' });
+  const check = `echo check >>${here}/tally; [ -e lost ] || { touch lost; kill -9 $PPID; sleep 600; }`;
+  const ran = await run('--check', check, `shell echo turn >>${here}/tally`);
+  assert.deepEqual([ran.code, read(here, 'tally')], [0, 'turn\ncheck\ncheck\n'], ran.stderr);
+  assert.match(ran.stderr, /was lost with its bridge/);
+});
