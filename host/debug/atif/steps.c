@@ -139,6 +139,7 @@ static void hear(struct witness *witness, const struct fact *fact)
         set_text(story, &story->name, fact->name);
         set_text(story, &story->version, fact->version);
         set_text(story, &story->model, fact->model);
+        set_id(story->latest_model, fact->model);
         return;
     }
     struct strand *strand = strand_of(story, fact->parent_id);
@@ -147,7 +148,8 @@ static void hear(struct witness *witness, const struct fact *fact)
     struct step *step = open_step(story, strand);
     if (!step)
         return;
-    set_text(story, &step->model, fact->model);
+    set_text(story, &step->model,
+             fact->model || fact->parent_id ? fact->model : story->latest_model);
     usage_add(&step->usage, &fact->usage);
     step->has_ended = fact->type == FACT_CALL_ENDED;
     if (step->has_ended)

@@ -52,6 +52,7 @@ struct story {
     void *uses; /* for tsearch(): the latest of each id */
     struct list strays;
     size_t subagent_count;
+    char latest_model[ID_SIZE]; /* that the CLI has named as its own */
     bool hears_calls, failed;
 };
 

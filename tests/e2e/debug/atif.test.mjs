@@ -48,7 +48,8 @@ for (const kind of ['claude', 'codex', 'acp']) {
     assert.deepEqual(steps.slice(0, 6).map((step) => step.metrics), Array(6).fill(metrics));
     if (kind === 'acp') return;
     assert.ok(steps[5].reasoning_content);
-    assert.equal(whole.agent.model_name, box.model.requests().at(-1).body.model);
+    const { model } = box.model.requests().at(-1).body;
+    assert.deepEqual([whole.agent.model_name, steps[0].model_name], [model, model]);
 
     await t.test('each subagent lies within the one that called it', async () => {
       const before = box.model.requests().length;
