@@ -1,6 +1,8 @@
 /* The public calls on a gw_sync. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "host/core/lock.h"
 #include "host/project/sync/sync.h"
@@ -45,6 +47,15 @@ gw_code gw_sync_pull(gw_sync *sync, const gw_sync_report **report, gw_error *err
     return run(sync, sync_bring, report, error);
 }
 
+/* An editor with no project open starts its agent there, and nobody means to send their keys. */
+static bool holds_home(const char *folder)
+{
+    char home[PATH_MAX];
+    const char *given = getenv("HOME");
+    return strcmp(folder, "/") == 0 || (given && realpath(given, home) &&
+                                        (strcmp(home, folder) == 0 || path_is_below(home, folder)));
+}
+
 static gw_code configure(gw_sync *sync, const char *folder, const gw_sync_options *given,
                          gw_error *error)
 {
@@ -56,6 +67,10 @@ static gw_code configure(gw_sync *sync, const char *folder, const gw_sync_option
         return fail(error, GW_ERR_INVALID, "there is no folder to sync");
     if (!(sync->folder = realpath(folder, NULL)))
         return fail_errno(error, errno, "cannot read %s", folder);
+    if (holds_home(sync->folder))
+        return fail(error, GW_ERR_INVALID,
+                    "syncing %s would send your whole home folder; work in a project's folder",
+                    sync->folder);
     if (!string_list_add_all(&sync->exclude, options.exclude) ||
         !string_list_add_all(&sync->include, options.include) ||
         !string_list_add_all(&sync->private_files, options.private_files) ||

@@ -289,6 +289,10 @@ test('a name stays text in the notice, and bad input is refused at once', async 
   assert.match((await api('allow=a\nb')).stderr, /pattern/);
   const missing = await run(paths.fixture('sync-api'), [url, 'nowhere'], { env: gangway.env });
   assert.match(missing.stderr, /cannot read nowhere/);
+  for (const folder of [gangway.env.HOME, join(gangway.env.HOME, '..')]) {
+    const home = await run(paths.fixture('sync-api'), [url, folder], { env: gangway.env });
+    assert.match(home.stderr, /would send your whole home folder/);
+  }
 });
 
 test('a project that is deleted in the sandbox does not empty the folder', async (t) => {
