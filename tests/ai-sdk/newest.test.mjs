@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { startRegistry } from '../fixtures/e2b/registry.mjs';
 import { defer, paths, waitFor } from '../fixtures/harness.mjs';
 import { converse, scenarios } from './scenarios.mjs';
 
@@ -17,6 +18,31 @@ test("the manual's example", async (t) => {
   await session.destroy();
 
   assert.match(text, /FizzBuzz/);
+});
+
+test('with no settings the CLI is installed on first use, after a failed try too, and only once', async (t) => {
+  const registry = await startRegistry(t);
+  const sandbox = project.provider(t, { npm_config_registry: registry.url, npm_config_fetch_retries: '0' });
+  const sandboxSession = await sandbox.createSession({ sessionId: 'bare' });
+  const agent = new HarnessAgent({ harness: createGangway({ bind: '127.0.0.1' }) });
+  const ask = async (prompt) => {
+    const session = await agent.createSession({ sandboxSession });
+    return agent.generate({ session, prompt }).finally(() => session.destroy());
+  };
+  registry.breakDownload();
+  await assert.rejects(ask('hello'), /installing Claude Code [\d.]+ failed/);
+  assert.equal((await ask('hello')).text, 'You said: hello');
+  const asked = registry.requests.length;
+  assert.equal((await ask('again')).text, 'You said: again');
+  assert.equal(registry.requests.length, asked);
+});
+
+test('opencode: a command, its file and a host tool', async (t) => {
+  const inputSchema = project.z.object({ a: project.z.number(), b: project.z.number() });
+  const user = await converse(t, project, 'opencode', { tools: { add: { description: 'Adds', inputSchema, execute: ({ a, b }) => a + b } } });
+  const { steps } = await user.ask('run: echo >made');
+  assert.deepEqual(steps.flatMap((step) => step.toolCalls).map(({ toolName }) => toolName), ['bash', 'fileChange']);
+  assert.match((await user.ask('hosttool')).text, /said:\s+5/);
 });
 
 test('a warning is a raw part', async (t) => {

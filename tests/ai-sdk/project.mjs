@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
+import { OPENCODE_QUIET } from '../fixtures/agents.mjs';
 import { childProcessProvider } from '../fixtures/ai-sdk-provider.mjs';
 import { FAKE_KEY, environment, paths, run, scratch, startModel } from '../fixtures/harness.mjs';
 
@@ -17,6 +18,7 @@ export { z } from 'zod';
 const AGENTS = {
   claude: { agentBin: paths.claude },
   codex: { agentBin: paths.codex },
+  opencode: { agentBin: paths.opencode, env: OPENCODE_QUIET },
   acp: { agentBin: process.execPath, agentArgs: [paths.acpAdapter] },
 };
 
@@ -51,7 +53,8 @@ export async function openProject(t, release) {
   return {
     ...project,
     model,
-    provider: (scope) => childProcessProvider(scope, { gated: release !== '1.0.41' }),
+    release,
+    provider: (scope, variables) => childProcessProvider(scope, { gated: release !== '1.0.41', variables }),
     settingsFor: (agent) => ({ agent, bind: '127.0.0.1', ...AGENTS[agent], ...(agent === 'acp' && { env: acpEnv }) }),
     leftovers: () => fs.readdirSync(env.TMPDIR).filter((name) => name.startsWith('gangway-ai-sdk')),
   };

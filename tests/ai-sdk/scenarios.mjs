@@ -16,7 +16,9 @@ const SKILL = {
 
 const ofType = (parts, type) => parts.filter((part) => part.type === type);
 const textOf = (parts) => ofType(parts, 'text-delta').map((part) => part.text).join('');
-const contentOf = (result) => result.steps.flatMap((step) => step.content);
+const isFileChange = (part) => part.toolName === 'fileChange';
+const contentOf = (result) => result.steps.flatMap((step) => step.content).filter((part) => !isFileChange(part));
+const changesIn = (parts) => ofType(parts, 'tool-result').filter(isFileChange).map(({ output }) => `${output.event} ${output.path}`);
 const stateFolder = (project) => join(process.env.TMPDIR, project.leftovers()[0], 'state');
 const savedLink = (project) => JSON.parse(fs.readFileSync(join(stateFolder(project), 'sandboxes/sandbox/sandbox.json')));
 
@@ -74,7 +76,7 @@ function adder({ z }, execute) {
 async function turns(t, project, kind) {
   const sums = [];
   const add = async ({ a, b }) => sums[sums.push({ sum: a + b }) - 1];
-  const extras = kind === 'acp' ? {} : { tools: adder(project, add), skills: [SKILL] };
+  const extras = { tools: adder(project, add), skills: kind === 'acp' ? [] : [SKILL] };
   const toy = { command: process.execPath, args: [join(paths.root, 'tests/fixtures/mcp-server.mjs')], env: { WORD: 'HOST_MARK' } };
   const user = await converse(t, project, kind, { instructions: 'RULE_MARK', ...extras }, { hostMcpServers: { toy } });
   const lastRequest = () => JSON.stringify(project.model.requests().at(-1));
@@ -109,14 +111,40 @@ async function turns(t, project, kind) {
     assert.deepEqual([ofType(parts, 'text-start').length, ofType(parts, 'text-end').length, parts.at(-1).type], [1, 1, 'finish']);
   });
 
-  if (kind !== 'acp') {
-    await t.test('a host tool runs once, and keeps its value', async () => {
-      const result = await user.ask('hosttool');
-      assert.match(result.text, /"sum":5/);
-      assert.deepEqual(ofType(contentOf(result), 'tool-result').map(({ output }) => output), [{ sum: 5 }]);
-      assert.equal(sums.length, 1);
-    });
+  await t.test("a turn's changes to files come at its end, however they were made", async () => {
+    const changes = async (prompt) => changesIn((await user.ask(prompt)).steps.at(-1).content);
+    assert.deepEqual(await changes('run: echo >old; echo >gone'), ['create gone', 'create old']);
+    assert.deepEqual(await changes('run: echo more >>old; mv gone new'), ['create new', 'modify old', 'delete gone']);
+    assert.deepEqual(await changes('run: cat old'), []);
+  });
 
+  await t.test("a call's input is streamed where the agent and the framework can", async () => {
+    const prompt = kind === 'acp' ? 'run: echo one' : 'several: run: echo one ;; hosttool';
+    const parts = await Array.fromAsync((await user.stream({ prompt })).fullStream);
+    sums.length = 0;
+    const calls = ofType(parts, 'tool-call');
+    assert.equal(calls.length, kind === 'acp' ? 1 : 2);
+    for (const call of calls) {
+      const own = parts.slice(0, parts.indexOf(call)).filter(({ id }) => id === call.toolCallId);
+      if (kind !== 'claude' || project.release === '1.0.41') {
+        assert.deepEqual(own, []);
+        continue;
+      }
+      const [start, ...rest] = own.slice(own.findLastIndex(({ type }) => type === 'tool-input-start'));
+      assert.deepEqual([start.toolName, start.providerExecuted], [call.toolName, call.toolName === 'bash']);
+      assert.equal(rest.pop().type, 'tool-input-end');
+      assert.deepEqual(JSON.parse(rest.map(({ delta }) => delta).join('')), call.input);
+    }
+  });
+
+  await t.test('a host tool runs once, and keeps its value', async () => {
+    const result = await user.ask('hosttool');
+    assert.match(result.text, /"sum":5/);
+    assert.deepEqual(ofType(contentOf(result), 'tool-result').map(({ output }) => output), [{ sum: 5 }]);
+    assert.equal(sums.length, 1);
+  });
+
+  if (kind !== 'acp') {
     await t.test('a skill is offered, with its files', () => {
       // Codex lists skills to this model without their descriptions.
       assert.ok(lastRequest().includes(kind === 'codex' ? 'juggling/SKILL.md' : SKILL.description));
@@ -170,7 +198,9 @@ async function turns(t, project, kind) {
     await reading;
     fs.writeFileSync(user.file('go'), '');
     const parts = [...early, ...(await Array.fromAsync((await user.goOnStreaming()).fullStream))];
-    assert.deepEqual(['tool-call', 'tool-result', 'error'].map((type) => ofType(parts, type).length), [1, 1, 0]);
+    const others = parts.filter((part) => !isFileChange(part));
+    assert.deepEqual(['tool-call', 'tool-result', 'error'].map((type) => ofType(others, type).length), [1, 1, 0]);
+    assert.deepEqual(changesIn(parts), ['create go', 'create tally']);
     assert.match(textOf(parts), /late/);
     assert.equal(fs.readFileSync(user.file('tally'), 'utf8'), 'x\n');
   });
@@ -191,8 +221,7 @@ async function turns(t, project, kind) {
 async function approvals(t, project, kind) {
   let runs = 0;
   const tools = adder(project, async () => `run ${++runs}`);
-  const extras = kind === 'acp' ? {} : { tools, toolApproval: { add: 'user-approval' } };
-  const user = await converse(t, project, kind, { permissionMode: 'allow-edits', ...extras });
+  const user = await converse(t, project, kind, { permissionMode: 'allow-edits', tools, toolApproval: { add: 'user-approval' } });
 
   await t.test('an edit needs none, and a command waits for one', async () => {
     const paused = await user.ask('fizzbuzz');
@@ -213,7 +242,16 @@ async function approvals(t, project, kind) {
     assert.match((await user.answer(paused, true)).text, /42/);
   });
 
-  if (kind === 'acp') return;
+  if (kind === 'acp') {
+    return t.test("a host tool's is answered in place, and after a detach the turn ends at once", async () => {
+      assert.match((await user.answer(await user.ask('hosttool'), true)).text, /run 1/);
+      const paused = await user.ask('hosttool');
+      await user.handOver('detach');
+      await assert.rejects(user.answer(paused, true), /call of add cannot outlast a detach/);
+      assert.equal(runs, 1);
+      assert.match((await user.ask('recall')).text, /fizzbuzz/);
+    });
+  }
   await t.test("a host tool's is too, and the tool runs once", async () => {
     const paused = await user.ask('hosttool');
     await user.handOver('detach');
@@ -236,6 +274,7 @@ export async function scenarios(release) {
     const names = results.map((result) => ofType(contentOf(result), 'tool-call').map((call) => call.toolName));
     assert.deepEqual(names, [['write'], ['bash'], []]);
     assert.match(results[2].text, /FizzBuzz/);
+    assert.deepEqual(changesIn(results.flatMap((result) => result.content)), ['create fizzbuzz.js']);
   });
 
   test('a suspension in mid-text closes the block, and the turn can be aborted elsewhere', async (t) => {
@@ -280,8 +319,9 @@ export async function scenarios(release) {
 
   test('inactive tools, variables, compaction and a failed turn', async (t) => {
     const odd = 'a "b" $c \\d\ne';
-    const user = await converse(t, project, 'claude', { inactiveTools: ['write'] }, { env: { ODD: odd }, keyOnHost: true });
-    await user.ask('run: printenv ODD >odd; printenv ANTHROPIC_API_KEY >key');
+    const user = await converse(t, project, 'claude', { inactiveTools: ['write'] }, { env: { ODD: odd }, keyOnHost: true, fileChanges: false });
+    const { steps } = await user.ask('run: printenv ODD >odd; printenv ANTHROPIC_API_KEY >key');
+    assert.deepEqual(changesIn(steps.at(-1).content), []);
     assert.equal(fs.readFileSync(user.file('odd'), 'utf8'), `${odd}\n`);
     assert.notEqual(fs.readFileSync(user.file('key'), 'utf8').trim(), FAKE_KEY);
     const request = JSON.stringify(project.model.requests().at(-1));

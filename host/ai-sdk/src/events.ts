@@ -15,6 +15,16 @@ export interface Usage {
   cost_usd?: number;
 }
 
+/** A name that is not UTF-8 comes as its bytes. */
+type Path = string | { base64: string };
+
+export interface Files {
+  added: Path[];
+  changed: Path[];
+  removed: Path[];
+  truncated?: boolean;
+}
+
 export interface TurnEnd {
   outcome: string;
   error?: string;
@@ -24,12 +34,14 @@ export interface TurnEnd {
 
 export type AgentEvent = { turn: number; parent_id?: string } & (
   | { type: 'text' | 'reasoning'; id?: string; text: string }
+  | { type: 'tool_input'; call_id: string; name: string; text: string }
   | ({ type: 'tool_call' } & Call)
   | ({ type: 'approval_request'; id: string; automatic: boolean } & Call)
   | ({ type: 'tool_request'; id: string } & Call)
   | { type: 'approval_outcome'; id: string }
   | { type: 'tool_result'; call_id: string; text?: string; failed?: boolean }
   | { type: 'warning'; kind: string; name?: string; text: string }
+  | { type: 'files'; files: Files }
   | { type: 'compaction' | 'gap' }
   | ({ type: 'turn_end' } & TurnEnd)
 );

@@ -50,7 +50,7 @@ export async function agentFlags(
   start: StartOptions,
   turn: TurnSettings,
 ): Promise<string[]> {
-  const flags = ['--no-changes'];
+  const flags = settings.fileChanges === false ? ['--no-changes'] : [];
   const add = (name: string, value: string | number | undefined) => {
     if (value !== undefined) flags.push(`--${name}=${value}`);
   };

@@ -186,7 +186,7 @@ class Session implements HarnessV1Session {
   }
 
   private newTurn(host: Host): Turn {
-    return new Turn(host, new Transcript(this.agent));
+    return new Turn(host, new Transcript(this.agent, new Set(this.turnSettings.tools?.map(({ name }) => name))));
   }
 
   private async beginTurn(host: Host, type: 'prompt' | 'compact', prompt: Prompt): Promise<Turn> {

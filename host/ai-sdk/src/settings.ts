@@ -4,7 +4,7 @@ export type Agent = 'claude' | 'codex' | 'opencode' | 'acp';
 export interface GangwaySettings {
   /** The default is `claude`. */
   readonly agent?: Agent;
-  /** The agent's program in the sandbox. ACP needs it; the other two are installed if need be. */
+  /** The agent's program in the sandbox. ACP needs it; the others are installed if need be. */
   readonly agentBin?: string;
   /** More arguments for that program. They are no place for a secret. */
   readonly agentArgs?: readonly string[];
@@ -22,6 +22,8 @@ export interface GangwaySettings {
   readonly hostMcpServers?: Readonly<Record<string, unknown>>;
   /** Ends a turn after this many calls of the model. */
   readonly maxSteps?: number;
+  /** With `false` there are no `file-change` parts, which saves scanning the folder in each turn. */
+  readonly fileChanges?: boolean;
   readonly startupTimeoutMs?: number;
   /** The bridge's port. The default is the sandbox's first. */
   readonly port?: number;

@@ -1,12 +1,16 @@
 // The part of a turn that one call of doPromptTurn or doContinueTurn streams. The framework reads
 // each afresh, so each opens and closes its own blocks and steps.
-import { stepEnd, type Part } from './transcript.js';
+import { harnessV1StreamPartSchema } from '@ai-sdk/harness';
+import { stepEnd, type InputPiece, type Part } from './transcript.js';
+
+/** An older framework fails the turn at a part that it does not know. */
+const TAKES_INPUT = harnessV1StreamPartSchema.safeParse({ type: 'tool-input-end', id: '' }).success;
 
 export class Slice {
   readonly callsShown = new Set<string>();
   private readonly outcome = Promise.withResolvers<void>();
   readonly done = this.outcome.promise;
-  private block: { kind: 'text' | 'reasoning'; id: string } | undefined;
+  private block: { kind: 'text' | 'reasoning' | 'tool-input'; id: string } | undefined;
   private stepIsOpen = false;
 
   constructor(
@@ -27,6 +31,15 @@ export class Slice {
     if (part.type === 'tool-call') this.callsShown.add(part.toolCallId);
     this.stepIsOpen = part.type !== 'finish-step' && part.type !== 'finish' && part.type !== 'error';
     this.emit(part);
+  }
+
+  /** If another part broke the input off, it starts over. */
+  showInput({ start, earlier, delta }: InputPiece): void {
+    if (!TAKES_INPUT) return;
+    const goesOn = this.block?.kind === 'tool-input' && this.block.id === start.id;
+    if (!goesOn) this.show(start);
+    this.block = { kind: 'tool-input', id: start.id };
+    this.emit({ type: 'tool-input-delta', id: start.id, delta: goesOn ? delta : earlier + delta });
   }
 
   close(): void {

@@ -1,7 +1,7 @@
 // A turn's events as stream parts. The same events always give the same list, so an index into it
 // is a cursor that holds in another process.
 import type { HarnessV1StreamPart } from '@ai-sdk/harness';
-import type { AgentEvent, Call, TurnEnd, Usage } from './events.js';
+import type { AgentEvent, Call, Files, TurnEnd, Usage } from './events.js';
 import type { Agent } from './settings.js';
 import { declaredName } from './tools.js';
 
@@ -9,6 +9,16 @@ export type Part<T extends HarnessV1StreamPart['type'] = HarnessV1StreamPart['ty
   HarnessV1StreamPart,
   { type: T }
 >;
+
+/** The next piece of a call's input, with all that a reader needs who has not seen the others. */
+export interface InputPiece {
+  type: 'input-piece';
+  start: Part<'tool-input-start'>;
+  earlier: string;
+  delta: string;
+}
+
+const FILE_EVENTS = [['added', 'create'], ['changed', 'modify'], ['removed', 'delete']] as const;
 
 const CAPS = ['max_steps', 'max_tokens', 'max_cost'];
 
@@ -33,12 +43,22 @@ export class Transcript {
   readonly toolRequests = new Map<string, string>();
   readonly settledApprovals = new Set<string>();
   /** These are not yet shown. They are no `parts`, so that a saved cursor holds with or without them. */
-  readonly warnings: { after: number; part: Part<'raw'> }[] = [];
+  readonly asides: { after: number; part: Part<'raw' | 'file-change'> | InputPiece }[] = [];
   ended = false;
   private readonly running = new Set<string>();
   private stepText = '';
+  private lastPiece: InputPiece | undefined;
+  private files: Files | undefined;
 
-  constructor(private readonly agent: Agent) {}
+  constructor(
+    private readonly agent: Agent,
+    private readonly hostTools: ReadonlySet<string>,
+  ) {}
+
+  /** An ACP agent calls host tools over a connection that ends with the host. */
+  get callsOutliveHost(): boolean {
+    return this.agent === 'claude' || this.agent === 'codex';
+  }
 
   add(event: AgentEvent): void {
     switch (event.type) {
@@ -48,6 +68,8 @@ export class Transcript {
         if (event.type === 'text') this.stepText += event.text;
         this.parts.push({ type: `${event.type}-delta`, id: event.id ?? event.type, delta: event.text });
         return;
+      case 'tool_input':
+        return this.addInput(event, event.text);
       case 'tool_call':
         if (!event.parent_id && event.kind !== 'host') this.addBuiltinCall(event);
         return;
@@ -64,11 +86,11 @@ export class Transcript {
         return;
       case 'tool_result':
         return this.addResult(event.call_id, event.text ?? '', event.failed);
-      case 'warning': {
-        const { type, kind, name, text } = event;
-        this.warnings.push({ after: this.parts.length, part: { type: 'raw', rawValue: { type, kind, name, text } } });
+      case 'warning':
+        return this.warn(event);
+      case 'files':
+        this.files = event.files;
         return;
-      }
       case 'compaction':
         if (event.parent_id) return;
         this.parts.push({ type: 'compaction', trigger: 'auto', summary: '' });
@@ -85,6 +107,33 @@ export class Transcript {
     this.ended = true;
   }
 
+  private addAside(part: (typeof this.asides)[number]['part']): void {
+    this.asides.push({ after: this.parts.length, part });
+  }
+
+  private warn({ kind, name, text }: { kind: string; name?: string; text: string }): void {
+    this.addAside({ type: 'raw', rawValue: { type: 'warning', kind, name, text } });
+  }
+
+  private addInput(call: Call, delta: string): void {
+    const last = this.lastPiece?.start.id === call.call_id ? this.lastPiece : undefined;
+    const identity = this.hostTools.has(call.name) ? { providerExecuted: false } : this.builtin(call);
+    const start = { type: 'tool-input-start', id: call.call_id, toolName: call.name, ...identity } as const;
+    this.lastPiece = { type: 'input-piece', start, earlier: last ? last.earlier + last.delta : '', delta };
+    this.addAside(this.lastPiece);
+  }
+
+  /** They come in one go with the turn's end, so that no suspension falls between and repeats them. */
+  private addFiles(files: Files): void {
+    for (const [list, event] of FILE_EVENTS) {
+      for (const name of files[list]) {
+        const path = typeof name === 'string' ? name : Buffer.from(name.base64, 'base64').toString();
+        this.addAside({ type: 'file-change', event, path });
+      }
+    }
+    if (files.truncated) this.warn({ kind: 'other', text: 'the turn changed more files than are listed' });
+  }
+
   private addCall({ call_id: toolCallId, name, input }: Call, details: Partial<Part<'tool-call'>>): void {
     if (this.calls.has(toolCallId)) return;
     const part = { type: 'tool-call', toolCallId, toolName: name, input: JSON.stringify(input ?? {}), ...details } as const;
@@ -93,9 +142,14 @@ export class Transcript {
     this.parts.push(part);
   }
 
-  private addBuiltinCall(call: Call): void {
+  private builtin(call: Call): { providerExecuted: true; toolName?: string; dynamic?: true } {
     const toolName = declaredName(this.agent, call);
-    this.addCall(call, { providerExecuted: true, ...(toolName ? { toolName, nativeName: call.name } : { dynamic: true }) });
+    return { providerExecuted: true, ...(toolName ? { toolName } : { dynamic: true }) };
+  }
+
+  private addBuiltinCall(call: Call): void {
+    const identity = this.builtin(call);
+    this.addCall(call, { ...identity, ...(identity.toolName && { nativeName: call.name }) });
   }
 
   /** A step is what the model said, with the calls that it made and their results. */
@@ -119,6 +173,7 @@ export class Transcript {
   }
 
   private end({ outcome, error, output, usage }: TurnEnd): void {
+    if (this.files) this.addFiles(this.files);
     if (outcome !== 'completed' && !CAPS.includes(outcome)) {
       return this.fail(new Error(`The turn ended as ${outcome}${error ? `: ${error}` : ''}`));
     }

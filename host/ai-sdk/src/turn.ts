@@ -91,9 +91,14 @@ export class Turn implements Listener {
     }
     await this.until(() => this.transcript.parts.length >= this.shown);
     const last = this.transcript.parts[this.shown - 1];
-    if (last?.type !== 'tool-call' || last.providerExecuted || known.has(last.toolCallId)) return;
-    // It is refused if the last host did answer, which is as it should be.
-    await this.answerTool(last.toolCallId, OUTCOME_UNKNOWN, true).catch(() => {});
+    if (last?.type !== 'tool-call' || last.providerExecuted) return;
+    // An answer is refused if the last host gave one, which is as it should be.
+    const wasOpen =
+      known.has(last.toolCallId) ||
+      (await this.answerTool(last.toolCallId, OUTCOME_UNKNOWN, true).then(() => true, () => false));
+    if (!wasOpen || this.transcript.callsOutliveHost) return;
+    await this.abandon();
+    throw new Error(`The turn was ended: an ACP agent's call of ${last.toolName} cannot outlast a detach or a suspension.`);
   }
 
   // ---- To the framework ----
@@ -132,12 +137,25 @@ export class Turn implements Listener {
       if (transcript.ended) slice.fail(slice.signal.reason);
       return;
     }
-    for (const { after, part } of transcript.warnings.splice(0)) if (after >= this.shown) slice.show(part);
-    for (let part; !this.awaited && (part = transcript.parts[this.shown]); ) {
+    while (!this.awaited) {
+      this.showAsides(slice);
+      const part = transcript.parts[this.shown];
+      if (!part) break;
       this.shown++;
       this.show(slice, part);
     }
     if (transcript.ended && !this.awaited) slice.close();
+  }
+
+  /** Those before the cursor were an earlier host's to show. */
+  private showAsides(slice: Slice): void {
+    const { asides } = this.transcript;
+    const due = asides.findIndex(({ after }) => after > this.shown);
+    for (const { after, part } of asides.splice(0, due < 0 ? asides.length : due)) {
+      if (after < this.shown) continue;
+      if (part.type === 'input-piece') slice.showInput(part);
+      else slice.show(part);
+    }
   }
 
   private show(slice: Slice, part: Part): void {
