@@ -77,6 +77,7 @@ export class Transcript {
         this.toolRequests.set(event.call_id, event.id);
         return this.addCall(event, { providerExecuted: false });
       case 'approval_request':
+        if (event.kind === 'host' && event.automatic) return; // Its request follows.
         this.addBuiltinCall(event);
         if (event.automatic) return;
         this.parts.push({ type: 'tool-approval-request', approvalId: event.id, toolCallId: event.call_id });
