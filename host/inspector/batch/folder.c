@@ -1,23 +1,41 @@
 #include "host/inspector/batch/folder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "host/inspector/failure.h"
 #include "protocol/base/amount.h"
 #include "protocol/base/json.h"
+#include "protocol/disk/disk.h"
+
+/* The folder is held open, so that a new one of the same name cannot get its number. */
+static gw_code watch(struct batch_folder *folder, gw_error *error)
+{
+    struct stat held, named;
+    if (folder->batch && fstat(folder->fd, &held) == 0 && stat(folder->path, &named) == 0 &&
+        held.st_dev == named.st_dev && held.st_ino == named.st_ino)
+        return GW_OK;
+    gw_batch_close(folder->batch);
+    folder->batch = NULL;
+    close_fd(&folder->fd);
+    if ((folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return FAILURE(error, GW_ERR_IO, "cannot open %s: %s", folder->path, strerror(errno));
+    return gw_batch_watch(folder->path, &folder->batch, error);
+}
 
 gw_code batch_folder_open(struct batch_folder *folder, const char *path, const char *const *secrets,
                           gw_error *error)
 {
-    *folder = (struct batch_folder){.path = path, .secrets = secrets};
+    *folder = (struct batch_folder){.path = path, .secrets = secrets, .fd = -1};
     list_init(&folder->runs);
     if (!(folder->real_path = realpath(path, NULL)))
         return FAILURE(error, GW_ERR_IO, "cannot open %s: %s", path, strerror(errno));
-    gw_code code = gw_batch_watch(path, &folder->batch, error);
+    gw_code code = watch(folder, error);
     return code ? code : gw_masker_new(secrets, &folder->masker, error);
 }
 
@@ -25,15 +43,16 @@ void batch_folder_close(struct batch_folder *folder)
 {
     gw_masker_free(folder->masker);
     gw_batch_close(folder->batch);
+    close_fd(&folder->fd);
     free(folder->real_path);
 }
 
-static gw_code read_news(const struct batch_folder *folder, gw_error *error)
+static gw_code read_news(struct batch_folder *folder, gw_error *error)
 {
     const gw_batch_event *event;
-    gw_code code;
-    while ((code = gw_batch_next(folder->batch, &event, 0, error)) == GW_OK)
-        continue;
+    gw_code code = watch(folder, error);
+    while (code == GW_OK)
+        code = gw_batch_next(folder->batch, &event, 0, error);
     return code == GW_AGAIN || code == GW_END ? GW_OK : code;
 }
 
@@ -66,11 +85,13 @@ static void put_attempt(const struct batch_folder *folder, const gw_attempt *att
                         bool is_active, struct buf *out)
 {
     bool is_running = attempt->state == GW_ATTEMPT_RUNNING;
-    bool is_left = is_running && !(is_active && attempt->step);
+    bool is_left = is_running && !is_active;
     json_open_object(out, NULL);
     json_put_text(out, "state", is_left ? "left" : gw_attempt_state_name(attempt->state));
     put_masked(folder, out, "text", attempt->text);
     put_masked(folder, out, "session", attempt->session);
+    if (is_running && attempt->name && strcmp(attempt->sandbox, attempt->name) != 0)
+        json_put_bool(out, "shared", true);
     if (is_running && !is_left) {
         put_masked(folder, out, "step", attempt->step);
         json_put_u64(out, "ms", ms_since(attempt->started_ms));

@@ -16,6 +16,7 @@ struct batch_folder {
     const char *const *secrets;
     gw_provider *provider; /* of the running attempts' sandboxes; only serving needs one */
     gw_batch *batch;
+    int fd;
     gw_masker *masker;
     char *real_path;
     struct list runs; /* those that are open; see runs.h */

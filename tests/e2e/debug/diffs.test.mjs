@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { parseLines } from '../../fixtures/agents.mjs';
+import { parseLines, startAgentBox } from '../../fixtures/agents.mjs';
 import { command, paths } from '../../fixtures/harness.mjs';
 import { startHistory } from '../../fixtures/history.mjs';
 import { startInspector } from '../../fixtures/inspector.mjs';
@@ -80,6 +80,16 @@ test('secrets are masked in lines and in names, whether known or only of a known
     assert.deepEqual(Object.keys(files), ['copy', stars(known), 'wrapped']);
     assert.equal(files.copy, ['-0,0 +1,3 ', ...[known, UNKNOWN_KEY, late].map(stars), ''].join('\n'));
     assert.match(files.wrapped, /^-0,0 \+1,2 \n\*{20}\n\*{18}..\n$/);
+  }
+});
+
+test("the model's key is masked after Claude Code has run `env`, by a shell that lacks that key", async (t) => {
+  const { gangway, url, agent } = await startAgentBox(t, 'claude');
+  const { stdout } = await agent('--approve', 'all', 'run: env | grep API_KEY', { env: { ANTHROPIC_API_KEY: UNKNOWN_KEY } });
+  assert.ok(stdout.includes(UNKNOWN_KEY), stdout);
+  await gangway.ok('save', url, 'run.gwr');
+  for (const text of [await pageOf(gangway, url), read(gangway.cwd, 'run.gwr')]) {
+    assert.ok(text.includes(`ANTHROPIC_API_KEY=${stars(UNKNOWN_KEY)}`) && !text.includes(UNKNOWN_KEY.slice(-12)));
   }
 });
 

@@ -3,9 +3,10 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { command, fileScope, waitFor } from '../../fixtures/harness.mjs';
-import { copyBatch, partsOf, startBatch } from '../../fixtures/inspector-batch.mjs';
+import { command, fileScope, scratch, waitFor } from '../../fixtures/harness.mjs';
+import { copyBatch, partsOf, startBatch, startBatchOn } from '../../fixtures/inspector-batch.mjs';
 import { ask, startInspector } from '../../fixtures/inspector.mjs';
+import { startGuests, startTasks } from '../../fixtures/tasks.mjs';
 import { assertRefused, plant } from '../../fixtures/trees.mjs';
 
 const SECRET = 'a-secret-that-the-batch-did-not-know';
@@ -48,25 +49,52 @@ test('an attempt whose files are missing or damaged costs no other', async (t) =
   assert.deepEqual([folder, SECRET.slice(0, 20)].filter((text) => report.includes(text)), []);
 });
 
-test('a running attempt is its sandbox, and then its recording', async (t) => {
-  const { gangway, here: dir, program } = await startBatch(t, 'fake',
-    { one: `shell until test -e ${done.here}/go; do sleep 0.05; done`, two: 'steps' }, '-j', 1);
-  await waitFor(() => fs.existsSync(join(dir, 'out/one/1')));
-  const { program: inspector, enter } = await startInspector(gangway, 'out');
-  const { get } = await enter();
-  await waitFor(async () => (await json(get('/batch'))).tasks[0].attempts[0].step === 'agent');
-  const { live, can_act: canAct } = await json(get('/survey?run=one/1'));
-  assert.deepEqual([live, canAct], [true, false]);
-  assert.equal((await get('/survey?run=two/1')).text, 'the attempt has not begun yet');
-  assert.equal((await json(get('/patch?of=one/1'))).problem, 'the attempt is not done');
-  assert.deepEqual(partsOf((await gangway.ok('inspect', 'out', '--html', '-')).stdout, 'run'), []);
+const PLACES = {
+  'a local sandbox': (t) => startTasks(t, { kind: 'fake' }),
+  'a shared sandbox': (t) => startGuests(t, { kind: 'fake' }),
+  E2B: (t) => startTasks(t, { kind: 'fake', provider: 'e2b' }),
+};
 
-  plant(done.here, { go: '' });
-  assert.equal((await program.done).code, 0);
-  assert.equal((await json(get('/survey?run=one/1'))).live, false);
-  assert.equal((await json(get('/batch'))).active, false);
-  inspector.kill('SIGINT');
-  assert.equal((await inspector.done).code, 0);
+for (const [place, start] of Object.entries(PLACES)) {
+  test(`an attempt in ${place} is watched live, and then read from its recording`, async (t) => {
+    const go = place === 'E2B' ? '~/go' : join(scratch(t), 'go');
+    const { gangway, out, program } = startBatchOn(await start(t),
+      { one: `shell until test -e ${go}; do sleep 0.05; done`, two: 'steps' }, '-j', 1);
+    await waitFor(() => fs.existsSync(join(out, 'one/1')));
+    const { program: inspector, enter } = await startInspector(gangway, 'out');
+    const { get } = await enter();
+    const attempt = async () => (await json(get('/batch'))).tasks[0].attempts[0];
+    await waitFor(async () => (await attempt()).session);
+    const { state, session, shared } = await attempt();
+    assert.deepEqual([state, Boolean(shared)], ['running', place.includes('shared')]);
+    const sessions = async () => {
+      const { live, can_act: canAct, jobs } = await json(get('/survey?run=one/1'));
+      return [live, canAct, jobs.flatMap((job) => job.session ?? [])];
+    };
+    assert.deepEqual(await sessions(), [true, false, [session]]);
+    assert.equal((await get('/survey?run=two/1')).text, 'the attempt has not begun yet');
+    assert.equal((await json(get('/patch?of=one/1'))).problem, 'the attempt is not done');
+    assert.deepEqual(partsOf((await gangway.ok('inspect', 'out', '--html', '-')).stdout, 'run'), []);
+
+    const [{ name }] = JSON.parse((await gangway.ok('ls', '--json')).stdout);
+    await gangway('exec', name, '-c', `touch ${go}`); // its sandbox may go before it has answered
+    assert.equal((await program.done).code, 0);
+    assert.deepEqual(await sessions(), [false, false, [session]]);
+    assert.equal((await json(get('/batch'))).active, false);
+    inspector.kill('SIGINT');
+    assert.equal((await inspector.done).code, 0);
+  });
+}
+
+test('a folder that is removed and made anew is read anew', async (t) => {
+  const folder = join(done.here, 'anew');
+  copyBatch(done.out, folder, 3);
+  const { get } = await (await startInspector(here(t), 'anew')).enter();
+  assert.equal((await json(get('/batch'))).tasks.length, 3);
+  fs.rmSync(folder, { recursive: true });
+  assert.match((await get('/batch')).text, /^cannot open anew/);
+  copyBatch(done.out, folder, 2);
+  assert.equal((await json(get('/batch'))).tasks.length, 2);
 });
 
 test('a folder that is no batch, and a JOB, are explained', async (t) => {

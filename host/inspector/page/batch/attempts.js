@@ -7,6 +7,7 @@
  * @property {string} [outcome] of one that is done
  * @property {string} [text] what it is doing, or why it did not pass
  * @property {string} [session]
+ * @property {boolean} [shared] it runs in a sandbox beside others
  * @property {number} [ms]
  * @property {number} [tokens]
  * @property {number} [cost]

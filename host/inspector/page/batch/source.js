@@ -41,7 +41,8 @@ function batchServer(key) {
     isSaved: false,
     table: async () => (await request('/batch', key)).json(),
     patch: async ({ name }) => (await request(`/patch?${new URLSearchParams({ of: name })}`, key)).json(),
-    hasRun: ({ state }) => state !== 'waiting',
+    // Without a session of its own, the page would open on a neighbour's.
+    hasRun: ({ state, shared, session }) => state !== 'waiting' && !(shared && !session),
   };
 }
 
