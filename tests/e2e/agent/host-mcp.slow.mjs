@@ -189,7 +189,7 @@ describe('MCP servers on the host', { concurrency: 2 }, () => {
   test('an ACP agent that offers neither HTTP nor images is given neither', async (t) => {
     const { gangway, url } = await startAgentBox(t, 'fake');
     const plain = ['--agent', 'acp', '--agent-bin', process.execPath, '--agent-arg', fixture('slow-acp-agent.mjs')];
-    for (const [why, flags] of [[/cannot reach those on the host/, config({ a: { command: 'x' } })], [/takes no images/, ['--image', imageFile(t, IMAGES.png)]]]) {
+    for (const [why, flags] of [[/cannot reach the host's servers/, config({ a: { command: 'x' } })], [/takes no images/, ['--image', imageFile(t, IMAGES.png)]]]) {
       const { code, stderr } = await gangway('agent', url, plain, flags, 'hello');
       assert.deepEqual([code, why.test(stderr)], [125, true], stderr);
     }
