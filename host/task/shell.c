@@ -122,6 +122,25 @@ static gw_code run(gw_task *task, struct shell_step *shell, gw_error *error)
     return GW_OK;
 }
 
+/* A bridge that died as the job began may not know whose it is, but its id joins it again. If it
+ * was lost, only a check is run anew: its turn has been paid for. */
+static gw_code see_through(gw_task *task, struct shell_step *shell, gw_error *error)
+{
+    char id[JOB_ID_SIZE];
+    name_job(task, shell->step, shell->number, id);
+    for (int left = RESTARTS_MAX;; left--) {
+        gw_code code = run(task, shell, error);
+        bool is_lost = task->is_hopeless;
+        if (!left || (code != GW_ERR_OUTCOME_UNKNOWN && code != GW_ERR_CONFLICT) ||
+            (is_lost && shell->step != GW_STEP_CHECK))
+            return code;
+        loop_log(task->loop, GW_LOG_INFO, "%s; trying again", error->message);
+        task->is_hopeless = false;
+        if (is_lost && (code = gw_job_remove(gw_client_view(task->client), id, error)))
+            return code;
+    }
+}
+
 static void describe_failure(const gw_task *task, const struct shell_step *shell, gw_error *error)
 {
     if (shell->timed_out)
@@ -143,7 +162,7 @@ gw_code shell_set_up(gw_task *task, gw_error *error)
             .number = i + 1,
             .flags = GW_JOB_KEEP_CHILDREN,
         };
-        if (i < task->notes.setups || (code = run(task, &shell, error)))
+        if (i < task->notes.setups || (code = see_through(task, &shell, error)))
             continue;
         if (shell.status) {
             task->is_hopeless = true;
@@ -156,23 +175,6 @@ gw_code shell_set_up(gw_task *task, gw_error *error)
     return code;
 }
 
-/* The turn has been paid for, so a check that was lost is run anew. Any other is joined again. */
-static gw_code run_check(gw_task *task, struct shell_step *shell, gw_error *error)
-{
-    char id[JOB_ID_SIZE];
-    gw_code code;
-    name_job(task, shell->step, shell->number, id);
-    for (int left = RESTARTS_MAX;
-         (code = run(task, shell, error)) == GW_ERR_OUTCOME_UNKNOWN && left > 0; left--) {
-        loop_log(task->loop, GW_LOG_INFO, "%s; trying again", error->message);
-        bool is_lost = task->is_hopeless;
-        task->is_hopeless = false;
-        if (is_lost && (code = gw_job_remove(gw_client_view(task->client), id, error)))
-            break;
-    }
-    return code;
-}
-
 gw_code shell_check(gw_task *task, gw_error *error)
 {
     struct shell_step shell = {.step = GW_STEP_CHECK,
@@ -181,7 +183,7 @@ gw_code shell_check(gw_task *task, gw_error *error)
                                .number = task->notes.retries + 1};
     if (!shell.command || task->notes.check_status >= 0)
         return GW_OK;
-    gw_code code = run_check(task, &shell, error);
+    gw_code code = see_through(task, &shell, error);
     if (code)
         return code;
     task->notes.check_status = shell.status;

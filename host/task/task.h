@@ -17,7 +17,7 @@
 #define GUEST_PREFIX    "task-" /* with its id, the name of a guest's folder and session */
 #define GUEST_NAME_SIZE (sizeof GUEST_PREFIX + TASK_ID_LEN)
 
-#define RESTARTS_MAX 3 /* of the bridge, that one step after the turn outlasts */
+#define RESTARTS_MAX 3 /* of the bridge, for which one step is tried again */
 
 /* A way to end that leaves the turn running. */
 enum parting { PARTING_NONE, PARTING_DETACHED, PARTING_WAITING };

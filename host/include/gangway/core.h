@@ -23,8 +23,8 @@
  * does nothing. So a handle that could not be closed has to be closed again afterwards. The time
  * that a callback takes comes on top of a `timeout_ms`.
  *
- * Threads. A loop and everything made on it belong to one thread at a time. Separate loops share
- * nothing. Only gw_loop_cancel() may be called from another thread, or from a signal handler. With
+ * Threads. A loop and everything made on it belong to one thread at a time. Separate loops need no
+ * locks. Only gw_loop_cancel() may be called from another thread, or from a signal handler. With
  * a libcurl older than 7.84, call curl_global_init() before threads make loops.
  *
  * The library installs no signal handler, never exits, and writes to no descriptor of yours. */

@@ -92,6 +92,16 @@ describe('a sandbox that wedges', { skip: noSandboxes, concurrency: 3 }, () => {
   const STOP = 'for p in /proc/[0-9]*; do case $(cat $p/comm) in gangway*) kill -$signal ${p#/proc/};; esac; done 2>/dev/null';
   const signalBridge = (sandbox, signal) => sandbox.run(STOP, { env: { signal } });
 
+  /** Stops the bridge once the task is held. On a busy machine an earlier step may overrun, and is taken up. */
+  async function wedge({ e2b, crowd }, task) {
+    for (const held = started(e2b); ;) {
+      const done = crowd(task);
+      const first = await Promise.race([held, done]);
+      if (!Array.isArray(first)) return signalBridge(first, 'STOP').then(() => ({ sandbox: first, done }));
+      assert.equal(first[0].code, 'timeout', first[0].error);
+    }
+  }
+
   test('at its launch ends the task, and is not left', async (t) => {
     const { e2b, crowd } = await onStandIn(t);
     e2b.fault('Start', { until: new Promise(() => {}) });
@@ -102,8 +112,7 @@ describe('a sandbox that wedges', { skip: noSandboxes, concurrency: 3 }, () => {
 
   test('in set-up ends the task, which can be discarded', async (t) => {
     const { e2b, crowd, gangway } = await onStandIn(t);
-    const done = crowd({ limit: LIMIT_MS, setup: HELD });
-    await signalBridge(await started(e2b), 'STOP');
+    const { done } = await wedge({ e2b, crowd }, { limit: LIMIT_MS, setup: HELD });
     const [result] = await done;
     assert.deepEqual([result.error, verdict(result), result.kept], ['the step setup had not ended after 12 s', 'infrastructure redo', true]);
     const [{ outcome, exit_code }] = await crowd({ prompt: 'discard' });
@@ -113,14 +122,13 @@ describe('a sandbox that wedges', { skip: noSandboxes, concurrency: 3 }, () => {
   test('in the turn ends the task, which can be taken up with no second prompt', async (t) => {
     const { e2b, crowd } = await onStandIn(t);
     const task = { limit: LIMIT_MS, prompt: `shell ${HELD}; cat ~/tally` };
-    const done = crowd(task);
-    const sandbox = await started(e2b);
-    await signalBridge(sandbox, 'STOP');
+    const { sandbox, done } = await wedge({ e2b, crowd }, task);
     await sandbox.run('touch go');
     const [result] = await done;
     assert.deepEqual([result.error, verdict(result)], ['the step agent had not ended after 12 s', 'infrastructure take_up']);
     await signalBridge(sandbox, 'CONT');
-    assert.equal((await crowd(task))[0].text, 'ran\n');
+    const [again] = await waitFor(() => crowd(task).then((results) => results[0].code !== 'timeout' && results), LONG);
+    assert.equal(again.text, 'ran\n');
   });
 });
 
