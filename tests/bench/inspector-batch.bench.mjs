@@ -52,6 +52,7 @@ try {
     console.log(`a report of ${count} tasks has ${(statSync(report).size / 2 ** 20).toFixed(1)} MiB`);
     return { ...times, ...await page.evaluate(timeActions).finally(() => page.close()) };
   };
+  await (await openPage(t, browser, 'about:blank')).close(); // the browser's first page is slow
   const [few, many] = [await measure(100), await measure(1000)];
   for (const name of Object.keys(few)) {
     const [a, b] = [few[name], many[name]];

@@ -96,7 +96,7 @@ export class BatchTable {
     Object.assign(element.querySelector('input') ?? {}, { checked, disabled: !checked && !batchIsDone(row) });
     setChildren(task, [batchName(row, this.#source)]);
     setChildren(outcome, [batchOutcome(row)]);
-    setChildren(about, [el('p', '', row.title), el('p', 'dim', row.text)]);
+    setChildren(about, [el('p', '', row.title), el('p', batchIsDone(row) ? 'dim batch-reason' : 'dim', row.text)]);
     setText(tokens, row.tokens ? count(row.tokens) : '');
     setText(cost, batchCost(row));
     setText(time, batchTime(row));
