@@ -124,8 +124,8 @@ gw_code handle_check_usable(const gw_sandbox *sandbox, gw_error *error)
         return fail(error, GW_ERR_GONE, "sandbox %s has been destroyed", name);
     if (!sandbox->saved.ready)
         return fail(error, GW_ERR_CONFLICT,
-                    "sandbox %s is still being created; if that was cut short, `gangway destroy "
-                    "%s` clears it away",
+                    "sandbox %s is still being created, or waits for its turn; if that was cut "
+                    "short, `gangway destroy %s` clears it away",
                     name, name);
     return GW_OK;
 }

@@ -11,7 +11,7 @@ const TOKEN = new RegExp(String.raw`/\*[^]*?\*/|'(?:[^'\\]|\\.)+'|${STRING}(?:[\
 const OPTION = /\bGW_[A-Z_]+|\bgw_\w+\.\w+/g;
 
 /** Options in messages that only a C program can earn, since the command never sets them so. */
-const WITHOUT_A_FLAG = ['GW_AGENT_OBSERVE', 'GW_COPY_SYNC', 'GW_JOB_STDIN'];
+const WITHOUT_A_FLAG = ['GW_AGENT_OBSERVE', 'GW_COPY_SYNC', 'GW_JOB_STDIN', 'GW_TASK_DISCARD'];
 
 /** Every string in a folder's C files, with neighbouring literals joined. */
 function stringsIn(folder) {
