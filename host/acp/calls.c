@@ -132,7 +132,7 @@ static void put_title(struct buf *out, const gw_event *call, struct path_map out
 
 void put_call(struct buf *out, const gw_event *call, struct path_map outward)
 {
-    json_put_text(out, "toolCallId", text_or(call->call_id, call->id));
+    json_put_text(out, "toolCallId", call->call_id ? call->call_id : call->id);
     put_title(out, call, outward);
     json_put_text(out, "kind", kind_of(call));
     json_put_text(out, "status", call->type == GW_EVENT_TOOL_CALL ? "in_progress" : "pending");

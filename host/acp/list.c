@@ -8,27 +8,33 @@
 #define PAGE_SESSIONS 50
 #define TITLE_MAX     120
 
-static size_t title_len(const char *prompt)
+static void put_title(struct buf *out, const char *prompt, struct path_map outward)
 {
-    size_t len = min_u64(strcspn(prompt, "\n"), TITLE_MAX);
-    while (len && (prompt[len] & 0xC0) == 0x80) /* within a character */
+    struct buf title = {0};
+    map_text(outward, prompt, strcspn(prompt, "\n"), &title);
+    size_t len = min_u64(title.len, TITLE_MAX);
+    while (len && (title.data[len] & 0xC0) == 0x80) /* within a character */
         len--;
-    return len;
+    json_put_string(out, "title", buf_text(&title), len);
+    out->failed |= title.failed;
+    buf_free(&title);
 }
 
 static gw_code put_session(struct buf *out, gw_agent *observer, const char *folder, gw_error *error)
 {
-    const char *name = observer->settings.options.session;
+    const gw_agent_options *options = &observer->settings.options;
     const gw_event *event;
     gw_code code;
     do
         code = gw_agent_next(observer, &event, GW_FOREVER, error);
     while (code == GW_OK && event->type != GW_EVENT_TURN_START);
-    const char *title = code == GW_OK && event->text_len ? event->text : name;
+    const char *directory =
+        text_or(options->cwd, gw_view_directory(gw_client_view(observer->client)));
     json_open_object(out, NULL);
-    json_put_text(out, "sessionId", name);
-    json_put_text(out, "cwd", *folder ? folder : "/");
-    json_put_string(out, "title", title, title_len(title));
+    json_put_text(out, "sessionId", options->session);
+    json_put_text(out, "cwd", text_or(folder, "/"));
+    put_title(out, text_or(code == GW_OK ? event->text : NULL, options->session),
+              (struct path_map){directory, folder});
     json_close_object(out);
     return code == GW_END ? GW_OK : code;
 }

@@ -75,7 +75,7 @@ static void add_text(struct updates *updates, const char *type, const char *id, 
         buf_add_text(&updates->unsent, "\n\n");
     updates->chunk_type = type;
     buf_clear(&updates->message_id);
-    buf_add_text(&updates->message_id, text_or(id, "\n"));
+    buf_add_text(&updates->message_id, id ? id : "\n");
     buf_add(&updates->unsent, text, len);
     send_unsent(updates, !id);
 }
@@ -166,9 +166,9 @@ void update_with(struct updates *updates, const gw_event *event)
         break;
     case GW_EVENT_TEXT:
     case GW_EVENT_REASONING:
-        if (!event->parent_id)
+        if (!event->parent_id && event->text)
             add_text(updates, event->type == GW_EVENT_TEXT ? BY_AGENT : IN_THOUGHT,
-                     text_or(event->id, ""), text_or(event->text, ""), event->text_len);
+                     text_or(event->id, ""), event->text, event->text_len);
         break;
     case GW_EVENT_TOOL_CALL:
         put_call(begin_other(updates, "tool_call"), event, updates->outward);

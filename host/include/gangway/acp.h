@@ -15,8 +15,9 @@ extern "C" {
 
 typedef struct gw_acp gw_acp;
 
-#define GW_ACP_EDITOR_MCP 0x1u /* run the editor's MCP servers on the host, for the agent to call  \
-                                */
+#define GW_ACP_EDITOR_MCP                                                                          \
+    0x1u /* run the editor's MCP servers on the host, for the agent to call                        \
+          */
 
 typedef struct gw_acp_options {
     size_t size;

@@ -23,14 +23,14 @@ function folderWith(t, files) {
 
 test('--sync keeps the folder in step around each turn', async (t) => {
   const box = await startAgentBox(t, 'claude');
-  const { dir, write, read } = folderWith(t, { 'a.txt': 'one\n', 'b.txt': 'b\n' });
+  const { dir, write, read } = folderWith(t, { 'a.txt': 'one\n', 'b.txt': 'b\n', 'server.mjs': '' });
   const open = (folder, ...flags) => openEditor(t, box.gangway.start('acp', box.url, box.flags, '--sync', ...flags), folder);
   let editor = await open(dir);
   editor.permit = choose('allow');
-  const id = await editor.open();
+  const id = await editor.open({ mcpServers: [{ name: 'own', command: process.execPath, args: ['server.mjs'], env: [] }] });
 
   await t.test('edits go in before it, and changes are back when it ends', async () => {
-    const [{ path, newText }] = callsIn((await editor.prompt(id, 'fizzbuzz')).updates)[0].content;
+    const [{ path, newText }] = callsIn((await editor.prompt(id, `fizzbuzz in ${dir}`)).updates)[0].content;
     assert.deepEqual([path, newText], [join(dir, 'fizzbuzz.js'), read('fizzbuzz.js')]);
     write('a.txt', 'two\n');
     await editor.prompt(id, 'run: cp "$(echo', { type: 'resource_link', name: 'a', uri: pathToFileURL(join(dir, 'a.txt')).href }, ')" c.txt');
@@ -42,7 +42,8 @@ test('--sync keeps the folder in step around each turn', async (t) => {
       write('b.txt', 'mine\n');
       return choose('allow')();
     };
-    const { stopReason, updates } = await editor.prompt(id, 'run: echo theirs | tee b.txt .envrc d.txt');
+    const { stopReason, updates } = await editor.prompt(id, 'run: echo theirs | tee b.txt .envrc server.mjs d.txt');
+    assert.equal(read('server.mjs'), '');
     assert.deepEqual([stopReason, read('b.txt'), read('.envrc'), read('d.txt')], ['end_turn', 'mine\n', undefined, 'theirs\n']);
     assert.match(said(updates), /> Gangway: [^]*b\.txt was changed both/);
     assert.match(said(updates), /> Gangway: [^]*\.envrc stays in the sandbox/);
@@ -57,7 +58,7 @@ test('--sync keeps the folder in step around each turn', async (t) => {
     await box.gangway.ok('wait', box.url, id);
     assert.equal(read('late.txt'), undefined);
     editor = await open(dir, '--sync-allow', '.envrc');
-    assert.deepEqual((await editor.request('session/list', { cwd: dir })).sessions, [{ sessionId: id, cwd: dir, title: 'fizzbuzz' }]);
+    assert.deepEqual((await editor.request('session/list', { cwd: dir })).sessions, [{ sessionId: id, cwd: dir, title: `fizzbuzz in ${dir}` }]);
     await editor.load(id);
     assert.deepEqual([read('late.txt'), read('.envrc')], ['late\n', 'theirs\n']);
   });

@@ -110,6 +110,13 @@ test('one editor', async (t) => {
   });
 });
 
+test('a cap is a reason to stop, and no error', async (t) => {
+  const editor = await open(t, '--approve', 'all', '--max-steps', '2');
+  const { stopReason, updates, _meta } = await editor.prompt(await editor.open(), 'endless');
+  assert.deepEqual([stopReason, _meta.gangway.outcome], ['max_turn_requests', 'max_steps']);
+  assert.equal(said(updates), '> Gangway: the turn reached its limit on steps');
+});
+
 test('a question outlasts its editor, and is withdrawn if it is answered elsewhere', async (t) => {
   const first = await open(t);
   const id = await first.open();
