@@ -43,11 +43,13 @@ static const struct {
     unsigned char last;
     const char *folded;
 } lookalikes[] = {
+    /* NOLINTBEGIN(misc-misleading-bidirectional): they are escaped, and are what is sought. */
     {"\xc3\x9f", 0x9f, "ss"},      {"\xe1\xba\x9e", 0x9e, "ss"}, {"\xc5\xbf", 0xbf, "s"},
     {"\xc4\xb0", 0xb1, "i"},       {"\xe2\x84\xaa", 0xaa, "k"},  {"\xef\xac\x80", 0x80, "ff"},
     {"\xef\xac\x81", 0x81, "fi"},  {"\xef\xac\x82", 0x82, "fl"}, {"\xef\xac\x83", 0x83, "ffi"},
     {"\xef\xac\x84", 0x84, "ffl"}, {"\xef\xac\x85", 0x86, "st"}, {"\xe2\x80\x8c", 0x8f, ""},
     {"\xe2\x80\xaa", 0xae, ""},    {"\xe2\x81\xaa", 0xaf, ""},   {"\xef\xbb\xbf", 0xbf, ""},
+    /* NOLINTEND(misc-misleading-bidirectional) */
 };
 
 /* Returns how many bytes it took. */

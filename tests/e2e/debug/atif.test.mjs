@@ -5,8 +5,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { startAgentBox } from '../../fixtures/agents.mjs';
 import { assertAtif } from '../../fixtures/atif.mjs';
-import { FAKE_KEY, waitFor } from '../../fixtures/harness.mjs';
+import { FAKE_KEY, run, waitFor } from '../../fixtures/harness.mjs';
 import { assertRefused } from '../../fixtures/trees.mjs';
+import { pinned, startWrapBox } from '../../fixtures/wrappers.mjs';
 
 const ofAgent = ({ steps }) => steps.filter(({ source }) => source === 'agent');
 const outline = ({ steps }) => steps.map((step) => `${step.source} ${step.tool_calls?.length ?? 0}`);
@@ -102,3 +103,17 @@ test('a running turn, a new CLI, two sessions, and recordings that will not do',
   assert.equal(cut.code, 1, cut.stderr);
   assert.match(assertAtif(JSON.parse(cut.stdout)).notes, /cut short/);
 });
+
+for (const [kind, args] of [
+  ['claude', ['-p', '--output-format=stream-json', '--verbose', '--allowedTools=Bash']],
+  ['codex', ['exec', '--experimental-json', '--skip-git-repo-check', '--sandbox', 'danger-full-access']],
+]) {
+  test(`${kind}: a run through a wrapper`, async (t) => {
+    const box = await startWrapBox(t);
+    const { code, stderr } = await run(await box.wrap(kind, pinned(kind)), args, { env: box.env, input: 'run: echo one' });
+    assert.equal(code, 0, stderr);
+    const whole = await trajectoryOf(box);
+    assert.deepEqual(outline(whole), ['user 0', 'agent 1', 'agent 0']);
+    assert.deepEqual([whole.final_metrics.total_prompt_tokens, whole.final_metrics.total_completion_tokens], [200, 40]);
+  });
+}

@@ -285,7 +285,7 @@ test('a name stays text in the notice, and bad input is refused at once', async 
   const { api, sync, theirs, url, gangway } = await synced(t);
   plant(theirs, { '.vscode/\x1b[2J\nx': '' });
   await sync('pull');
-  assert.doesNotMatch(sync.said, /\x1b|\nx/); // eslint-disable-line no-control-regex
+  assert.doesNotMatch(sync.said, /\x1b|\nx/);
   assert.match((await api('allow=a\nb')).stderr, /pattern/);
   const missing = await run(paths.fixture('sync-api'), [url, 'nowhere'], { env: gangway.env });
   assert.match(missing.stderr, /cannot read nowhere/);
