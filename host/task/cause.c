@@ -1,4 +1,6 @@
 /* Whose fault it is that a task did not pass, and how it can be tried again. */
+#include <string.h>
+
 #include "host/sandbox/store.h"
 #include "host/task/task.h"
 
@@ -48,14 +50,32 @@ gw_cause cause_of_failure(const gw_task *task, gw_code code)
     }
 }
 
+/* An account without credit, or a model that does not exist, says nothing about the agent. Neither
+ * Anthropic nor OpenAI gives the first a status of its own. */
+static gw_cause cause_of_refusal(const struct notes *notes)
+{
+    if (notes->outcome != GW_TURN_FAILED)
+        return notes->outcome == GW_TURN_UNAUTHORIZED ? GW_CAUSE_KEY : GW_CAUSE_NONE;
+    struct json_doc doc = {0};
+    struct json end =
+        json_parse(&doc, buf_text(&notes->turn_end), notes->turn_end.len, JSON_DEPTH_MAX);
+    uint64_t status = json_u64_or(json_get(end, "status"), 0);
+    const char *why = json_text_or(json_get(end, "error"), "");
+    bool is_unpaid = status == 402 || strstr(why, "balance is too low") ||
+                     strstr(why, "your plan and billing details");
+    json_doc_free(&doc);
+    return is_unpaid ? GW_CAUSE_KEY : status == 404 ? GW_CAUSE_TASK : GW_CAUSE_NONE;
+}
+
 static gw_cause cause_of(const gw_task *task)
 {
     if (task->cancels || task->parting)
         return GW_CAUSE_NONE;
     if (task->failure.code)
         return task->failure_cause;
-    if (task->notes.outcome == GW_TURN_UNAUTHORIZED)
-        return GW_CAUSE_KEY;
+    gw_cause refusal = cause_of_refusal(&task->notes);
+    if (refusal)
+        return refusal;
     if (task->notes.is_cut_short && task->notes.outcome != GW_TURN_COMPLETED)
         return GW_CAUSE_INFRASTRUCTURE;
     return result_exit_code(task) ? GW_CAUSE_AGENT : GW_CAUSE_NONE;
@@ -64,7 +84,7 @@ static gw_cause cause_of(const gw_task *task)
 static bool may_have_paid(const gw_task *task)
 {
     struct spending spent;
-    if (task->notes.outcome == GW_TURN_UNAUTHORIZED && attempts_add_up(task, &spent))
+    if (cause_of_refusal(&task->notes) == GW_CAUSE_KEY && attempts_add_up(task, &spent))
         return task->notes.retries || spent.steps || usage_tokens(&spent.usage);
     return task->is_stage_unknown ? !task->record.is_before_prompt
                                   : task->notes.stage >= STAGE_PROMPTING;
