@@ -148,6 +148,15 @@ static int report(struct cli *cli)
     return status;
 }
 
+/* Its events could not be written or read, so there is no summary to give. */
+static int break_off(struct batch_view *view)
+{
+    batch_table_erase(view);
+    int status = report(view->cli);
+    cli_say("nothing is lost: once that is put right, the same command continues");
+    return status;
+}
+
 static int follow(struct batch_view *view)
 {
     struct cli *cli = view->cli;
@@ -159,10 +168,8 @@ static int follow(struct batch_view *view)
                         !(code = gw_batch_next(view->batch, &event, 0, &cli->error));
              i++)
             batch_view_event(view, event);
-        if (code > GW_END)
-            batch_table_erase(view);
         if (code >= GW_END)
-            return code == GW_END ? batch_view_end(view) : report(cli);
+            return code == GW_END ? batch_view_end(view) : break_off(view);
         int timeout_ms = batch_table_draw(view);
         cli_poll(cli, &(struct pollfd){.fd = gw_batch_fd(view->batch), .events = POLLIN}, 1,
                  code == GW_OK ? 0 : timeout_ms);
@@ -178,14 +185,13 @@ static int follow(struct batch_view *view)
 
 static int command_batch(struct cli *cli)
 {
-    const char *term = getenv("TERM");
     struct batch_view view = {
         .cli = cli, .out = cli_text(cli, "out"), .is_json = cli_has(cli, "json")};
-    view.is_live = !view.is_json && isatty(STDERR_FILENO) && !(term && strcmp(term, "dumb") == 0);
     if (!(view.batch = start(cli)))
         return report(cli);
     cli_catch_signals(cli);
     cli_catch_rare_signals(cli);
+    batch_table_open(&view);
     int status = follow(&view);
     gw_batch_close(view.batch);
     buf_free(&view.warned);

@@ -1,5 +1,9 @@
-/* The live table, on stderr. The terminal cuts its long rows, so that each takes one line. */
+/* The live table, on stderr. The terminal cuts its long rows, so that each takes one line. The
+ * cursor rests above it, since a terminal that is made narrower folds them after all. */
+#include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -7,10 +11,13 @@
 #include "host/cli/base/terminal.h"
 #include "host/cli/batch/view.h"
 #include "protocol/base/encoding.h"
+#include "protocol/disk/disk.h"
 
 #define DRAW_EVERY_MS 200
 #define ROWS_DEFAULT  24
 #define ROWS_SPARE    6 /* for the head, the foot and the latest news */
+#define ERASE_RIGHT   "\033[K"
+#define ERASE_BELOW   "\033[J"
 #define WRAP_OFF      "\033[?7l"
 #define WRAP_ON       "\033[?7h"
 
@@ -94,11 +101,51 @@ static void add_table(struct buf *out, const gw_batch_status *status, size_t roo
     buf_add_char(out, '\n');
 }
 
+/* The screen is then the shell's. */
+static bool is_in_background(void)
+{
+    pid_t group = tcgetpgrp(STDERR_FILENO);
+    return group > 0 && group != getpgrp();
+}
+
+/* Not from the first column: an erased screen may be kept in the scrollback. */
 static void add_erasure(struct buf *out, struct batch_view *view)
 {
-    if (view->rows)
-        buf_printf(out, "\r\033[%uA\033[J", view->rows);
-    view->rows = 0;
+    if (view->is_drawn && !is_in_background())
+        buf_add_text(out, "\r " ERASE_BELOW "\r");
+    view->is_drawn = false;
+}
+
+/* What does not fit in a row lands in its last column, and is erased from there. */
+static void add_rows(struct buf *out, const char *table)
+{
+    unsigned count = 0;
+    buf_add_text(out, WRAP_OFF);
+    for (size_t len; *table; table += len + 1, count++) {
+        len = strcspn(table, "\n");
+        buf_printf(out, "\n%.*s" ERASE_RIGHT, (int)len, table);
+    }
+    buf_printf(out, WRAP_ON "\r\033[%uA", count);
+}
+
+/* Or the shell would write over the table. */
+static void suspend(int number)
+{
+    int before = errno;
+    (void)number;
+    (void)write_all(STDERR_FILENO, ERASE_BELOW, sizeof ERASE_BELOW - 1);
+    (void)raise(SIGSTOP);
+    errno = before;
+}
+
+void batch_table_open(struct batch_view *view)
+{
+    const char *term = getenv("TERM");
+    struct sigaction before;
+    view->is_live = !view->is_json && isatty(STDERR_FILENO) && !(term && strcmp(term, "dumb") == 0);
+    if (view->is_live && sigaction(SIGTSTP, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        (void)sigaction(SIGTSTP, &(struct sigaction){.sa_handler = suspend, .sa_flags = SA_RESTART},
+                        NULL);
 }
 
 void batch_table_erase(struct batch_view *view)
@@ -112,18 +159,21 @@ void batch_table_erase(struct batch_view *view)
 int batch_table_draw(struct batch_view *view)
 {
     uint64_t now = cli_now_ms(), due = view->drawn_at + DRAW_EVERY_MS;
-    if (!view->is_live || (view->rows && now < due))
+    if (!view->is_live || (view->is_drawn && now < due))
         return view->is_live ? (int)(due - now) : GW_FOREVER;
+    if (is_in_background())
+        return DRAW_EVERY_MS;
     struct buf table = {0}, out = {0};
     uint16_t rows = ROWS_DEFAULT, cols;
     (void)terminal_size(&rows, &cols);
     add_table(&table, gw_batch_describe(view->batch), (size_t)excess(rows, ROWS_SPARE));
     text_defuse(table.data, table.len);
     add_erasure(&out, view);
-    if (!table.failed && buf_printf(&out, WRAP_OFF "\n%s" WRAP_ON, table.data))
-        for (const char *c = out.data; *c; c++)
-            view->rows += *c == '\n';
-    (void)write_fully(STDERR_FILENO, out.data, out.len);
+    if (!table.failed)
+        add_rows(&out, table.data);
+    view->is_drawn = !out.failed;
+    if (view->is_drawn)
+        (void)write_fully(STDERR_FILENO, out.data, out.len);
     view->drawn_at = now;
     buf_free(&table);
     buf_free(&out);

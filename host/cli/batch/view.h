@@ -12,7 +12,7 @@ struct batch_view {
     bool is_json, is_live;
     int stdout_status; /* the exit code, once stdout is of no more use */
 
-    unsigned rows; /* of the table that is on the screen */
+    bool is_drawn; /* the table is on the screen */
     uint64_t drawn_at;
     struct buf warned; /* the starts of the warnings that were shown above it */
 };
@@ -25,6 +25,8 @@ int batch_view_end(struct batch_view *view);
 
 /* ---- table.c ---- */
 
+/* Finds out whether there is to be one. */
+void batch_table_open(struct batch_view *view);
 /* Draws it if that is due, and returns how long it is until the next time; or GW_FOREVER. */
 int batch_table_draw(struct batch_view *view);
 void batch_table_erase(struct batch_view *view);
