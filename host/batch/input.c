@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "host/core/error.h"
 #include "host/core/text.h"
@@ -87,13 +88,17 @@ static struct line trim(char *text, size_t len, size_t number)
 }
 
 /* JSON with a mistake in it must not be paid for as a prompt. A prompt may still begin with a
- * bracket, as "{name} is not filled in" and "[ui] the menu flickers" do. */
+ * bracket, as "{name} is not filled in {file}" and "[ui] the menu flickers" do. */
 static bool looks_like_json(const struct line *line)
 {
-    static const char *const forms[] = {"{",   "{*}",   "{*},",   "{*\"prompt\"*", "{\"id\"*",
-                                        "\\[", "\\[{*", "\\[ {*", "\\[\"*\"]"};
-    for (size_t i = 0; strchr("{[", *line->text) && i < COUNT_OF(forms); i++)
-        if (fnmatch(forms[i], line->text, 0) == 0)
+    static const char *const forms[] = {"{",   "{}",    "{*\"prompt\"*", "{\"id\"*",
+                                        "\\[", "\\[{*", "\\[ {*",        "\\[\"*\"]"};
+    const char *text = line->text;
+    bool has_member = text[strcspn(text, ":=\"'}")] != '}';
+    if (*text == '{' && has_member && (!fnmatch("*}", text, 0) || !fnmatch("*},", text, 0)))
+        return true;
+    for (size_t i = 0; strchr("{[", *text) && i < COUNT_OF(forms); i++)
+        if (fnmatch(forms[i], text, 0) == 0)
             return true;
     return false;
 }
@@ -118,6 +123,16 @@ static gw_code cut(struct batch_input *input, gw_error *error)
     return input->count ? GW_OK : fail(error, GW_ERR_INVALID, "%s holds no task", input->source);
 }
 
+/* Each heading and row of such a file would be paid for as a prompt. */
+static bool is_other_format(const char *extension)
+{
+    static const char *const others[] = {".csv", ".tsv", ".yaml", ".yml", ".toml"};
+    for (size_t i = 0; extension && i < COUNT_OF(others); i++)
+        if (strcasecmp(extension, others[i]) == 0)
+            return true;
+    return false;
+}
+
 gw_code input_read(struct batch_input *input, const gw_batch_options *options, gw_error *error)
 {
     gw_code code;
@@ -126,6 +141,11 @@ gw_code input_read(struct batch_input *input, const gw_batch_options *options, g
         extension && (text_starts(extension, ".json") || text_starts(extension, ".ndjson"));
     if ((code = place(input, options->file, error)) || (code = load(input, options, error)))
         return code;
+    if (is_other_format(extension))
+        return fail(error, GW_ERR_INVALID,
+                    "%s: a batch reads no %s, but JSON Lines, or a prompt on each line; if it is "
+                    "that, name it .txt",
+                    input->source, extension + 1);
     return cut(input, error);
 }
 

@@ -12,6 +12,9 @@ const line = (more) => ({ prompt: 'steps', ...more });
 
 const BAD_LINES = [
   ['{"prompt": "steps",}', /not a line of JSON Lines/],
+  ["{'prompt': 'steps'}", /not a line of JSON Lines/],
+  ['{prompt: steps},', /not a line of JSON Lines/],
+  ['{name} is wrong in {file}', /plain text, but line 1 looks like JSON/],
   ['steps', /plain text, but line 1 looks like JSON/],
   ['[{"prompt": "steps"}]', /not a line of JSON Lines/],
   [{ id: 'x' }, /"prompt" is missing/],
@@ -34,7 +37,7 @@ const BAD_LINES = [
 
 describe('the list of tasks', { concurrency: 2 }, () => {
   test('is refused by its line and key, and nothing is made', async (t) => {
-    const { list, batch, path, leftovers } = await startBatches(t);
+    const { list, batch, path, leftovers, gangway, flags } = await startBatches(t);
     fs.symlinkSync('/etc', path('outside'));
     for (const [bad, message] of BAD_LINES) {
       list(GOOD, ' ', bad);
@@ -42,6 +45,8 @@ describe('the list of tasks', { concurrency: 2 }, () => {
     }
     list(' ');
     assert.deepEqual(resultOf(await batch('--json')), { type: 'summary', exit_code: 125, error: 'tasks holds no task' });
+    plant(path('.'), { 'tasks.CSV': 'id,prompt\na,steps\n' });
+    await refused(gangway('batch', 'tasks.CSV', '--out', 'out', flags), /reads no CSV/);
     list(GOOD);
     await refused(batch('--max-total-cost', 'lots'), /--max-total-cost takes an amount/);
     await refused(batch('--agent', 'codex', '--max-total-cost', 5), /codex reports no cost, so --max-total-cost/);
