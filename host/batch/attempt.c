@@ -23,13 +23,6 @@
 /* How a try has ended. All but the first come with a reason. */
 enum ending { ENDING_SETTLED, ENDING_FAULT, ENDING_GIVEN_UP };
 
-static void tell(struct worker *worker, gw_batch_event_type type, const char *text)
-{
-    struct buf event = {0};
-    event_open_masked(&event, type, worker, text);
-    runner_tell(worker->runner, &event);
-}
-
 /* ---- Beginning and undoing ---- */
 
 /* It is a sandbox's name too, which a person can tell from the others. */
@@ -83,11 +76,16 @@ static gw_code put_back(struct worker *worker, const char *why, const gw_usage *
     return commit(worker, &event, error);
 }
 
+/* Unless the result names it. */
 static void drop_exact_patch(const struct worker *worker)
 {
+    struct saved_result saved = {0};
     struct buf path = {0};
-    if (exact_patch_path(&path, worker))
+    gw_code code = saved_result_read(&saved, worker, NULL);
+    if ((!code || code == GW_ERR_NOT_FOUND) && !json_exists(json_get(saved.json, "exact_patch")) &&
+        exact_patch_path(&path, worker))
         (void)unlink(path.data);
+    saved_result_free(&saved);
     buf_free(&path);
 }
 
@@ -98,7 +96,7 @@ static gw_code clear_away(struct worker *worker, gw_error *error)
         return code;
     if (!is_done(&worker->attempt->shown))
         drop_exact_patch(worker);
-    tell(worker, GW_BATCH_CLEAR, NULL);
+    worker_tell(worker, GW_BATCH_CLEAR, NULL);
     return GW_OK;
 }
 
@@ -136,31 +134,26 @@ static void put_result(struct buf *event, const struct worker *worker, struct js
  */
 static gw_code conclude(struct worker *worker, gw_error *error)
 {
-    struct buf text = {0}, event = {0};
-    struct json_doc doc = {0};
-    gw_code code = result_load(worker->runner->out, &worker->attempt->shown, &text, error);
-    if (!code && !buf_add_char(&text, '\n'))
-        code = fail_no_memory(error);
-    struct json result = json_parse(&doc, buf_text(&text), text.len, JSON_DEPTH_MAX);
-    if (!code && !json_exists(result))
-        code = fail_no_memory(error);
-    if (!code && !json_is_true(json_get(result, "kept")))
+    struct saved_result saved = {0};
+    struct buf event = {0};
+    gw_code code = saved_result_read(&saved, worker, error);
+    if (json_is_true(json_get(saved.json, "cut_short")))
+        code = GW_ERR_NOT_FOUND;
+    if (!code && !json_is_true(json_get(saved.json, "kept")))
         code = forget_task(worker, error);
-    if (!code && !json_exists(json_get(result, "exact_patch")))
-        drop_exact_patch(worker);
     if (!code) {
-        put_result(&event, worker, result);
-        runner_tell_result(worker->runner, &event, &text);
+        drop_exact_patch(worker);
+        put_result(&event, worker, saved.json);
+        runner_tell_result(worker->runner, &event, &saved.text);
     }
-    json_doc_free(&doc);
-    buf_free(&text);
+    saved_result_free(&saved);
     return code;
 }
 
 static enum ending settle(struct worker *worker, const gw_task_result *result, gw_error *why)
 {
-    return results_save(worker, result, why) || conclude(worker, why) ? ENDING_FAULT
-                                                                      : ENDING_SETTLED;
+    return results_save(worker, result, true, why) || conclude(worker, why) ? ENDING_FAULT
+                                                                            : ENDING_SETTLED;
 }
 
 static enum ending settle_loss(struct worker *worker, gw_error *why)
@@ -208,12 +201,15 @@ static gw_remedy remedy_of(const struct worker *worker, const gw_task_result *re
     return result->remedy == GW_REMEDY_REDO_TURN && result->code ? GW_REMEDY_NONE : result->remedy;
 }
 
-static enum ending redo(struct worker *worker, const gw_task_result *result, const gw_error *why)
+/* What a turn has done so far is saved before its task is discarded. */
+static enum ending redo(struct worker *worker, const gw_task_result *result, gw_error *why)
 {
     gw_error trouble;
+    if (result->remedy == GW_REMEDY_REDO_TURN && results_save(worker, result, false, why))
+        return ENDING_FAULT;
     worker->restarts += worker->has_sandbox;
     if (put_back(worker, why->message, result->usage, &trouble) || clear_away(worker, &trouble))
-        tell(worker, GW_BATCH_WARNING, trouble.message);
+        worker_tell(worker, GW_BATCH_WARNING, trouble.message);
     return ENDING_FAULT;
 }
 
@@ -241,6 +237,13 @@ static enum ending judge(struct worker *worker, const gw_task_result *result, bo
                    "gw_agent_options.approve");
         return ENDING_GIVEN_UP;
     }
+    if (result->code == GW_ERR_EXISTS && is_out_of_reach(worker, result)) {
+        fail(why, GW_ERR_EXISTS,
+             "its gangway.json, a file that it names or the place of a folder has changed since it "
+             "began; put that back, or abandon the batch (%s)",
+             text_or(result->error, ""));
+        return ENDING_GIVEN_UP;
+    }
     if (!remedy)
         return take_result(worker, result, why);
     fail(why, result->code ? result->code : GW_ERR_AGENT, "%s",
@@ -261,7 +264,7 @@ static enum ending try_once(struct worker *worker, bool is_last, gw_error *why)
         if ((code = conclude(worker, why)) != GW_ERR_NOT_FOUND)
             return code ? ENDING_FAULT : ENDING_SETTLED;
         runner_seat(worker);
-        tell(worker, GW_BATCH_JOIN, NULL);
+        worker_tell(worker, GW_BATCH_JOIN, NULL);
     } else if (!runner_admit(worker)) {
         return ENDING_SETTLED;
     } else if (clear_away(worker, why) || begin(worker, why)) {
@@ -284,7 +287,7 @@ static void leave(struct worker *worker, const gw_error *why)
     if (worker->attempt->shown.state != GW_ATTEMPT_RUNNING)
         return;
     if (worker->has_sandbox)
-        tell(worker, GW_BATCH_LEFT, why->message);
+        worker_tell(worker, GW_BATCH_LEFT, why->message);
     else
         (void)put_back(worker, why->message, NULL, NULL);
 }
@@ -300,7 +303,7 @@ bool attempt_run(struct worker *worker, gw_error *why)
         ending = try_once(worker, is_last, why);
         if (ending != ENDING_FAULT || is_last || runner_is_stopped(worker->runner))
             break;
-        tell(worker, GW_BATCH_FAULT, why->message);
+        worker_tell(worker, GW_BATCH_FAULT, why->message);
         deadline = min_u64(deadline, calendar_now() + worker->runner->patience_ms);
         if (!runner_back_off(worker, pause_ms))
             break;
@@ -318,6 +321,6 @@ bool attempt_abandon(struct worker *worker, gw_error *why)
         (code = conclude(worker, why)) == GW_ERR_NOT_FOUND)
         code = put_back(worker, "it was abandoned", NULL, why);
     if (code || (code = clear_away(worker, why)))
-        tell(worker, GW_BATCH_WARNING, why->message);
+        worker_tell(worker, GW_BATCH_WARNING, why->message);
     return !code;
 }

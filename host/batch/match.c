@@ -8,6 +8,7 @@
 
 #include "host/batch/runner.h"
 #include "host/task/record.h"
+#include "protocol/base/encoding.h"
 
 #define UNMATCHED   SIZE_MAX
 #define PUT_IT_BACK "put that back, or first destroy what is running by GW_BATCH_ABANDON"
@@ -107,6 +108,7 @@ struct matching {
     struct batch_input *input;
     struct index given_ids, known_ids, digests;
     struct buf *opening;
+    size_t removed_count;
     bool is_redoing;
 };
 
@@ -160,6 +162,11 @@ static gw_code check_attempt(const struct matching *matching, const struct attem
     const struct batch_task *task = attempt->task;
     gw_attempt_state state = attempt->shown.state;
     bool is_wanted = attempt->shown.number <= matching->runner->options.attempts;
+    const char *was = matching->roster->out;
+    if (state == GW_ATTEMPT_RUNNING && was && strcmp(was, matching->runner->out) != 0)
+        return fail(error, GW_ERR_CONFLICT,
+                    "the task %s is still running, but the batch's folder was %s; " PUT_IT_BACK,
+                    task->id, was);
     if (state == GW_ATTEMPT_RUNNING && (!task->line || has_changed(task)))
         return fail(error, GW_ERR_CONFLICT,
                     "the task %s is still running, but its line has changed or gone; " PUT_IT_BACK,
@@ -232,6 +239,7 @@ static gw_code update_task(struct matching *matching, const struct batch_task *t
     if (task->line && (!task->is_listed || has_changed(task)))
         return put_line(matching, task->line, task->id, error);
     if (!task->line && task->is_listed) {
+        matching->removed_count++;
         open_task(matching->opening, task->index, task->id);
         json_put_bool(matching->opening, "removed", true);
         event_close(matching->opening);
@@ -257,7 +265,7 @@ static gw_code update_tasks(struct matching *matching, const char *other_setting
     return code;
 }
 
-static void put_begin(const struct matching *matching, uint64_t attempts,
+static void put_begin(const struct matching *matching, uint64_t attempts, const char *folder,
                       const struct buf *settings)
 {
     struct buf *out = matching->opening;
@@ -265,6 +273,8 @@ static void put_begin(const struct matching *matching, uint64_t attempts,
     json_put_u64(out, "version", BATCH_VERSION);
     json_put_u64(out, "attempts", attempts);
     json_put_u64(out, "parallel", matching->runner->options.parallel);
+    if (folder && utf8_is_valid(folder, strlen(folder)))
+        json_put_text(out, "out", folder);
     if (matching->is_redoing)
         json_put_bool(out, "redo", true);
     json_put_source(out, "settings", buf_text(settings), settings->len);
@@ -277,7 +287,7 @@ gw_code match_lines(struct runner *runner, struct buf *opening, gw_error *error)
     struct matching matching = {
         .runner = runner, .roster = roster, .input = &runner->input, .opening = opening};
     if (runner_wants(runner, GW_BATCH_ABANDON)) {
-        put_begin(&matching, roster->status.attempts, &roster->settings);
+        put_begin(&matching, roster->status.attempts, roster->out, &roster->settings);
         return GW_OK;
     }
     struct buf settings = {0}, changes = {0};
@@ -292,10 +302,16 @@ gw_code match_lines(struct runner *runner, struct buf *opening, gw_error *error)
     gw_code code = settings.failed || changes.failed
                        ? fail_no_memory(error)
                        : update_tasks(&matching, buf_text(&changes), error);
-    put_begin(&matching, runner->options.attempts, &settings);
+    put_begin(&matching, runner->options.attempts, runner->out, &settings);
     if (changes.len && roster->status.passed + roster->status.failed)
         event_printf(opening, GW_BATCH_WARNING,
                      "the results that are there were made with other settings (%s)", changes.data);
+    if (matching.removed_count)
+        event_printf(
+            opening, GW_BATCH_WARNING,
+            "the list no longer has %zu of the tasks that were here: they leave " RESULTS_FILE
+            ", and their folders stay",
+            matching.removed_count);
     if (roster->is_redoing && runner_wants(runner, GW_BATCH_REDO_FAILED))
         event_printf(opening, GW_BATCH_NOTE,
                      "continuing the redo that was begun: what has failed since then stays");

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,9 +12,12 @@
 #include "protocol/base/encoding.h"
 #include "protocol/disk/disk.h"
 #include "protocol/disk/draft.h"
+#include "protocol/disk/entry.h"
 
 /* Like a recording: masking finds only the secrets that it knows. */
 #define FILE_MODE (S_IRUSR | S_IWUSR)
+
+#define EARLIER_FOLDER "earlier" /* beside those of a task's attempts */
 
 bool attempt_path(struct buf *path, const char *out, const gw_attempt *attempt, const char *file)
 {
@@ -77,6 +81,13 @@ void event_open_masked(struct buf *out, gw_batch_event_type type, const struct w
     put_brief(out, "text", worker->runner, text, sizeof(gw_error));
 }
 
+void worker_tell(struct worker *worker, gw_batch_event_type type, const char *text)
+{
+    struct buf event = {0};
+    event_open_masked(&event, type, worker, text);
+    runner_tell(worker->runner, &event);
+}
+
 /* ---- An attempt's files ---- */
 
 gw_code result_load(const char *out, const gw_attempt *attempt, struct buf *json, gw_error *error)
@@ -102,14 +113,95 @@ gw_code result_load(const char *out, const gw_attempt *attempt, struct buf *json
     return code;
 }
 
+gw_code saved_result_read(struct saved_result *saved, const struct worker *worker, gw_error *error)
+{
+    gw_code code = result_load(worker->runner->out, &worker->attempt->shown, &saved->text, error);
+    if (code)
+        return code;
+    if (buf_add_char(&saved->text, '\n'))
+        saved->json = json_parse(&saved->doc, saved->text.data, saved->text.len, JSON_DEPTH_MAX);
+    return json_exists(saved->json) ? GW_OK : fail_no_memory(error);
+}
+
+void saved_result_free(struct saved_result *saved)
+{
+    json_doc_free(&saved->doc);
+    buf_free(&saved->text);
+}
+
+/* So that it names its own files, and not those of the try that takes its place. */
+static gw_code move_result(struct json result, const char *out, const char *folder, gw_error *error)
+{
+    struct buf json = {0}, path = {0};
+    json_open_object(&json, NULL);
+    JSON_EACH_MEMBER (key, result) {
+        const char *file = json_text(json_next(key));
+        buf_clear(&path);
+        if (file &&
+            (json_is(key, "patch") || json_is(key, "recording") || json_is(key, "trajectory")) &&
+            buf_printf(&path, "%s/%s", folder + strlen(out) + 1, path_name(file)))
+            json_put_text(&json, json_text(key), path.data);
+        else
+            json_put_value(&json, json_text_or(key, ""), json_next(key));
+    }
+    json_close_object(&json);
+    buf_clear(&path);
+    buf_printf(&path, "%s/" RESULT_FILE, folder);
+    gw_code code = write_line(&path, &json, error);
+    buf_free(&json);
+    buf_free(&path);
+    return code;
+}
+
+static gw_code set_aside(const struct worker *worker, struct json result, gw_error *error)
+{
+    const gw_attempt *attempt = &worker->attempt->shown;
+    const char *out = worker->runner->out;
+    struct buf from = {0}, to = {0};
+    struct fault fault;
+    unsigned count = 0;
+    do
+        buf_clear(&to);
+    while (buf_printf(&to, "%s/%s/" EARLIER_FOLDER "/%" PRIu64 ".%u", out, attempt->id,
+                      attempt->number, ++count) &&
+           access(to.data, F_OK) == 0);
+    gw_code code;
+    if (to.failed || !own_path(&from, worker, ""))
+        code = fail_no_memory(error);
+    else if (!make_parents(to.data, &fault))
+        code = fail_with_fault(error, &fault);
+    else if (rename(from.data, to.data) != 0)
+        code = fail_errno(error, errno, "cannot move %s", from.data);
+    else
+        code = move_result(result, out, to.data, error);
+    buf_free(&from);
+    buf_free(&to);
+    return code;
+}
+
+static gw_code keep_paid_work(const struct worker *worker, gw_error *error)
+{
+    struct saved_result saved = {0};
+    gw_code code = saved_result_read(&saved, worker, error);
+    if (code == GW_ERR_NOT_FOUND)
+        code = GW_OK;
+    else if (!code && (json_exists(json_get(saved.json, "session")) ||
+                       json_exists(json_get(saved.json, "patch"))))
+        code = set_aside(worker, saved.json, error);
+    saved_result_free(&saved);
+    return code;
+}
+
 gw_code results_clear(struct worker *worker, gw_error *error)
 {
     static const char *const files[] = {RESULT_FILE, PATCH_FILE, RECORDING_FILE, TRAJECTORY_FILE};
     struct buf path = {0};
     struct fault fault;
-    gw_code code = !own_path(&path, worker, RESULT_FILE) ? fail_no_memory(error)
-                   : make_parents(path.data, &fault)     ? GW_OK
-                                                         : fail_with_fault(error, &fault);
+    gw_code code = keep_paid_work(worker, error);
+    if (!code && !own_path(&path, worker, RESULT_FILE))
+        code = fail_no_memory(error);
+    if (!code && !make_parents(path.data, &fault))
+        code = fail_with_fault(error, &fault);
     bool had_any = false;
     for (size_t i = 0; !code && i < COUNT_OF(files); i++) {
         if (!own_path(&path, worker, files[i]))
@@ -132,13 +224,6 @@ static void put_file(struct buf *json, const char *key, const struct worker *wor
     json->failed |= !attempt_path(&path, NULL, &worker->attempt->shown, file);
     json_put_text(json, key, path.data);
     buf_free(&path);
-}
-
-static void warn(struct worker *worker, const char *text)
-{
-    struct buf event = {0};
-    event_open_masked(&event, GW_BATCH_WARNING, worker, text);
-    runner_tell(worker->runner, &event);
 }
 
 /* Mapped, so that only the pages with a secret on them take memory of our own. */
@@ -183,13 +268,12 @@ static gw_code save_patch(struct worker *worker, const char *exact, struct buf *
     if (!code && is_changed) {
         gw_error notice;
         fail(&notice, GW_OK, "a secret is masked in its patch; the exact one is %s", exact);
-        warn(worker, notice.message);
+        worker_tell(worker, GW_BATCH_WARNING, notice.message);
         json_put_bytes_text(json, "exact_patch", exact);
     }
     return code;
 }
 
-/* It can be made again from the recording, so the result does not wait for it. */
 /* Those of saves that were cut short, once there is a whole one. */
 static void drop_partial_recordings(const struct worker *worker)
 {
@@ -203,6 +287,7 @@ static void drop_partial_recordings(const struct worker *worker)
     buf_free(&path);
 }
 
+/* It can be made again from the recording, so the result does not wait for it. */
 static void save_trajectory(struct worker *worker, const char *session, struct buf *json)
 {
     struct buf path = {0};
@@ -219,7 +304,7 @@ static void save_trajectory(struct worker *worker, const char *session, struct b
             !(code = gw_trajectory_save(recording, session, path.data, &error)))
             put_file(json, "trajectory", worker, TRAJECTORY_FILE);
         if (code && code != GW_ERR_NOT_FOUND)
-            warn(worker, error.message);
+            worker_tell(worker, GW_BATCH_WARNING, error.message);
     }
     gw_recording_close(recording);
     buf_free(&path);
@@ -270,13 +355,16 @@ static gw_code flush_folders(const struct worker *worker, gw_error *error)
     return code;
 }
 
-gw_code results_save(struct worker *worker, const gw_task_result *result, gw_error *error)
+gw_code results_save(struct worker *worker, const gw_task_result *result, bool stands,
+                     gw_error *error)
 {
     const gw_attempt *attempt = &worker->attempt->shown;
     struct buf json = {0}, path = {0};
     open_result(&json, attempt, state_of(result));
     put_tasks_own(&json, worker, result->json);
-    if (result->sandbox)
+    if (!stands)
+        json_put_bool(&json, "cut_short", true);
+    else if (result->sandbox)
         json_put_bool(&json, "kept", result->kept);
     json_put_u64(&json, "duration_ms", excess(calendar_now(), attempt->started_ms));
     /* An earlier process may have fetched it from a sandbox that has since gone. */

@@ -313,7 +313,7 @@ static bool take_begin(struct roster *roster, struct json event)
     for (size_t i = 0; i < roster_count(roster); i++)
         if (!list_task(roster, roster_at(roster, i)))
             return false;
-    return !roster->settings.failed;
+    return take_text(&roster->out, event, "out") && !roster->settings.failed;
 }
 
 static bool take_end(struct roster *roster, struct json event)
@@ -376,5 +376,6 @@ void roster_free(struct roster *roster)
     buf_free(&roster->listed);
     buf_free(&roster->settings);
     json_doc_free(&roster->doc);
+    free(roster->out);
     free(roster->error);
 }

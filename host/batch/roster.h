@@ -43,6 +43,7 @@ struct roster {
     gw_batch_status status;
     struct buf tasks, listed; /* pointers */
     struct buf settings;      /* of the latest start, as plan_put_digests() writes them */
+    char *out;                /* where the folder was at the latest start, or NULL */
     char *error;
     bool has_begun;
     bool is_redoing;              /* attempts were put back, and are not all done yet */

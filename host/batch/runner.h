@@ -176,10 +176,20 @@ bool exact_patch_path(struct buf *path, const struct worker *worker);
 /* Fills the empty `json` with its result.json, on one line with no end. GW_ERR_NOT_FOUND if that is
  * missing or damaged. */
 gw_code result_load(const char *out, const gw_attempt *attempt, struct buf *json, gw_error *error);
-/* Makes its folder, with no result in it. */
+/* The same, parsed, and with its line ended. Starts zeroed; free it whatever happens. */
+struct saved_result {
+    struct buf text;
+    struct json_doc doc;
+    struct json json;
+};
+gw_code saved_result_read(struct saved_result *saved, const struct worker *worker, gw_error *error);
+void saved_result_free(struct saved_result *saved);
+/* Makes its folder, with no result in it. One that holds an agent's work is first set aside. */
 gw_code results_clear(struct worker *worker, gw_error *error);
-/* Writes the attempt's files from its task's result, result.json last. */
-gw_code results_save(struct worker *worker, const gw_task_result *result, gw_error *error);
+/* Writes the attempt's files from its task's result, result.json last. One that does not
+ * stand is of a try that another will follow. */
+gw_code results_save(struct worker *worker, const gw_task_result *result, bool stands,
+                     gw_error *error);
 /* Writes results.jsonl anew from the attempts that are done, and opens it for more. */
 gw_code results_list(struct runner *runner, gw_error *error);
 gw_code results_summarize(const struct runner *runner, gw_error *error);
@@ -189,5 +199,7 @@ void put_brief(struct buf *out, const char *key, const struct runner *runner, co
 /* As event_open(), for a text that may hold secrets or come from a sandbox. */
 void event_open_masked(struct buf *out, gw_batch_event_type type, const struct worker *worker,
                        const char *text);
+/* Tells such an event, with no more in it. */
+void worker_tell(struct worker *worker, gw_batch_event_type type, const char *text);
 
 #endif

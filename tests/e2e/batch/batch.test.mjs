@@ -28,12 +28,14 @@ describe('a batch', { concurrency: 2 }, () => {
     const again = await batch(PUSH, '--redo-failed', '--json');
     assert.deepEqual([again.code, ran(), results().length, leftovers()], [0, ['a', 'b', 'b', 'c'], 3, []], again.stderr);
     assert.deepEqual(parseLines(again.stdout).filter(({ type }) => type === 'result').map(({ id }) => id).sort(), ['b', 'c']);
+    const earlier = JSON.parse(text('out/b/earlier/1.1/result.json'));
+    assert.deepEqual([earlier.state, earlier.patch, changes(`out/${earlier.patch}`), fs.readdirSync(path('out/c'))], ['failed', 'b/earlier/1.1/changes.patch', ['1 0 b.txt'], ['1']]);
     assert.deepEqual(resultOf(again), JSON.parse(text('out/summary.json')));
   });
 
   for (const signal of ['SIGINT', 'SIGKILL']) {
     test(`continues after ${signal}, and repeats no turn`, async (t) => {
-      const { list, batch, begin, noted, held, release, untilRan, ran, changes, leftovers, path } = await startBatches(t);
+      const { list, batch, begin, noted, held, release, untilRan, ran, changes, leftovers, path, gangway, flags } = await startBatches(t);
       const tasks = [noted('a'), noted('b', held), noted('c', held), noted('d')];
       list(tasks);
       const running = begin(PUSH, '-j', 2);
@@ -45,6 +47,8 @@ describe('a batch', { concurrency: 2 }, () => {
       for (const file of ['events', 'results']) fs.appendFileSync(path(`out/${file}.jsonl`), '{"type":"do');
 
       await refused(batch(PUSH, '--model', 'other'), /task b is still running, but with other settings \(model\).*--abandon/);
+      fs.cpSync(path('out'), path('copy'), { recursive: true });
+      await refused(gangway('batch', 'tasks', '--out', 'copy', flags, PUSH, '--give-up', '1ms'), /task b is still running, but the batch's folder was .*out;/);
       list(tasks.slice(2));
       await refused(batch(PUSH), /task b is still running, but its line has changed or gone/);
       list(tasks.toReversed());
@@ -90,5 +94,7 @@ describe('a batch', { concurrency: 2 }, () => {
     assert.match((await batch()).stderr, /1 done before/);
     assert.deepEqual(parseLines(text(`app/${out}/results.jsonl`)).map(({ id, text }) => [id, text]), [['1', 'first\n'], ['2', 'code.txt\n']]);
     assert.equal(fs.existsSync(path(`app/${out}/3`)), false);
+    list('shell ls');
+    assert.match((await batch()).stderr, /warning: the list no longer has 1 of the tasks/);
   });
 });

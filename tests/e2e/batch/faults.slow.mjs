@@ -1,16 +1,22 @@
 // A batch with the real CLIs, on several boxes and on the E2B stand-in, and all that can befall it.
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
+import { createServer } from 'node:http';
 import { describe, test } from 'node:test';
 import { assertAtif } from '../../fixtures/atif.mjs';
+import { listen } from '../../fixtures/e2b/http.mjs';
 import { noSandboxes } from '../../fixtures/e2b/index.mjs';
-import { paths, scratch, start, waitFor } from '../../fixtures/harness.mjs';
+import { defer, paths, scratch, start, waitFor } from '../../fixtures/harness.mjs';
 import { refused } from '../../fixtures/sandboxes.mjs';
 import { startBatches } from './kit.mjs';
 
 const PUSH = ['--push', 'app'];
 const ON_E2B = { provider: 'e2b', kind: 'fake' };
 const HELD = 'shell echo ran >>tally; until [ -e /tmp/go ]; do sleep 0.05; done';
+const NO_CREDIT = [
+  ['claude', 400, { type: 'invalid_request_error', message: 'Your credit balance is too low to access the Anthropic API.' }],
+  ['codex', 429, { type: 'insufficient_quota', code: 'insufficient_quota', message: 'You exceeded your current quota, please check your plan and billing details.' }],
+];
 
 describe('a batch on this machine', { concurrency: 2 }, () => {
   test('stops at a refused key and at its cost, and goes on from both', async (t) => {
@@ -27,11 +33,60 @@ describe('a batch on this machine', { concurrency: 2 }, () => {
     assertAtif(JSON.parse(text('out/1/1/trajectory.json')));
   });
 
-  test("tries a turn again that the model's service has cut short, and counts that as no failure", async (t) => {
-    const { list, batch, states, events, leftovers } = await startBatches(t, { kind: 'claude' });
-    list('flaky 500');
-    const { code, stderr } = await batch('--env', 'CLAUDE_CODE_MAX_RETRIES=0'); // or it would hide the fault
-    assert.deepEqual([code, states(), events('reset').length, leftovers()], [0, { '1/1': 'passed' }, 1, []], stderr);
+  test("tries a turn again that the model's service has cut short, keeps its work, and counts its cost", async (t) => {
+    const { list, batch, states, results, changes, text, leftovers } = await startBatches(t, { kind: 'claude' });
+    // The check's output is the second prompt, which the service fails once.
+    list('run: echo 1 >a.txt');
+    const { code, stderr } = await batch(PUSH, '--retries', 1, '--check', 'test -e once || { touch once; printf "fla%s 500" ky; false; }',
+      '--env', 'CLAUDE_CODE_MAX_RETRIES=0'); // or it would hide the fault
+    assert.deepEqual([code, states(), leftovers()], [0, { '1/1': 'passed' }, []], stderr);
+    const earlier = JSON.parse(text('out/1/earlier/1.1/result.json'));
+    assert.deepEqual([earlier.cut_short, earlier.recording, changes(`out/${earlier.patch}`)], [true, '1/earlier/1.1/run.gwr', ['1 0 a.txt']]);
+    assert.ok(earlier.usage.cost_usd > 0);
+    assert.equal(JSON.parse(text('out/summary.json')).cost_usd.toFixed(8), (earlier.usage.cost_usd + results()[0].usage.cost_usd).toFixed(8));
+  });
+
+  for (const [kind, status, error] of NO_CREDIT) {
+    test(`stops when the account of ${kind} has no credit, and counts that as no failure`, async (t) => {
+      const { list, batch, leftovers } = await startBatches(t, { kind });
+      const { url, close } = await listen(createServer((request, response) => {
+        request.resume();
+        response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify({ type: 'error', error }));
+      }));
+      defer(t, close);
+      list('one', 'two');
+      const { stdout, stderr } = await refused(batch('-j', 1, { env: { ANTHROPIC_BASE_URL: url, OPENAI_BASE_URL: `${url}/v1` } }), /balance|billing/);
+      assert.deepEqual([stdout, stderr.match(/started as/g).length, leftovers()], ['0 passed, 0 failed, 2 waiting\n', 1, []], stderr);
+    });
+  }
+
+  test("counts a model that does not exist as no failure of the agent's", async (t) => {
+    const { list, batch, states } = await startBatches(t, { kind: 'claude' });
+    list('http 404');
+    assert.deepEqual([(await batch()).code, states()], [1, { '1/1': 'error' }]);
+  });
+
+  test('says at once what has changed under a running attempt', async (t) => {
+    const { list, begin, batch, noted, held, release, untilRan, ran, events, app } = await startBatches(t);
+    list(noted('a', held));
+    const running = begin(PUSH);
+    await untilRan(1);
+    running.kill('SIGINT');
+    await running.done;
+    release();
+    fs.writeFileSync(`${app}/gangway.json`, '{"model": "other"}');
+    await refused(batch(PUSH, '--give-up', '1s'), /a: left running .* gangway.json.* has changed.*\(model\)/);
+    fs.rmSync(`${app}/gangway.json`);
+    assert.deepEqual([events('fault'), (await batch(PUSH)).code, ran()], [[], 0, ['a']]);
+  });
+
+  test("clones a line's URL, and with --keep leaves its sandbox until --abandon", async (t) => {
+    const { list, batch, noted, changes, results, leftovers, sandboxes, here, app, path } = await startBatches(t);
+    fs.writeFileSync(path('ssh'), '#!/bin/sh\nfor last; do :; done\nexec sh -c "$last"\n', { mode: 0o755 });
+    list({ ...noted('a', 'echo new >code.txt'), id: 7, push: `git@127.0.0.1:${app}` });
+    const { code, stderr } = await batch('--keep', { env: { GIT_SSH: `${here}/ssh` } });
+    assert.deepEqual([code, changes('out/7/1/changes.patch'), await sandboxes()], [0, ['1 0 a.txt', '1 1 code.txt'], [results()[0].sandbox]], stderr);
+    assert.deepEqual([(await batch('--abandon')).code, leftovers(), results().length], [0, [], 1]);
   });
 
   test('loses no work when its files cannot be written, or when it dies just after writing them', async (t) => {
@@ -80,7 +135,7 @@ describe('a batch on this machine', { concurrency: 2 }, () => {
     const line = [paths.gangway, 'batch', 'tasks', '--out', 'out', '-j', 2, ...flags].join(' ');
     const terminal = start(t, 'script', ['-qefc', `exec ${line}`, '/dev/null'], { env: { ...gangway.env, TERM: 'xterm' }, cwd: here });
     await untilRan(1);
-    await terminal.waitForOutput(/NAME +TIME +STEP +DOING\s+slow-1-\w+ +\d+s +agent +Bash step\s+third-1-.*\s+1 passed, 0 failed, 2 running; \d+s, and about \d+s left/);
+    await terminal.waitForOutput(/NAME +TIME +STEP +DOING.*\s+slow-1-\w+ +\d+s +agent +Bash step.*\s+third-1-.*\s+1 passed, 0 failed, 2 running; \d+s, and about \d+s left.*\r\x1b\[4A/);
     terminal.stdin.write('\x03');
     const { code, stdout } = await terminal.done;
     assert.deepEqual([code, stdout.includes('\x1b[31m'), leftovers().length > 0], [130, false, true], stdout);
