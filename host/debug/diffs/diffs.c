@@ -180,15 +180,19 @@ static gw_code add_turns(struct reading *reading, gw_error *error)
     return code;
 }
 
+static gw_code read_session(struct reading *reading, const char *session, gw_error *error)
+{
+    if (gw_client_scope(reading->client) != GW_SCOPE_OWNER)
+        return fail(error, GW_ERR_FORBIDDEN,
+                    "a diff takes an owner's token, since it runs git in the sandbox");
+    gw_code code = timeline_load(&reading->timeline, reading->client, session, error);
+    return code ? code : add_turns(reading, error);
+}
+
 static gw_code add_session(struct reading reading, const char *session, gw_error *error)
 {
     gw_error problem;
-    gw_code code = gw_client_scope(reading.client) == GW_SCOPE_OWNER
-                       ? timeline_load(&reading.timeline, reading.client, session, &problem)
-                       : fail(&problem, GW_ERR_FORBIDDEN,
-                              "a diff takes an owner's token, since it runs git in the sandbox");
-    if (!code)
-        code = add_turns(&reading, &problem);
+    gw_code code = read_session(&reading, session, &problem);
     diffs_add_problem(reading.diffs, session,
                       code ? problem.message : "the session's journals did not have this turn");
     gw_project_close(reading.project);
