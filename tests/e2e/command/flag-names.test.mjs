@@ -43,7 +43,7 @@ test('each flag fits in the place of its name, where it is written', () => {
 });
 
 test('no message of the library names a flag', () => {
-  const isForAProgram = (text) => /^--\S*$|^(git|npm|COPY) |\\n| && | \|\| /.test(text);
+  const isForAProgram = (text) => /^--\S*$|^(git|npm|COPY) |^diff --git $|\\n| && | \|\| /.test(text);
   const withoutAdvice = ({ file, text }) => (file.startsWith('debug/why/') ? text.replace(/`gangway [^`]*`/g, '') : text);
   const withoutGit = (text) => text.replace(/ -- git [^`]*`/g, ''); // those flags are git's
   assert.deepEqual(
