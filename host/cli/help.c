@@ -10,18 +10,12 @@
 #define REPEATS     "(repeatable)"
 
 const struct command_group command_groups[] = {
-    {"Tasks", run_commands},
-    {"Many tasks", batch_commands},
-    {"Sandboxes", sandbox_commands},
-    {"Agents", agent_commands},
-    {"Turns", history_commands},
-    {"For SDKs and scripts", wrap_commands},
-    {"Jobs", job_commands},
-    {"Files", file_commands},
-    {"Debugging", debug_commands},
-    {"Remote access", access_commands},
-    {"Your shell", shell_commands},
-    {0},
+    {"Tasks", run_commands},         {"Many tasks", batch_commands},
+    {"Sandboxes", sandbox_commands}, {"Agents", agent_commands},
+    {"Turns", history_commands},     {"For SDKs and scripts", wrap_commands},
+    {"Jobs", job_commands},          {"Files", file_commands},
+    {"Debugging", debug_commands},   {"Remote access", access_commands},
+    {"Your shell", shell_commands},  {0},
 };
 
 const struct command *command_named(const char *name)
@@ -93,7 +87,7 @@ void print_overview(FILE *file)
     (void)fputs(
         "\nEnvironment:\n"
         "  E2B_API_KEY        the key from https://e2b.dev/dashboard; E2B_DOMAIN picks a region\n"
-        "  ANTHROPIC_API_KEY  for Claude Code, as OPENAI_API_KEY is for Codex\n"
+        "  ANTHROPIC_API_KEY  for Claude Code; OPENAI_API_KEY for Codex; either for OpenCode\n"
         "  GANGWAY_TOKEN      the token of a bridge that is given by its URL\n"
         "  GANGWAY_HOME       where names are saved (default ~/.local/state/gangway)\n"
         "  NO_COLOR           turns colour off\n",
