@@ -49,6 +49,8 @@ static gw_code send_folder(gw_wrap *wrap, const char *folder, const gw_sync_opti
         code = admit_folder(wrap, folder, &exclude, error);
     }
     options.size = sizeof options;
+    if (strcmp(folder, text_or(wrap->folder, "")) != 0)
+        options.flags |= GW_COPY_ASIDE; /* or it would take the project's place */
     options.exclude = string_list_items(&exclude);
     if (!code)
         code = gw_sync_open(view_of(wrap), folder, &options, sync, error);

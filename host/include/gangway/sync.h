@@ -1,9 +1,9 @@
-/* Keeping a folder on the host and its project in a sandbox alike, turn by turn: the user's edits go
- * in before a turn, and the agent's come back after it. docs/reference/sync.md has the rules.
+/* Keeping a folder on the host and its project in a sandbox alike, turn by turn: the user's edits
+ * go in before a turn, and the agent's come back after it. docs/reference/sync.md has the rules.
  *
  * What the two last had in common is noted in the sandbox, so a process may end or be killed at any
- * moment, and the next one carries on. Callers that sync one folder take turns. The caller owns each
- * handle, and closes it before its client. */
+ * moment, and the next one carries on. Callers that sync one folder take turns. The caller owns
+ * each handle, and closes it before its client. */
 #ifndef GANGWAY_SYNC_H
 #define GANGWAY_SYNC_H
 
@@ -15,6 +15,9 @@ extern "C" {
 
 typedef struct gw_sync gw_sync;
 
+/* How a wrapper begins. The host runs those, so each one in the folder is guarded. */
+#define GW_WRAPPER_HEAD "#!/bin/sh\n# Written by `gangway wrap`"
+
 /* Each list ends in NULL. */
 typedef struct gw_sync_options {
     size_t size;
@@ -24,6 +27,7 @@ typedef struct gw_sync_options {
     /* Paths on the host to guard beside the usual ones, such as a program that the caller is run
      * by. The private files are guarded too. */
     const char *const *guard;
+    uint64_t flags; /* as for gw_push(), if it comes to one */
 } gw_sync_options;
 
 /* Finds the project that the host's `folder` was pushed to, or else pushes it. */

@@ -65,6 +65,7 @@ static gw_code configure(gw_sync *sync, const char *folder, const gw_sync_option
         return code;
     if (!folder)
         return fail(error, GW_ERR_INVALID, "there is no folder to sync");
+    sync->flags = options.flags;
     if (!(sync->folder = realpath(folder, NULL)))
         return fail_errno(error, errno, "cannot read %s", folder);
     if (holds_home(sync->folder))

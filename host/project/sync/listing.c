@@ -10,6 +10,7 @@ gw_copy_options sync_copy_options(const gw_sync *sync)
         .exclude = string_list_items(&sync->exclude),
         .include = string_list_items(&sync->include),
         .private_files = string_list_items(&sync->private_files),
+        .flags = sync->flags & GW_COPY_ASIDE,
     };
 }
 

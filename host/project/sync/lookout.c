@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/files/git/repository.h"
+#include "protocol/disk/disk.h"
 
 #define LINKS_MAX 40 /* in one path, as for Linux */
 
@@ -92,6 +94,19 @@ static enum walk_verdict note_above(void *user, const struct sighting *seen)
     return WALK_PAST;
 }
 
+static bool is_wrapper(struct search *search, const struct entry *entry)
+{
+    char path[PATH_MAX], head[sizeof GW_WRAPPER_HEAD - 1];
+    if (entry->type != ENTRY_FILE || !(entry->mode & S_IXUSR) ||
+        snprintf(path, sizeof path, "%s/%s", search->top, entry->path) >= (int)sizeof path)
+        return false;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool is = fd >= 0 && read(fd, head, sizeof head) == sizeof head &&
+              memcmp(head, GW_WRAPPER_HEAD, sizeof head) == 0;
+    close_fd(&fd);
+    return is;
+}
+
 static enum walk_verdict note_inside(void *user, const struct sighting *seen)
 {
     struct search *search = user;
@@ -99,6 +114,8 @@ static enum walk_verdict note_inside(void *user, const struct sighting *seen)
     if (!*path)
         return WALK_ON;
     note_if_guarded(search, seen);
+    if (is_wrapper(search, &seen->entry))
+        add_lead(search, seen);
     if (strcmp(seen->name, "HEAD") == 0) { /* of a bare repository */
         int len = (int)(path_name(path) - path);
         string_list_printf(&search->leads, "%s/%.*sconfig", search->top, len, path);

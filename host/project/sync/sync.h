@@ -11,6 +11,7 @@ struct gw_sync {
     gw_view *view;
     char *folder;
     struct string_list exclude, include, private_files, allow, guard;
+    uint64_t flags;
 
     gw_project *project;
     uint64_t pushed_at; /* tells the project from a later one of its name */
