@@ -48,6 +48,7 @@ bool argument_next(struct argument *argument)
     const char *word = argument->word = *argument->rest++;
     const struct cli_option *taker = argument->taker;
     bool is_value = taker && (!argument->taker_has_one || *word != '-');
+    bool was_past_options = argument->is_past_options;
     argument->option = NULL;
     argument->value = NULL;
     argument->taker = is_value && taker->takes_many ? taker : NULL;
@@ -58,5 +59,10 @@ bool argument_next(struct argument *argument)
         argument->is_past_options = true;
     else if (!argument->is_past_options)
         take_option(argument);
+    bool is_unknown = !is_value && !argument->option && !argument->taker;
+    bool is_option = *word == '-' && !was_past_options;
+    argument->stands_alone = is_unknown && !is_option && !argument->is_unknown_option;
+    argument->is_unknown_option =
+        is_unknown && is_option && !argument->is_past_options && !strchr(word, '=');
     return true;
 }

@@ -13,10 +13,11 @@ struct argument {
     const char *word;
     const struct cli_option *option; /* that this word gives a value or, if it takes none, is */
     const char *value;               /* the end of `word`, past any `value_start`; or NULL */
+    bool stands_alone;               /* it is surely no option, nor the value of one */
 
     /* private */
     const struct cli_option *taker; /* of the next word */
-    bool taker_has_one, is_past_options;
+    bool taker_has_one, is_unknown_option, is_past_options;
 };
 
 /* False after the last. */

@@ -5,8 +5,8 @@
 #include "host/agent/install/install.h"
 #include "host/wrap/wrap.h"
 
-#define VERSION_TIMEOUT_MS MINUTE_MS
-#define VERSION_MAX        200
+#define PROBE_TIMEOUT_MS MINUTE_MS
+#define VERSION_MAX      200
 
 struct found_cli {
     gw_wrap_cli cli;
@@ -35,18 +35,33 @@ static gw_code find_program(gw_client *client, const struct driver *driver,
     return code;
 }
 
+gw_code run_probe(gw_client *client, const char *const *argv, const char *const *env,
+                  gw_output **output, gw_error *error)
+{
+    char id[] = "probe-01234567";
+    const gw_job_options options = {
+        .size = sizeof options,
+        .id = id,
+        .argv = argv,
+        .env = env,
+        .timeout_ms = PROBE_TIMEOUT_MS,
+        .flags = GW_JOB_PROFILE,
+    };
+    gw_code code = random_hex(strchr(id, '0'), 8, error);
+    if (code)
+        return code;
+    code = gw_run(gw_client_view(client), &options, NULL, 0, output, error);
+    job_forget(client, id);
+    return code;
+}
+
 static gw_code ask_version(gw_client *client, const struct driver *driver, struct found_cli *found,
                            gw_error *error)
 {
     const char *program = found->cli.program;
-    const gw_job_options options = {
-        .size = sizeof options,
-        .argv = (const char *[]){program, "--version", NULL},
-        .timeout_ms = VERSION_TIMEOUT_MS,
-        .flags = GW_JOB_PROFILE,
-    };
     gw_output *output;
-    gw_code code = gw_run(gw_client_view(client), &options, NULL, 0, &output, error);
+    gw_code code =
+        run_probe(client, (const char *[]){program, "--version", NULL}, NULL, &output, error);
     if (code)
         return code;
     if (output->result->status != 0)

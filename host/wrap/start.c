@@ -45,9 +45,11 @@ static bool goes_along(const struct cli_wrap *cli, const char *variable)
 static void read_arguments(gw_wrap *wrap, const char *const *args, struct string_list *env)
 {
     ARGUMENT_EACH (argument, wrap->cli, args) {
+        if (argument.stands_alone || wrap->prompt_place)
+            wrap->prompt_place = argument.stands_alone ? 1 : wrap->prompt_place + 1;
         if (!argument.option)
             continue;
-        wrap->streams |= argument.option->streams;
+        wrap->traits |= argument.option->traits;
         if (argument.option->role != VALUE_BASE_URL)
             continue;
         const char *url = argument.value + strspn(argument.value, "\"'");
@@ -138,14 +140,39 @@ static void add_key_again(const gw_wrap *wrap, struct string_list *env)
         string_list_printf(env, "%s=%s", wrap->cli->key_variable, key);
 }
 
+static gw_code put_earlier_count(gw_wrap *wrap, const char *const *args, const char *const *env,
+                                 struct buf *meta, gw_error *error)
+{
+    struct string_list argv = {0};
+    gw_output *output = NULL;
+    string_list_add_all(
+        &argv, (const char *[]){"/bin/sh", "-c", wrap->cli->count_script, "gangway-count", NULL});
+    string_list_add_all(&argv, args);
+    gw_code code =
+        argv.failed ? fail_no_memory(error)
+                    : run_probe(wrap->agent->client, string_list_items(&argv), env, &output, error);
+    struct json_doc doc = {0};
+    if (!code) {
+        gw_usage count =
+            wrap->cli->read_count(json_parse(&doc, output->out, output->out_len, JSON_DEPTH_MAX));
+        json_open_object(meta, "counted_before");
+        usage_put(meta, &count);
+        json_close_object(meta);
+    }
+    json_doc_free(&doc);
+    gw_output_free(output);
+    string_list_free(&argv);
+    return code;
+}
+
 /* Only the CLI's protocol can be read as a session, or told from the sandbox's reports in it. */
-static gw_code describe_session(gw_wrap *wrap, struct buf *request, struct buf *meta,
-                                gw_error *error)
+static gw_code describe_session(gw_wrap *wrap, const char *const *args, const char *const *env,
+                                struct buf *request, struct buf *meta, gw_error *error)
 {
     gw_agent *agent = wrap->agent;
-    if (!(wrap->streams & PRINTS_LINES))
+    if (!(wrap->traits & PRINTS_LINES))
         return GW_OK;
-    bool reads_lines = wrap->streams & READS_LINES;
+    bool reads_lines = wrap->traits & READS_LINES;
     wrap->driver.input_cues = reads_lines ? wrap->cli->input_cues : (struct cues){0};
     wrap->driver.output_cues = wrap->cli->output_cues;
     agent->settings.driver = &wrap->driver;
@@ -153,9 +180,18 @@ static gw_code describe_session(gw_wrap *wrap, struct buf *request, struct buf *
     json_put_u64(meta, "agent_format", AGENT_FORMAT);
     settings_save(&agent->settings, meta);
     json_put_text(meta, "wrapped", reads_lines ? "lines" : "text");
+    if (!reads_lines && wrap->prompt_place)
+        json_put_u64(meta, "prompt_place", wrap->prompt_place);
     gw_code code = cues_prepare(agent, request, meta, error);
+    if (!code && wrap->traits & COUNTS_ON)
+        code = put_earlier_count(wrap, args, env, meta, error);
     json_close_object(meta);
     return code;
+}
+
+static void name_job(const gw_agent *agent, char id[JOB_ID_MAX + 1])
+{
+    (void)snprintf(id, JOB_ID_MAX + 1, "%s.1", agent->settings.options.session);
 }
 
 static gw_code spawn(gw_wrap *wrap, const gw_wrap_options *options, const struct string_list *argv,
@@ -164,10 +200,11 @@ static gw_code spawn(gw_wrap *wrap, const gw_wrap_options *options, const struct
     gw_agent *agent = wrap->agent;
     struct buf request = {0}, meta = {0};
     char id[JOB_ID_MAX + 1];
-    (void)snprintf(id, sizeof id, "%s.1", agent->settings.options.session);
+    name_job(agent, id);
     json_put_u64(&request, "unattended_ms",
                  options->unattended_ms ? options->unattended_ms : UNATTENDED_DEFAULT_MS);
-    gw_code code = describe_session(wrap, &request, &meta, error);
+    gw_code code =
+        describe_session(wrap, options->args, string_list_items(env), &request, &meta, error);
     const gw_job_options job = {
         .size = sizeof job,
         .argv = string_list_items(argv),
@@ -192,6 +229,8 @@ static gw_code launch(gw_wrap *wrap, const gw_wrap_options *options, gw_error *e
 {
     gw_agent *agent = wrap->agent;
     struct string_list argv = {0}, env = {0};
+    if (options->named)
+        options->named(options->user, agent->settings.options.session);
     gw_code code = recall_program(agent, options->installed, error);
     if (!code)
         code = prepare_launch(agent, &argv, &env, error);
@@ -211,7 +250,7 @@ static gw_code launch(gw_wrap *wrap, const gw_wrap_options *options, gw_error *e
 
 static void watch_turns(gw_wrap *wrap)
 {
-    if (wrap->streams & READS_LINES)
+    if (wrap->traits & READS_LINES)
         wrap->prompts.cues = wrap->cli->input_cues.begin;
     wrap->endings.cues = wrap->cli->output_cues.end;
 }
@@ -262,4 +301,30 @@ void gw_wrap_close(gw_wrap *wrap)
     buf_free(&wrap->prompts.recent);
     buf_free(&wrap->endings.recent);
     free(wrap);
+}
+
+static gw_code clear(gw_agent *agent, gw_error *error)
+{
+    gw_view *view = gw_client_view(agent->client);
+    char id[JOB_ID_MAX + 1];
+    name_job(agent, id);
+    gw_code code = gw_job_stop(view, id, 0, error);
+    if ((code && code != GW_ERR_NOT_FOUND) || (code = agent_find_folders(agent, error)) ||
+        (code = model_proxy_close_port(agent->client, agent->settings.options.session, error)))
+        return code;
+    return gw_file_remove(view, agent->folder, GW_REMOVE_RECURSIVE | GW_REMOVE_MISSING_OK, error);
+}
+
+gw_code gw_wrap_clear(gw_client *client, const char *name, gw_error *error)
+{
+    if (!name || !text_starts(name, SESSION_PREFIX))
+        return fail(error, GW_ERR_INVALID,
+                    "the name of a wrapper's run begins with " SESSION_PREFIX);
+    const gw_agent_options options = {.size = sizeof options, .session = name};
+    gw_agent *agent = NULL;
+    gw_code code = agent_new(client, &options, &agent, error);
+    if (!code)
+        code = clear(agent, error);
+    gw_agent_close(agent);
+    return code;
 }

@@ -91,7 +91,7 @@ static bool ends_turn(gw_wrap *wrap, const char *data, size_t len)
 static gw_code take_record(gw_wrap *wrap, const gw_record *record, gw_error *error)
 {
     gw_record *piece = &wrap->piece;
-    bool has_reports = wrap->streams & PRINTS_LINES && cues_are_wanted(wrap->agent);
+    bool has_reports = wrap->traits & PRINTS_LINES && cues_are_wanted(wrap->agent);
     *piece = *record;
     buf_clear(&wrap->output);
     switch (record->type) {

@@ -13,7 +13,8 @@ struct gw_wrap {
     gw_agent *agent;
     const struct cli_wrap *cli;
     struct driver driver; /* the agent's, with the cues that fit any caller */
-    unsigned streams;     /* READS_LINES and PRINTS_LINES */
+    unsigned traits;      /* of the run, as its arguments have them */
+    size_t prompt_place;  /* of the argument that may be a prompt, counted from the end; or 0 */
     gw_job *job;
 
     struct string_list logins;  /* the real paths of those that are stored on the host */
@@ -38,6 +39,10 @@ struct gw_wrap {
 
 /* Takes a NULL driver. */
 gw_code require_wrappable(const struct driver *driver, const char *name, gw_error *error);
+
+/* As gw_run() with no input, in the user's profile, but the sandbox keeps no record of it. */
+gw_code run_probe(gw_client *client, const char *const *argv, const char *const *env,
+                  gw_output **output, gw_error *error);
 
 /* ---- What must stay on the host (logins.c) ---- */
 

@@ -8,6 +8,7 @@
 #include "host/core/text.h"
 
 #define CALLS_MAX 64
+#define PURPOSE   "model"
 
 struct model_proxy {
     struct relay relay;
@@ -65,7 +66,7 @@ gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *o
     if (!made)
         return fail_no_memory(error);
     *made = (struct model_proxy){
-        .relay = {.purpose = "model", .api = options->api, .serve = serve, .calls_max = CALLS_MAX},
+        .relay = {.purpose = PURPOSE, .api = options->api, .serve = serve, .calls_max = CALLS_MAX},
         .upstream = {.title = "the model"},
     };
     code = keep_options(made, options)
@@ -94,6 +95,16 @@ void model_proxy_stop(struct model_proxy *proxy)
 void model_proxy_give_up_port(struct model_proxy *proxy)
 {
     proxy->relay.gives_up_port = true;
+}
+
+gw_code model_proxy_close_port(gw_client *client, const char *session, gw_error *error)
+{
+    char name[LISTENER_LABEL_MAX + 1];
+    struct buf members = {0};
+    (void)snprintf(name, sizeof name, PURPOSE "/%s", session);
+    json_put_text(&members, "name", name);
+    gw_code code = call_run(NULL, client, "tunnel.unlisten", &members, error);
+    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
 }
 
 const char *model_proxy_base_url(const struct model_proxy *proxy)

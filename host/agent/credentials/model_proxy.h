@@ -28,6 +28,8 @@ gw_code model_proxy_start(gw_client *client, const struct model_proxy_options *o
 void model_proxy_stop(struct model_proxy *proxy);
 /* Has that close the port too, which otherwise waits for the next host. */
 void model_proxy_give_up_port(struct model_proxy *proxy);
+/* Closes the port of a session whose host is gone for good, if it has one. */
+gw_code model_proxy_close_port(gw_client *client, const char *session, gw_error *error);
 
 /* The CLI is given this URL, and the relay's dummy key. */
 const char *model_proxy_base_url(const struct model_proxy *proxy);

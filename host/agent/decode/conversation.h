@@ -135,6 +135,8 @@ struct conversation {
     size_t background_count;
 
     enum wrapping wrapping;
+    gw_usage
+        counted_before;  /* by earlier runs, where a wrapped CLI tells only its thread's total */
     gw_approve allowed;  /* what the host allows unasked, where the CLI asks */
     unsigned step;       /* of the handshake, as the driver counts them */
     struct buf offers;   /* what the handshake has offered, for the driver's use */

@@ -28,6 +28,7 @@ static void free_buffers(gw_decoder *decoder)
     buf_free(&decoder->ending);
     buf_free(&decoder->project);
     buf_free(&decoder->rewind);
+    buf_free(&decoder->prompt);
     buf_free(&decoder->input.partial);
     buf_free(&decoder->output.partial);
 }
@@ -71,6 +72,7 @@ static void begin_job(gw_decoder *decoder, const char *job, struct json meta)
     decoder->driver = driver_of_meta(meta);
     talk->allowed = allowed_by_host(decoder, meta);
     talk->wrapping = wrapping_of_meta(meta);
+    talk->counted_before = usage_of_json(json_get(json_get(meta, "counted_before"), "usage"));
     free_buffers(decoder);
     decoder->input.skipping = decoder->output.skipping = false;
     decoder->has_cues = json_is_true(json_get(meta, "cues"));
@@ -120,6 +122,18 @@ void decoder_put_last_words(const gw_decoder *decoder, struct buf *out)
         put_tail(out, partial->data, partial->len);
     }
     put_tail(out, decoder->stderr_tail.data, decoder->stderr_tail.len);
+}
+
+/* Frees `prompt`. Such a CLI has only one turn. */
+static void report_plain_prompt(struct conversation *talk, struct buf *prompt)
+{
+    if (prompt->len && talk->turn_number == 0) {
+        buf_clear(&talk->text);
+        buf_clear(&talk->json);
+        talk->out_of_memory |= !buf_add(&talk->text, prompt->data, prompt->len);
+        report_prompt(talk, NULL);
+    }
+    buf_free(prompt);
 }
 
 static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is_output);
@@ -266,11 +280,13 @@ static void read_line(gw_decoder *decoder, const char *text, size_t len, bool is
         line = find_message(decoder, text, len);
         text = json_exists(line) ? json_source(line, &len) : text;
     }
+    if (is_output && talk->wrapping) { /* its handshake, if it has one, is not ours */
+        report_ready(talk, decoder->driver->name);
+        report_plain_prompt(talk, &decoder->prompt);
+    }
     buf_clear(&talk->text);
     buf_clear(&talk->json);
     buf_clear(&talk->locations);
-    if (is_output && talk->wrapping) /* its handshake, if it has one, is not ours */
-        report_ready(talk, decoder->driver->name);
     if (!is_output)
         decoder->driver->read_input(talk, line);
     else if (len > strlen(STOCK_PREFIX) && memcmp(text, STOCK_PREFIX, strlen(STOCK_PREFIX)) == 0)
@@ -326,12 +342,8 @@ static void read_plain_prompt(struct conversation *talk, struct buf *prompt,
     if (record->type == GW_RECORD_STDIN) {
         size_t len = min_u64(record->len, excess(AGENT_LINE_MAX, prompt->len));
         talk->out_of_memory |= !buf_add(prompt, record->data, len);
-    } else if (prompt->len) {
-        buf_clear(&talk->text);
-        buf_clear(&talk->json);
-        talk->out_of_memory |= !buf_add(&talk->text, prompt->data, prompt->len);
-        buf_free(prompt);
-        report_prompt(talk, NULL);
+    } else {
+        report_plain_prompt(talk, prompt);
     }
 }
 
@@ -366,12 +378,26 @@ static void read_whole(gw_decoder *decoder, const gw_record *record)
     }
 }
 
+static void keep_prompt_argument(gw_decoder *decoder, struct json spawned)
+{
+    uint64_t place = json_u64_or(json_get(json_get(spawned, "meta"), "prompt_place"), 0);
+    struct json argv = json_get(spawned, "argv");
+    uint64_t left = 0;
+    JSON_EACH (word, argv)
+        left++;
+    JSON_EACH (word, argv) {
+        if (left-- == place)
+            decoder->talk.out_of_memory |= !buf_add_text(&decoder->prompt, json_text_or(word, ""));
+    }
+}
+
 void decoder_step(gw_decoder *decoder)
 {
     const gw_record *record = decoder->record;
     if (record->type == GW_RECORD_SPAWNED) {
         struct json spawned = json_parse(&decoder->doc, record->data, record->len, JSON_DEPTH_MAX);
         begin_job(decoder, json_text_or(json_get(spawned, "job"), ""), json_get(spawned, "meta"));
+        keep_prompt_argument(decoder, spawned);
     }
     decoder->talk.offset = record->offset;
     decoder->talk.time_us = record->time_us;

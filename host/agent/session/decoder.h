@@ -20,6 +20,7 @@ struct gw_decoder {
     bool has_cues;      /* the sandbox reports the files by itself */
     struct buf project; /* that the CLI works in; else empty */
     struct buf rewind;  /* as JSON, for a job that only notes an undo or a fork; else empty */
+    struct buf prompt;  /* that a wrapped CLI has among its arguments, until its turn begins */
     gw_approve policy;  /* a consumer's own, which outranks the job's; or 0 */
     uint64_t position;  /* past the last record fed */
     struct buf stderr_tail, stray_tail; /* the latter of stdout that was not understood */

@@ -10,7 +10,6 @@
 #include "protocol/disk/disk.h"
 #include "protocol/disk/draft.h"
 
-#define HEAD       "#!/bin/sh\n# Written by `gangway wrap`"
 #define SCRIPT_MAX MIB
 
 /* The Claude Agent SDK hands a file with one of these endings to Node. */
@@ -30,14 +29,15 @@ static bool may_replace(const char *path)
 {
     struct stat status;
     struct buf text = {.max = SCRIPT_MAX};
-    bool may = lstat(path, &status) < 0 ||
-               (load_file(AT_FDCWD, path, &text) &&
-                (text.len == 0 || strncmp(text.data, HEAD, strlen(HEAD)) == 0));
+    bool may =
+        lstat(path, &status) < 0 ||
+        (load_file(AT_FDCWD, path, &text) &&
+         (text.len == 0 || strncmp(text.data, GW_WRAPPER_HEAD, strlen(GW_WRAPPER_HEAD)) == 0));
     buf_free(&text);
     return may;
 }
 
-bool script_check_path(struct cli *cli)
+static bool check_path(struct cli *cli)
 {
     const char *path = cli_text(cli, "out");
     if (!*path)
@@ -49,6 +49,30 @@ bool script_check_path(struct cli *cli)
            set_error(&cli->error, GW_ERR_EXISTS,
                      "%s exists and is no wrapper, so it stays as it is; choose another --out",
                      path);
+}
+
+/* A wrapper mostly lies in the project, and so gets synced and committed. */
+static bool check_variable(struct cli *cli, const char *variable)
+{
+    static const char *const endings[] = {"_KEY", "_TOKEN"};
+    size_t len = strcspn(variable, "=");
+    for (size_t i = 0; variable[len] && variable[len + 1] && i < COUNT_OF(endings); i++) {
+        size_t ending = strlen(endings[i]);
+        if (len >= ending && memcmp(variable + len - ending, endings[i], ending) == 0)
+            return set_error(&cli->error, GW_ERR_INVALID,
+                             "the value of %.*s would be written into the wrapper; give --env the "
+                             "name alone, to take it at each run, or use --env-file",
+                             (int)len, variable);
+    }
+    return true;
+}
+
+bool script_check(struct cli *cli)
+{
+    const char *const *variable = cli_list(cli, "env");
+    while (*variable && check_variable(cli, *variable))
+        variable++;
+    return !*variable && check_path(cli);
 }
 
 static void put_quoted(struct buf *out, const char *text)
@@ -126,8 +150,7 @@ static bool put_script(struct cli *cli, const char *self, const gw_wrap_cli *fou
     gw_provider *provider = cli_provider(cli);
     if (!provider)
         return false;
-    buf_printf(out, HEAD ". It stands in for %s, which it runs in a sandbox.\n",
-               cli->args[ARG_AGENT]);
+    buf_printf(out, GW_WRAPPER_HEAD ". It runs %s in a sandbox.\n", cli->args[ARG_AGENT]);
     put_version(out, found);
     put_home(out, gw_provider_home(provider));
     buf_add_text(out, "exec ");

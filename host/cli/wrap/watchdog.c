@@ -20,11 +20,13 @@ static void add_word(struct buf *argv, const char *word)
     buf_add(argv, &word, sizeof word);
 }
 
-static void put_command(const struct cli *cli, const char *self, const char *job, struct buf *argv)
+static void put_command(const struct cli *cli, const char *self, const char *run, struct buf *argv)
 {
-    const char *const words[] = {
-        "sh", "-c", script, "gangway-watchdog", self, "kill", cli->args[ARG_BOX], job};
-    buf_add(argv, words, sizeof words);
+    const char *const shell[] = {"sh", "-c", script, "gangway-watchdog"};
+    const char *const command[] = {self,      "wrap", cli->args[ARG_AGENT], cli->args[ARG_BOX],
+                                   "--clear", run};
+    buf_add(argv, shell, sizeof shell);
+    buf_add(argv, command, sizeof command);
     for (const char *const *file = cli_list(cli, "env-file"); *file; file++) {
         add_word(argv, "--env-file");
         add_word(argv, *file);
@@ -50,12 +52,12 @@ static int spawn_shell(pid_t *pid, int input, char *const *argv)
     return trouble;
 }
 
-struct watchdog watchdog_start(struct cli *cli, const char *self, const char *job)
+struct watchdog watchdog_start(struct cli *cli, const char *self, const char *run)
 {
     struct watchdog watchdog = {0};
     struct buf argv = {0};
     int ends[2] = {-1, -1};
-    put_command(cli, self, job, &argv);
+    put_command(cli, self, run, &argv);
     int trouble = argv.failed ? ENOMEM
                   : pipe(ends) < 0 || fcntl(ends[1], F_SETFD, FD_CLOEXEC) < 0
                       ? errno
@@ -63,7 +65,7 @@ struct watchdog watchdog_start(struct cli *cli, const char *self, const char *jo
     close_fd(&ends[0]);
     buf_free(&argv);
     if (trouble) {
-        cli_say("warning: if this process is killed, job %s will go on for some minutes: %s", job,
+        cli_say("warning: if this process is killed, %s will go on for some minutes: %s", run,
                 strerror(trouble));
         close_fd(&ends[1]);
     }

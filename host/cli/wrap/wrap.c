@@ -26,6 +26,7 @@ static const struct option_spec wrap_options[] = {
     HEADING("The wrapper's own"),
     {"wrapper", 0, OPTION_TEXT, "FILE", "its own path, which a sync never writes to"},
     {"installed", 0, OPTION_TEXT, "PATH", "where the CLI was last found in the sandbox"},
+    {"clear", 0, OPTION_TEXT, "RUN", "stop a run whose wrapper was killed, and tidy up after it"},
     {0},
 };
 
@@ -57,7 +58,7 @@ static bool check_usage(struct cli *cli)
                          "a wrapper has no terminal; for the CLI's own interface, use `gangway "
                          "agent %s --agent %s --tui`",
                          cli->args[ARG_BOX], cli->args[ARG_AGENT]);
-    return runs || script_check_path(cli);
+    return runs || script_check(cli);
 }
 
 static int write_wrapper(struct cli *cli, const char *self, gw_client *client,
@@ -88,11 +89,20 @@ static int run_wrapped(struct cli *cli, const char *self, gw_client *client,
         .unattended_ms = cli_number(cli, "give-up", 0),
         .flags = isatty(STDIN_FILENO) ? GW_WRAP_NO_STDIN : 0,
     };
-    return stand_in(cli, self, client, &options);
+    return run_as_cli(cli, self, client, options);
+}
+
+static int clear_run(struct cli *cli)
+{
+    gw_client *client = cli_connect(cli, cli->args[ARG_BOX]);
+    return client && !gw_wrap_clear(client, cli_text(cli, "clear"), &cli->error) ? 0
+                                                                                 : cli_report(cli);
 }
 
 static int wrap_command(struct cli *cli)
 {
+    if (cli_has(cli, "clear"))
+        return clear_run(cli);
     struct agent_plan plan = {.options = {.size = sizeof plan.options,
                                           .agent = cli->args[ARG_AGENT],
                                           .program = cli_text(cli, "agent-bin"),
@@ -122,7 +132,7 @@ const struct command wrap_commands[] = {
     {
         .name = "wrap",
         .usage = "claude|codex BOX [-- ARG...]",
-        .summary = "Make a stand-in for an agent's CLI, which runs it in a sandbox",
+        .summary = "Write an executable that runs an agent's CLI in a sandbox",
         .details =
             "With --out it writes a wrapper: an executable to give a vendor's SDK or a script in\n"
             "place of the CLI. With ARGs it does at once what a wrapper would do with them.\n"

@@ -13,17 +13,17 @@
 
 /* ---- The wrapper (script.c); these are false with cli->error set ---- */
 
-/* Whether --out names a file that may become a wrapper. */
-bool script_check_path(struct cli *cli);
+/* Whether --out names a file that may become a wrapper, and the options may go into that. */
+bool script_check(struct cli *cli);
 /* Writes one that repeats the command's options. `self` is the path of this program. */
 bool script_write(struct cli *cli, const char *self, const gw_wrap_cli *found);
 
-/* ---- A run (stand_in.c) ---- */
+/* ---- A run (run.c) ---- */
 
 /* Runs the CLI on our stdio and signals. Returns its exit code, or dies of the same signal. */
-int stand_in(struct cli *cli, const char *self, gw_client *client, const gw_wrap_options *options);
+int run_as_cli(struct cli *cli, const char *self, gw_client *client, gw_wrap_options options);
 
-/* ---- The process that stops the CLI if we are killed (watchdog.c) ---- */
+/* ---- The process that clears the run away if we are killed (watchdog.c) ---- */
 
 struct watchdog {
     pid_t pid;
@@ -31,7 +31,7 @@ struct watchdog {
 };
 
 /* Warns if it cannot. */
-struct watchdog watchdog_start(struct cli *cli, const char *self, const char *job);
+struct watchdog watchdog_start(struct cli *cli, const char *self, const char *run);
 void watchdog_call_off(struct watchdog *watchdog);
 
 #endif

@@ -32,6 +32,9 @@ typedef struct gw_wrap_options {
      * 5 minutes, as for a client's `give_up_ms`. */
     uint64_t unattended_ms;
     uint64_t flags;
+    /* Unless NULL, it hears the run's name before the sandbox has anything of that. */
+    void (*named)(void *user, const char *name);
+    void *user;
 } gw_wrap_options;
 
 /* ---- Ahead of time ---- */
@@ -54,6 +57,9 @@ gw_code gw_wrap_start(gw_client *client, const gw_wrap_options *options, gw_wrap
                       gw_error *error);
 /* Tells a CLI that has not ended to stop. Does not wait. */
 void gw_wrap_close(gw_wrap *wrap);
+/* For a run whose handle went with its process: stops the CLI, and removes its relay's port and the
+ * copies of its arguments' files. Its record stays. */
+gw_code gw_wrap_clear(gw_client *client, const char *name, gw_error *error);
 
 /* The job, for gw_job_id() and gw_job_result(). It lives as long as the handle. */
 const gw_job *gw_wrap_job(const gw_wrap *wrap);

@@ -193,13 +193,16 @@ test('the Codex SDK gets the same events through a wrapper, with its key on the 
   assert.ok(box.model.requests().every((request) => JSON.stringify(request).includes(sha256(FAKE_KEY))));
   assert.equal((await run('grep', ['-rlF', FAKE_KEY, box.state, box.home])).stdout, '');
 
-  const [first] = await sessions(box);
+  const [first, second] = await sessions(box);
   const events = await replayed(t, box, first.name);
   assert.equal(ofType(events, 'turn_start')[0].text, 'fizzbuzz');
   assert.deepEqual(ofType(events, 'tool_result').map(({ name }) => name), ['apply_patch', 'shell']);
   assert.deepEqual(ofType(events, 'files')[0].files.added, ['fizzbuzz.js']);
   assert.deepEqual(ofType(events, 'turn_end').map(({ outcome, text }) => [outcome, text]), [['completed', answers[0]]]);
   assert.deepEqual(ofType(events, 'raw'), []);
+  const totals = ofType(wrapped, 'turn.completed').map(({ usage }) => usage.input_tokens);
+  const ends = ofType([...events, ...await replayed(t, box, second.name)], 'turn_end');
+  assert.deepEqual(ends.map(({ usage }) => usage.input_tokens), [totals[0], totals[1] - totals[0]]);
   assert.equal(JSON.parse((await box.gangway.ok('why', 'box', '--json')).stdout).cause, 'turn_failed');
 });
 

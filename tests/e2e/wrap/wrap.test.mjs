@@ -1,9 +1,12 @@
 // A wrapper as a process: its stdio, signals, arguments and environment. The CLI is mostly a script.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import * as fs from 'node:fs';
+import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { parseLines } from '../../fixtures/agents.mjs';
 import { FAKE_KEY, fileScope, paths, run, scratch, start, waitFor } from '../../fixtures/harness.mjs';
 import { seededOffsets } from '../../fixtures/relay.mjs';
 import { pinned, scripted, startWrapBox } from '../../fixtures/wrappers.mjs';
@@ -31,6 +34,7 @@ test('a shell script gets the answer of the real CLI, and nothing else', async (
 
 test('the version needs neither the sandbox nor a key', async (t) => {
   const wrapper = await box.wrap('claude', scripted(t, 'exit 9'));
+  assert.doesNotMatch((await gangway.ok('jobs', 'box', '--json')).stdout, /--version/);
   const before = relay.connections;
   for (const flag of ['-v', '--version']) assert.equal((await run(wrapper, [flag])).stdout, "1.0 (it's a script)\n");
   assert.equal(relay.connections, before);
@@ -80,13 +84,18 @@ test('a caller that stops reading and signals the CLI sees it end', async (t) =>
   program.child.stdout.resume();
 });
 
-test('a wrapper that is killed, with all its group, leaves no CLI', async (t) => {
-  const wrapper = await box.wrap('claude', scripted(t, 'echo up; exec sleep 981'));
-  const program = start(t, wrapper, ['-p'], { env, detached: true });
-  await program.waitForOutput('up');
+test('a wrapper that is killed, with all its group, leaves no CLI, port or file', async (t) => {
+  const own = await startWrapBox(t);
+  const wrapper = await own.wrap('claude', scripted(t, 'echo "$ANTHROPIC_BASE_URL $2 up"; exec sleep 981'), '--key-on-host');
+  const cwd = plant(scratch(t), { settings: '{}' });
+  const program = start(t, wrapper, ['--settings', 'settings', '-p'], { env: own.env, cwd, detached: true });
+  const [, port, copy] = await program.waitForOutput(/:(\d+) (.*) up/);
+  assert.ok(fs.existsSync(copy));
   process.kill(-program.pid, 'SIGKILL');
   await program.done;
-  await waitFor(() => box.running(/sleep 981/).length === 0);
+  await waitFor(() => !fs.existsSync(copy));
+  assert.deepEqual(own.running(/sleep 981/), []);
+  await assert.rejects(once(connect(port, '127.0.0.1').unref(), 'connect'), { code: 'ECONNREFUSED' });
 });
 
 test('the sandbox stops a CLI whose wrapper stays out of reach, and no other', async (t) => {
@@ -113,6 +122,9 @@ test('only the stated variables go along, and the key only unless it stays on th
     ['CLAUDE_CODE_ENTRYPOINT', 'ANTHROPIC_MODEL', 'ASKED', 'ANTHROPIC_API_KEY', 'HOME'].map((name) => passed[name]),
     ['sdk-ts', 'm', 'yes', FAKE_KEY, own.home]);
   assert.deepEqual(['PRIVATE', 'CLAUDE_CONFIG_DIR', 'CLAUDE_CODE_OAUTH_TOKEN', 'OPENAI_API_KEY'].filter((name) => name in passed), []);
+  const file = join(plant(scratch(t), { keys: 'E2B_API_KEY=e\nASKED=too\n' }), 'keys');
+  const { E2B_API_KEY, ASKED } = await seen('--env-file', file);
+  assert.deepEqual([E2B_API_KEY, ASKED], [undefined, 'too']);
   assert.match((await seen('--key-on-host')).ANTHROPIC_API_KEY, /^gangway-dummy-/);
   assert.match((await seen()).ANTHROPIC_API_KEY, /^gangway-dummy-/, 'the sandbox is remembered to get no key');
 
@@ -166,15 +178,38 @@ test('no stored login goes along, whatever the arguments name', async (t) => {
   }
 });
 
-test('a sync brings back the work of a CLI that fails, but not to the wrapper or guarded files', async (t) => {
+test('a sync brings back the work of a CLI that fails, but not to any wrapper or guarded files', async (t) => {
   const cwd = plant(scratch(t), { in: 'mine' });
-  const cli = scripted(t, 'for name in out .envrc gangway.json agent; do cp in $name; done; exit 3');
+  const cli = scripted(t, 'for name in out .envrc gangway.json agent other; do cp in $name; done; exit 3');
   await gangway.ok('wrap', 'claude', 'box', '--out', join(cwd, 'agent'), cli, '--sync', '--sync-allow', '.envrc');
+  await gangway.ok('wrap', 'codex', 'box', '--out', join(cwd, 'other'), cli);
   const { code, stdout, stderr } = await run('./agent', ['-p'], { env, cwd });
   assert.deepEqual([code, stdout], [3, '']);
-  assert.deepEqual(fs.readdirSync(cwd).sort(), ['.envrc', 'agent', 'in', 'out']);
-  assert.match(fs.readFileSync(join(cwd, 'agent'), 'utf8'), /^#!/);
+  assert.deepEqual(fs.readdirSync(cwd).sort(), ['.envrc', 'agent', 'in', 'other', 'out']);
+  for (const name of ['agent', 'other']) assert.match(fs.readFileSync(join(cwd, name), 'utf8'), /^#!/);
   assert.match(stderr, /gangway\.json/);
+});
+
+test('one more folder does not take the place of the project', async (t) => {
+  const cwd = join(plant(scratch(t), { 'app/main': '', 'lib/part': '' }), 'app');
+  await run(await box.wrap('claude', scripted(t, 'echo new >main'), '--sync'), ['-p', '--add-dir', '../lib'], { env, cwd });
+  assert.match((await gangway.ok('diff', 'box')).stdout, /b\/main\n[^]*\+new/);
+});
+
+test('a prompt among the arguments is in the record, and no other argument passes for one', async (t) => {
+  const cli = scripted(t, `cat >/dev/null; echo '{"type":"thread.started"}'; echo '{"type":"system","subtype":"init"}'`);
+  const wrappers = { claude: await box.wrap('claude', cli), codex: await box.wrap('codex', cli) };
+  const file = join(scratch(t), 'run.gwr');
+  for (const [agent, args, input, prompt] of [
+    ['claude', ['-p', 'do it', '--output-format', 'stream-json', '--model', 'm', '--allowedTools', 'A', 'B'], '', 'do it'],
+    ['codex', ['exec', '--json', 'resume', '--last', '-m', 'm', '--', '-do it'], '', '-do it'],
+    ['codex', ['exec', '--json', 'resume', 'thread'], 'piped', 'piped'],
+  ]) {
+    await run(wrappers[agent], args, { env, input });
+    await gangway.ok('save', 'box', (await why()).session, file);
+    const events = parseLines((await gangway.ok('replay', file, '--json')).stdout);
+    assert.deepEqual(events.filter(({ type }) => ['turn_start', 'steer'].includes(type)).map(({ text }) => text), [prompt]);
+  }
 });
 
 test('a sync finds the turns in lines that come in pieces, as Python writes them', async (t) => {
@@ -235,6 +270,7 @@ test('mistakes are named, and nothing is overwritten', async (t) => {
     [['claude', 'box', '--out', 'w', '--agent-bin', '/no/such'], /\/no\/such in the sandbox/],
     [['claude', 'box', '--out', 'w', '--sync', '--cwd', 'x'], /leave --cwd out/],
     [['claude', 'box', '--out', 'w', '--key-on-host', '--own-login', scripted(t, '')].flat(), /--key-on-host/],
+    [['claude', 'box', '--out', 'w', '--env', 'ANTHROPIC_API_KEY=k'], /ANTHROPIC_API_KEY would be written into the wrapper/],
     [['codex', 'box', '--sync', '--', 'exec', '--cd', 'nowhere'], /cannot sync nowhere/],
   ];
   for (const [args, message] of cases) {

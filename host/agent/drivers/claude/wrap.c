@@ -4,8 +4,8 @@
 #include "host/agent/drivers/claude/claude.h"
 
 static const struct cli_option options[] = {
-    {"--input-format", .role = VALUE_TEXT, .value_start = "stream-json", .streams = READS_LINES},
-    {"--output-format", .role = VALUE_TEXT, .value_start = "stream-json", .streams = PRINTS_LINES},
+    {"--input-format", .role = VALUE_TEXT, .value_start = "stream-json", .traits = READS_LINES},
+    {"--output-format", .role = VALUE_TEXT, .value_start = "stream-json", .traits = PRINTS_LINES},
     {"--system-prompt", .role = VALUE_TEXT},
     {"--append-system-prompt", .role = VALUE_TEXT},
     {"--name", "-n", .role = VALUE_TEXT},
@@ -19,6 +19,15 @@ static const struct cli_option options[] = {
     {"--debug-file", .role = VALUE_WRITTEN},
     {"--add-dir", .role = VALUE_FOLDER, .takes_many = true},
     {"--project-config-root", .role = VALUE_FOLDER},
+    /* These matter only since a prompt may follow them. */
+    {.name = "-p"},
+    {.name = "--print"},
+    {.name = "--verbose"},
+    {.name = "--continue"},
+    {.name = "--dangerously-skip-permissions"},
+    {"--allowedTools", "--allowed-tools", VALUE_TEXT, .takes_many = true},
+    {"--disallowedTools", "--disallowed-tools", VALUE_TEXT, .takes_many = true},
+    {"--tools", .role = VALUE_TEXT, .takes_many = true},
     {0},
 };
 

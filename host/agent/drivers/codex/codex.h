@@ -16,6 +16,7 @@ enum codex_step { CODEX_START, CODEX_INITIALIZED, CODEX_NOT_RESUMED, CODEX_OPENE
 bool codex_read_output(struct conversation *talk, struct json line);
 void codex_read_input(struct conversation *talk, struct json line);
 bool codex_read_exec_output(struct conversation *talk, struct json line);
+gw_usage codex_exec_usage(struct json counts);
 
 /* ---- What each notification means (notify.c) ---- */
 

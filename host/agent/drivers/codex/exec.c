@@ -110,15 +110,31 @@ static bool read_error(struct conversation *talk, struct json line)
     return true;
 }
 
+gw_usage codex_exec_usage(struct json counts)
+{
+    gw_usage usage = {
+        .output_tokens = json_u64_or(json_get(counts, "output_tokens"), 0),
+        .cache_read_tokens = json_u64_or(json_get(counts, "cached_input_tokens"), 0),
+        .cache_write_tokens = json_u64_or(json_get(counts, "cache_write_input_tokens"), 0),
+        .cost_usd = -1,
+    };
+    usage.input_tokens = excess(json_u64_or(json_get(counts, "input_tokens"), 0),
+                                usage.cache_read_tokens + usage.cache_write_tokens);
+    return usage;
+}
+
+/* Its count is that of the whole thread. */
 static bool read_turn_completed(struct conversation *talk, struct json line)
 {
-    struct json counts = json_get(line, "usage");
-    gw_usage *usage = &talk->turn.usage;
-    usage->output_tokens = json_u64_or(json_get(counts, "output_tokens"), 0);
-    usage->cache_read_tokens = json_u64_or(json_get(counts, "cached_input_tokens"), 0);
-    usage->cache_write_tokens = json_u64_or(json_get(counts, "cache_write_input_tokens"), 0);
-    usage->input_tokens = excess(json_u64_or(json_get(counts, "input_tokens"), 0),
-                                 usage->cache_read_tokens + usage->cache_write_tokens);
+    const gw_usage total = codex_exec_usage(json_get(line, "usage")),
+                   *before = &talk->counted_before;
+    talk->turn.usage = (gw_usage){
+        .input_tokens = excess(total.input_tokens, before->input_tokens),
+        .output_tokens = excess(total.output_tokens, before->output_tokens),
+        .cache_read_tokens = excess(total.cache_read_tokens, before->cache_read_tokens),
+        .cache_write_tokens = excess(total.cache_write_tokens, before->cache_write_tokens),
+        .cost_usd = -1,
+    };
     report_end(talk, (gw_event){.outcome = GW_TURN_COMPLETED});
     return true;
 }

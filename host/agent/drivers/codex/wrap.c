@@ -7,17 +7,33 @@
 #define PROVIDER_SETTING  "--config=model_providers." CODEX_PROVIDER "."
 
 static const struct cli_option options[] = {
-    {"app-server", .streams = READS_LINES | PRINTS_LINES},
-    {"--json", .streams = PRINTS_LINES},
-    {"--experimental-json", .streams = PRINTS_LINES},
+    {"app-server", .traits = READS_LINES | PRINTS_LINES},
+    {"resume", .traits = COUNTS_ON},
+    {"fork", .traits = COUNTS_ON},
+    {"--json", .traits = PRINTS_LINES},
+    {"--experimental-json", .traits = PRINTS_LINES},
     {"--config", "-c", VALUE_BASE_URL, .value_start = "openai_base_url="},
     {"--image", "-i", VALUE_READ, .takes_many = true, .has_commas = true},
     {"--output-schema", .role = VALUE_READ},
     {"--output-last-message", "-o", .role = VALUE_WRITTEN},
     {"--cd", "-C", .role = VALUE_WORKPLACE},
     {"--add-dir", .role = VALUE_FOLDER},
+    /* These matter only since a prompt may follow them. */
+    {.name = "exec"},
+    {.name = "--last"},
+    {.name = "--skip-git-repo-check"},
+    {.name = "--dangerously-bypass-approvals-and-sandbox"},
+    {.name = "--ephemeral"},
     {0},
 };
+
+/* `codex exec` tells only a thread's total, which it takes up from the thread's file. With no id
+ * among the arguments, that is the newest. */
+static const char count_script[] =
+    "id=; for word; do case $word in *[!0-9a-f-]*) ;; *-*-*-*-*) id=$word; esac; done\n"
+    "cd \"${CODEX_HOME:-$HOME/.codex}/sessions\" || exit\n"
+    "file=$(ls -t ./*/*/*/*\"$id\".jsonl | head -n 1)\n"
+    "grep -o '\"total_token_usage\":{[^}]*}' \"$file\" | tail -n 1 | cut -d : -f 2-";
 
 static const struct stored_login logins[] = {{"auth.json", "CODEX_HOME", ".codex"}, {0}};
 
@@ -63,5 +79,7 @@ const struct cli_wrap codex_wrap = {
     .output_cues = {.begin = {"\"type\":\"thread.started\"", "\"method\":\"turn/started\""},
                     .end = {"\"type\":\"turn.completed\"", "\"type\":\"turn.failed\"",
                             "\"method\":\"turn/completed\""}},
+    .count_script = count_script,
+    .read_count = codex_exec_usage,
     .command = command,
 };

@@ -26,7 +26,9 @@ static const struct {
 
 struct run {
     struct cli *cli;
+    const char *self;
     gw_client *client;
+    struct watchdog watchdog;
     gw_wrap *wrap;
     const gw_record *piece; /* that is being written, or NULL */
     size_t written;
@@ -169,29 +171,37 @@ static void wait_for_work(struct run *run)
         take_signal(run);
 }
 
-int stand_in(struct cli *cli, const char *self, gw_client *client, const gw_wrap_options *options)
+static void on_named(void *user, const char *name)
+{
+    struct run *run = user;
+    run->watchdog = watchdog_start(run->cli, run->self, name);
+}
+
+int run_as_cli(struct cli *cli, const char *self, gw_client *client, gw_wrap_options options)
 {
     struct run run = {.cli = cli,
+                      .self = self,
                       .client = client,
-                      .has_stdin = !(options->flags & GW_WRAP_NO_STDIN),
+                      .watchdog.leash = -1,
+                      .has_stdin = !(options.flags & GW_WRAP_NO_STDIN),
                       .status = GOES_ON};
+    options.named = on_named;
+    options.user = &run;
     cli_catch_signals(cli);
     cli_catch_rare_signals(cli);
-    if (gw_wrap_start(client, options, &run.wrap, &cli->error)) {
+    if (gw_wrap_start(client, &options, &run.wrap, &cli->error)) {
         run.status = cli_report(cli);
         run.fatal_signal = cli_take_signal(cli);
-    } else {
-        struct watchdog watchdog = watchdog_start(cli, self, gw_job_id(gw_wrap_job(run.wrap)));
-        while (run.status == GOES_ON) {
-            if (!run.piece || run.drops_output)
-                take_piece(&run);
-            if (run.status == GOES_ON && !(run.piece && run.drops_output))
-                wait_for_work(&run);
-        }
-        if (!run.leaves_job)
-            watchdog_call_off(&watchdog);
-        gw_wrap_close(run.wrap);
     }
+    while (run.status == GOES_ON) {
+        if (!run.piece || run.drops_output)
+            take_piece(&run);
+        if (run.status == GOES_ON && !(run.piece && run.drops_output))
+            wait_for_work(&run);
+    }
+    gw_wrap_close(run.wrap);
+    if (!run.leaves_job)
+        watchdog_call_off(&run.watchdog);
     if (run.fatal_signal) {
         cli_disconnect(cli);
         die_of(run.fatal_signal);
