@@ -20,7 +20,6 @@ const SEED = Number(process.env.SEED ?? 1);
 const TASKS = Number(process.env.TASKS ?? 200);
 const KILLS = Math.min(20, TASKS >> 1);
 const [JOBS, CAP] = [8, 5];
-const FAULTS_MAX = 3; // that a batch bears for one attempt
 const RATE_LIMIT = { limit: 2, seconds: 1 };
 
 /** An effect outside the sandbox, which no fresh start can hide. Each request is given a new receipt. */
@@ -47,16 +46,14 @@ function lineOf(index, url) {
 /** Until it is stopped, cuts links and kills bridges, now and then with their guardians. */
 function harass(e2b, random) {
   const done = { cuts: 0, bridges: 0, guardians: 0 };
-  const lost = new Map();
   async function strike(sandbox, luck) {
-    if (luck < 0.5 || lost.get(sandbox) === FAULTS_MAX) {
+    if (luck < 0.5) {
       done.cuts += sandbox.inbound.size > 0;
       return sandbox.dropConnections();
     }
     const [bridge] = await bridgesIn(sandbox);
     if (!bridge) return;
     const both = luck > 0.95;
-    lost.set(sandbox, (lost.get(sandbox) ?? 0) + 1);
     const { code } = await sandbox.run(`kill -9 ${both ? bridge.parent : ''} ${bridge.pid}`);
     done[both ? 'guardians' : 'bridges'] += code === 0;
   }
