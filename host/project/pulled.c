@@ -53,7 +53,7 @@ static gw_code describe_here(struct tree *tree, const struct manifest *wanted,
 static bool settle(struct pulled *pulled, const struct manifest *pending,
                    const struct manifest *found, struct fault *fault)
 {
-    for (size_t i = 0; i < pending->count; i++) {
+    for (size_t i = 0; i < found->count; i++) {
         const struct entry *meant = manifest_at(pending, i);
         const struct entry *was = manifest_find(&pulled->shared, meant->path);
         struct entry *now = manifest_at(found, i);
