@@ -164,7 +164,7 @@ static void three_programs_tell_one_story(void **state)
         "turn_start retry text turn_end:completed:120 "
         "turn_start reasoning text turn_end:completed:120 "
         "turn_start tool_call:command approval_request "
-        "approval_outcome:withdrawn tool_result:failed turn_end:crashed:";
+        "approval_outcome:withdrawn tool_result:failed:abandoned turn_end:crashed:";
     for (size_t i = 0; i < COUNT_OF(agents); i++) {
         char *text = load(agents[i]);
         struct reading reading = begin("none");
@@ -253,7 +253,7 @@ static void the_scans_of_a_turn_add_up(void **state)
 #define FIRST  STOCK("'step'", "'a','b'", "'c'", "'added':2,'removed':1")
 #define SECOND STOCK("'end'", "'c'", "'b'", "'added':1,'removed':1")
 #define LATE   STOCK("'end','late':true", "'a'", "", "'added':1")
-#define CALLED "turn_start tool_call:command tool_result:failed"
+#define CALLED "turn_start tool_call:command tool_result:failed:abandoned"
     expect("claude", CLAUDE_PROMPT("a") BY_HAND CLAUDE_CALL FIRST SECOND CLAUDE_RESULT("'x':0"),
            CALLED " files turn_end:completed:10",
            "{\"added\":[\"a\"],\"changed\":[\"c\"],\"removed\":[],"
@@ -296,6 +296,39 @@ static void a_note_says_why_a_turn_was_stopped(void **state)
            "");
     expect("claude", CLAUDE_PROMPT("a") STOP("1") CLAUDE_RESULT("'result':''"),
            "turn_start turn_end:completed:10", "");
+}
+
+static void a_call_that_is_cut_short_says_so(void **state)
+{
+    (void)state;
+#define REFUSED                                                                                    \
+    "< {'type':'user','message':{'content':[{'type':'tool_result','tool_use_id':'t',"              \
+    "'is_error':true}]}}\n"
+#define SDK_INTERRUPT "> {'type':'control_request','request':{'subtype':'interrupt'}}\n"
+#define CUT_SHORT     "turn_start tool_call:command tool_result:failed:interrupted"
+    expect("claude", CLAUDE_PROMPT("a") CLAUDE_CALL STOP("1") SDK_INTERRUPT REFUSED ABORTED,
+           CUT_SHORT " turn_end:timed_out:10", "");
+    expect("claude", CLAUDE_PROMPT("a") CLAUDE_CALL SDK_INTERRUPT REFUSED, CUT_SHORT, "");
+    expect("claude", CLAUDE_PROMPT("a") CLAUDE_CALL ABORTED, CUT_SHORT " turn_end:interrupted:10",
+           "");
+    expect("claude", CLAUDE_PROMPT("a") CLAUDE_CALL REFUSED STOP("1"),
+           "turn_start tool_call:command tool_result:failed", "");
+}
+
+static void opencode_tells_of_failure_by_the_exit_code(void **state)
+{
+    (void)state;
+#define OPENCODE_RUNS(before_end, code)                                                            \
+    "> {'id':'p','method':'session/prompt','params':{'prompt':[]}}\n"                              \
+    "< {'method':'session/update','params':{'sessionId':'T','update':{"                            \
+    "'sessionUpdate':'tool_call','toolCallId':'t'}}}\n" before_end                                 \
+    "< {'method':'session/update','params':{'sessionId':'T','update':{"                            \
+    "'sessionUpdate':'tool_call_update','toolCallId':'t','kind':'execute','status':'completed',"   \
+    "'rawOutput':{'metadata':{'exit':" code "}}}}}\n"
+    expect("opencode", OPENCODE_RUNS("", "0"), "turn_start tool_call:command tool_result", "");
+    expect("opencode", OPENCODE_RUNS("", "2"), "turn_start tool_call:command tool_result:failed",
+           "");
+    expect("opencode", OPENCODE_RUNS(STOP("1"), "null"), CUT_SHORT, "");
 }
 
 #define CODEX_PROMPT(id)      "> {'id':'" id "','method':'turn/start','params':{}}\n"
@@ -365,9 +398,9 @@ static void journals_without_terms_keep_their_turns(void **state)
     expect("claude", TERMS("") CLAUDE_DELEGATES CLAUDE_EARLY CLAUDE_LATE,
            "turn_start turn_end:completed:20", "late");
     expect("codex", CODEX_DELEGATES CODEX_DONE("1") CODEX_CHILD_TURN("completed"),
-           "turn_start tool_call:other tool_result:failed turn_end:completed:0", "");
+           "turn_start tool_call:other tool_result:failed:abandoned turn_end:completed:0", "");
     expect("codex", TERMS("") CODEX_DELEGATES CODEX_DONE("1") CODEX_CHILD_TURN("completed"),
-           "turn_start tool_call:other text tool_result:failed turn_end:completed:0",
+           "turn_start tool_call:other text tool_result:failed:abandoned turn_end:completed:0",
            "\"parent_id\":\"c\"");
 }
 
@@ -391,10 +424,12 @@ static void a_subagent_that_never_finished_fails_the_turn(void **state)
     expect("claude", TERMS("") CLAUDE_DELEGATES CLAUDE_EARLY "X {}\n",
            "turn_start turn_end:crashed:10 exit", "");
     expect("codex", TERMS("") CODEX_DELEGATES CODEX_DONE("1") CODEX_CHILD_TURN("failed"),
-           "turn_start tool_call:other text tool_result:failed turn_end:failed:0",
+           "turn_start tool_call:other text tool_result:failed:abandoned turn_end:failed:0",
            "a subagent failed");
-    expect("codex", TERMS("") CODEX_DELEGATES CODEX_CHILD_TURN("failed") CODEX_DONE("1"),
-           "turn_start tool_call:other text warning tool_result:failed turn_end:completed:0", "");
+    expect(
+        "codex", TERMS("") CODEX_DELEGATES CODEX_CHILD_TURN("failed") CODEX_DONE("1"),
+        "turn_start tool_call:other text warning tool_result:failed:abandoned turn_end:completed:0",
+        "");
 }
 
 static void a_success_may_hide_that_the_model_did_not_finish(void **state)
@@ -528,6 +563,8 @@ int main(void)
         cmocka_unit_test(a_running_cost_is_split_by_turn),
         cmocka_unit_test(an_api_failure_is_no_success),
         cmocka_unit_test(a_note_says_why_a_turn_was_stopped),
+        cmocka_unit_test(a_call_that_is_cut_short_says_so),
+        cmocka_unit_test(opencode_tells_of_failure_by_the_exit_code),
         cmocka_unit_test(codex_keeps_a_late_prompt_in_its_turn),
         cmocka_unit_test(codex_items_of_other_turns_and_threads_are_raw),
         cmocka_unit_test(codex_may_refuse_a_prompt),

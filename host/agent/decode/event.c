@@ -36,6 +36,7 @@ static const char *const outcome_names[] = {
     [GW_TURN_MAX_COST] = "max_cost",         [GW_TURN_MAX_TOKENS] = "max_tokens",
     [GW_TURN_MAX_STEPS] = "max_steps",       [GW_APPROVAL_ALLOWED] = "allowed",
     [GW_APPROVAL_DENIED] = "denied",         [GW_APPROVAL_WITHDRAWN] = "withdrawn",
+    [GW_CALL_INTERRUPTED] = "interrupted",   [GW_CALL_ABANDONED] = "abandoned",
 };
 
 static const char *const policy_names[] = {NULL, "ask", "edits", "all"};

@@ -191,11 +191,14 @@ static void close_call(struct conversation *talk, struct held_event *call, gw_ev
     result.kind = call->event.kind;
     if (!result.locations && call->locations.len)
         result.locations = call->event.locations;
-    result.started_us = call->is_queued ? call->event.time_us : call->event.started_us;
+    /* A queued call that ends by itself has run after all. */
+    bool ran_early = call->is_queued && !result.outcome;
+    result.started_us = ran_early ? call->event.time_us : call->event.started_us;
     emit(talk, result);
     withdraw_tool_request(talk, call->event.call_id);
     list_remove(&call->link);
-    start_queued_calls(talk, &call->event);
+    if (!result.outcome)
+        start_queued_calls(talk, &call->event);
     forget_call(talk, call);
 }
 
@@ -219,6 +222,7 @@ bool report_result(struct conversation *talk, const char *call_id, bool failed)
     const struct buf *output = call && !talk->text.len ? &call->output : &talk->text;
     gw_event result = {.text = buf_text(output), .text_len = output->len, .failed = failed};
     result.locations = gathered_locations(talk);
+    result.outcome = failed && talk->turn.stopping ? GW_CALL_INTERRUPTED : 0;
     if (call)
         close_call(talk, call, result);
     return call != NULL;
@@ -227,9 +231,14 @@ bool report_result(struct conversation *talk, const char *call_id, bool failed)
 /* Where the turn did not wait for it, a subagent may go on in the background. */
 void abandon_calls(struct conversation *talk, gw_outcome turn_outcome)
 {
+    bool was_stopped = turn_outcome == GW_TURN_INTERRUPTED ||
+                       (talk->turn.stopping && turn_outcome != GW_TURN_COMPLETED);
+    const gw_event result = {.text = "the turn ended first",
+                             .failed = true,
+                             .outcome = was_stopped ? GW_CALL_INTERRUPTED : GW_CALL_ABANDONED};
     LIST_EACH (struct held_event, call, &talk->calls, link) {
         if (talk->terms.strict || !call->event.parent_id || turn_outcome != GW_TURN_COMPLETED)
-            close_call(talk, call, (gw_event){.text = "the turn ended first", .failed = true});
+            close_call(talk, call, result);
     }
 }
 

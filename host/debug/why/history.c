@@ -98,6 +98,15 @@ static void note_lines(struct job_history *history, const gw_record *record)
 
 /* ---- An agent's events ---- */
 
+/* In the words of the inspector's page. */
+static const char *name_failure(const gw_event *result)
+{
+    return !result->started_us                      ? "not run: "
+           : result->outcome == GW_CALL_INTERRUPTED ? "interrupted: "
+           : result->outcome == GW_CALL_ABANDONED   ? "no result: "
+                                                    : "failed: ";
+}
+
 static void describe_event(struct buf *line, const gw_event *event)
 {
     switch (event->type) {
@@ -120,7 +129,7 @@ static void describe_event(struct buf *line, const gw_event *event)
             buf_printf(line, "HTTP %d: ", event->status);
         break;
     default:
-        add_text(line, !event->failed ? "" : event->started_us ? "failed: " : "not run: ");
+        add_text(line, event->failed ? name_failure(event) : NULL);
     }
     if (event->text)
         add_brief(line, event->text, event->text_len);
@@ -144,6 +153,7 @@ static void note_facts(struct job_history *history, const gw_event *event)
         buf_clear(&history->rewind);
         add_text(&history->rewind, is_rewind ? event->text : NULL);
     }
+    history->has_turn_start |= event->type == GW_EVENT_TURN_START;
     if (event->type == GW_EVENT_TURN_END) {
         history->turn_end.outcome = event->outcome;
         history->turn_end.time_us = event->time_us;
@@ -212,6 +222,7 @@ static gw_code note_record(struct job_history *history, const gw_record *record,
     gw_record_type type = record->type;
     bool is_protocol = history->decoder->driver && type != GW_RECORD_STDERR;
     history->is_whole &= type != GW_RECORD_GAP;
+    history->has_turn_start &= type != GW_RECORD_GAP;
     history->has_exit |= type == GW_RECORD_EXITED;
     if (type == GW_RECORD_STDOUT || type == GW_RECORD_STDERR)
         history->output_us = record->time_us;

@@ -29,6 +29,7 @@ struct job_history {
     bool was_unattended;    /* and so was stopped */
 
     /* Of an agent. */
+    bool has_turn_start; /* and all that came after it */
     struct {
         uint64_t since_us; /* 0 unless the last news of the model was a retry */
         uint64_t next_us;  /* when the next attempt was due */

@@ -132,10 +132,12 @@ static bool turn_ended(const struct evidence *evidence, struct finding *finding)
         return false;
     bool completed = outcome == GW_TURN_COMPLETED;
     bool was_interrupted = outcome == GW_TURN_INTERRUPTED;
+    bool was_capped = outcome >= GW_TURN_TIMED_OUT && outcome <= GW_TURN_MAX_STEPS;
     find(finding, completed ? "idle" : "turn_failed",
          "is waiting for a prompt: turn %" PRIu64 " %s %s ago", evidence->agent->turn,
          completed         ? "completed"
          : was_interrupted ? "was interrupted"
+         : was_capped      ? "was stopped"
                            : "failed",
          since(evidence, history->turn_end.time_us).text);
     if (history->turn_end.error.len && !was_interrupted)
@@ -173,8 +175,9 @@ static const char *killer_of(const struct evidence *evidence, struct json result
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         if (json_is(json_get(result, "signal"), faults[i]))
             return "that is how a program crashes";
-    return history->is_whole ? "no client sent that signal, so it came from inside the sandbox"
-                             : "the end of its journal does not show who sent it";
+    return history->is_whole || history->has_turn_start
+               ? "no client sent that signal, so it came from inside the sandbox"
+               : "the end of its journal does not show who sent it";
 }
 
 static bool has_ended(const struct evidence *evidence, struct finding *finding)

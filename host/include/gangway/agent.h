@@ -31,7 +31,7 @@ typedef enum gw_event_type {
     GW_EVENT_REASONING = 5,         /* likewise */
     GW_EVENT_TOOL_INPUT = 6,        /* `text` is the next piece of the input of `call_id`, `name` */
     GW_EVENT_TOOL_CALL = 7,         /* `call_id`, `name`, `kind`, `summary`; `json` is the input */
-    GW_EVENT_TOOL_RESULT = 8,       /* `call_id`, `name`, `kind`, `failed`; `text` is the output */
+    GW_EVENT_TOOL_RESULT = 8,       /* `call_id`, `name`, `kind`, `failed`, `outcome`, `text` */
     GW_EVENT_APPROVAL_REQUEST = 9,  /* `id`, `automatic`, and the fields of a tool call */
     GW_EVENT_APPROVAL_OUTCOME = 10, /* `id`, `call_id`, `name`, `outcome` */
     GW_EVENT_TOOL_REQUEST = 11,     /* for a host tool: `id`, `claimed`, and those of a tool call */
@@ -69,7 +69,11 @@ typedef enum gw_outcome {
     /* Of an approval. */
     GW_APPROVAL_ALLOWED = 20,
     GW_APPROVAL_DENIED = 21,
-    GW_APPROVAL_WITHDRAWN = 22
+    GW_APPROVAL_WITHDRAWN = 22,
+
+    /* Of a call that has `failed` through no fault of its own. */
+    GW_CALL_INTERRUPTED = 30, /* its turn was stopped, by an interrupt or a cap */
+    GW_CALL_ABANDONED = 31    /* its turn or its CLI ended first */
 } gw_outcome;
 
 typedef struct gw_usage {

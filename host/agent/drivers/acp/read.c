@@ -113,6 +113,13 @@ static void gather_output(struct conversation *talk, struct json update)
         json_put_value(&talk->text, NULL, raw);
 }
 
+/* To OpenCode a command is "completed" however it ends. Its exit code is null if it was killed. */
+static bool exited_badly(struct json update)
+{
+    struct json code = json_get(json_get(json_get(update, "rawOutput"), "metadata"), "exit");
+    return json_exists(code) && json_u64_or(code, 1) != 0;
+}
+
 /* A call may be reported before its input is known, and is announced once it is. */
 static bool read_call(struct conversation *talk, struct json update, bool is_new)
 {
@@ -132,7 +139,7 @@ static bool read_call(struct conversation *talk, struct json update, bool is_new
         queue_call(talk, id);
     if (json_is(status, "completed") || json_is(status, "failed")) {
         gather_output(talk, update);
-        report_result(talk, id, json_is(status, "failed"));
+        report_result(talk, id, json_is(status, "failed") || exited_badly(update));
     }
     return true;
 }

@@ -266,5 +266,8 @@ void claude_read_input(struct conversation *talk, struct json line)
         bool allowed = json_is(json_get(json_get(response, "response"), "behavior"), "allow");
         settle_request(talk, find_wire_request(talk, json_get(response, "request_id")),
                        allowed ? GW_APPROVAL_ALLOWED : GW_APPROVAL_DENIED);
+    } else if (json_is(json_get(json_get(line, "request"), "subtype"), "interrupt") &&
+               talk->turn.active && !talk->turn.stopping) {
+        talk->turn.stopping = GW_TURN_INTERRUPTED; /* by an SDK, which leaves no note */
     }
 }
