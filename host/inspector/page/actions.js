@@ -39,7 +39,7 @@ async function attempt(/** @type {HTMLFieldSetElement} */ controls, /** @type {H
   try {
     say('warn', (await work()).warnings.join('\n'));
   } catch (error) {
-    say('bad', /** @type {Error} */ (error).message);
+    say('bad', /** @type {Error} */ (error).message.replace('--files-only', '"Only the files"'));
   }
   controls.disabled = false;
 }

@@ -5,6 +5,8 @@
 import { Ingredients, byId, el, onPress, setText } from './dom.js';
 import { count, oneLine } from './format.js';
 
+const SETTLE_MS = 600;
+
 /** @typedef {(id: string, allow: boolean, reason: string) => Promise<void>} Answerer */
 
 /** @param {string} id @param {Answerer} answer */
@@ -39,13 +41,25 @@ function approvalCard(id, row, answer) {
   return Object.assign(card, { tabIndex: -1, role: 'group', ariaLabel: 'Approval needed' });
 }
 
+/** A click that was meant for the card before must not answer this one. @param {HTMLElement} card */
+function holdBack(card) {
+  const controls = card.querySelector('fieldset');
+  if (controls) {
+    controls.disabled = true;
+    setTimeout(() => (controls.disabled = false), SETTLE_MS);
+  }
+  return card;
+}
+
 export class Approvals {
   #madeFrom = new Ingredients();
 
   /** @param {Map<string, Row>} waiting @param {?Answerer} answer */
   show(waiting, answer) {
     const [id, row] = waiting.entries().next().value ?? [''];
-    if (this.#madeFrom.changedTo(row)) byId('approvals').replaceChildren(row ? approvalCard(id, row, answer) : '');
+    if (this.#madeFrom.changedTo(row)) {
+      byId('approvals').replaceChildren(row ? holdBack(approvalCard(id, row, answer)) : '');
+    }
     setText(byId('more-approvals'), waiting.size > 1 ? `${count(waiting.size - 1)} more after this one` : '');
   }
 

@@ -30,6 +30,7 @@ const FATES = new Map([
   ['expired', 'Expired: the sandbox has reached its time limit. What this page had read is still shown.'],
   ['paused', 'Paused: the page goes on when the sandbox is resumed.'],
 ]);
+const FINAL_FATES = new Set(['destroyed', 'expired']);
 
 class Inspector {
   #source;
@@ -131,8 +132,7 @@ class Inspector {
   /** @param {Survey | {trouble: string, fate?: string}} survey @param {?Run} run that it is about */
   #take(survey, run) {
     if ('trouble' in survey) {
-      const isFinal = this.#fate === 'destroyed';
-      this.#fate = isFinal ? this.#fate : survey.fate ?? 'not connected';
+      this.#fate = FINAL_FATES.has(this.#fate) ? this.#fate : survey.fate ?? 'not connected';
       this.#trouble = FATES.get(this.#fate) ?? survey.trouble;
       this.#clockOffset = -Infinity;
       return;
@@ -206,12 +206,12 @@ class Inspector {
     const act = canAct && !fate && !run.loading ? this.#act : null;
     const { turns, approvals } = run.timeline;
 
-    showWhy(why, entry, survey, { now, fate });
+    showWhy(why, entry, survey, { now, fate, turned: run.turned });
     showProcesses(why);
     showUsage(run);
     showFiles(run.changes);
     this.#approvals.show(run.loading || fate ? new Map() : approvals, survey.can_answer ? this.#answer : null);
-    this.#composer.show(canAct && fate !== 'destroyed' ? run.entry.name : '', act, Boolean(turns.running));
+    this.#composer.show(canAct && !FINAL_FATES.has(fate) ? run.entry.name : '', act, Boolean(turns.running));
     this.#explorer.show(run, now, fate);
     const { selected } = this.#explorer.list;
     this.#turnView.show(selected ? selected.turn : run.loading ? null : turns.latest, run, { now, fate, act });

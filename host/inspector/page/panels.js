@@ -65,9 +65,9 @@ function prose(sentence) {
  * @param {Why | undefined} why
  * @param {Entry | undefined} entry
  * @param {Survey} survey
- * @param {{now: number, fate: string}} view
+ * @param {{now: number, fate: string, turned: number}} view
  */
-export function showWhy(why, entry, { name, live, is_recording: isRecording }, { now, fate }) {
+export function showWhy(why, entry, { name, live, is_recording: isRecording }, { now, fate, turned }) {
   const found = why ? why.time_us / 1000 : now;
   const sentence = why?.sentence ?? (entry?.isSession ? '' : entry?.latest.ending ?? '');
   const advice = why?.advice ?? '';
@@ -79,6 +79,7 @@ export function showWhy(why, entry, { name, live, is_recording: isRecording }, {
     live && now - found > STALE_MS ? `As it was ${plural(Math.floor((now - found) / 1000), 'second')} ago.` : '',
   ];
   byId('why').hidden = !sentence;
+  byId('why').ariaBusy = String(found < turned);
   byId('why').className = entry ? stateOf(entry, fate)[1] : '';
   setChildren(byId('why-answer'), lines.filter(Boolean).map(prose));
 }
@@ -111,8 +112,8 @@ export function showUsage({ entry, timeline: { turns } }) {
   const usage = totalUsage(turns.all.values());
   byId('usage-panel').hidden = !entry.isSession;
   setText(byId('cost'), usage.cost_usd === undefined ? '–' : dollars(usage.cost_usd));
-  const lacksCost = usage.cost_usd !== undefined && turns.running && turns.running.usage?.cost_usd === undefined;
-  setText(byId('cost-of'), lacksCost ? 'for ended turns' : 'cost');
+  const costed = [...turns.all.values()].filter((turn) => turn.usage?.cost_usd !== undefined).length;
+  setText(byId('cost-of'), costed && costed < turns.all.size ? `for ${count(costed)} of ${count(turns.all.size)} turns` : 'cost');
   setText(byId('tokens'), count(tokens(usage)));
   const parts = Object.entries({
     Input: usage.input_tokens,

@@ -8,10 +8,8 @@ import { Timeline } from './timeline.js';
 import { netChanges } from './totals.js';
 
 const WORK_SLICE_MS = 20;
-const CHANGES_OF_STATE = new Set([
-  'turn_start', 'tool_call', 'tool_result', 'approval_request', 'approval_outcome', 'retry',
-  'turn_end', 'warning',
-]);
+const TURNING_POINTS = new Set(['turn_start', 'approval_request', 'approval_outcome', 'turn_end']);
+const CHANGES_OF_STATE = new Set([...TURNING_POINTS, 'tool_call', 'tool_result', 'retry', 'warning']);
 
 /** Lets the browser paint and take input. Timers would be slowed in a hidden tab. */
 function breathe() {
@@ -37,6 +35,8 @@ export class Run {
   /** When its first and its latest record were written, in milliseconds. */
   began = 0;
   latest = 0;
+  /** When a turn or an approval last began or ended. An answer of `why` from before is outdated. */
+  turned = 0;
   /** Whether the past is still being read. */
   loading = true;
   /** Whether something has happened that may change the `why` answer. The reader clears it. */
@@ -156,6 +156,7 @@ export class Run {
     row.clipped ||= clipped;
     row.cite(this.journal.latest);
     if (event.type === 'files' || event.type === 'warning') this.#changes = null;
+    if (TURNING_POINTS.has(event.type)) this.turned = event.time_us / 1000;
     if (event.type === 'exit') this.timeline.endJob(row.time);
     this.stirred ||= !this.loading && CHANGES_OF_STATE.has(event.type);
   }

@@ -165,8 +165,9 @@ export class Timeline extends RowStore {
     this.write(row, 'output', event.text ?? '');
     row.from = (event.started_us ?? 0) / 1000;
     if (!event.failed) return settle(row, timeOf(event), 'good');
-    if (row.from) return settle(row, timeOf(event), 'bad', 'failed');
-    return settle(row, timeOf(event), 'warn', row.note === 'denied' ? row.note : 'not run');
+    if (!row.from) return settle(row, timeOf(event), 'warn', row.note === 'denied' ? row.note : 'not run');
+    if (!event.outcome) return settle(row, timeOf(event), 'bad', 'failed');
+    return settle(row, timeOf(event), 'warn', event.outcome === 'abandoned' ? 'no result' : event.outcome);
   }
 
   /** A call's clock starts once it is allowed. @param {AgentEvent} event */

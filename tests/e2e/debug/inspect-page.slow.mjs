@@ -37,6 +37,7 @@ test('Claude Code is watched live, and its approvals are answered', async (t) =>
   assert.match(await page.title(), /Approval needed/);
   await page.getByRole('button', { name: 'Allow' }).click();
   await shows(page, '.card', 'node fizzbuzz.js');
+  await shows(page, '.card button:enabled');
   await press(page, 'a', 'Tab', 'Enter');
 
   const end = (await turn).at(-1);

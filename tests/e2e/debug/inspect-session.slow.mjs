@@ -1,5 +1,5 @@
 // That the inspector's page tells the truth about a session, and what an owner can do from it.
-/* global document, window */
+/* global MutationObserver, document, window */
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
@@ -91,13 +91,19 @@ test('a session is one timeline across restarts, and each turn has its own files
   await page.keyboard.press('Enter');
   await shows(page, '.row.text', /Earlier prompts: \["run: echo first > one.txt"\]/);
   await shows(page, '.row.turn', 'Turn 3');
-  await page.getByLabel('Prompt').fill('slow 600');
+  await page.getByLabel('Prompt').fill('several: run: sleep 600 ;; run: touch never');
   await button(page, 'Send').dblclick();
   await box.untilRunning(/^sleep 600/);
+  await page.getByLabel('Prompt').fill('use tabs');
+  await button(page, 'Steer').click();
+  await shows(page, '.row.prompt', /Steeruse tabs/);
   await button(page, 'Interrupt').click();
   await shows(page, '.row.turn', /Turn 4.*interrupted/);
   await box.untilGone(/^sleep 600/);
-  assert.equal(await page.locator('.row.prompt', { hasText: 'slow 600' }).count(), 1);
+  assert.equal(await page.locator('.row.prompt', { hasText: 'sleep 600' }).count(), 1);
+  assert.deepEqual(await rows(page, '.row.tool .note'), ['interrupted', 'not run']);
+  const results = (await box.json('why', 'box', 'main')).moments.filter(({ type }) => type === 'tool_result');
+  assert.deepEqual(results.slice(-2).map(({ text }) => text.split(':')[0]), ['interrupted', 'not run']);
 
   await page.locator('.row.prompt.undone').click();
   await button(page, 'Bring this turn back').click();
@@ -106,6 +112,26 @@ test('a session is one timeline across restarts, and each turn has its own files
   assert.deepEqual(await rows(page, '.row.prompt.undone .label'),
     (await box.turns()).filter(({ undone }) => undone).map(({ turn }) => `Prompt ${turn}`));
   assert.ok(fs.existsSync(join(box.theirs, 'two.txt')));
+
+  await page.getByLabel('Only the files').check();
+  await button(page, 'Undo this turn').click();
+  await button(page, 'Go back').click();
+  await shows(page, '#why', 'the files were put back as they were after turn 1');
+  assert.ok(!fs.existsSync(join(box.theirs, 'two.txt')));
+  await page.getByLabel('Prompt').fill('recall');
+  await button(page, 'Send').click();
+  await shows(page, '.row.text', /Earlier prompts:.*two\.txt/);
+  await shows(page, '.row.turn', 'Turn 5');
+
+  await page.getByLabel('Prompt').fill('slow 600');
+  await button(page, 'Send').click();
+  await box.untilRunning(/^sleep 600/);
+  process.kill((await box.json('why', 'box', 'main')).processes[0].pid, 'SIGKILL');
+  await shows(page, '.row.turn', /Turn 6.*crashed/);
+  await shows(page, '.row.tool', /sleep 600.*no result/);
+  await shows(page, '#cost-of', 'for 5 of 6 turns');
+  await shows(page, '#why', 'lost its CLI');
+  assert.equal(await page.textContent('#why-answer'), (await box.json('why', 'box', 'main')).sentence);
   assert.deepEqual(page.complaints, []);
 });
 
@@ -192,10 +218,13 @@ test('a session that waits is marked, an answer is given once, and a narrow wind
   }
 
   // As a hand does it, the second click comes when the next card is there.
-  const { x, y } = await button(page, 'Deny').boundingBox();
-  await page.mouse.click(x + 5, y + 5);
+  await page.evaluate(() => new MutationObserver(() => {
+    window.cameDisabled ??= document.querySelector('.card fieldset')?.disabled;
+  }).observe(document.getElementById('approvals'), { childList: true }));
+  await button(page, 'Deny').click();
   await shows(page, '.card', 'rm four');
-  await button(page, 'Deny').hover();
+  assert.equal(await page.evaluate(() => window.cameDisabled), true, 'a click for the card before finds no button');
+  await button(page, 'Deny').click({ trial: true });
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
   await shows(page, '#why', 'rm four');
@@ -249,6 +278,36 @@ test('a job is told from the last of its name, and a paused or destroyed sandbox
   await page.goBack();
   await shows(page, '.row.line', 'fresh red');
   assert.deepEqual(page.complaints, []);
+});
+
+test('an expired sandbox reads so', async (t) => {
+  const { gangway, sandbox } = await withBox(t, ['--lifetime', '2s', '--on-expiry', 'kill'], { punctual: false });
+  await gangway.ok('exec', 'box', '--detach', '--id', 'nap', '-c', 'echo dozing; sleep 600');
+  const page = await watch(t, gangway, ['box']);
+  await shows(page, '.row.line', 'dozing');
+  await sandbox.expire();
+  await shows(page, '#trouble', /^Expired/);
+  assert.deepEqual(await rows(page, '.job .state'), ['expired']);
+  await shows(page, '.row.line', 'dozing');
+});
+
+test('an answer of `why` that the timeline has overtaken is faded, and a hidden tab keeps its title true', async (t) => {
+  const box = await startScriptedBox(t);
+  await box.agent('--session', 'asker', '--detach', 'ask');
+  const page = await watch(t, box.gangway, [box.url]);
+  await shows(page, '#why[aria-busy=false]', 'approval');
+  const held = await new Promise((hold) => page.route(/survey/, hold, { times: 1 }));
+  await button(page, 'Allow').click();
+  await shows(page, '#why[aria-busy=true]', 'approval');
+  await held.continue();
+  await shows(page, '#why[aria-busy=false]', 'waiting for a prompt');
+
+  await page.evaluate(() => {
+    Object.defineProperty(document, 'hidden', { value: true });
+    window.requestAnimationFrame = () => {}; // as a browser treats such a tab
+  });
+  await box.agent('--session', 'asker', '--detach', 'ask');
+  await waitFor(async () => /Approval needed: asker/.test(await page.title()));
 });
 
 test('clocks stop, and nothing can be answered, once the sandbox is out of reach', async (t) => {
