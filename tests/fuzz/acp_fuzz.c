@@ -9,7 +9,7 @@
 
 static const struct path_map outward = {"/work/app", "/home/me/my app"};
 
-gw_code __wrap_gw_client_ready(gw_client *client, int timeout_ms, gw_error *error);
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker chose this name. */
 gw_code __wrap_gw_client_ready(gw_client *client, int timeout_ms, gw_error *error)
 {
     (void)client, (void)timeout_ms, (void)error;
