@@ -23,7 +23,7 @@ gw_code rewind_point(const struct timeline *timeline, const struct moment *momen
                            "it is not known where the conversation stood at that moment%s", advice);
 }
 
-/* It says "ready", so that the next CLI keeps the set-up of the last. */
+/* It says "ready", so that the next CLI keeps the configuration of the last. */
 static void put_state(const struct rewind_job *job, struct buf *out)
 {
     const struct point *point = job->point ? job->point : &job->talk->point;
