@@ -226,6 +226,7 @@ static void put_caught_up(struct buf *out, const gw_agent_status *status)
                              .usage = status->state == GW_AGENT_WORKING ? status->usage : NULL};
     begin_line(out);
     put_event_member(out, "caught_up", &so_far);
+    json_put_bool(out, "can_steer", status->can_steer);
     json_open_array(out, "calls");
     for (const gw_event *const *call = status->calls; *call; call++) {
         json_open_object(out, NULL);

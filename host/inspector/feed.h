@@ -4,9 +4,9 @@
  *
  *   {"record": {...}}                  a record; an agent's stdio is cut after each newline
  *   {"event": {...}, "clipped": true}  comes straight after the record that gave rise to it
- *   {"caught_up": {"turn", "usage"}, "calls": [{"id", "started_us"}]}
+ *   {"caught_up": {"turn", "usage"}, "can_steer", "calls": [{"id", "started_us"}]}
  *                                      all that has happened is told: the last turn, its usage if
- * it still runs, and its open calls, as gw_agent_status has them
+ *                                      it still runs, and the rest as gw_agent_status has it
  *   {"error": "..."}                   the last line
  */
 #ifndef HOST_INSPECTOR_FEED_H

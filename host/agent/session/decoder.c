@@ -482,6 +482,7 @@ const gw_agent_status *gw_decoder_describe(gw_decoder *decoder)
         .usage = &decoder->usage,
         .requests = decoder->requests,
         .calls = decoder->calls,
+        .can_steer = talk->can_steer,
     };
     return &decoder->status;
 }

@@ -322,6 +322,7 @@ typedef struct gw_agent_status {
     const gw_event *const *requests; /* approvals and host calls that wait; ends in NULL */
     const gw_event *const *calls;    /* tool calls that have no result yet; ends in NULL */
     bool behind;                     /* events of what has already happened are still to be given */
+    bool can_steer;                  /* the CLI takes a prompt during a turn */
 } gw_agent_status;
 
 /* Does not wait, and cannot fail. */

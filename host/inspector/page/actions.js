@@ -83,12 +83,12 @@ class PromptBox {
     if (document.activeElement === document.body) this.#text.focus();
   }
 
-  /** @param {?Actor} act @param {boolean} isWorking */
-  show(act, isWorking) {
+  /** @param {?Actor} act @param {boolean} isWorking @param {boolean} canSteer */
+  show(act, isWorking, canSteer) {
     this.#act = act;
-    this.#send.disabled = !act;
+    this.#send.disabled = !act || (isWorking && !canSteer);
     this.#interrupt.disabled = !act || !isWorking;
-    setText(this.#send, isWorking ? 'Steer' : 'Send');
+    setText(this.#send, isWorking && canSteer ? 'Steer' : 'Send');
   }
 }
 
@@ -96,13 +96,13 @@ export class Composer {
   /** @type {Map<string, PromptBox>} */
   #boxes = new Map();
 
-  /** @param {string} session or '' for no box @param {?Actor} act @param {boolean} isWorking */
-  show(session, act, isWorking) {
+  /** @param {string} session or '' for no box @param {Parameters<PromptBox['show']>} state */
+  show(session, ...state) {
     byId('composer').hidden = !session;
     if (!session) return;
     const box = this.#boxes.get(session) ?? new PromptBox(session);
     this.#boxes.set(session, box);
-    box.show(act, isWorking);
+    box.show(...state);
     if (!box.element.isConnected) byId('composer').replaceChildren(box.element);
   }
 }

@@ -211,7 +211,7 @@ class Inspector {
     showUsage(run);
     showFiles(run.changes);
     this.#approvals.show(run.loading || fate ? new Map() : approvals, survey.can_answer ? this.#answer : null);
-    this.#composer.show(canAct && !FINAL_FATES.has(fate) ? run.entry.name : '', act, Boolean(turns.running));
+    this.#composer.show(canAct && !FINAL_FATES.has(fate) ? run.entry.name : '', act, Boolean(turns.running), run.canSteer);
     this.#explorer.show(run, now, fate);
     const { selected } = this.#explorer.list;
     this.#turnView.show(selected ? selected.turn : run.loading ? null : turns.latest, run, { now, fate, act });

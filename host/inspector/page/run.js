@@ -30,6 +30,7 @@ export class Run {
   why;
   events = 0;
   lastTurn = 0;
+  canSteer = false;
   /** Rises whenever a row may have changed. */
   revision = 0;
   /** When its first and its latest record were written, in milliseconds. */
@@ -135,6 +136,7 @@ export class Run {
     if (!caughtUp) return;
     this.loading &&= this.#jobsToRead > 1;
     this.lastTurn = caughtUp.turn;
+    this.canSteer = Boolean(line.can_steer);
     this.timeline.catchUp(line);
   }
 

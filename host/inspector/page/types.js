@@ -52,6 +52,7 @@
  * @property {AgentEvent} [event]
  * @property {boolean} [clipped]
  * @property {{turn: number, usage?: Usage}} [caught_up]
+ * @property {boolean} [can_steer]
  * @property {{id: string, started_us: number}[]} [calls]
  * @property {string} [error]
  */
