@@ -84,6 +84,7 @@ void dispatch_put_hello(struct buf *out, const struct client *client)
     json_put_text(out, NULL, "durable_jobs");
     json_put_text(out, NULL, COMPRESSION_NAME);
     json_put_text(out, NULL, "cues");
+    json_put_text(out, NULL, "edits");
     json_close_array(out);
     json_close_object(out);
 }

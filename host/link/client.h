@@ -22,7 +22,8 @@ enum feature {
     FEATURE_DROP_WHEN_FULL = 1,
     FEATURE_DURABLE_JOBS = 2,
     FEATURE_COMPRESSION = 4,
-    FEATURE_CUES = 8
+    FEATURE_CUES = 8,
+    FEATURE_EDITS = 16
 };
 
 struct gw_view {

@@ -255,6 +255,7 @@ static unsigned features_of(struct json hello)
         features |= json_is(name, "durable_jobs") ? FEATURE_DURABLE_JOBS : 0;
         features |= json_is(name, COMPRESSION_NAME) ? FEATURE_COMPRESSION : 0;
         features |= json_is(name, "cues") ? FEATURE_CUES : 0;
+        features |= json_is(name, "edits") ? FEATURE_EDITS : 0;
     }
     return features;
 }

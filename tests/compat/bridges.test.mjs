@@ -5,9 +5,9 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ofType } from '../fixtures/agents.mjs';
-import { command, environment, scratch, sha256, start } from '../fixtures/harness.mjs';
+import { command, environment, paths, scratch, sha256, start } from '../fixtures/harness.mjs';
 import { refused } from '../fixtures/sandboxes.mjs';
-import { agentFlags, assertBridgeOf, forEachRelease, startUser, today } from './kit.mjs';
+import { agentFlags, assertBridgeOf, commandOf, forEachRelease, startUser, today } from './kit.mjs';
 
 async function everydayWork(t, host, bridge) {
   const user = await startUser(t);
@@ -92,6 +92,15 @@ forEachRelease((release) => {
     await refused(gangway(drop), /older than this program; `gangway relaunch`/);
     await gangway.ok('relaunch', 'box');
     await gangway.ok(drop);
+  });
+
+  test("a sync is refused with the cure, since its bridge could overwrite the agent's work", async (t) => {
+    const user = await startUser(t);
+    const gangway = commandOf(today, { env: user.env, cwd: join(user.cwd, 'app') });
+    await user.newBox(release);
+    const wrapped = gangway('wrap', 'claude', 'box', '--sync', '--agent-bin', paths.claude, '--', '-p', 'hello');
+    await refused(wrapped, /cannot sync a folder safely.*`gangway relaunch`/);
+    assert.doesNotMatch(await gangway.ok('fs', 'box', 'ls', '.'), /^app$/m);
   });
 
   for (const [op, ...args] of [

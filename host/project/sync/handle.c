@@ -10,7 +10,22 @@
 
 #define TRIES 5
 
+/* What Vim, nano, Emacs and Kate keep beside a file while it is open. It may hold an ignored file's
+ * text, and one that came back later would pass for the remains of a crash. */
+static const char *const swap_files[] = {".*.sw[k-p]", ".#*", "[#]*#", ".*.kate-swp", NULL};
+
 typedef gw_code step_fn(gw_sync *sync, gw_error *error);
+
+/* An older bridge would replace a file that the agent changes during a push. */
+static gw_code check_bridge(gw_client *client, gw_error *error)
+{
+    gw_code code = gw_client_ready(client, GW_FOREVER, error);
+    if (code || client->features & FEATURE_EDITS)
+        return code;
+    return fail(error, GW_ERR_UNSUPPORTED,
+                "this bridge cannot sync a folder safely, as it is older than this program; "
+                "`gangway relaunch` replaces it");
+}
 
 /* The lock is on the folder itself, so it holds for every caller, and leaves no file behind. */
 static gw_code take_turn(gw_sync *sync, step_fn *step, gw_error *error)
@@ -18,7 +33,8 @@ static gw_code take_turn(gw_sync *sync, step_fn *step, gw_error *error)
     gw_loop *loop = sync->view->client->loop;
     int lock = -1;
     gw_code code = loop_admit(loop, NULL, error);
-    if (!code && !(code = lock_folder(loop, sync->folder, NULL, &lock, error)))
+    if (!code && !(code = check_bridge(sync->view->client, error)) &&
+        !(code = lock_folder(loop, sync->folder, NULL, &lock, error)))
         code = sync_attach(sync, error);
     for (int tried = 0; step && tried < TRIES && code == (tried ? GW_ERR_CONFLICT : GW_OK); tried++)
         code = step(sync, error);
@@ -72,7 +88,8 @@ static gw_code configure(gw_sync *sync, const char *folder, const gw_sync_option
         return fail(error, GW_ERR_INVALID,
                     "syncing %s would send your whole home folder; work in a project's folder",
                     sync->folder);
-    if (!string_list_add_all(&sync->exclude, options.exclude) ||
+    if (!string_list_add_all(&sync->exclude, swap_files) ||
+        !string_list_add_all(&sync->exclude, options.exclude) ||
         !string_list_add_all(&sync->include, options.include) ||
         !string_list_add_all(&sync->private_files, options.private_files) ||
         !string_list_add_all(&sync->allow, options.allow) ||

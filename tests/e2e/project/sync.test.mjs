@@ -110,6 +110,14 @@ test('what is ignored, excluded or private stays on its side', async (t) => {
   assert.equal(read(theirs, 'b'), 'b\n');
 });
 
+test("an editor's swap files stay on their side, and what they hold of ignored files", async (t) => {
+  const { edit, turn, theirs } = await synced(t, 'echo secret >.env');
+  const opened = 'cp .env .env.swp; cp .env dir/.c.swo; cp .env "#.env#"; ln -s me@here.1 .#a; echo film >a.swf';
+  assert.deepEqual(await edit(opened), ['added a.swf']);
+  sh(theirs, '! grep -r secret .');
+  assert.deepEqual(await turn('echo stale >.b.swp'), []);
+});
+
 const GUARDED = [
   '.vscode/tasks.json',
   '.idea/workspace.xml',
