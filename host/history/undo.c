@@ -6,6 +6,7 @@
 
 #include "host/agent/session/agent.h"
 #include "host/history/rewind.h"
+#include "host/project/sync/sync.h"
 
 struct undo {
     gw_undo_options options;
@@ -168,6 +169,19 @@ static void tell_if_dropped(void *user, const gw_change *change)
     tell(undo, &(gw_change){GW_CHANGE_CONFLICT, false, change->path});
 }
 
+/* A sync takes an undo for the agent's work, so more than the sandbox's copy is at stake. */
+static gw_code warn_if_synced(const struct undo *undo, gw_error *error)
+{
+    bool is_synced;
+    gw_code code = project_is_synced(undo->project, &is_synced, error);
+    if (is_synced)
+        loop_log(undo->timeline.client->loop, GW_LOG_WARNING,
+                 "this project is synced, so after an undo the next turn drops those changes from "
+                 "%.300s too; commit them there to keep them",
+                 undo->project->origin.data);
+    return code;
+}
+
 static gw_code check_drops(struct undo *undo, gw_error *error)
 {
     gw_code code = trace_back(undo, error);
@@ -176,7 +190,8 @@ static gw_code check_drops(struct undo *undo, gw_error *error)
     qsort((void *)undo->by_others.items, undo->by_others.count, sizeof(char *), compare_paths);
     code = states_compare(undo->project, undo->now.moved.data, undo->to.state, tell_if_dropped,
                           undo, error);
-    if (code || !undo->dropped || undo->options.flags & (GW_UNDO_DROP_OTHERS | GW_UNDO_DRY_RUN))
+    if (code || !undo->dropped || (code = warn_if_synced(undo, error)) ||
+        undo->options.flags & (GW_UNDO_DROP_OTHERS | GW_UNDO_DRY_RUN))
         return code;
     return fail(error, GW_ERR_CONFLICT,
                 "that would drop %zu change%s that others have made, so nothing was undone; "

@@ -91,13 +91,33 @@ static gw_code choose(gw_sync *sync, const char *pointer, gw_error *error)
     return gw_file_write(sync->view, pointer, NULL, name->data, name->len, error);
 }
 
+/* `name` gets the directory of the folder's project. The caller frees it. */
+static gw_code read_pointer(gw_view *view, const struct buf *folder, char pointer[POINTER_SIZE],
+                            char **name, gw_error *error)
+{
+    char id[PROJECT_FILE_ID_SIZE];
+    project_file_id(folder, id);
+    (void)snprintf(pointer, POINTER_SIZE, SYNCS "%s", id);
+    gw_read_options short_text = {.size = sizeof short_text, .max_size = ENTRY_PATH_MAX};
+    return gw_file_read(view, pointer, &short_text, name, NULL, error);
+}
+
+gw_code project_is_synced(const gw_project *project, bool *is_synced, gw_error *error)
+{
+    char pointer[POINTER_SIZE], *name = NULL;
+    gw_code code = project->origin.len > 0
+                       ? read_pointer(project->view, &project->origin, pointer, &name, error)
+                       : GW_ERR_NOT_FOUND;
+    *is_synced = !code && strcmp(name, gw_project_directory(project)) == 0;
+    free(name);
+    return code == GW_ERR_NOT_FOUND ? GW_OK : code;
+}
+
 static gw_code find(gw_sync *sync, gw_error *error)
 {
-    char id[PROJECT_FILE_ID_SIZE], pointer[POINTER_SIZE], *name = NULL;
-    project_file_id(&(struct buf){.data = sync->folder, .len = strlen(sync->folder)}, id);
-    (void)snprintf(pointer, sizeof pointer, SYNCS "%s", id);
-    gw_read_options short_text = {.size = sizeof short_text, .max_size = ENTRY_PATH_MAX};
-    gw_code code = gw_file_read(sync->view, pointer, &short_text, &name, NULL, error);
+    char pointer[POINTER_SIZE], *name = NULL;
+    const struct buf folder = {.data = sync->folder, .len = strlen(sync->folder)};
+    gw_code code = read_pointer(sync->view, &folder, pointer, &name, error);
     if (!code)
         code = consider(sync, name, error);
     free(name);

@@ -24,6 +24,8 @@ struct gw_sync {
 
 /* Finds the folder's project or makes it, unless the one in hand still stands. */
 gw_code sync_attach(gw_sync *sync, gw_error *error);
+/* Whether it is the project that a sync of its origin would take. */
+gw_code project_is_synced(const gw_project *project, bool *is_synced, gw_error *error);
 
 /* ---- listing.c ---- */
 

@@ -37,6 +37,12 @@ test('--sync keeps the folder in step around each turn', async (t) => {
     assert.equal(read('c.txt'), 'two\n');
   });
 
+  await t.test("an undo that would drop the user's edit says that the folder loses it too", async () => {
+    const { code, stderr } = await box.gangway('undo', box.url, id);
+    assert.equal(code, 125);
+    assert.match(stderr, /a\.txt\n.*this project is synced.* from .*my app too/);
+  });
+
   await t.test("the user's edit and guarded files are not written, and the editor is told", async () => {
     editor.permit = () => {
       write('b.txt', 'mine\n');
