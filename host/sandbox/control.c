@@ -39,6 +39,11 @@ void gw_sandbox_keep_alive(gw_sandbox *sandbox, bool on)
         sandbox->kind->keep_alive(sandbox);
 }
 
+void gw_sandbox_wake_on_use(gw_sandbox *sandbox, bool on)
+{
+    sandbox->wakes = on;
+}
+
 gw_code gw_sandbox_keep(gw_sandbox *sandbox, gw_error *error)
 {
     bool leased = sandbox->temporary && sandbox->kind->extend;

@@ -98,6 +98,7 @@ struct gw_sandbox {
     bool destroyed;
     bool elsewhere; /* the provider has said that another machine made it */
     bool idle;      /* the caller has turned keeping alive off */
+    bool wakes;     /* see gw_sandbox_wake_on_use() */
 
     gw_client *client;
     void *monitor; /* the provider's own, until `detach` */

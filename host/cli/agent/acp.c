@@ -39,6 +39,12 @@ static int pass_input(struct cli *cli, gw_acp *acp, bool *has_ended)
     return gw_acp_write(acp, chunk, (size_t)len, &cli->error) ? cli_report(cli) : GOES_ON;
 }
 
+static void keep_alive_if_busy(struct cli *cli, const gw_acp *acp)
+{
+    if (cli_sandbox(cli))
+        gw_sandbox_keep_alive(cli_sandbox(cli), gw_acp_is_busy(acp));
+}
+
 static int serve(struct cli *cli, gw_acp *acp)
 {
     int status = GOES_ON;
@@ -52,14 +58,25 @@ static int serve(struct cli *cli, gw_acp *acp)
             return stdout_failure();
         if (has_ended && !len)
             return 0;
-        if (cli_sandbox(cli))
-            gw_sandbox_keep_alive(cli_sandbox(cli), gw_acp_is_busy(acp));
+        keep_alive_if_busy(cli, acp);
         struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
         cli_poll(cli, &input, has_ended ? 0 : 1, len ? 0 : GW_FOREVER);
         if (input.revents)
             status = pass_input(cli, acp, &has_ended);
+        keep_alive_if_busy(cli, acp);
     }
     return status == GOES_ON ? EXIT_SIGNALED + cli_pending_signal() : status;
+}
+
+/* An editor stays open for days, and has no terminal in which to say `gangway resume`. */
+static gw_client *connect_and_wake(struct cli *cli, const char *box)
+{
+    if (!is_bridge_url(box)) {
+        if (!cli_open_sandbox(cli, box))
+            return NULL;
+        gw_sandbox_wake_on_use(cli_sandbox(cli), true);
+    }
+    return cli_connect(cli, box);
 }
 
 /* NULL with cli->error set. */
@@ -69,7 +86,7 @@ static gw_acp *open_agent(struct cli *cli, struct agent_plan *plan)
     gw_client *client;
     char *ledger;
     if (!agent_plan_read(cli, NULL, plan) || !sync_options_read(cli, &sync) ||
-        !(client = cli_connect(cli, cli->args[0])) || !find_ledger(cli, cli->args[0], &ledger))
+        !(client = connect_and_wake(cli, cli->args[0])) || !find_ledger(cli, cli->args[0], &ledger))
         return NULL;
     cli_warn_if_cut_off(cli, cli_text(cli, "agent"));
     plan->options.flags |= flags_of_sandbox(cli) | (cli_has(cli, "no-plans") ? 0 : GW_AGENT_PLANS);

@@ -161,6 +161,9 @@ gw_code gw_sandbox_extend(gw_sandbox *sandbox, uint64_t ms, gw_error *error);
 /* While a handle has a client and its loop runs, the deadline is kept a few minutes away. Turn that
  * off while idle, to let the sandbox expire. */
 void gw_sandbox_keep_alive(gw_sandbox *sandbox, bool on);
+/* Has keeping it alive also wake it, if it was paused at its deadline rather than by hand. It then
+ * gets its lifetime, up to an hour. A pause that is not ended so fails the client at once. */
+void gw_sandbox_wake_on_use(gw_sandbox *sandbox, bool on);
 /* Makes a temporary sandbox a lasting one, with its whole lifetime ahead. Even if that fails, it is
  * no longer destroyed on closing. */
 gw_code gw_sandbox_keep(gw_sandbox *sandbox, gw_error *error);

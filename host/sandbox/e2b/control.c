@@ -8,9 +8,8 @@
 #include "host/sandbox/e2b/monitor.h"
 #include "host/sandbox/network.h"
 
-#define SHORTEST_PLAN_MS (60 * MINUTE_MS)
-#define SHORTFALL_MS     (10 * SECOND_MS)
-#define METRICS_SPAN_S   120
+#define SHORTFALL_MS   (10 * SECOND_MS)
+#define METRICS_SPAN_S 120
 
 /* ---- Pausing ---- */
 

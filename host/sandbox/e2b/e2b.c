@@ -54,7 +54,8 @@ static gw_code e2b_locate(gw_sandbox *sandbox, uint16_t port, gw_error *error)
 /* Where traffic would wake it, only the control plane can safely be asked whether it is paused. */
 static gw_code e2b_approach(gw_sandbox *sandbox, gw_error *error)
 {
-    return sandbox->saved.auto_resume ? e2b_require_running(sandbox, error) : GW_OK;
+    gw_code code = sandbox->saved.auto_resume ? e2b_require_running(sandbox, error) : GW_OK;
+    return code == GW_ERR_PAUSED && monitor_would_wake(sandbox) ? GW_OK : code;
 }
 
 /* Only the edge proxy's word that the port is closed counts: any other failure proves nothing. */

@@ -4,7 +4,9 @@
  * E2B granted. Renewing is always preceded by a look, because it can also shorten a lifetime.
  *
  * It also judges for the client. The edge proxy answers alike for a paused sandbox and a dead one,
- * so a look decides: the link waits out a pause, and fails at once for the others. */
+ * so a look decides: the link waits out a pause, and fails at once for the others. If the caller
+ * has asked for that, no pause is waited out: one at the deadline is ended once the sandbox is
+ * used. */
 #include "host/sandbox/e2b/monitor.h"
 
 #include <stdio.h>
@@ -16,7 +18,7 @@
 #define LOOK_TIMEOUT_MS (15 * SECOND_MS)
 #define LOOK_SOON_MS    (2 * SECOND_MS)
 
-enum step { STEP_IDLE, STEP_LOOKING, STEP_RENEWING, STEP_CONFIRMING };
+enum step { STEP_IDLE, STEP_LOOKING, STEP_RENEWING, STEP_WAKING, STEP_CONFIRMING };
 
 struct e2b_monitor {
     gw_sandbox *sandbox;
@@ -52,6 +54,12 @@ static uint64_t time_to_renewal(const gw_sandbox *sandbox)
 static bool is_kept_alive(const gw_sandbox *sandbox)
 {
     return !sandbox->idle && !sandbox->saved.adopted;
+}
+
+bool monitor_would_wake(const gw_sandbox *sandbox)
+{
+    return sandbox->wakes && is_kept_alive(sandbox) && sandbox->state == STATE_PAUSED &&
+           sandbox->saved.deadline_ms;
 }
 
 static void rest(struct e2b_monitor *monitor, uint64_t ms)
@@ -113,13 +121,20 @@ static void ask(struct e2b_monitor *monitor, enum step step)
     struct e2b_request *request = &monitor->request;
     char path[128];
     gw_error trouble;
-    (void)snprintf(path, sizeof path, "/sandboxes/%s%s", sandbox->saved.id,
-                   step == STEP_RENEWING ? "/timeout" : "");
+    (void)snprintf(path, sizeof path, "%s/sandboxes/%s%s", step == STEP_WAKING ? "/v2" : "",
+                   sandbox->saved.id,
+                   step == STEP_RENEWING ? "/timeout"
+                   : step == STEP_WAKING ? "/connect"
+                                         : "");
     e2b_request_end(request);
     request->finished = on_answer;
     request->timeout_ms = LOOK_TIMEOUT_MS;
+    request->cap = step == STEP_WAKING ? SANDBOX_CAP : NULL;
     if (step == STEP_RENEWING)
         e2b_ask_for_time(request, monitor->body, e2b_lease(sandbox));
+    else if (step == STEP_WAKING)
+        e2b_ask_for_time(request, monitor->body,
+                         min_u64(sandbox->saved.lifetime_ms, SHORTEST_PLAN_MS));
     monitor->step = step;
     if (api_start(request, sandbox->provider, path, &trouble))
         on_trouble(monitor, &trouble);
@@ -150,7 +165,8 @@ static void on_stopped(struct e2b_monitor *monitor, const gw_error *why)
     /* Another key's 404 says nothing of a link that works. */
     bool waiting =
         client && !client->failure.code && (monitor->missed || sandbox->state != STATE_UNSEEN);
-    if (waiting && (why->code != GW_ERR_PAUSED || sandbox->dialling || sandbox->pausing)) {
+    if (waiting &&
+        (why->code != GW_ERR_PAUSED || sandbox->dialling || sandbox->pausing || sandbox->wakes)) {
         client_fail(client, why);
         waiting = false;
     }
@@ -163,14 +179,37 @@ static void on_stopped(struct e2b_monitor *monitor, const gw_error *why)
         rest(monitor, look_interval(sandbox));
 }
 
+static void on_not_woken(struct e2b_monitor *monitor)
+{
+    gw_error why;
+    const gw_sandbox *sandbox = monitor->sandbox;
+    api_explain(&monitor->request, sandbox->provider, &why);
+    if (api_is_retryable(&monitor->request) && monitor->request.status != 429) {
+        on_trouble(monitor, &why);
+        return;
+    }
+    fail(&why, GW_ERR_PAUSED,
+         "sandbox %s was paused when its lifetime ran out, and cannot be woken: %s",
+         sandbox->saved.name, why.message);
+    if (sandbox->client)
+        client_fail(sandbox->client, &why);
+    monitor->missed = false;
+    rest(monitor, look_interval(sandbox));
+}
+
 static void on_answer(struct e2b_request *request)
 {
     struct e2b_monitor *monitor = CONTAINER_OF(request, struct e2b_monitor, request);
     gw_sandbox *sandbox = monitor->sandbox;
     bool granted = request->status / 100 == 2;
     gw_error why;
-    if (monitor->step == STEP_RENEWING && (granted || request->status == 404)) {
+    bool is_change = monitor->step == STEP_RENEWING || monitor->step == STEP_WAKING;
+    if (is_change && (granted || request->status == 404)) {
         ask(monitor, STEP_CONFIRMING);
+        return;
+    }
+    if (monitor->step == STEP_WAKING) {
+        on_not_woken(monitor);
         return;
     }
     if (request->status == 404) {
@@ -180,18 +219,21 @@ static void on_answer(struct e2b_request *request)
         on_trouble(monitor, &why);
         return;
     }
-    if (e2b_check_running(sandbox, &why))
+    if (monitor->step == STEP_LOOKING && monitor_would_wake(sandbox))
+        ask(monitor, STEP_WAKING);
+    else if (e2b_check_running(sandbox, &why))
         on_stopped(monitor, &why);
     else
         on_running(monitor);
     monitor->missed = false;
 }
 
+/* To tell a pause at the deadline from one by hand, it must know of others' extensions. */
 static void on_timer(uv_timer_t *timer)
 {
     struct e2b_monitor *monitor = CONTAINER_OF(timer, struct e2b_monitor, timer);
     const gw_sandbox *sandbox = monitor->sandbox;
-    if (is_kept_alive(sandbox) || !handle_is_linked(sandbox))
+    if (is_kept_alive(sandbox) || sandbox->wakes || !handle_is_linked(sandbox))
         ask(monitor, STEP_LOOKING);
 }
 

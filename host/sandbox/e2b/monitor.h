@@ -10,6 +10,8 @@ gw_code monitor_start(gw_sandbox *sandbox, gw_error *error);
 void monitor_stop(gw_sandbox *sandbox);
 /* Abandons what it is doing, and looks at the deadline afresh. */
 void monitor_prompt(gw_sandbox *sandbox);
+/* Whether it would end the pause that the sandbox was last seen in. */
+bool monitor_would_wake(const gw_sandbox *sandbox);
 /* Waits until it has no request on its way. */
 gw_code monitor_settle(gw_sandbox *sandbox, gw_error *error);
 

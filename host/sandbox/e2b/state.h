@@ -6,6 +6,7 @@
 #include "host/sandbox/handle.h"
 
 #define LIFETIME_DEFAULT_MS (30 * MINUTE_MS)
+#define SHORTEST_PLAN_MS    (60 * MINUTE_MS)
 #define LIFETIME_MAX_MS     (366 * 24 * 60 * MINUTE_MS)
 
 /* The metadata by which any machine with the key can find and use what Gangway made. */
