@@ -5,8 +5,6 @@
 #define PROTOCOL_VERSION 1
 #define SESSIONS_MAX     256
 #define ORDERS_MAX       256 /* that wait for one session */
-#define NAME_PREFIX      "editor-"
-#define NAME_DIGITS      12
 
 static const struct method methods[] = {
     {"session/new", session_create, OF_NEW_SESSION, false},
@@ -138,7 +136,7 @@ static bool take_response(const struct list *sessions, struct json message)
     struct json outcome = json_get(json_get(json_get(message, "result"), "outcome"), "outcome");
     const char *id = json_text_or(json_get(message, "id"), "");
     LIST_EACH (struct acp_session, session, sessions, link) {
-        if (question_forget(session, id, false))
+        if (question_close(session, id))
             return json_is(outcome, "cancelled") ? session_cancel(session)
                                                  : give_order(session, &answer, message);
     }

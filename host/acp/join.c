@@ -3,6 +3,7 @@
 
 #include "host/acp/servers.h"
 #include "host/acp/session.h"
+#include "host/core/text.h"
 
 static const struct {
     const char *name, *description;
@@ -16,7 +17,7 @@ static const struct {
 
 void session_leave(struct acp_session *session)
 {
-    question_forget(session, NULL, true);
+    question_withdraw(session, NULL);
     gw_agent_close(session->agent);
     session->agent = NULL;
 }
@@ -65,23 +66,45 @@ static gw_code take_servers(struct acp_session *session, struct json servers, gw
     return session->servers.failed ? fail_no_memory(error) : GW_OK;
 }
 
+/* The sandbox hears of a session only with its first prompt, and editors keep those without one. */
+static bool may_be_unused(const char *name)
+{
+    return text_starts(name, NAME_PREFIX) && strlen(name) == strlen(NAME_PREFIX) + NAME_DIGITS;
+}
+
+static gw_code join_or_begin(struct acp_session *session, gw_since since, gw_error *error)
+{
+    session->is_loaded = since == GW_SINCE_START;
+    gw_code code = session_join(session, since, error);
+    if (code == GW_ERR_NOT_FOUND && session->is_loaded && may_be_unused(session->name)) {
+        session->is_loaded = false;
+        code = session_join(session, GW_SINCE_NOW, error);
+    }
+    return code || session->is_loaded ? code
+                                      : settings_check_launch(&session->agent->settings, error);
+}
+
+/* After a failure no event may be read: its paths could not be translated. */
 static gw_code set_up(struct acp_session *session, struct json params, gw_since since,
                       gw_error *error)
 {
     session->is_open = false;
-    session->is_loaded = since == GW_SINCE_START;
     gw_code code = folder_open(session, params, error);
     if (code == GW_OK)
         code = take_servers(session, json_get(params, "mcpServers"), error);
     if (code == GW_OK)
-        code = session_join(session, since, error);
-    return code == GW_OK ? folder_locate(session, error) : code;
+        code = join_or_begin(session, since, error);
+    if (code == GW_OK)
+        code = folder_locate(session, error);
+    if (code != GW_OK)
+        session_leave(session);
+    return code;
 }
 
 static void announce(struct acp_session *session, const struct order *order)
 {
     struct buf *out = editor_begin_result(&session->shared->editor, order->id);
-    if (!session->is_loaded)
+    if (order->method->subject == OF_NEW_SESSION)
         json_put_text(out, "sessionId", session->name);
     json_open_object(out, "modes");
     json_put_text(out, "currentModeId", policy_name(session->mode));
@@ -104,8 +127,6 @@ static void announce(struct acp_session *session, const struct order *order)
 gw_code session_create(struct acp_session *session, const struct order *order, gw_error *error)
 {
     gw_code code = set_up(session, order->params, GW_SINCE_NOW, error);
-    if (code == GW_OK)
-        code = settings_check_launch(&session->agent->settings, error);
     if (code == GW_OK)
         announce(session, order);
     return code;
@@ -174,6 +195,9 @@ static gw_code take_up(struct acp_session *session, const struct order *order, b
     session->updates.is_muted = false;
     if (code != GW_OK)
         return code;
+    if (!session->is_loaded)
+        update_with_notice(&session->updates,
+                           "this sandbox holds no conversation of this thread, so it begins anew");
     /* A turn may have ended with no editor there to take its changes. */
     if (!session->agent->talk->turn.active && folder_pull(session, error) != GW_OK)
         update_with_notice(&session->updates, error->message);

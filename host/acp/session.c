@@ -92,7 +92,8 @@ static void suffer(struct acp_session *session, gw_error *failure)
     session->is_cut_off = has_lost_link(session);
     if (!session->is_cut_off)
         session_leave(session);
-    else if (session->prompt && failure->code == GW_ERR_LINK_LOST)
+    else if (session->prompt &&
+             (failure->code == GW_ERR_LINK_LOST || failure->code == GW_ERR_PAUSED))
         fail(failure, failure->code,
              "%s; the turn goes on in the sandbox, and the next prompt shows the rest of it",
              failure->message);
@@ -170,7 +171,7 @@ static void take_event_of_agent(struct acp_session *session, const gw_event *eve
 {
     bool is_editors = session->prompt && event->turn == session->turn;
     if (event->type == GW_EVENT_APPROVAL_OUTCOME)
-        question_forget(session, event->id, true);
+        question_withdraw(session, event->id);
     if (!is_editors || (event->type != GW_EVENT_TURN_START && event->type != GW_EVENT_STEER))
         update_with(&session->updates, event);
     if (event->type == GW_EVENT_TURN_END) {

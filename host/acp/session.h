@@ -8,6 +8,8 @@
 #include "host/agent/session/agent.h"
 
 #define BACKLOG_MAX (64 * KIB) /* of lines for the editor, past which no more events are read */
+#define NAME_PREFIX "editor-"
+#define NAME_DIGITS 12
 
 /* What all sessions of one editor have in common. */
 struct acp_shared {
@@ -17,6 +19,7 @@ struct acp_shared {
     const gw_sync_options *sync; /* or NULL */
     bool runs_editors_servers;
     bool is_syncing; /* one session at a time does */
+    uint64_t question_count;
 };
 
 struct acp_session;
@@ -40,7 +43,7 @@ struct acp_session {
     struct acp_shared *shared;
     char name[SESSION_NAME_MAX + 1];
     bool is_open;   /* once it is not, and has no orders, it is freed */
-    bool is_loaded; /* rather than made by this editor */
+    bool is_loaded; /* from the sandbox's journals */
 
     char *folder, *directory; /* the editor's name for where it works, and the sandbox's */
     struct buf servers;       /* for gw_agent_options.host_mcp_servers, if not empty */
@@ -59,7 +62,7 @@ struct acp_session {
     uint64_t turn;
     bool is_cancelled;
     const gw_event *end;
-    struct list questions; /* held events: the approvals that the editor has yet to answer */
+    struct list questions; /* held events: open approvals, with the request's id as `name` */
 };
 
 /* ---- Orders and events (session.c) ---- */
@@ -119,8 +122,10 @@ gw_code turn_interrupt(struct acp_session *session, const struct order *order, g
 /* ---- Approvals (questions.c) ---- */
 
 gw_approver_fn question_ask;
-/* Forgets one, or with NULL all. With `withdraws` the editor is told. False if there was none. */
-bool question_forget(struct acp_session *session, const char *id, bool withdraws);
+/* Tells the editor that an approval needs no answer any more, or with NULL that none does. */
+void question_withdraw(struct acp_session *session, const char *approval);
+/* Forgets the one that has this request's id. False if there is none. */
+bool question_close(struct acp_session *session, const char *request);
 /* The order is the editor's response. */
 gw_code question_answer(struct acp_session *session, const struct order *order, gw_error *error);
 

@@ -80,6 +80,7 @@ static void add_text(struct updates *updates, const char *type, const char *id, 
     send_unsent(updates, !id);
 }
 
+/* Its paths stay as they are: it may tell the two sides apart. */
 void update_with_notice(struct updates *updates, const char *text)
 {
     struct buf quote = {0};
@@ -92,8 +93,13 @@ void update_with_notice(struct updates *updates, const char *text)
     }
     if (quote.data && updates->editor->reword)
         updates->editor->reword(quote.data);
+    if (updates->chunk_type)
+        send_unsent(updates, true);
+    const struct path_map outward = updates->outward;
+    updates->outward = (struct path_map){"", ""};
     updates->unsent.failed |= quote.failed;
     add_text(updates, BY_AGENT, NULL, buf_text(&quote), strlen(buf_text(&quote)));
+    updates->outward = outward;
     buf_free(&quote);
 }
 
@@ -220,13 +226,13 @@ void update_commands(struct updates *updates)
 }
 
 /* There is no "always": that is what modes are for. */
-void ask_permission(struct updates *updates, const gw_event *request)
+void ask_permission(struct updates *updates, const char *id, const gw_event *request)
 {
     static const char options[] =
         "[{\"optionId\":\"" OPTION_ALLOW "\",\"name\":\"Allow\",\"kind\":\"allow_once\"},"
         "{\"optionId\":\"deny\",\"name\":\"Deny\",\"kind\":\"reject_once\"}]";
     end_text(updates);
-    struct buf *out = editor_begin_call(updates->editor, request->id, "session/request_permission");
+    struct buf *out = editor_begin_call(updates->editor, id, "session/request_permission");
     json_put_text(out, "sessionId", updates->session);
     json_open_object(out, "toolCall");
     put_call(out, request, updates->outward);

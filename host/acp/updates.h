@@ -35,7 +35,6 @@ void update_commands(struct updates *updates);
 
 #define OPTION_ALLOW "allow"
 
-/* Sends a request whose id is the event's. */
-void ask_permission(struct updates *updates, const gw_event *request);
+void ask_permission(struct updates *updates, const char *id, const gw_event *request);
 
 #endif

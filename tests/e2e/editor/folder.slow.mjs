@@ -53,6 +53,7 @@ test('--sync keeps the folder in step around each turn', async (t) => {
     assert.deepEqual([stopReason, read('b.txt'), read('.envrc'), read('d.txt')], ['end_turn', 'mine\n', undefined, 'theirs\n']);
     assert.match(said(updates), /> Gangway: [^]*b\.txt was changed both/);
     assert.match(said(updates), /> Gangway: [^]*\.envrc stays in the sandbox/);
+    assert.ok(said(updates).includes(`in the sandbox, under ${box.dir}`), said(updates));
   });
 
   await t.test('a load brings back what a turn did after the editor had left', async () => {

@@ -110,6 +110,36 @@ test('one editor', async (t) => {
   });
 });
 
+test('a thread that was never prompted can be loaded', async (t) => {
+  const first = await open(t);
+  const id = await first.open();
+  await first.quit();
+  const editor = await open(t);
+  assert.match(said((await editor.load(id)).updates), /^> Gangway: this sandbox holds no conversation/);
+  assert.match(said((await editor.prompt(id, 'hello')).updates), /You said: hello/);
+});
+
+test('the late answer to a withdrawn question is none to the same one asked again', async (t) => {
+  const first = await open(t);
+  const id = await first.open();
+  first.permit = () => new Promise(() => { first.program.kill(); });
+  first.prompt(id, 'run: touch late').catch(() => {});
+  await first.program.done;
+
+  const editor = await open(t);
+  const answers = [];
+  editor.permit = () => new Promise((answer) => { answers.push(answer); });
+  for (const count of [1, 2]) {
+    await editor.load(id);
+    await waitFor(() => answers.length === count);
+  }
+  answers[0](choose('deny')());
+  await editor.request('session/list', {});
+  answers[1](choose('allow')());
+  await editor.until(id, (updates) => /The tool said/.test(said(updates)));
+  assert.ok(fs.existsSync(join(box.dir, 'late')));
+});
+
 test('a cap is a reason to stop, and no error', async (t) => {
   const editor = await open(t, '--approve', 'all', '--max-steps', '2');
   const { stopReason, updates, _meta } = await editor.prompt(await editor.open(), 'endless');
@@ -131,7 +161,7 @@ test('a question outlasts its editor, and is withdrawn if it is answered elsewhe
   }));
   assert.deepEqual((await editor.load(id, 'session/resume')).updates, []);
   const question = await waitFor(() => editor.received.find(({ method }) => method === 'session/request_permission'));
-  await box.gangway.ok('approve', box.url, question.id, 'deny');
+  await box.gangway.ok('approve', box.url, question.id.split('#')[0], 'deny');
   await editor.until(id, (updates) => /The tools said/.test(said(updates)));
   assert.deepEqual(asked, ['touch x', 'touch y']);
   assert.deepEqual(['x', 'y'].map((name) => fs.existsSync(join(box.dir, name))), [false, true]);
