@@ -69,7 +69,10 @@ function harass(e2b, random) {
     }
     return done;
   })();
-  return () => (isStopped = true) && ended;
+  return () => {
+    isStopped = true;
+    return ended;
+  };
 }
 
 test(`${TASKS} tasks each have their effect once, whatever is cut or killed`, { skip: noSandboxes }, async (t) => {
