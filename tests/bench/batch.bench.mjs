@@ -1,5 +1,5 @@
 // A batch with an agent that costs next to nothing, so that what is measured is Gangway's own.
-// TASKS (1000) scales every part. Each runs once, since it is the mean of many tasks already.
+// TASKS (1000) scales every part. In the first the rivals take turns, since whoever goes first pays for a cold machine.
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
@@ -7,7 +7,7 @@ import { withSystemCa } from '../fixtures/e2b/tls.mjs';
 import { environment, paths, scratch, start, waitFor } from '../fixtures/harness.mjs';
 import { onE2B } from '../fixtures/sandboxes.mjs';
 import { plant, sh } from '../fixtures/trees.mjs';
-import { report, runParts, succeed } from './kit.mjs';
+import { interleave, median, report, runParts, succeed } from './kit.mjs';
 
 const TASKS = Number(process.env.TASKS ?? 1000);
 const JOBS = TASKS / 10;
@@ -67,7 +67,8 @@ function reportEach(where, count, many, one) {
 await runParts({
   // Unlike its rival, the batch saves each task's result, recording and trajectory, and survives a kill.
   async xargs(t) {
-    reportRace(`${TASKS} tasks at -j ${JOBS}`, await batch(t, TASKS, JOBS), await xargs(t, TASKS, JOBS));
+    const rounds = await interleave([batch, xargs].map((rival) => async () => (await rival(t, TASKS, JOBS)).ms));
+    reportRace(`${TASKS} tasks at -j ${JOBS}`, ...rounds.map((times) => ({ ms: median(times) })));
   },
 
   async limits(t) {
