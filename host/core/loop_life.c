@@ -1,4 +1,5 @@
 /* Making and freeing a gw_loop, with all that hangs from it. */
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,7 +42,9 @@ gw_code gw_loop_new(const gw_loop_options *given_options, gw_loop **loop_out, gw
     gw_code code = options_read(&options, sizeof options, given_options, error);
     if (code)
         return code;
-    gw_loop *loop = calloc(1, sizeof *loop);
+    gw_loop *loop = malloc(sizeof *loop);
+    if (loop) /* of the inbox, only the pages that reads reach are to take memory */
+        memset(loop, 0, offsetof(gw_loop, inbox));
     int status = loop ? uv_loop_init(&loop->uv) : UV_ENOMEM;
     if (status < 0) {
         free(loop);

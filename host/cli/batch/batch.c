@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "host/cli/base/flag_names.h"
 #include "host/cli/base/options.h"
@@ -183,8 +186,18 @@ static int follow(struct batch_view *view)
     }
 }
 
+/* A task's large buffers are mostly unused. Once one is freed, glibc would put the next ones in its
+ * heaps, where sooner or later every page has been touched. A fixed threshold prevents that. */
+static void keep_large_buffers_mapped(void)
+{
+#ifdef __GLIBC__
+    (void)mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+#endif
+}
+
 static int command_batch(struct cli *cli)
 {
+    keep_large_buffers_mapped();
     struct batch_view view = {
         .cli = cli, .out = cli_text(cli, "out"), .is_json = cli_has(cli, "json")};
     if (!(view.batch = start(cli)))

@@ -53,10 +53,17 @@ static void plant(struct evidence *evidence, struct suspect suspect)
     evidence->suspect_count++;
 }
 
+/* Never 0, for which calloc() may give NULL. */
+static size_t room_for_processes(struct json job)
+{
+    return min_u64(json_count(json_get(job, "processes")) + 1, PROCESSES_MAX);
+}
+
 gw_code find_suspects(struct evidence *evidence, gw_error *error)
 {
-    gw_process *earlier = calloc(PROCESSES_MAX, sizeof *earlier);
-    if (!earlier || !(evidence->suspects = calloc(PROCESSES_MAX, sizeof *evidence->suspects))) {
+    gw_process *earlier = calloc(room_for_processes(evidence->before), sizeof *earlier);
+    evidence->suspects = calloc(room_for_processes(evidence->job), sizeof *evidence->suspects);
+    if (!earlier || !evidence->suspects) {
         free(earlier);
         return fail_no_memory(error);
     }
