@@ -1,5 +1,5 @@
 // The everyday job on someone else's project, with each real CLI, provider and layout of a checkout.
-// The project is json-schema-traverse as npm delivers it, which the tests' packages already hold.
+// The project is json-schema-traverse as npm delivers it; tests/package.json pins a release that has its tests.
 import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
