@@ -190,17 +190,24 @@ const hasFuse = spawnSync('unshare', [...OWN_MOUNTS, 'sh', '-c', ': <>/dev/fuse'
 (hasFuse ? test : () => {})('a disk that hangs holds up only those who use it', async (t) => {
   // Nobody serves this mount, so every call on it waits for ever.
   const options = 'fd=9,rootmode=40000,user_id=0,group_id=0';
-  const mount = `mount -ci -t fuse -o ${options} none hung; sleep 600 >/dev/null 2>&1 &`;
+  const mount = `mount -ci -t fuse -o ${options} none hung; sleep 600 >/dev/null 2>&1 & echo $! >holder`;
   const setup = `mkdir hung; (${mount}) 9<>/dev/fuse`;
-  const { gangway, pid } = await startConfinedBridge(t, OWN_MOUNTS, setup);
+  const { gangway, dir, pid } = await startConfinedBridge(t, OWN_MOUNTS, setup);
   const threads = () => fs.readdirSync(`/proc/${pid}/task`).length;
   const idle = threads();
   const stuck = ['stat', 'ls', 'cat', 'write', 'mkdir', 'rm'];
-  for (const action of stuck) gangway.start('fs', 'box', action, 'hung/f');
+  const callers = stuck.map((action) => gangway.start('fs', 'box', action, 'hung/f'));
   await waitFor(() => threads() >= idle + stuck.length);
   await gangway.ok('cp', '-', 'box:f', { input: 'fine' });
   assert.equal((await gangway.ok('exec', 'box', '--record', '-c', 'cat f')).stdout, 'fine');
   assert.equal((await gangway.ok('fs', 'box', 'ls', 'f')).stdout, 'f\n');
+
+  // Ending the mount fails those calls. Until then the leak check could not stop the bridge's threads.
+  process.kill(Number(read(dir, 'holder')), 'SIGKILL');
+  for (const caller of callers) {
+    caller.stdin.end();
+    assert.equal((await caller.done).code, 125);
+  }
 });
 
 test('what is not allowed is named as such', needsNamespaces, async (t) => {
