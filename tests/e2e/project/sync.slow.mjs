@@ -178,9 +178,9 @@ test("a guard holds wherever the user's links and git's settings lead", async (t
     `mkdir editor scripts; touch editor/tasks.json env.sh scripts/hook scripts/watch scripts/plain wrapper
      ln -s editor .vscode; ln -s env.sh .envrc; ln -s later/config .mcp.json
      ln -s ../../scripts/hook .git/hooks/post-merge
-     git config include.path ../shared.conf; git config diff.external 'sh scripts/watch'`,
+     git config include.path ../settings.conf; git config diff.external 'sh scripts/watch'`,
   );
-  const names = ['editor/tasks.json', 'env.sh', 'later/config', 'scripts/hook', 'scripts/watch', 'shared.conf', 'wrapper'];
+  const names = ['editor/tasks.json', 'env.sh', 'later/config', 'scripts/hook', 'scripts/watch', 'settings.conf', 'wrapper'];
   const script = `mkdir later; for f in ${names.join(' ')} scripts/plain; do echo agent >$f; done`;
   assert.deepEqual(
     (await turn(script, 'guard=app/wrapper')).sort(),
